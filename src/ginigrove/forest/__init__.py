@@ -1,0 +1,1 @@
+"""Arrays to trees, and trees to probabilities and importances."""

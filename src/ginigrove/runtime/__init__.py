@@ -1,0 +1,1 @@
+"""Compile options, threads, random streams, errors and safe writing."""
