@@ -1,0 +1,105 @@
+"""Every two-class formula, once, over counts that may be numbers or arrays. 0/0 is NaN."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ginigrove.metrics.inputs import Array
+
+
+class Counts(NamedTuple):
+    """Four floats, or four float arrays of one shape: an entry per cut, class or resample."""
+
+    tp: Any
+    fp: Any
+    fn: Any
+    tn: Any
+
+    @classmethod
+    def along(cls, tp: Array, fp: Array) -> "Counts":
+        """From running totals whose last axis ends with every row flagged."""
+        return cls(tp, fp, tp[..., -1:] - tp, fp[..., -1:] - fp)
+
+    def at(self, index: Any) -> "Counts":
+        return Counts(*(cell[index] for cell in self))
+
+    def total(self) -> Any:
+        return self.tp + self.fp + self.fn + self.tn
+
+    def restated(self, prevalence: float | None) -> "Counts":
+        """The counts expected, with the same recall and specificity, at another base rate."""
+        if prevalence is None:
+            return self
+        rows = self.total()
+        positive = ratio(prevalence * rows, self.tp + self.fn)
+        negative = ratio((1 - prevalence) * rows, self.fp + self.tn)
+        return Counts(
+            self.tp * positive, self.fp * negative, self.fn * positive, self.tn * negative
+        )
+
+
+def ratio(top: Any, bottom: Any) -> Any:
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return np.divide(top, bottom)
+
+
+# Each rate as (successes, failures), which is what its bounds and intervals need.
+RATES: dict[str, Callable[[Counts], tuple[Any, Any]]] = {
+    "precision": lambda c: (c.tp, c.fp),
+    "recall": lambda c: (c.tp, c.fn),
+    "specificity": lambda c: (c.tn, c.fp),
+    "npv": lambda c: (c.tn, c.fn),
+    "accuracy": lambda c: (c.tp + c.tn, c.fp + c.fn),
+    "flagged": lambda c: (c.tp + c.fp, c.fn + c.tn),
+}
+
+
+def rate(name: str, counts: Counts) -> Any:
+    successes, failures = RATES[name](counts)
+    return ratio(successes, successes + failures)
+
+
+def fbeta(c: Counts, beta: Any = 1.0) -> Any:
+    """From counts, not from precision and recall, so it is 0 when nothing is flagged."""
+    # This form stays finite from beta 0 (precision) to infinity (recall).
+    miss = np.minimum(beta, 1.0) ** 2
+    alarm = np.maximum(beta, 1.0) ** -2.0
+    found = (miss + alarm) * c.tp
+    return ratio(found, found + miss * c.fn + alarm * c.fp)
+
+
+def balanced_accuracy(c: Counts) -> Any:
+    return (rate("recall", c) + rate("specificity", c)) / 2
+
+
+def mcc(c: Counts) -> Any:
+    spread = np.sqrt((c.tp + c.fp) * (c.tn + c.fn) * ((c.tp + c.fn) * (c.tn + c.fp)))
+    return ratio(c.tp * c.tn - c.fp * c.fn, spread)
+
+
+def kappa(c: Counts) -> Any:
+    by_chance = (c.tp + c.fp) * (c.fp + c.tn) + (c.tp + c.fn) * (c.fn + c.tn)
+    return ratio(2 * (c.tp * c.tn - c.fp * c.fn), by_chance)
+
+
+def cost(c: Counts, fp: float, fn: float) -> Any:
+    return fp * c.fp + fn * c.fn
+
+
+def why_undefined(name: str, c: Counts) -> str:
+    """The empty margin that leaves a figure at 0/0."""
+    margins = {
+        "no row is positive": (c.tp + c.fn, ("precision", "specificity", "npv")),
+        "no row is negative": (c.fp + c.tn, ("precision", "recall", "npv")),
+        "no row is flagged": (c.tp + c.fp, ("recall", "specificity", "npv")),
+        "every row is flagged": (c.fn + c.tn, ("precision", "recall", "specificity")),
+    }
+    if not c.total():
+        return "there are no rows"
+    needs_flags = name not in ("balanced_accuracy", "roc_auc", "average_precision")
+    return " and ".join(
+        reason
+        for reason, (count, unaffected) in margins.items()
+        if not count and name not in unaffected and (needs_flags or "flagged" not in reason)
+    )

@@ -1,0 +1,45 @@
+"""Gini impurity, the quantity that the forest's splits reduce."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ginigrove.metrics.formulas import ratio
+from ginigrove.metrics.inputs import Array, as_numbers
+from ginigrove.runtime.errors import InputError
+
+
+def gini_impurity(counts: ArrayLike) -> Any:
+    """The chance that two rows drawn from a node differ in class; NaN for an empty node.
+
+    `counts` holds a count or weight per class. Several nodes, one a row, give an array.
+    """
+    return _plain(_impurity(_as_counts(counts)))
+
+
+def gini_decrease(left: ArrayLike, right: ArrayLike) -> Any:
+    """A parent's impurity less the weighted mean of its children's, from their class counts."""
+    children = _as_counts(left), _as_counts(right)
+    if children[0].shape != children[1].shape:
+        raise InputError("The two children differ in shape. Give each a count for every class.")
+    parent = children[0] + children[1]
+    weighted = sum(child.sum(axis=-1) * np.nan_to_num(_impurity(child)) for child in children)
+    # Rounding alone could make a split of no gain look harmful.
+    return _plain(np.maximum(_impurity(parent) - ratio(weighted, parent.sum(axis=-1)), 0.0))
+
+
+def _impurity(counts: Array) -> Array:
+    total = counts.sum(axis=-1, keepdims=True)
+    return ratio((counts * (total - counts)).sum(axis=-1), total[..., 0] ** 2)
+
+
+def _as_counts(values: ArrayLike) -> Array:
+    counts = as_numbers(values, "counts")
+    if not counts.ndim or (counts < 0).any():
+        raise InputError("Give one count for each class, 0 or more, such as [4, 6].")
+    return counts
+
+
+def _plain(values: Array) -> Any:
+    return values if values.ndim else float(values)

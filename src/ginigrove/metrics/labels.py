@@ -1,0 +1,192 @@
+"""Labels of any type to small integer codes, and the rules for the positive class."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ginigrove.metrics.inputs import Array, check_length
+from ginigrove.runtime.errors import InputError
+
+_PAIRS = (("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"))
+_MOST_LISTED = 12
+
+
+class Coded(NamedTuple):
+    """Row i has the label `labels[codes[i]]`."""
+
+    labels: list[Any]
+    codes: Array
+
+    def counts(self) -> Array:
+        return np.bincount(self.codes, minlength=len(self.labels))
+
+    def rows_of(self, label: Any) -> Array:
+        """A mask of the rows with this label, which need not occur."""
+        if label not in self.labels:
+            return np.zeros(len(self.codes), dtype=bool)
+        return self.codes == self.labels.index(label)
+
+    def recode(self, labels: Sequence[Any]) -> "Coded":
+        """The same rows under other labels. A row outside them gets the code `len(labels)`."""
+        if list(labels) == self.labels:
+            return Coded(list(labels), self.codes)
+        position = {label: code for code, label in enumerate(labels)}
+        table = np.array([position.get(label, len(labels)) for label in self.labels])
+        return Coded(list(labels), table[self.codes])
+
+
+def encode(values: ArrayLike, name: str = "y_true") -> Coded:
+    """Code a column by its sorted distinct labels."""
+    column = np.asarray(values)
+    if column.dtype.kind == "U" and isinstance(values, list | tuple):
+        # NumPy would turn a NaN or a number among text into text.
+        column = np.asarray(values, dtype=object)
+    if column.ndim == 2 and column.shape[1] == 1:
+        column = column[:, 0]
+    if column.ndim != 1:
+        raise InputError(f"{name} has shape {column.shape}. Give one label a row.")
+    if not len(column):
+        raise InputError(f"{name} has no rows. Give at least one.")
+    if column.dtype == object:
+        return _encode_objects(column.tolist(), name)
+    coded = _encode_two(column)
+    if coded is None:
+        distinct, codes = np.unique(column, return_inverse=True)
+        coded = Coded(distinct.tolist(), codes)
+    _check_present(coded.labels, name)
+    return coded
+
+
+def encode_pair(y_true: ArrayLike, y_pred: ArrayLike) -> tuple[Coded, Coded]:
+    """Code true and predicted labels alike, by the sorted labels found in either."""
+    truth, predicted = encode(y_true), encode(y_pred, "the predicted labels")
+    check_length(predicted.codes, len(truth.codes), "the predicted labels")
+    labels = sorted_labels([*truth.labels, *predicted.labels], "The true and predicted labels")
+    if any(isinstance(x, float) and x % 1 and x not in truth.labels for x in predicted.labels):
+        raise InputError(
+            f"The predicted labels look like scores ({listing(predicted.labels[:3])}). "
+            f"Pass them as scores, or predict one of: {listing(truth.labels)}."
+        )
+    return truth.recode(labels), predicted.recode(labels)
+
+
+def sorted_labels(labels: Iterable[Any], name: str) -> list[Any]:
+    distinct = list(dict.fromkeys(labels))
+    try:
+        return sorted(distinct)
+    except TypeError as error:
+        kinds = " and ".join(sorted({type(label).__name__ for label in distinct}))
+        raise InputError(f"{name} mix {kinds}. Use one type for every label.") from error
+
+
+def label_list(labels: Iterable[Any], name: str) -> list[Any]:
+    """A caller's list of classes as Python values, in the caller's order."""
+    values = [_python_value(label) for label in labels]
+    if not values or len(set(values)) != len(values):
+        raise InputError(f"{name} must name at least one class, and each class once.")
+    return values
+
+
+def listing(labels: Sequence[Any]) -> str:
+    shown = ", ".join(repr(label) for label in labels[:_MOST_LISTED])
+    hidden = len(labels) - _MOST_LISTED
+    return f"{shown} and {hidden:,} more" if hidden > 0 else shown
+
+
+def choose_positive(
+    labels: Sequence[Any], counts: ArrayLike, named: Any = None, *, guess: bool = True
+) -> Any:
+    """The positive class, as one of the sorted `labels`; None beyond two classes unless named.
+
+    In a pair such as 0/1, false/true or no/yes it is the second, even when it has no rows.
+    Otherwise it is the rarer class, the last on a tie. With `guess=False` that case is an error:
+    a wrong guess would invert another model's scores.
+    """
+    labels = label_list(labels, "The classes")
+    pair = conventional_pair(labels)
+    if named is not None:
+        return find_label(pair or labels, named)
+    if pair:
+        return pair[1]
+    if len(labels) > 2:
+        return None
+    if not guess:
+        raise InputError(
+            "Name the positive class, the one that high scores point to, with --positive "
+            f"(positive= in Python). The classes are {listing(labels)}."
+        )
+    return labels[-1 - int(np.argmin(np.asarray(counts)[::-1]))]
+
+
+def find_label(labels: Sequence[Any], named: Any) -> Any:
+    """The label a person means. A command line gives "1" for 1; an exact match always wins."""
+    if named in labels:
+        return labels[labels.index(named)]
+    for spell in (str, _loose_spelling):
+        matches = [label for label in labels if spell(label) == spell(named)]
+        if len(matches) == 1:
+            return matches[0]
+    raise InputError(f"The class {named!r} does not occur. Choose from {listing(labels)}.")
+
+
+def conventional_pair(labels: Sequence[Any]) -> tuple[Any, Any] | None:
+    """(negative, positive) if the labels are one or both of a pair such as no/yes."""
+    found = {_loose_spelling(label): label for label in labels}
+    for pair in _PAIRS:
+        if len(found) == len(labels) and found.keys() <= set(pair):
+            negative, positive = (found.get(word, _styled(word, labels[0])) for word in pair)
+            return negative, positive
+    return None
+
+
+def _styled(word: str, model: Any) -> Any:
+    """The absent half of a pair, in the type and case of the half that is present."""
+    if isinstance(model, bool):
+        return word == "true"
+    if isinstance(model, int | float):
+        return type(model)(word)
+    return word.upper() if str(model).isupper() else word.title() if str(model).istitle() else word
+
+
+def _loose_spelling(label: Any) -> str:
+    return str(label).strip().casefold().removesuffix(".0")
+
+
+def _encode_two(column: Array) -> Coded | None:
+    """One or two classes need only two comparisons, where `np.unique` would sort."""
+    differs = column != column[0]
+    others = np.count_nonzero(differs)
+    if not others:
+        return Coded(column[:1].tolist(), differs.view(np.uint8))
+    pair = column[[0, differs.argmax()]]
+    if np.count_nonzero(column == pair[1]) != others:
+        return None
+    if pair[1] < pair[0]:
+        pair, differs = pair[::-1], ~differs
+    return Coded(pair.tolist(), differs.view(np.uint8))
+
+
+def _encode_objects(cells: list[Any], name: str) -> Coded:
+    try:
+        distinct = [_python_value(label) for label in dict.fromkeys(cells)]
+    except TypeError as error:
+        raise InputError(f"{name} holds lists or the like. Give one label a row.") from error
+    _check_present(distinct, name)
+    labels = sorted_labels(distinct, f"The values of {name}")
+    position = {label: code for code, label in enumerate(labels)}
+    return Coded(labels, np.fromiter(map(position.__getitem__, cells), np.intp, len(cells)))
+
+
+def _check_present(labels: list[Any], name: str) -> None:
+    try:
+        missing = any(label is None or label != label for label in labels)
+    except TypeError:  # pandas' NA has no truth value.
+        missing = True
+    if missing:
+        raise InputError(f"There are missing values in {name}. Drop those rows, or fill them in.")
+
+
+def _python_value(label: Any) -> Any:
+    return label.item() if isinstance(label, np.generic) else label

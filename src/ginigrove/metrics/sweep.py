@@ -1,0 +1,122 @@
+"""One sorted pass over the scores, from which every curve, area and cut is read."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ginigrove.metrics.formulas import Counts, ratio
+from ginigrove.metrics.inputs import Array
+
+
+class Sweep(NamedTuple):
+    """Cut k flags the k highest distinct scores, and so `tp[k]` positives and `fp[k]` negatives.
+
+    `scores` descends. Cut 0 flags nothing, so `tp` and `fp` are one entry longer.
+    """
+
+    scores: Array
+    tp: Array
+    fp: Array
+
+    def cut_at(self, threshold: float) -> int:
+        return len(self.scores) - int(np.searchsorted(self.scores[::-1], threshold))
+
+    def counts_at(self, cuts: Any) -> Counts:
+        tp, fp = self.tp[cuts], self.fp[cuts]
+        return Counts(tp, fp, self.tp[-1] - tp, self.fp[-1] - fp)
+
+    def has_both_classes(self) -> bool:
+        return bool(self.tp[-1] and self.fp[-1])
+
+    def threshold_at(self, cut: int) -> float:
+        """A short decimal at which `score >= threshold` makes this cut."""
+        highest, lowest = float(self.scores[0]), float(self.scores[-1])
+        if cut == len(self.scores):
+            return min(0.0, float(math.floor(lowest)))
+        if cut == 0:
+            above = 1.0 if 0 <= highest < 1 else highest + max(abs(highest), 1.0)
+            return _short_decimal(highest, min(above, float(np.finfo(float).max)))
+        return _short_decimal(float(self.scores[cut]), float(self.scores[cut - 1]))
+
+
+def sweep_scores(is_positive: Array, scores: Array, weights: Array | None = None) -> Sweep:
+    if weights is not None:
+        kept = weights > 0
+        distinct, level = np.unique(scores[kept], return_inverse=True)
+        tp, fp = (
+            running_total(np.bincount(level, (weights * members)[kept])[::-1])
+            for members in (is_positive, ~is_positive)
+        )
+        return Sweep(distinct[::-1], tp, fp)
+    # Sorting values is several times faster than sorting indices, so the positives are sorted
+    # apart and then located among all the scores.
+    ordered = np.sort(scores)
+    starts = np.flatnonzero(np.concatenate(([True], ordered[1:] != ordered[:-1], [True])))
+    distinct = ordered if len(starts) > len(ordered) else ordered[starts[:-1]]
+    level = np.searchsorted(distinct, np.sort(scores[is_positive]))
+    tp = running_total(np.bincount(level, minlength=len(distinct))[::-1])
+    return Sweep(distinct[::-1], tp, (len(ordered) - tp) - starts[::-1])
+
+
+def levels_of_rows(scores: Array) -> Array:
+    """Each row's index among the distinct scores, highest first."""
+    level = np.unique(scores, return_inverse=True)[1]
+    return level.max() - level
+
+
+def running_total(counts: Array) -> Array:
+    """Cumulative sums along the last axis, starting from 0."""
+    totals = np.zeros((*counts.shape[:-1], counts.shape[-1] + 1))
+    np.cumsum(counts, axis=-1, out=totals[..., 1:])
+    return totals
+
+
+def corners(sweep: Sweep) -> Array:
+    """The cuts on either side of each positive score. Only they bear on AUC and precision."""
+    rises = sweep.tp[1:] != sweep.tp[:-1]
+    return np.flatnonzero(np.concatenate(([True], rises[1:] | rises[:-1], [True])))
+
+
+def roc_area(tp: Array, fp: Array) -> Any:
+    """The area under the ROC curve of running totals; a tie counts a half."""
+    doubled = (np.diff(fp) * (tp[..., 1:] + tp[..., :-1])).sum(axis=-1)
+    return ratio(doubled, 2 * tp[..., -1] * fp[..., -1])
+
+
+def average_precision(tp: Array, fp: Array, prevalence: float | None = None) -> Any:
+    """The mean precision at the positives' scores: steps, as a trapezoid would flatter."""
+    if prevalence is not None:
+        tp, fp = ratio(prevalence * tp, tp[..., -1:]), ratio((1 - prevalence) * fp, fp[..., -1:])
+    precision = np.nan_to_num(ratio(tp[..., 1:], tp[..., 1:] + fp[..., 1:]), copy=False)
+    return np.minimum(ratio((np.diff(tp) * precision).sum(axis=-1), tp[..., -1]), 1.0)
+
+
+def roc_area_of_rows(is_positive: Array, scores: Array) -> float:
+    """Unweighted AUC as the share of rightly ordered pairs, with no curve to build."""
+    few, many = scores[is_positive], scores[~is_positive]
+    if not (len(few) and len(many)):
+        return math.nan
+    swapped = len(few) > len(many)
+    if swapped:
+        few, many = many, few
+    few.sort()
+    many.sort()
+    below = np.searchsorted(many, few)
+    tied = many.take(below, mode="clip") == few
+    ties = int((np.searchsorted(many, few[tied], side="right") - below[tied]).sum())
+    doubled_wins, doubled_pairs = 2 * int(below.sum()) + ties, 2 * len(few) * len(many)
+    return (doubled_pairs - doubled_wins if swapped else doubled_wins) / doubled_pairs
+
+
+def _short_decimal(unflagged: float, flagged: float) -> float:
+    """The shortest decimal in the middle half of a gap, so that new rows have room either side."""
+    middle, quarter = unflagged / 2 + flagged / 2, flagged / 4 - unflagged / 4
+    for digits in range(17):
+        candidate = float(f"{middle:.{digits}e}")
+        # NumPy compares float32 scores with a threshold rounded to float32.
+        with np.errstate(over="ignore"):
+            clear = float(np.float32(candidate)) != unflagged
+        if clear and abs(candidate - middle) <= quarter and unflagged < candidate <= flagged:
+            return candidate
+    return flagged
