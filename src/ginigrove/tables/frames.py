@@ -1,0 +1,113 @@
+"""pandas, Polars and Arrow frames in, and results back out as the same kind."""
+
+import datetime
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ginigrove.runtime.errors import InputError, Notice
+from ginigrove.tables.limits import check_width
+from ginigrove.tables.names import usable_names
+
+
+def to_polars(data: Any) -> tuple[pl.DataFrame, list[Notice]]:
+    """The frame in Polars, with usable column names."""
+    if _is_instance(data, "pandas", "DataFrame"):
+        check_width(data.shape[1], "the frame")
+        names, notices = usable_names(map(str, data.columns))
+        columns = zip(names, data.items(), strict=True)
+        return pl.DataFrame([_from_pandas(name, cells) for name, (_, cells) in columns]), notices
+    if isinstance(data, pl.LazyFrame):
+        data = data.collect()
+    if not hasattr(data, "__arrow_c_stream__") or not hasattr(data, "schema"):
+        raise InputError(
+            f"Cannot read a table from a {type(data).__name__}. "
+            "Give a file's path, or a pandas, Polars or Arrow frame."
+        )
+    try:
+        frame = data.clone() if isinstance(data, pl.DataFrame) else pl.DataFrame(data)
+    except pl.exceptions.PolarsError as error:
+        raise InputError(
+            f"Cannot read the frame: {str(error).splitlines()[0]}. Rename or convert that column."
+        ) from error
+    check_width(frame.width, "the frame")
+    frame.columns, notices = usable_names(frame.columns)
+    return frame, notices
+
+
+def to_series(values: Any, name: str) -> pl.Series:
+    """A list, an array or any library's series, as one column."""
+    if isinstance(values, pl.Series):
+        return values.alias(name)
+    if _is_instance(values, "pandas", "Series"):
+        return _from_pandas(name, values)
+    if hasattr(values, "to_pylist"):
+        values = values.to_pylist()
+    array = np.asarray(values, dtype=None if hasattr(values, "dtype") else object)
+    if array.ndim == 2 and array.shape[1] == 1:
+        array = array[:, 0]
+    if array.ndim != 1:
+        raise InputError(f"{name} has the shape {array.shape}. Give one value for each row.")
+    if array.dtype.kind in "biuf":
+        return pl.Series(name, array)
+    return series_of_objects(name, array.tolist())
+
+
+def frame_like(result: pl.DataFrame, given: Any) -> Any:
+    """`result` as the kind of frame that `given` is, on its index; Polars for a path."""
+    if _is_instance(given, "pandas", "DataFrame"):
+        columns = {cells.name: cells.to_numpy(writable=True) for cells in result}
+        return sys.modules["pandas"].DataFrame(columns, index=given.index)
+    if _is_instance(given, "pyarrow", "Table") or _is_instance(given, "pyarrow", "RecordBatch"):
+        return result.to_arrow()
+    return result
+
+
+def series_of_objects(name: str, cells: Sequence[Any]) -> pl.Series:
+    """Python values as a typed column if they are of one kind, and otherwise as text."""
+    cells = [cell.item() if isinstance(cell, np.generic) else cell for cell in cells]
+    cells = [None if isinstance(cell, float) and cell != cell else cell for cell in cells]
+    kinds = {type(cell) for cell in cells if cell is not None}
+    if kinds == {int}:
+        if all(cell is None or abs(cell) < 2**63 for cell in cells):
+            return pl.Series(name, cells, pl.Int64)
+    elif kinds and kinds <= {int, float}:
+        return pl.Series(name, [None if c is None else float(c) for c in cells], pl.Float64)
+    elif kinds in ({bool}, {datetime.date}):
+        return pl.Series(name, cells)
+    return pl.Series(name, [cell_text(cell) for cell in cells], pl.String)
+
+
+def cell_text(cell: Any) -> str | None:
+    if isinstance(cell, datetime.timedelta):
+        cell = cell.total_seconds()
+    return None if cell is None else str(cell)
+
+
+def _is_instance(value: Any, module: str, kind: str) -> bool:
+    # Whoever holds such a value has imported its library already.
+    library = sys.modules.get(module)
+    return library is not None and isinstance(value, getattr(library, kind))
+
+
+def _from_pandas(name: str, cells: Any) -> pl.Series:
+    """One column by way of NumPy, since Polars' own conversion needs pyarrow."""
+    if cells.dtype.name == "category":
+        levels = _from_pandas(name, cells.cat.categories.to_series())
+        codes = pl.Series(cells.cat.codes.to_numpy(), dtype=pl.Int64).replace(-1, None)
+        values = levels.gather(codes)
+        return values.cast(pl.Categorical) if values.dtype == pl.String else values
+    if getattr(cells.dtype, "tz", None) is not None:
+        cells = cells.dt.tz_convert("UTC").dt.tz_localize(None)
+    if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "biuf":
+        return pl.Series(name, cells.to_numpy(), nan_to_null=True)
+    if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "mM":
+        return pl.Series(name, cells.to_numpy().astype(f"{cells.dtype.kind}8[us]"))
+    objects = cells.to_numpy(dtype=object, copy=True)
+    objects[cells.isna().to_numpy()] = None
+    if cells.dtype.name in ("str", "string"):
+        return pl.Series(name, objects.tolist(), pl.String)
+    return series_of_objects(name, objects.tolist())

@@ -1,0 +1,68 @@
+"""Telling ids, row numbers and free text from columns that can predict."""
+
+import re
+
+import numpy as np
+import polars as pl
+
+_ID_WORDS = {"id", "ids", "uuid", "guid", "identifier", "rownames", "rowname", "mrn", "ssn"}
+_WEAK_ID_WORDS = {"no", "nr", "nbr", "num", "number", "key", "index", "idx", "row", "unnamed"}
+_JOINED_ID = re.compile(
+    r"(cust(omer)?|client|user|patient|passenger|account|order|member|record|row|subject|sample"
+    r"|case|person|employee|student|session|transaction|loan|device|item|product)id$|아이디$"
+)
+_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\da-zA-Z_]+")
+_PROBE_ROWS = 2_000
+
+
+def has_id_name(name: str) -> bool:
+    words = [word.lower() for word in _WORDS.findall(name)] or [""]
+    return bool({words[0], words[-1]} & _ID_WORDS or _JOINED_ID.search(words[-1]))
+
+
+def _has_weak_id_name(name: str) -> bool:
+    words = _WORDS.findall(name) or [""]
+    return words[-1].lower() in _WEAK_ID_WORDS or name.endswith(("번호", "#"))
+
+
+def _named_and_varied(name: str, distinct: int, present: int) -> bool:
+    """A code such as store_id with a few hundred well-filled levels is a category, not an id."""
+    if present >= 5 and distinct >= 0.9 * present:
+        return has_id_name(name) or _has_weak_id_name(name)
+    return has_id_name(name) and distinct >= max(50, present / 20)
+
+
+def why_text_is_identifier(name: str, counts: pl.DataFrame, rows: int) -> str | None:
+    """The reason to leave a text column out, given its `text` values and their `rows`."""
+    distinct, present = counts.height, int(counts["rows"].sum())
+    if _named_and_varied(name, distinct, present):
+        return "looks like an identifier"
+    # A value seen once teaches nothing about a new row.
+    once = int((counts["rows"] == 1).sum())
+    if distinct >= 5 and 2 * distinct > present:
+        spaces = counts["text"].sort().head(_PROBE_ROWS).str.count_matches(r"\S\s+\S").to_numpy()
+        if spaces.mean() >= 4:
+            return "looks like free text"
+    if once >= 0.85 * present and present >= (5 if once == present else 20):
+        return "has a different value in nearly every row" if 2 * present > rows else "holds notes"
+    return None
+
+
+def why_numbers_are_identifier(name: str, values: pl.Series) -> str | None:
+    """The reason to leave a column of whole numbers out."""
+    if has_id_name(name) or _has_weak_id_name(name):
+        present = values.drop_nulls()
+        if _named_and_varied(name, present.n_unique(), len(present)):
+            return "looks like an identifier"
+    probe = values.head(_PROBE_ROWS).drop_nulls()
+    if len(probe) < 5 or probe.n_unique() < len(probe):
+        return None
+    numbers = values.drop_nulls().to_numpy()
+    if (np.diff(numbers) == 1).all():
+        return "looks like a row number"
+    # Measurements packed this closely would repeat by chance many times; serial numbers never do.
+    low, high = np.quantile(numbers.astype(np.float64), [0.25, 0.75])
+    expected_repeats = len(numbers) ** 2 / (4 * max(high - low, 1))
+    if expected_repeats > 10 and len(np.unique(numbers)) == len(numbers):
+        return "looks like a serial number"
+    return None

@@ -1,0 +1,93 @@
+"""Column names: making them usable, and finding the one a user means."""
+
+import difflib
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+from ginigrove.runtime.errors import InputError, Notice
+from ginigrove.tables.text import fold, quote, quote_some, tidy
+
+
+def name_key(name: str) -> str:
+    return fold(name).replace(" ", "")
+
+
+def positional_name(index: int) -> str:
+    return f"column_{index + 1}"
+
+
+def unused_name(name: str, taken: set[str]) -> str:
+    """`name`, numbered if it is in `taken`, to which the result is added."""
+    candidate, copy = name, 1
+    while candidate in taken:
+        copy += 1
+        candidate = f"{name}_{copy}"
+    taken.add(candidate)
+    return candidate
+
+
+def usable_names(header: Iterable[str]) -> tuple[list[str], list[Notice]]:
+    """Trimmed, distinct names. A blank one is named after its position."""
+    given = [tidy(name) for name in header]
+    taken, seen = set(given), set()
+    names, notices = [], []
+    for index, name in enumerate(given):
+        if not name:
+            names.append(unused_name(positional_name(index), taken))
+        elif name in seen:
+            names.append(unused_name(name, taken))
+            message = f"The name {quote(name)} is repeated; column {index + 1} is now "
+            notices.append(Notice("renamed_column", f"{message}{quote(names[-1])}.", names[-1]))
+        else:
+            names.append(name)
+        seen.add(name)
+    return names, notices
+
+
+class ColumnFinder:
+    """Finds columns by name: exactly if possible, else apart from case and spacing."""
+
+    def __init__(self, columns: Sequence[str], source: str) -> None:
+        self._columns = dict.fromkeys(columns)
+        self._source = source
+        self.notices: list[Notice] = []
+
+    @cached_property
+    def _by_key(self) -> dict[str, list[str]]:
+        by_key = defaultdict(list)
+        for column in self._columns:
+            by_key[name_key(column)].append(column)
+        return by_key
+
+    def get(self, name: str) -> str | None:
+        if (exact := tidy(name)) in self._columns:
+            return exact
+        matches = self._by_key.get(name_key(name), [])
+        if len(matches) > 1:
+            raise InputError(
+                f"The name {quote(name)} fits several columns of {self._source}: "
+                f"{quote_some(matches)}. Spell it exactly."
+            )
+        if not matches:
+            return None
+        message = f"Took the column {quote(matches[0])} for {quote(name)}."
+        self.notices.append(Notice("matched_column", message, matches[0]))
+        return matches[0]
+
+    def find(self, name: str, flag: str) -> str:
+        """The column that `name`, given with `flag`, stands for."""
+        found = self.get(str(name))
+        if found is None:
+            raise InputError(
+                f"There is no column {quote(name)} in {self._source} for {flag}. "
+                + self.suggestion(str(name))
+            )
+        return found
+
+    def suggestion(self, name: str) -> str:
+        keys = difflib.get_close_matches(name_key(name), self._by_key, n=3)
+        if keys:
+            return f"Did you mean {' or '.join(quote(self._by_key[key][0]) for key in keys)}?"
+        advice = " If it should have more, give --separator." if len(self._columns) == 1 else ""
+        return f"Its columns are {quote_some(self._columns, 20)}.{advice}"

@@ -1,0 +1,85 @@
+"""A table as it was read, before its columns have meanings."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from ginigrove.runtime.errors import Notice
+from ginigrove.tables.names import ColumnFinder
+from ginigrove.tables.options import ReadOptions
+from ginigrove.tables.text import printable
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A whole table, or one batch of its rows."""
+
+    frame: pl.DataFrame
+    """The cells as they were: all text from a CSV, otherwise in the source's own types."""
+    source: str
+    """What messages call it."""
+    positions: NDArray[np.int64]
+    """Each row's line in a text file or row in any other source, from 1."""
+    options: ReadOptions = field(default_factory=ReadOptions)
+    details: dict[str, str] = field(default_factory=dict)
+    """How it was read: format, and encoding, separator, sheet or header where they apply."""
+    notices: tuple[Notice, ...] = ()
+    decimal: str | None = None
+    """The decimal mark that its first rows show, if they show one."""
+
+    @property
+    def rows(self) -> int:
+        return self.frame.height
+
+    @property
+    def has_own_types(self) -> bool:
+        """Whether text is text because its author said so, as in a frame or Parquet."""
+        return self.details.get("format") in ("frame", "Parquet")
+
+    def finder(self) -> ColumnFinder:
+        return ColumnFinder(self.frame.columns, self.source)
+
+    def describe(self) -> str:
+        """One line that shows the guesses, such as `CSV, encoding cp949, separator ','`."""
+        parts = (text if key == "format" else f"{key} {text}" for key, text in self.details.items())
+        return printable(", ".join(parts))
+
+    def place(self, row: int) -> str:
+        unit = "line" if "separator" in self.details else "row"
+        return f"{unit} {self.positions[row]} of {self.source}"
+
+    def filter(self, wanted: NDArray[np.bool_]) -> "Table":
+        if wanted.all():
+            return self
+        frame = self.frame.filter(pl.Series(wanted))
+        return replace(self, frame=frame, positions=self.positions[wanted])
+
+    def narrowed(self, names: Sequence[str], missing: Iterable[str] = ()) -> "Table":
+        """Only these columns, with the values of --missing and of `missing` made null."""
+        frame = self.frame[list(names)]
+        markers = [marker.strip() for marker in (*self.options.missing, *missing)]
+        if markers:
+            frame = pl.DataFrame([_blank(cells, markers) for cells in frame])
+        return replace(self, frame=frame)
+
+
+def _blank(cells: pl.Series, markers: list[str]) -> pl.Series:
+    numbers = pl.Series(markers).cast(pl.Float64, strict=False).drop_nulls().to_list()
+    if cells.dtype.is_numeric():
+        marked = cells.cast(pl.Float64).is_in(numbers)
+    elif cells.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Date):
+        text = cells.cast(pl.String).str.strip_chars()
+        # -999 also stands for -999.0, but 7 does not stand for the code 007.
+        marked = text.is_in(markers) | text.str.replace(r"[.,]0+$", "").is_in(markers)
+    else:
+        return cells
+    return pl.select(pl.when(~marked).then(cells).alias(cells.name)).to_series()
+
+
+def numbered(frame: pl.DataFrame, source: str, first: int = 1, **fields: Any) -> Table:
+    """A table whose rows are consecutive in their source."""
+    return Table(frame, source, np.arange(first, first + frame.height, dtype=np.int64), **fields)
