@@ -47,11 +47,13 @@ class Decoder:
 
     def _detect(self, block: bytes) -> str:
         # Tables are full of digits and punctuation, which the default threshold takes for noise.
-        match = charset_normalizer.from_bytes(
+        matches = charset_normalizer.from_bytes(
             block, cp_isolation=_SHORTLIST, threshold=1.0, preemptive_behaviour=False
-        ).best()
-        if match is None:
+        )
+        if not matches:
             raise self.failure()
+        # Its ranking can put CP949 above valid UTF-8, which other text almost never is by chance.
+        match = min(matches, key=lambda match: match.encoding != "utf_8")
         return codecs.lookup(match.encoding).name
 
     def _raw_blocks(self) -> Iterator[bytes]:

@@ -100,13 +100,15 @@ class _Reader:
 
     def batches(self, header: Header) -> Iterator[Table]:
         for block in self._blocks:
-            parsed = parse_regular(block, self._separator, header.names, header.widths)
+            # Blank lines at the end are common, and should not cost the block its speed.
+            rows = block.rstrip(b"\r\n") if block.endswith((b"\n\n", b"\n\r\n")) else block
+            parsed = parse_regular(rows, self._separator, header.names, header.widths)
             if parsed is None:
                 frame, positions = self._parse_irregular(block, header)
             else:
                 frame, starts = parsed
                 positions = starts[:-1] + self._line
-                self._line += int(starts[-1])
+                self._line += int(starts[-1]) + max(block.count(b"\n", len(rows)) - 1, 0)
             yield self._table(frame, positions, header)
         if self._ragged_count:
             action = "Skipped" if self._options.ragged == "skip" else "Padded or cut"

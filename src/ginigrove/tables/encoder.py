@@ -1,7 +1,7 @@
 """Applying a stored schema to later rows, and keeping count of what did not fit."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import polars as pl
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from ginigrove.runtime.errors import InputError, Notice
 from ginigrove.tables.dates import parse_dates
 from ginigrove.tables.drift import count_in_bins, drift_notices
-from ginigrove.tables.levels import LevelMatcher, respelled, spelling_notices, to_enum
+from ginigrove.tables.levels import LevelMatcher, code_spellings, respelled, spelling_notices
 from ginigrove.tables.numbers import parse_numbers, plain_numbers, refuse_infinity
 from ginigrove.tables.parsed import REMEDIES, Parsed, refuse_doubt
 from ginigrove.tables.schema import Column, Schema
@@ -54,10 +54,10 @@ class Encoder:
         table = table.narrowed(self._names, self._schema.missing)
         pairs = list(zip(self._schema.used, self._names, strict=True))
         floats = [name for column, name in pairs if column.kind == "number" and not column.large]
-        plain = plain_numbers(table.narrowed(floats))
+        plain = plain_numbers(replace(table, frame=table.frame[floats]))
         typed = []
         for column, name in pairs:
-            values = plain[name] if name in plain else self._convert(table, name, column)
+            values = plain[name].values if name in plain else self._convert(table, name, column)
             typed.append(values)
             if column.profile:
                 tally, bins = self._tallies[column.name], count_in_bins(column.profile, values)
@@ -129,15 +129,15 @@ class Encoder:
         values = texts.cast(pl.Enum(column.levels), strict=False)
         if values.null_count() == texts.null_count():
             return values
-        matcher = self._matchers[column.name]
-        matches = {text: matcher.match(text) for text in texts.drop_nulls().unique()}
+        matcher, coded = self._matchers[column.name], code_spellings(texts)
+        matches = {text: matcher.match(text) for text in coded.spellings}
         mapping = {text: level for text, level in matches.items() if level is not None}
         unseen = [text for text, level in matches.items() if level is None and not is_marker(text)]
         if unseen:
             tally.reject(texts.filter(texts.is_in(unseen)))
         if len(tally.spellings) < _SPELLINGS_REMEMBERED:
             tally.spellings |= respelled(mapping)
-        return to_enum(texts, mapping, column.levels)
+        return coded.mapped(mapping, values.dtype)
 
 
 def _settle_convention(parsed: Parsed, column: Column, tally: _Tally, table: Table) -> None:

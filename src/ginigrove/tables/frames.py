@@ -38,6 +38,17 @@ def to_polars(data: Any) -> tuple[pl.DataFrame, list[Notice]]:
     return frame, notices
 
 
+def declared_categories(data: Any, names: Sequence[str]) -> tuple[str, ...]:
+    """The pandas categories whose levels are not text, a fact that Polars' types cannot carry."""
+    if not _is_instance(data, "pandas", "DataFrame"):
+        return ()
+    return tuple(
+        name
+        for name, dtype in zip(names, data.dtypes, strict=True)
+        if dtype.name == "category" and dtype.categories.dtype.kind in "iuf"
+    )
+
+
 def to_series(values: Any, name: str) -> pl.Series:
     """A list, an array or any library's series, as one column."""
     if isinstance(values, pl.Series):

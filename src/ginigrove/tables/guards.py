@@ -52,7 +52,7 @@ def data_notices(
         neighbours = _neighbours(values, classes)
         if not grouped and (bond := _bond(neighbours, has_id_name(column))):
             repeats.append((bond + has_id_name(column) + (not is_used), column))
-        elif is_used and (share := _leak(neighbours, expected, np.count_nonzero(counts))):
+        elif is_used and (share := _leak(neighbours, expected, int(np.count_nonzero(counts)))):
             message = (
                 f"{quote(column)} alone all but gives the answer (it removes {share:.0%} of the "
                 "Gini impurity). If it is not known when you must predict, give "

@@ -71,16 +71,17 @@ def find_header(
 def hints_found(rows: Sequence[Row], hints: Sequence[str]) -> tuple[int, int]:
     """The most hints that any row able to be a header holds, and the index of that row."""
     keys = {name_key(hint) for hint in hints}
-    best, most = (0, 0), (0, 0)
+    best, most = (0, 0), (0, False)
     typical = _typical_fill(rows)
     for index, row in enumerate(rows[:_DEEPEST_HEADER] if keys else ()):
         cells = _filled(row)
         # A title may repeat a column's name, but it does not span the table.
         if 2 * len(cells) > typical or len(cells) > 2:
             found = len(keys & {name_key(cell) for cell in cells})
-            if found and (found, min(len(cells), typical)) > most:
-                best, most = (found, index), (found, min(len(cells), typical))
-            if found == len(keys) and len(cells) >= typical:
+            spans = len(cells) >= min(typical - 1, 0.75 * typical)
+            if found and (found, spans) > most:
+                best, most = (found, index), (found, spans)
+            if most == (len(keys), True):
                 break
     return best
 
@@ -102,7 +103,8 @@ def _locate(
     if options.no_header:
         return start, False
     found, index = hints_found(rows, hints)
-    if found:
+    # A cell of data may spell a name too, as in a column "fraud" that holds fraud or ok.
+    if found and (found > 1 or index <= start or not _is_data(rows[index], rows[index + 1 :])):
         return index, True
     if _is_data(rows[start], rows[start + 1 :]):
         above = rows[start - 1]

@@ -7,17 +7,19 @@ import numpy as np
 import polars as pl
 
 from ginigrove.runtime.errors import InputError, Notice
+from ginigrove.runtime.threads import map_in_threads
 from ginigrove.tables.dates import looks_like_dates, parse_dates, useful_parts
 from ginigrove.tables.drift import PROFILE_ROWS, profile_of
 from ginigrove.tables.identifiers import why_numbers_are_identifier, why_text_is_identifier
-from ginigrove.tables.levels import merge_spellings, respelled, spelling_notices, to_enum
+from ginigrove.tables.levels import code_spellings, merge_spellings, respelled, spelling_notices
 from ginigrove.tables.numbers import parse_numbers, plain_numbers, refuse_infinity, shared_unit
-from ginigrove.tables.parsed import Parsed, fully_parsed, refuse_doubt
+from ginigrove.tables.parsed import Parsed, refuse_doubt
 from ginigrove.tables.schema import Column, Schema
 from ginigrove.tables.table import Table
 from ginigrove.tables.text import MARKERS, as_text, counted, is_opaque, quote, quote_some
 
 _PROBE_ROWS = 200
+_FIGURE_START = r"^\W*(?:[A-Z]{1,3}\W*)?\d|\d\w*\W+\d{2}|[A-Za-z] \d{4}"
 _Typed = tuple[Column, pl.Series | None]
 
 
@@ -36,7 +38,8 @@ def infer_schema(table: Table, exclude: Iterable[str] = ()) -> TypedTable:
     excluded = set(exclude)
     names = [name for name in table.frame.columns if name not in excluded]
     typist = _Typist(table, names)
-    typed = [typist.type_column(name) for name in names]
+    threads = pl.thread_pool_size() if table.rows > PROFILE_ROWS else 1
+    typed = map_in_threads(typist.type_column, names, threads)
     used = {column.name: values for column, values in typed if values is not None}
     if not used:
         advice = f"{quote_some(names)} would be ignored; --keep COLUMN uses one anyway."
@@ -52,7 +55,9 @@ def infer_schema(table: Table, exclude: Iterable[str] = ()) -> TypedTable:
         for column, _ in typed
     )
     schema = Schema(columns, table.options.missing)
-    return TypedTable(schema, schema.features(list(used.values())), typist.notices)
+    order: dict[str | None, int] = {name: index for index, name in enumerate(names)}
+    notices = sorted(typist.notices, key=lambda notice: order.get(notice.column, -1))
+    return TypedTable(schema, schema.features(list(used.values())), notices)
 
 
 class _Typist:
@@ -62,7 +67,7 @@ class _Typist:
             {finder.find(name, f"--{option}") for name in getattr(table.options, option)}
             for option in ("category", "number", "keep")
         )
-        if both := self._categories & self._numbers:
+        if both := sorted(self._categories & self._numbers):
             raise InputError(f"{quote_some(both)} is under both --category and --number. Choose.")
         self._kept |= self._categories | self._numbers
         self.notices = finder.notices
@@ -76,7 +81,7 @@ class _Typist:
         if name in self._categories:
             return self._category(cells)
         if name in self._plain:
-            return self._number(cells, fully_parsed(self._plain[name]), None)
+            return self._number(cells, self._plain[name], None)
         if name not in self._numbers:
             if cells.dtype in (pl.Categorical, pl.Enum, pl.Boolean):
                 return self._category(cells)
@@ -85,8 +90,7 @@ class _Typist:
         unit = None
         if cells.dtype == pl.String:
             probe = _probe(cells)
-            with_digits = probe.str.contains(r"\d").sum()
-            if name not in self._numbers and len(probe) and 4 * with_digits < len(probe):
+            if name not in self._numbers and _are_words(probe):
                 return self._category(cells)
             if name not in self._numbers and looks_like_dates(probe):
                 return self._date(name)
@@ -115,7 +119,9 @@ class _Typist:
                 return self._ignore(name, "identifier", why)
         refuse_doubt(parsed, "number")
         self._tell_of_gaps(name, parsed, "a number")
-        convention = parsed.convention or (self._table.decimal if name in self._plain else None)
+        # A comma-separated or typed source says nothing of how its owner writes decimals elsewhere.
+        has_style = cells.dtype == pl.String and self._table.details.get("separator") != "','"
+        convention = (parsed.convention or self._table.decimal) if has_style else None
         large = values.dtype == pl.Int64
         return Column(name, "number", large=large, unit=unit, convention=convention), values
 
@@ -129,17 +135,18 @@ class _Typist:
         return Column(name, "date", parts=parts, convention=parsed.convention), parsed.values
 
     def _category(self, cells: pl.Series) -> _Typed:
-        name, texts = cells.name, as_text(cells)
-        counts = texts.alias("text").value_counts(name="rows").drop_nulls()
+        name = cells.name
+        coded = code_spellings(as_text(cells))
+        counts = pl.DataFrame({"text": coded.spellings, "rows": coded.counts})
         counts = counts.filter(pl.col("text").str.strip_chars() != "")
-        if name not in self._kept and (why := why_text_is_identifier(name, counts, len(texts))):
+        if name not in self._kept and (why := why_text_is_identifier(name, counts, len(cells))):
             return self._ignore(name, "identifier", why)
         mapping = merge_spellings(dict(counts.iter_rows()), verbatim=name in self._categories)
         if not mapping:
             return self._ignore(name, "unusable_column", "has no values")
-        self.notices += spelling_notices(name, respelled(mapping))
+        self.notices.extend(spelling_notices(name, respelled(mapping)))
         levels = tuple(sorted(set(mapping.values())))
-        return Column(name, "category", levels), to_enum(texts, mapping, levels)
+        return Column(name, "category", levels), coded.mapped(mapping, pl.Enum(levels))
 
     def _ignore(self, name: str, code: str, why: str) -> _Typed:
         advice = f" To use it, give --keep {quote(name)}." if code == "identifier" else ""
@@ -172,6 +179,11 @@ def _probe(cells: pl.Series) -> pl.Series:
     return probe.gather_every(max(len(probe) // _PROBE_ROWS, 1))
 
 
+def _are_words(probe: pl.Series) -> bool:
+    """Whether too few cells begin like a number or a date for the column to be either."""
+    return 4 * probe.str.contains(_FIGURE_START).sum() < len(probe)
+
+
 def _are_numbers(parsed: Parsed) -> bool:
     """Whether the cells that are not numbers are slips, rather than levels in their own right."""
     unread, read = len(parsed.unread), parsed.values.count()
@@ -196,8 +208,9 @@ def _are_whole(values: pl.Series) -> bool:
 
 def _are_codes(texts: pl.Series, values: pl.Series, plain: bool) -> bool:
     """Whether whole numbers have leading zeros, or more digits than any quantity."""
-    if plain:
-        padded = texts.filter(texts.str.starts_with("0") & (values != 0))
-        return bool(padded.str.contains(r"^0\d+$").any())
-    too_long = values.dtype == pl.Float64 and texts.str.contains(r"^\s*\d{19,}\s*$").any()
-    return bool(too_long or texts.str.contains(r"^\s*0+[1-9]\d*\s*$").any())
+    too_large = not plain and values.dtype == pl.Float64
+    if too_large and texts.str.contains(r"^\s*\d{19,}\s*$").any():
+        return True
+    # Only text that sorts before "1" can start with a zero or a space.
+    suspects = (texts < "1") & (values > 0)
+    return suspects.any() and texts.filter(suspects).str.contains(r"^\s*0\d+\s*$").any()

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ginigrove.runtime.errors import InputError, Notice
 from ginigrove.tables.levels import (
     LevelMatcher,
-    count_spellings,
+    code_spellings,
     merge_spellings,
     respelled,
     spelling_notices,
@@ -73,10 +73,10 @@ def read_labels(
     texts = as_text(cells)
     finder = table.finder()
     verbatim = any(finder.get(name) == column for name in table.options.category)
-    # Counted first, so that a column of a million ids is refused at once.
-    if (distinct := texts.n_unique()) > 10 * MAX_CLASSES:
+    coded = code_spellings(texts)
+    if (distinct := len(coded.spellings)) > 10 * MAX_CLASSES:
         raise _not_classes(column, distinct, texts.head(100).str.contains(r"^-?\d*[.,]\d+$").any())
-    counts = count_spellings(texts)
+    counts = coded.counted()
     by_text = {label_text(label): label for label in known}
     matcher = LevelMatcher(list(by_text))
     matched = {text: level for text in counts if (level := matcher.match(text)) is not None}
@@ -103,7 +103,7 @@ def read_labels(
     code_of |= {text: index[new[level]] for text, level in merged.items()}
     if not code_of:
         raise InputError(f"{quote(column)} has no labels in {table.source}. Name another column.")
-    codes = texts.replace_strict(code_of, default=-1, return_dtype=pl.Int32).fill_null(-1)
+    codes = coded.mapped(code_of, pl.Int32()).fill_null(-1)
     labels = Labels(classes, codes.to_numpy(), [])
     _refuse_non_classes(column, labels, insisted=verbatim or bool(known))
     notices = spelling_notices(column, respelled(matched | merged))

@@ -4,16 +4,44 @@ from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from decimal import Decimal, InvalidOperation
 from functools import cached_property
+from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from ginigrove.runtime.errors import Notice
 from ginigrove.tables.text import SURE_MARKERS, TRUTH, fold, is_marker, quote, tidy
 
+_SAMPLE_ROWS = 5_000
 
-def count_spellings(texts: pl.Series) -> dict[str, int]:
-    counts = texts.alias("text").value_counts(name="rows").drop_nulls()
-    return dict(counts.iter_rows())
+
+class Coded(NamedTuple):
+    """A text column as its distinct spellings and an index into them for each row."""
+
+    spellings: pl.Series
+    codes: pl.Series
+    counts: pl.Series
+
+    def counted(self) -> dict[str, int]:
+        return dict(zip(self.spellings.to_list(), self.counts.to_list(), strict=True))
+
+    def mapped(self, mapping: Mapping[str, object], dtype: pl.DataType) -> pl.Series:
+        """Each row's value under `mapping`, or null where it has none."""
+        values = pl.Series([mapping.get(text) for text in self.spellings], dtype=dtype)
+        return values.gather(self.codes).alias(self.codes.name)
+
+
+def code_spellings(texts: pl.Series) -> Coded:
+    # Looking rows up among the spellings of a sample takes half the time of grouping them all.
+    spellings = texts.gather_every(len(texts) // _SAMPLE_ROWS + 1).drop_nulls().unique()
+    codes = texts.cast(pl.Enum(spellings), strict=False).to_physical().cast(pl.UInt32).rechunk()
+    if codes.null_count() > texts.null_count():
+        missed = (codes.is_null() & texts.is_not_null()).arg_true()
+        rest = texts.gather(missed)
+        codes.scatter(missed, rest.rank("dense") + (len(spellings) - 1))
+        spellings = pl.concat([spellings, rest.unique().sort()])
+    counts = np.bincount(codes.drop_nulls().to_numpy(), minlength=len(spellings))
+    return Coded(spellings, codes, pl.Series(counts))
 
 
 def merge_spellings(counts: Mapping[str, int], verbatim: bool = False) -> dict[str, str]:
@@ -51,14 +79,6 @@ def spelling_notices(column: str, changes: Mapping[str, str]) -> list[Notice]:
     more = f" and {len(changes) - 3:,} more like them" if len(changes) > 3 else ""
     message = f"In {quote(column)}, read {shown}{more}."
     return [Notice("matched_spelling", message, column, len(changes))]
-
-
-def to_enum(texts: pl.Series, mapping: Mapping[str, str], levels: Sequence[str]) -> pl.Series:
-    """Each text's level, or null if `mapping` lacks it."""
-    dtype = pl.Enum(levels)
-    if all(text == level for text, level in mapping.items()):
-        return texts.cast(dtype, strict=False)
-    return texts.replace_strict(dict(mapping), default=None, return_dtype=pl.String).cast(dtype)
 
 
 def _quantity(text: str) -> Decimal | None:

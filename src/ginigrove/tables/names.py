@@ -1,6 +1,7 @@
 """Column names: making them usable, and finding the one a user means."""
 
 import difflib
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -29,7 +30,8 @@ def unused_name(name: str, taken: set[str]) -> str:
 
 def usable_names(header: Iterable[str]) -> tuple[list[str], list[Notice]]:
     """Trimmed, distinct names. A blank one is named after its position."""
-    given = [tidy(name) for name in header]
+    # Polars takes these two shapes of name for patterns. Lookups disregard the underscore.
+    given = [re.sub(r"(?s)\A(\^.*\$|\*)\Z", r"\1_", tidy(name)) for name in header]
     taken, seen = set(given), set()
     names, notices = [], []
     for index, name in enumerate(given):

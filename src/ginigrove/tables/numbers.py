@@ -1,6 +1,5 @@
 """Numbers as people write them: decimal commas, thousands marks, currency, percent, units."""
 
-import math
 from collections.abc import Sequence
 
 import polars as pl
@@ -8,7 +7,7 @@ import polars as pl
 from ginigrove.runtime.errors import InputError
 from ginigrove.tables.parsed import Parsed, Spellings, fully_parsed
 from ginigrove.tables.table import Table
-from ginigrove.tables.text import quote
+from ginigrove.tables.text import is_marker, quote
 
 LARGEST_EXACT = 2**53
 """From here on, float64 cannot hold every whole number."""
@@ -25,6 +24,7 @@ _EITHER = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 _CLOCK = r"^(\d{1,3}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?$"
 _WITH_UNIT = r"^[-+]?[\d.,]*\d(?: ([\p{L}°][\p{L}/°23]{0,11})|([a-z°][a-zCF/]{1,4}|\p{Hangul}+))$"
 _SAMPLE_CELLS = 20_000
+_GLANCE_ROWS = 50
 
 
 def decimal_shown_by(frame: pl.DataFrame) -> str | None:
@@ -36,26 +36,68 @@ def decimal_shown_by(frame: pl.DataFrame) -> str | None:
     return _decimal_shown(_bare(texts.filter(texts.str.contains(r"\d[.,]\d")), None))
 
 
-def plain_numbers(table: Table) -> dict[str, pl.Series]:
-    """The columns that need no cleaning, as Float64, all converted at once for speed."""
+def plain_numbers(table: Table) -> dict[str, Parsed]:
+    """The columns that are numbers beyond doubt, as Float64, all converted at once for speed."""
     frame = table.frame
-    points_are_decimal = table.decimal == "." or not (table.decimal or _commas_are_likely(table))
-    names = [
-        name
-        for name, dtype in frame.schema.items()
-        if dtype == pl.Float64 or dtype.is_integer() or (dtype == pl.String and points_are_decimal)
-    ]
+    types = frame.schema.items()
+    native = [name for name, dtype in types if dtype == pl.Float64 or dtype.is_integer()]
+    texts = [name for name, dtype in types if dtype == pl.String]
+    has_points = table.decimal == "." or not (table.decimal or _commas_are_likely(table))
+    found = _cast_whole(frame, native + texts if has_points else native)
+    rest = [name for name in texts if name not in found]
+    return found | _cast_around_markers(frame, rest, has_points, table.decimal == ",")
+
+
+def _cast_whole(frame: pl.DataFrame, names: list[str]) -> dict[str, Parsed]:
     # A few rows rule out most text columns before the whole of each is tried.
-    for cells in (frame.head(50), frame):
+    for rows in (frame.head(_GLANCE_ROWS), frame):
         if not names:
             return {}
-        given = cells[names]
+        given = rows[names]
         values = given.select(pl.all().cast(pl.Float64, strict=False))
         lost = zip(names, given.null_count().row(0), values.null_count().row(0), strict=True)
         names = [name for name, before, after in lost if before == after]
-    largest = values.select(pl.all().abs().nan_max()).row(0)
-    exact = {name for name, top in zip(values.columns, largest, strict=True) if _is_exact(top)}
-    return {name: values[name] for name in names if name in exact}
+    exact = _exact_columns(values)
+    return {name: fully_parsed(values[name]) for name in names if name in exact}
+
+
+def _cast_around_markers(
+    frame: pl.DataFrame, names: list[str], has_points: bool, has_commas: bool
+) -> dict[str, Parsed]:
+    """The same for columns with padding, missing markers or decimal commas."""
+    text = pl.all().str.strip_chars()
+    digits = text.str.replace(",", ".", literal=True) if has_commas else text
+    number = digits.cast(pl.Float64, strict=False).fill_nan(None)
+    if not has_points:
+        number = pl.when(~text.str.contains(".", literal=True)).then(number).name.keep()
+    for rows in (frame.head(_GLANCE_ROWS), frame):
+        if not names:
+            return {}
+        values = rows[names].select(number)
+        marked = {name: _count_markers(rows[name], values[name]) for name in names}
+        names = [name for name in names if marked[name] is not None]
+    exact = _exact_columns(values)
+    return {
+        name: fully_parsed(values[name])._replace(marked=marked[name] or 0)
+        for name in names
+        if name in exact
+    }
+
+
+def _count_markers(texts: pl.Series, values: pl.Series) -> int | None:
+    """How many texts gave no value, or None if any of them is not a missing marker."""
+    if values.null_count() == texts.null_count():
+        return 0
+    lost = texts.filter(values.is_null()).drop_nulls()
+    if not all(map(is_marker, lost.unique())):
+        return None
+    return int((lost != "").sum())
+
+
+def _exact_columns(values: pl.DataFrame) -> set[str]:
+    """The columns that are finite and small enough for float64 to have lost nothing."""
+    largest = values.select(pl.all().abs().nan_max().fill_null(0)).row(0)
+    return {name for name, top in zip(values.columns, largest, strict=True) if top < LARGEST_EXACT}
 
 
 def parse_numbers(
@@ -98,10 +140,6 @@ def refuse_infinity(table: Table, values: pl.Series) -> None:
             f"The column {quote(values.name)} is infinite on {table.place(row)}. Replace the "
             f"value with a number, or give --missing={quote(written)} to treat it as missing."
         )
-
-
-def _is_exact(largest: float | None) -> bool:
-    return largest is None or (not math.isnan(largest) and largest < LARGEST_EXACT)
 
 
 def _commas_are_likely(table: Table) -> bool:

@@ -8,6 +8,7 @@ import polars as pl
 from ginigrove.runtime.errors import InputError
 from ginigrove.tables.text import MARKERS, as_text
 
+_NOTHING = pl.Series(dtype=pl.String)
 REMEDIES = {
     "number": "--decimal . or --decimal , to say which is the decimal mark",
     "date": "--date-order dmy, mdy or ymd",
@@ -28,7 +29,7 @@ class Parsed(NamedTuple):
 
 
 def fully_parsed(values: pl.Series) -> Parsed:
-    return Parsed(values, pl.Series(dtype=pl.String))
+    return Parsed(values, _NOTHING)
 
 
 class Spellings:

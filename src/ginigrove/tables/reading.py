@@ -16,7 +16,7 @@ import polars as pl
 
 from ginigrove.runtime.errors import InputError
 from ginigrove.tables.delimited import read_delimited
-from ginigrove.tables.frames import to_polars, to_series
+from ginigrove.tables.frames import declared_categories, to_polars, to_series
 from ginigrove.tables.limits import check_width
 from ginigrove.tables.names import usable_names
 from ginigrove.tables.numbers import decimal_shown_by
@@ -68,11 +68,14 @@ def _read(
         batches = _read_file(os.fspath(source), options, hints, batch_bytes)
     else:
         frame, notices = to_polars(source)
+        declared = declared_categories(source, frame.columns)
+        options = replace(options, category=(*options.category, *declared))
         fields = {"options": options, "details": {"format": "frame"}, "notices": tuple(notices)}
         batches = _slices(numbered(frame, "the frame", 1, **fields), batch_bytes)
     decimal = options.decimal
-    for batch in batches:
-        decimal = decimal or decimal_shown_by(batch.frame)
+    for index, batch in enumerate(batches):
+        if decimal is None and (index == 0 or batch_bytes):
+            decimal = decimal_shown_by(batch.frame)
         details = batch.details | ({"decimal": "comma"} if decimal == "," else {})
         yield replace(batch, decimal=decimal, details=details)
 

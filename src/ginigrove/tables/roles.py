@@ -61,7 +61,7 @@ def read_times(table: Table, column: str) -> NDArray[Any]:
 
 def _numbers(table: Table, column: str, remedy: str) -> pl.Series:
     if plain := plain_numbers(table):
-        return plain[column]
+        return plain[column].values
     parsed = parse_numbers(table, column)
     _refuse_unread(table, parsed, "number", remedy)
     refuse_infinity(table, parsed.values)
