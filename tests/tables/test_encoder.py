@@ -56,6 +56,11 @@ def test_unparsed_cells_are_counted_and_another_unit_is_one():
     assert [(notice.code, notice.count) for notice in notices] == [("unparsed_value", 1)]
 
 
+def test_truth_and_one_or_zero_stand_for_each_other():
+    assert apply(typed_column([0, 1]).schema, later(["True"]))[0]["x"].to_list() == [1]
+    assert apply(typed_column([False, True]).schema, later([1]))[0]["x"].to_list() == ["true"]
+
+
 def test_ambiguous_dates_follow_the_file_then_training_and_are_otherwise_refused():
     day_first = typed_column(["31/01/2024"]).schema
     features, notices = apply(day_first, later(["03/04/2024"]))

@@ -85,6 +85,11 @@ def test_large_whole_numbers_stay_distinct(kind):
     assert (later["x"].dtype, later["x"].to_list()) == (pl.Int64, [2**60 + 1, 5])
 
 
+def test_whole_numbers_too_large_for_any_type_are_codes():
+    cells = pl.Series([2**64 - 1, 2**64 - 2] * 2, dtype=pl.UInt64)
+    assert typed_column(cells).schema.columns[0].levels == (str(2**64 - 2), str(2**64 - 1))
+
+
 @pytest.mark.parametrize("cells", [[1.0, np.inf], ["1", "-inf"], ["1", "1e999"]], ids=str)
 def test_infinity_is_refused_with_an_option_that_works(cells):
     with pytest.raises(InputError, match=r"'x' is infinite on row 2.*--missing"):

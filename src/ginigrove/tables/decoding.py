@@ -16,7 +16,8 @@ class Decoder:
     """Iterates over blocks. `encoding` is settled by the first block that is not plain ASCII."""
 
     def __init__(self, stream: IO[bytes], source: str, encoding: str | None, size: int) -> None:
-        self._stream, self._source, self._size = stream, source, size
+        self._stream, self._source = stream, source
+        self.size = size
         self.encoding = codecs.lookup(encoding).name if encoding else None
 
     def __iter__(self) -> Iterator[bytes]:
@@ -58,7 +59,7 @@ class Decoder:
 
     def _raw_blocks(self) -> Iterator[bytes]:
         rest = b""
-        while chunk := self._stream.read(self._size):
+        while chunk := self._stream.read(self.size):
             end = _after_last_line(chunk)
             if end % 2 and b"\0" in chunk[max(end - 2, 0) : end + 1] and end < len(chunk):
                 end += 1  # A line end of two bytes stays whole.

@@ -17,7 +17,7 @@ import polars as pl
 from ginigrove.runtime.errors import InputError, Notice
 from ginigrove.tables.decoding import Decoder
 from ginigrove.tables.header import SAMPLE_ROWS, Header, Row, find_header
-from ginigrove.tables.limits import MAX_FIELD_CHARACTERS
+from ginigrove.tables.limits import MAX_FIELD_CHARACTERS, batch_scale
 from ginigrove.tables.options import ReadOptions
 from ginigrove.tables.regular_csv import parse_regular
 from ginigrove.tables.stray_rows import without_stray_rows
@@ -92,6 +92,7 @@ class _Reader:
         except csv.Error as error:
             raise self._too_long(position) from error
         header = find_header(sample, self._options, hints, self._source)
+        self._decoder.size *= batch_scale(len(header.names))
         starts = (row.position for row in sample if row.position >= header.data_from)
         self._line = next(starts, position)
         first = b"".join(("".join(lines[self._line - 1 :]).encode(), rest))
@@ -169,7 +170,9 @@ class _Reader:
                 raise self._too_long(self._line) from error
             if len(record) > 1 or (cells and cells[-1].endswith(("\n", "\r"))):
                 self._check_quotes(record)
-            if record[0].strip(" \r\n\x1a") and (fitted := self._fit(cells, header)) is not None:
+            # With one column, a blank line is an empty row, to be told of like any other.
+            is_row = record[0].strip(" \r\n\x1a") or len(header.names) == 1
+            if is_row and (fitted := self._fit(cells, header)) is not None:
                 rows.append(fitted)
                 positions.append(self._line)
             self._line += len(record)

@@ -117,6 +117,8 @@ def _from_pandas(name: str, cells: Any) -> pl.Series:
         return pl.Series(name, cells.to_numpy(), nan_to_null=True)
     if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "mM":
         return pl.Series(name, cells.to_numpy().astype(f"{cells.dtype.kind}8[us]"))
+    if cells.dtype.name == "Float32":
+        return pl.Series(name, cells.to_numpy(np.float32, na_value=np.nan), nan_to_null=True)
     objects = cells.to_numpy(dtype=object, copy=True)
     objects[cells.isna().to_numpy()] = None
     if cells.dtype.name in ("str", "string"):

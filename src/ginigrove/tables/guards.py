@@ -24,7 +24,7 @@ FEW_POSITIVES = 30
 
 _CELLS_EXAMINED = 3_000_000
 _FEWEST_ROWS_EXAMINED = 2_000
-# The best honest columns of 20 public tables remove up to 80% of the impurity.
+# The best honest columns of 20 public tables remove up to 77% of the impurity.
 _LEAK_SHARE = 0.88
 _LEAK_SHARE_OF_FEW_VALUES = 0.8
 _REPEATED_SHARE = 0.08

@@ -113,7 +113,9 @@ class _Typist:
         if name not in self._plain:
             refuse_infinity(self._table, values)
         if name not in self._numbers and _are_whole(values):
-            if cells.dtype == pl.String and _are_codes(cells, values, name in self._plain):
+            plain = name in self._plain
+            may_be_codes = cells.dtype == pl.String or (cells.dtype.is_integer() and not plain)
+            if may_be_codes and _are_codes(as_text(cells), values, plain):
                 return self._category(cells)
             if name not in self._kept and (why := why_numbers_are_identifier(name, values)):
                 return self._ignore(name, "identifier", why)

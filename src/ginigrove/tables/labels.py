@@ -106,7 +106,8 @@ def read_labels(
     codes = coded.mapped(code_of, pl.Int32()).fill_null(-1)
     labels = Labels(classes, codes.to_numpy(), [])
     _refuse_non_classes(column, labels, insisted=verbatim or bool(known))
-    notices = spelling_notices(column, respelled(matched | merged))
+    named = {text: level for text, level in matched.items() if isinstance(by_text[level], str)}
+    notices = spelling_notices(column, respelled(named | merged))
     return replace(labels, notices=notices + _gap_notices(table, column, labels, verbatim))
 
 

@@ -8,6 +8,11 @@ MAX_FIELD_CHARACTERS = 1_000_000
 MAX_LINE_BYTES = 64 << 20
 
 
+def batch_scale(columns: int) -> int:
+    """How many times larger a wide table's batches are, since each costs time per column."""
+    return min(max(columns // 200, 1), 16)
+
+
 def check_width(columns: int, source: str) -> None:
     if columns > MAX_COLUMNS:
         raise InputError(

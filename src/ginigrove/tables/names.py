@@ -92,4 +92,4 @@ class ColumnFinder:
         if keys:
             return f"Did you mean {' or '.join(quote(self._by_key[key][0]) for key in keys)}?"
         advice = " If it should have more, give --separator." if len(self._columns) == 1 else ""
-        return f"Its columns are {quote_some(self._columns, 20)}.{advice}"
+        return f"Its columns are {quote_some(self._columns, 20) or 'none'}.{advice}"

@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 
+import numpy as np
 import polars as pl
 
 from ginigrove.runtime.errors import InputError
 from ginigrove.tables.parsed import Parsed, Spellings, fully_parsed
 from ginigrove.tables.table import Table
-from ginigrove.tables.text import is_marker, quote
+from ginigrove.tables.text import MARKERS, quote
 
 LARGEST_EXACT = 2**53
 """From here on, float64 cannot hold every whole number."""
@@ -65,33 +66,29 @@ def _cast_around_markers(
     frame: pl.DataFrame, names: list[str], has_points: bool, has_commas: bool
 ) -> dict[str, Parsed]:
     """The same for columns with padding, missing markers or decimal commas."""
-    text = pl.all().str.strip_chars()
+    text = pl.col("text").str.strip_chars()
     digits = text.str.replace(",", ".", literal=True) if has_commas else text
     number = digits.cast(pl.Float64, strict=False).fill_nan(None)
     if not has_points:
-        number = pl.when(~text.str.contains(".", literal=True)).then(number).name.keep()
+        number = pl.when(~text.str.contains(".", literal=True)).then(number)
     for rows in (frame.head(_GLANCE_ROWS), frame):
-        if not names:
+        if not names or not rows.height:
             return {}
-        values = rows[names].select(number)
-        marked = {name: _count_markers(rows[name], values[name]) for name in names}
-        names = [name for name in names if marked[name] is not None]
-    exact = _exact_columns(values)
+        # End to end, thousands of columns cost no more than one long one.
+        texts = pl.concat(rows[names].get_columns()).to_frame("text")
+        values = texts.select(number).to_series()
+        lost = texts.with_row_index("owner").filter(values.is_null() & (texts["text"] != ""))
+        owners = lost["owner"].to_numpy() // rows.height
+        known = lost["text"].str.strip_chars().str.to_lowercase().is_in(list(MARKERS)).to_numpy()
+        too_large = (values.abs() >= LARGEST_EXACT).arg_true().to_numpy() // rows.height
+        failed = {*np.unique(owners[~known]), *np.unique(too_large)}
+        passed = {name: index for index, name in enumerate(names) if index not in failed}
+        marked = np.bincount(owners, minlength=len(names)).tolist()
+        names = list(passed)
     return {
-        name: fully_parsed(values[name])._replace(marked=marked[name] or 0)
-        for name in names
-        if name in exact
+        name: fully_parsed(values.slice(at * rows.height, rows.height).alias(name), marked[at])
+        for name, at in passed.items()
     }
-
-
-def _count_markers(texts: pl.Series, values: pl.Series) -> int | None:
-    """How many texts gave no value, or None if any of them is not a missing marker."""
-    if values.null_count() == texts.null_count():
-        return 0
-    lost = texts.filter(values.is_null()).drop_nulls()
-    if not all(map(is_marker, lost.unique())):
-        return None
-    return int((lost != "").sum())
 
 
 def _exact_columns(values: pl.DataFrame) -> set[str]:
@@ -120,7 +117,11 @@ def parse_numbers(
         if not shown and (unclear := _unclear(texts, table)).any():
             text, place = spellings.first(unclear, table.place)
             doubt = f"{quote(text)} in {quote(name)} on {place} may have decimals or thousands."
-    parsed = spellings.spread(_values(texts, spellings.texts, decimal))
+    values = _values(texts, spellings.texts, decimal)
+    if values.has_nulls():
+        truths = {"true": 1, "false": 0}
+        values = values.fill_null(texts.str.to_lowercase().replace_strict(truths, default=None))
+    parsed = spellings.spread(values)
     mattered = bool(texts.str.contains("[.,]").any())
     return parsed._replace(convention=decimal if mattered else None, doubt=doubt)
 

@@ -28,8 +28,8 @@ class Parsed(NamedTuple):
     """If the cells do not settle the convention, a sentence that shows one that is ambiguous."""
 
 
-def fully_parsed(values: pl.Series) -> Parsed:
-    return Parsed(values, _NOTHING)
+def fully_parsed(values: pl.Series, marked: int = 0) -> Parsed:
+    return Parsed(values, _NOTHING, marked)
 
 
 class Spellings:

@@ -17,7 +17,7 @@ import polars as pl
 from ginigrove.runtime.errors import InputError
 from ginigrove.tables.delimited import read_delimited
 from ginigrove.tables.frames import declared_categories, to_polars, to_series
-from ginigrove.tables.limits import check_width
+from ginigrove.tables.limits import batch_scale, check_width
 from ginigrove.tables.names import usable_names
 from ginigrove.tables.numbers import decimal_shown_by
 from ginigrove.tables.options import ReadOptions
@@ -151,4 +151,4 @@ def _slices(table: Table, batch_bytes: int | None) -> Iterator[Table]:
 def _batch_rows(rows: int, columns: int, batch_bytes: int | None) -> int:
     if batch_bytes is None:
         return max(rows, 1)
-    return max(batch_bytes // (_BYTES_PER_CELL * max(columns, 1)), 1)
+    return max(batch_bytes * batch_scale(columns) // (_BYTES_PER_CELL * max(columns, 1)), 1)

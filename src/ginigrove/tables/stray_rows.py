@@ -52,6 +52,8 @@ def _empty_rows(frame: pl.DataFrame) -> NDArray[np.intp]:
     for cells in frame:
         text = as_text(cells if rows is None else cells.gather(rows))
         # Only a cell that sorts before "!" can be blank, which spares trimming them all.
+        if not text.has_nulls() and str(text.min()) >= "!":
+            return np.empty(0, dtype=np.intp)
         maybe = (text < "!").fill_null(True).arg_true()
         blank = maybe.filter(text.gather(maybe).str.strip_chars().fill_null("") == "")
         rows = blank if rows is None else rows.gather(blank)
