@@ -1,0 +1,111 @@
+"""Which rows a tree sees, and how often.
+
+A bag is drawn with replacement from units, which are rows or whole groups of rows. Units are
+sorted into strata, each with its own number of draws.
+"""
+
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ginigrove.runtime.compile import kernel
+from ginigrove.runtime.pointers import Buffer
+from ginigrove.runtime.random import uniform
+
+Scheme = Literal["uniform", "stratified", "balanced"]
+
+
+class Bagging(NamedTuple):
+    stratum_start: Buffer  # the first unit of each stratum, then the number of units
+    stratum_draws: Buffer
+    unit_of_row: Buffer  # empty when each row is a unit
+    # Walker's alias table: a drawn unit stays with this chance, and else yields to its alias.
+    # Empty when all units are equally likely.
+    stays: Buffer
+    alias: Buffer
+
+
+def plan_bags(
+    labels: NDArray[np.int32],
+    scheme: Scheme = "uniform",
+    n_draws: int | None = None,
+    chances: NDArray[np.float64] | None = None,
+    groups: NDArray[np.intp] | None = None,
+) -> Bagging:
+    """`labels` ascend, and `chances` are positive. `n_draws` scales the bag, counted in rows."""
+    unit_of_row, unit_class = np.empty(0, np.int64), labels
+    if groups is not None:
+        unit_of_row, unit_class = _group_units(labels, groups)
+        if chances is not None:
+            chances = np.bincount(unit_of_row, chances) / np.bincount(unit_of_row)
+    sizes = np.array([len(unit_class)]) if scheme == "uniform" else np.bincount(unit_class)
+    sizes = sizes[sizes > 0]
+    draws = np.full_like(sizes, sizes.min()) if scheme == "balanced" else sizes
+    if n_draws is not None:
+        draws = np.maximum(np.rint(draws * (n_draws / len(labels))), 1).astype(np.int64)
+    start = np.concatenate([[0], np.cumsum(sizes)])
+    stays, alias = np.empty(0), np.empty(0, np.int64)
+    if chances is not None and np.ptp(chances) > 0:
+        chances = chances / chances.max()
+        stays = chances * np.repeat(sizes / np.add.reduceat(chances, start[:-1]), sizes)
+        alias = np.arange(len(stays))
+        for low, high in zip(start[:-1], start[1:], strict=True):
+            is_short = stays[low:high] < 1
+            _pair_up(stays, alias, np.flatnonzero(is_short) + low, np.flatnonzero(~is_short) + low)
+    return Bagging(start, draws, unit_of_row, stays, alias)
+
+
+def _group_units(labels: Buffer, groups: Buffer) -> tuple[Buffer, Buffer]:
+    """Each row's unit, and each unit's class: the rarest among its rows. Classes ascend."""
+    _, group_of_row = np.unique(groups, return_inverse=True)
+    rarest_first = np.argsort(np.bincount(labels)[labels], kind="stable")
+    _, first = np.unique(group_of_row[rarest_first], return_index=True)
+    group_class = labels[rarest_first[first]]
+    by_class = np.argsort(group_class, kind="stable")
+    return np.argsort(by_class)[group_of_row], group_class[by_class]
+
+
+@kernel
+def _pair_up(stays: Buffer, alias: Buffer, short: Buffer, tall: Buffer) -> None:
+    """Top up each unit below the mean chance from one above it."""
+    donor = 0
+    for needy in short:
+        while donor < len(tall):
+            alias[needy] = tall[donor]
+            stays[tall[donor]] -= 1 - stays[needy]
+            if stays[tall[donor]] >= 1:
+                break
+            needy = tall[donor]
+            donor += 1
+
+
+def draw_bag(bagging: Bagging, stream: Buffer) -> NDArray[np.int32]:
+    """How often each row is drawn."""
+    draws = np.zeros(bagging.stratum_start[-1], np.int32)
+    _draw_units(bagging, stream, draws)
+    return draws[bagging.unit_of_row] if len(bagging.unit_of_row) else draws
+
+
+@kernel
+def _draw_units(bagging: Bagging, stream: Buffer, draws: Buffer) -> None:
+    for stratum, n_draws in enumerate(bagging.stratum_draws):
+        start = bagging.stratum_start[stratum]
+        size = bagging.stratum_start[stratum + 1] - start
+        for _ in range(n_draws):
+            spot = uniform(stream) * size
+            unit = start + int(spot)
+            if len(bagging.stays):
+                alias = bagging.alias[unit]
+                unit = unit if spot - int(spot) < bagging.stays[unit] else alias
+            draws[np.uint64(unit)] += 1
+
+
+@kernel
+def list_bag(draws: Buffer, rows: Buffer) -> int:
+    """Write the distinct rows of the bag in ascending order, and return their number."""
+    size = np.uint64(0)
+    for row in range(len(draws)):
+        rows[size] = row
+        size += np.uint64(draws[row] > 0)
+    return int(size)

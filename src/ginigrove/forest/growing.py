@@ -1,0 +1,147 @@
+"""The kernel that grows one tree, depth first, from an explicit stack."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ginigrove.forest.keys import HIGHEST_KEY, MISSING
+from ginigrove.forest.levels import OrderedColumns
+from ginigrove.forest.nodes import Division, divide, row_weight, tally_two_classes, weigh_classes
+from ginigrove.forest.ranking import RankedColumns
+from ginigrove.forest.settings import SearchPaths, Settings
+from ginigrove.forest.splitting import ColumnDraw, column_at, find_split
+from ginigrove.forest.trees import ALL_VALUES, NODE
+from ginigrove.forest.workspace import NO_GAIN, Node, Sample, Scratch
+from ginigrove.runtime.compile import inline, kernel
+from ginigrove.runtime.lanes import WIDTH
+from ginigrove.runtime.pointers import Buffer, advance, pointers
+
+_EPSILON = float(np.finfo(np.float64).eps)
+_PENDING = np.dtype([(name, np.int32) for name in ("node", "start", "size", "depth", "n_constant")])
+
+
+class Sapling(NamedTuple):
+    """A tree while it grows, with room for the largest that its rows allow."""
+
+    rows: Buffer  # the bag; each pending node owns a stretch of it
+    columns: Buffer
+    pending: Buffer
+    nodes: Buffer
+    entry_class: Buffer
+    entry_weight: Buffer
+    entry_rows: Buffer
+
+
+def new_sapling(n_rows: int, n_columns: int) -> Sapling:
+    return Sapling(
+        rows=np.zeros(n_rows + 2 * WIDTH, np.int32),
+        columns=np.empty(n_columns, np.int32),
+        pending=np.empty(n_rows + 1, _PENDING),
+        nodes=np.empty(2 * n_rows, NODE),
+        entry_class=np.empty(n_rows, np.int32),
+        entry_weight=np.empty(n_rows),
+        entry_rows=np.empty(n_rows, np.int32),
+    )
+
+
+@kernel
+def grow(
+    ranked: RankedColumns,
+    ordered: OrderedColumns,
+    sample: Sample,
+    bag_size: int,
+    settings: Settings,
+    paths: SearchPaths,
+    stream: Buffer,
+    stop: Buffer,
+    scratch: Scratch,
+    tree: Sapling,
+) -> tuple[int, int]:
+    """Return the numbers of nodes and entries. Another thread may set `stop[0]` to give up."""
+    n_columns = len(tree.columns)
+    ranked, ordered, sample = pointers(ranked), pointers(ordered), pointers(sample)
+    scratch, tree = pointers(scratch), pointers(tree)
+    for number in range(n_columns):
+        tree.columns[number] = number
+    draw = pointers(ColumnDraw(tree.columns, n_columns, settings.max_features, stream))
+    tree_weight = 0.0
+    for item in range(bag_size):
+        tree_weight += row_weight(tree.rows[item], sample)
+    min_rows, min_weight = settings.min_leaf_rows, settings.min_leaf_share * tree_weight
+    min_decrease = (settings.min_decrease - _EPSILON) * tree_weight
+
+    _set_pending(tree.pending[0], 0, 0, bag_size, 0, 0)
+    n_pending, n_nodes, n_entries = 1, 1, 0
+    while n_pending and not stop[0]:
+        n_pending -= 1
+        task = tree.pending[n_pending]
+        start, size, depth = task.start, np.int64(task.size), task.depth
+        record, rows = tree.nodes[task.node], advance(tree.rows, start)
+        node = Node(rows, size, 0.0, 0, min_rows, min_weight, 0, 0, 0)
+        is_mixed = sample.labels[rows[0]] != sample.labels[rows[size - 1]]
+        if is_mixed and size >= settings.min_split_rows and depth < settings.max_depth:
+            if not sample.is_weighted:
+                node = tally_two_classes(node, paths.max_packed_weight, sample, scratch)
+            if not node.tally:
+                node = weigh_classes(node, sample, scratch)
+            split = find_split(node, task.n_constant, draw, ranked, ordered, paths, scratch)
+            if split.cut.gain > NO_GAIN and split.cut.gain >= min_decrease * node.weight:
+                column = column_at(split.column, ranked, ordered)
+                division = divide(node, column, split.cut.key, split.missing_right, scratch)
+                left = division.left_size
+                # With nothing to learn from, missing values follow the majority.
+                missing_right = split.missing_right if division.has_missing else 2 * left <= size
+                record.value = _threshold(division, split.column, ranked, ordered)
+                record.child, record.slot = n_nodes, 2 * split.column + missing_right
+                # The right child comes off the stack first, as `divide` requires.
+                for side in range(2):
+                    _set_pending(
+                        tree.pending[n_pending + side], n_nodes + side, start + side * left,
+                        size - left if side else left, depth + 1, split.n_constant,
+                    )  # fmt: skip
+                n_pending, n_nodes = n_pending + 2, n_nodes + 2
+                continue
+        n_entries = _make_leaf(record, node, n_entries, sample, tree)
+    return n_nodes, n_entries
+
+
+@inline
+def _set_pending(task: Buffer, node: int, start: int, size: int, depth: int, constant: int) -> None:
+    task.node, task.start, task.size = node, start, size
+    task.depth, task.n_constant = depth, constant
+
+
+@inline
+def _threshold(
+    division: Division, column: int, ranked: RankedColumns, ordered: OrderedColumns
+) -> float:
+    """Halfway between the neighbouring values in this node."""
+    if division.lowest_right == HIGHEST_KEY:
+        return ALL_VALUES
+    if division.highest_left == MISSING:
+        return -np.inf
+    if ordered.start[column] >= 0:
+        return (division.highest_left + division.lowest_right) / 2
+    values = advance(ranked.values, ranked.first_value[column])
+    below, above = values[division.highest_left - 1], values[division.lowest_right - 1]
+    halfway = below / 2 + above / 2
+    # Between adjacent floats, halfway rounds to one of them.
+    return halfway if below <= halfway < above else below
+
+
+@inline
+def _make_leaf(record: Buffer, node: Node, first_entry: int, sample: Sample, tree: Sapling) -> int:
+    """Write an entry for each class in the node, and return the next free entry."""
+    entry, item, total = first_entry, 0, 0.0
+    while item < node.size:
+        label, first_item, weight = sample.labels[node.rows[item]], item, 0.0
+        end = sample.class_start[label + 1]
+        while item < node.size and node.rows[item] < end:
+            weight += row_weight(node.rows[item], sample)
+            item += 1
+        tree.entry_class[entry], tree.entry_weight[entry] = label, weight
+        tree.entry_rows[entry] = item - first_item
+        total += weight
+        entry += 1
+    record.value, record.child, record.slot = total, first_entry - entry, first_entry
+    return entry

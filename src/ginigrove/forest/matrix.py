@@ -1,0 +1,34 @@
+"""The forest's input: rows by columns of numbers, where NaN is missing."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """Finite numbers or NaN, in any layout and numeric type, so that a table is not copied whole.
+
+    A column with `levels > 0` is a category, and holds level numbers from 0 to `levels - 1`.
+    """
+
+    cells: NDArray[Any]
+    levels: NDArray[np.int64]
+
+    @property
+    def n_rows(self) -> int:
+        return self.cells.shape[0]
+
+    @property
+    def n_columns(self) -> int:
+        return self.cells.shape[1]
+
+    def take_columns(self, columns: slice, rows: NDArray[np.intp]) -> NDArray[np.float64]:
+        """Some columns, each contiguous, as columns by rows."""
+        return np.ascontiguousarray(self.cells.T[columns], np.float64).take(rows, axis=1)
+
+    def take_rows(self, rows: slice | NDArray[np.intp]) -> NDArray[np.float64]:
+        # One array type reaches the kernels, since each further type is another compilation.
+        return np.require(self.cells[rows], np.float64, ["C", "W", "A"])

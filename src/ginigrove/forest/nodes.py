@@ -1,0 +1,132 @@
+"""A node's rows: summing them up for the search, and dividing them between the children."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ginigrove.forest.keys import HIGHEST_KEY, MISSING, gather_lanes
+from ginigrove.forest.tallies import BITS, SHORT_FIELD, Counts, pack, pack_short
+from ginigrove.forest.workspace import Column, Node, Sample, Scratch
+from ginigrove.runtime.compile import inline, routine
+from ginigrove.runtime.lanes import (
+    WIDTH,
+    Lanes,
+    bits,
+    count_bits,
+    gather,
+    int32s,
+    int64s,
+    lane_max,
+    lane_min,
+    lane_numbers,
+    lane_sum,
+    load,
+    maximum,
+    minimum,
+    permute,
+    store,
+    where,
+)
+from ginigrove.runtime.pointers import Buffer
+
+# For each mask of lanes, the order that brings the chosen ones to the front.
+_CHOSEN_FIRST = np.array(
+    [sorted(range(WIDTH), key=lambda lane: not mask >> lane & 1) for mask in range(1 << WIDTH)],
+    np.uint8,
+).ravel()
+
+
+class Division(NamedTuple):
+    left_size: int
+    highest_left: int  # among ranks that are not missing; MISSING if there is none
+    lowest_right: int  # likewise; HIGHEST_KEY if there is none
+    has_missing: bool
+
+
+@inline
+def tally_two_classes(node: Node, max_weight: int, sample: Sample, scratch: Scratch) -> Node:
+    """Pack the rows into tallies. The node comes back unchanged if they cannot hold it."""
+    first_end = sample.class_start[sample.labels[node.rows[0]] + 1]
+    second_start = sample.class_start[sample.labels[node.rows[node.size - 1]]]
+    weights, seconds = int64s(0), int64s(0)
+    first_size, second_size = 0, 0
+    for start in range(0, node.size, WIDTH):
+        rows, inside = load(node.rows, start), lane_numbers() < node.size - start
+        is_second = inside & (rows >= second_start)
+        draws = where(inside, gather(sample.draws, node.rows, start, 1), 0)
+        counts = Counts(int32s(inside), draws, where(is_second, draws, 0))
+        store(scratch.tallies, start, pack(counts))
+        store(scratch.short_tallies, start, pack_short(counts))
+        weights, seconds = weights + int64s(draws), seconds + int64s(counts.second)
+        first_size += count_bits(bits(inside & (rows < first_end)))
+        second_size += count_bits(bits(is_second))
+    weight = lane_sum(weights)
+    if first_size + second_size != node.size or weight > max_weight:
+        return node
+    tally = node.size | weight << BITS | lane_sum(seconds) << 2 * BITS
+    rare_start = 0 if first_size < second_size else first_size
+    rare_size = min(first_size, second_size)
+    return Node(
+        node.rows, node.size, float(weight), 2, node.min_rows, node.min_weight,
+        tally, rare_start, rare_size,
+    )  # fmt: skip
+
+
+@inline
+def is_light(node: Node) -> bool:
+    """Do the short tallies hold this node?"""
+    return node.weight <= SHORT_FIELD
+
+
+@inline
+def row_weight(row: int, sample: Sample) -> float:
+    return sample.draws[row] * (sample.weights[row] if sample.is_weighted else 1.0)
+
+
+@routine
+def weigh_classes(node: Node, sample: Sample, scratch: Scratch) -> Node:
+    """Number the node's classes from 0, and note each row's class and weight."""
+    number, previous = -1, -1
+    weight, class_weight = 0.0, 0.0
+    for item in range(node.size):
+        row = node.rows[item]
+        label = sample.labels[row]
+        number += label != previous
+        scratch.classes[item] = number
+        scratch.weights[item] = row_weight(row, sample)
+        class_weight = class_weight * (label == previous) + scratch.weights[item]
+        scratch.class_totals[number] = class_weight
+        weight += scratch.weights[item]
+        previous = label
+    store(scratch.class_totals, number + 1, 0)
+    return Node(node.rows, node.size, weight, number + 1, node.min_rows, node.min_weight, 0, 0, 0)
+
+
+@inline
+def _append_chosen(target: Buffer, size: int, rows: Lanes, chosen: int) -> int:
+    store(target, size, permute(rows, int32s(load(_CHOSEN_FIRST, chosen * WIDTH))))
+    return size + count_bits(chosen)
+
+
+@inline
+def divide(node: Node, column: Column, key: int, missing_right: bool, scratch: Scratch) -> Division:
+    """Put the left child's rows first, keeping the order on each side.
+
+    This overwrites up to a lane of rows past the node, so those must be finished with.
+    """
+    missing_as = HIGHEST_KEY if missing_right else MISSING
+    highest_left, lowest_right = int32s(MISSING), int32s(HIGHEST_KEY)
+    left_size, right_size, missing = 0, 0, 0
+    for start in range(0, node.size, WIDTH):
+        rows, inside = load(node.rows, start), lane_numbers() < node.size - start
+        ranks = gather_lanes(column, node.rows, start)
+        missing |= bits(inside & (ranks == MISSING))
+        ranks = where(ranks == MISSING, missing_as, ranks)
+        is_left, is_right = inside & (ranks <= key), inside & (ranks > key)
+        highest_left = maximum(highest_left, where(is_left, ranks, MISSING))
+        lowest_right = minimum(lowest_right, where(is_right, ranks, HIGHEST_KEY))
+        left_size = _append_chosen(node.rows, left_size, rows, bits(is_left))
+        right_size = _append_chosen(scratch.right_rows, right_size, rows, bits(is_right))
+    for start in range(0, right_size, WIDTH):
+        store(node.rows, left_size + start, load(scratch.right_rows, start))
+    return Division(left_size, lane_max(highest_left), lane_min(lowest_right), missing != 0)

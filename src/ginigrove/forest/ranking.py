@@ -1,0 +1,117 @@
+"""Columns to ranks, once per fit and without loss.
+
+A split depends only on the order of a column's values, so the search works on their ranks: 0 for a
+missing value, then 1, 2, ... for the distinct values. Each column takes the narrowest of 1, 2 or 4
+bytes a row, which keeps far more of a table in the cache than its values would.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ginigrove.forest.matrix import Matrix
+from ginigrove.runtime.compile import inline, kernel
+from ginigrove.runtime.pointers import Buffer
+from ginigrove.runtime.threads import blocks, map_in_threads
+
+# Every rank is read as four bytes and masked, so the last one needs room behind it.
+READ_AHEAD = 4
+_CELLS_PER_TASK = 1 << 16
+
+
+class RankedColumns(NamedTuple):
+    ranks: Buffer  # uint8: the columns one after another
+    start: Buffer  # where each column begins in `ranks`
+    width: Buffer  # its bytes per row
+    top: Buffer  # its highest rank
+    values: Buffer  # the distinct values of the columns, one column after another
+    first_value: Buffer  # where each column begins in `values`
+
+
+def rank_columns(matrix: Matrix, rows: NDArray[np.intp], threads: int) -> RankedColumns:
+    """Rank the given rows, in the given order. A category's rank is its level number plus one."""
+
+    def rank_block(columns: slice) -> tuple[Buffer, ...]:
+        cells = matrix.take_columns(columns, rows)
+        ranks = np.empty(cells.shape, np.int32)
+        values = np.empty(cells.shape)
+        top = np.empty(len(cells), np.int64)
+        _rank_small_integers(cells, matrix.levels[columns], ranks, values, top)
+        unranked = np.flatnonzero(top < 0)
+        # NumPy's vectorised sort is several times faster with no NaN in it.
+        sortable = np.fmin(cells[unranked], np.inf)
+        _rank_by_order(sortable, np.argsort(sortable, axis=1), unranked, ranks, values, top)
+        width = np.select([top < 1 << 8, top < 1 << 16], [1, 2], 4)
+        as_bytes = [row.astype(f"<u{w}").view(np.uint8) for row, w in zip(ranks, width, strict=True)]
+        kept = np.where(matrix.levels[columns] > 0, 0, top)
+        return np.concatenate(as_bytes), width, top, values[np.arange(len(rows)) < kept[:, None]], kept
+
+    tasks = list(blocks(matrix.n_columns, max(1, _CELLS_PER_TASK // len(rows))))
+    parts = zip(*map_in_threads(rank_block, tasks, threads), strict=True)
+    ranks = np.concatenate([*next(parts), np.zeros(READ_AHEAD, np.uint8)])
+    width, top, values, kept = map(np.concatenate, parts)
+    start = (np.cumsum(width) - width) * len(rows)
+    return RankedColumns(ranks, start, width, top, values, np.cumsum(kept) - kept)
+
+
+@kernel
+def _rank_small_integers(
+    cells: Buffer, levels: Buffer, ranks: Buffer, values: Buffer, top: Buffer
+) -> None:
+    """Rank the columns that need no sort. The others get a `top` of -1."""
+    for column in range(len(cells)):
+        if levels[column] > 0:
+            top[column] = levels[column]
+            for row, cell in enumerate(cells[column]):
+                ranks[column, row] = 0 if np.isnan(cell) else int(cell) + 1
+        else:
+            top[column] = _rank_by_table(cells[column], ranks[column], values[column])
+
+
+@inline
+def _rank_by_table(cells: Buffer, ranks: Buffer, values: Buffer) -> int:
+    low, high = np.inf, -np.inf
+    for cell in cells:
+        if np.floor(cell) < cell:
+            return -1
+        low = cell if cell < low else low
+        high = cell if cell > high else high
+    if not 0 <= high - low < len(cells) - 1:
+        return -1
+    # `values` serves first as the table: item 0 for missing, then one for each whole number.
+    span = int(high - low) + 1
+    for item in range(span + 1):
+        values[item] = 0
+    for row, cell in enumerate(cells):
+        ranks[row] = 0 if np.isnan(cell) else int(cell - low) + 1
+        values[ranks[row]] = 1
+    values[0] = 0
+    for item in range(span):
+        values[item + 1] += values[item]
+    for row in range(len(cells)):
+        ranks[row] = values[ranks[row]]
+    top = 0
+    for item in range(span):
+        if values[item + 1] > top:
+            values[top] = low + item
+            top += 1
+    return top
+
+
+@kernel
+def _rank_by_order(
+    cells: Buffer, order: Buffer, columns: Buffer, ranks: Buffer, values: Buffer, top: Buffer
+) -> None:
+    """Rank the listed columns from their sorted order. Here infinity stands for missing."""
+    for index, column in enumerate(columns):
+        rank, previous = 0, -np.inf
+        for row in order[index]:
+            cell = cells[index, row]
+            if cell == np.inf:
+                ranks[column, row] = 0
+                continue
+            rank += cell != previous
+            ranks[column, row] = rank
+            values[column, rank - 1] = previous = cell
+        top[column] = rank

@@ -1,0 +1,29 @@
+"""How a tree is grown, as plain numbers."""
+
+from typing import NamedTuple
+
+UNLIMITED = 2**62
+
+
+class Settings(NamedTuple):
+    max_features: int
+    max_depth: int = UNLIMITED
+    min_split_rows: int = 2  # rows are distinct in-bag rows
+    min_leaf_rows: int = 1
+    min_leaf_share: float = 0.0  # of the tree's weight
+    min_decrease: float = 0.0  # in Gini, times the node's share of the tree's weight
+
+
+class SearchPaths(NamedTuple):
+    """Which search serves which node. All find the same cut, so this changes only the speed.
+
+    The defaults are measured; the tests set other values to force each path.
+    """
+
+    max_packed_weight: int = 2**21 - 1  # above it, two classes are searched like many
+    max_compare_work: int = 640  # rows * blocks of candidates
+    min_count_rows: int = 64  # from here on, a few-valued column is counted without gathering
+    max_sort_rows: int = 32  # many classes: up to here, sort without making buckets
+    min_bucket_bits: int = 5
+    max_bucket_bits: int = 8
+    max_quadratic_sort: int = 160  # above it, radix sort

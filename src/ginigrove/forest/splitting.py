@@ -1,0 +1,145 @@
+"""The exact best split of a node, by a bounded histogram search.
+
+With weight W in the node, T of it in some class, and w and t of those on the left of a cut, the
+cut's gain is the sum over classes of (t W - T w)^2 / (w (W - w)). That is W^2 times the fall in
+Gini impurity, and it is convex in the left side's class weights.
+
+Sorting a node to score every cut is what makes an exact forest slow. Instead:
+
+- Rows are dropped into buckets of neighbouring ranks, and the cut after each bucket is scored.
+  Where a bucket is one rank, that is every cut.
+- By convexity, no cut inside a bucket can beat the bucket's two corners: all of one class on the
+  left and none of the other. Only buckets whose corner reaches the best gain so far are opened,
+  and only their rows are sorted.
+- A small node of two classes is searched by comparing each row with each candidate.
+
+The searches know nothing of categories, whose levels each tree has put in order beforehand, and
+little of missing values, which are tried as the highest key and then as the lowest.
+
+Ties go to the column drawn first, then to missing on the right, then to the lowest cut.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ginigrove.forest.keys import MISSING, Buckets, choose_buckets, gather_keys, replace_key
+from ginigrove.forest.levels import OrderedColumns
+from ginigrove.forest.many_classes import search_many_classes
+from ginigrove.forest.nodes import is_light
+from ginigrove.forest.ranking import RankedColumns
+from ginigrove.forest.settings import SearchPaths
+from ginigrove.forest.two_classes import (
+    count_candidates,
+    search_by_buckets,
+    search_by_comparing,
+    search_by_counting,
+)
+from ginigrove.forest.workspace import CONSTANT, NO_GAIN, Column, Cut, Node, Scratch, padded
+from ginigrove.runtime.compile import inline
+from ginigrove.runtime.lanes import WIDTH, bit_length
+from ginigrove.runtime.pointers import Buffer, advance
+from ginigrove.runtime.random import uniform
+
+
+class ColumnDraw(NamedTuple):
+    columns: Buffer  # all column numbers, those known to be constant in the node first
+    size: int
+    max_features: int
+    stream: Buffer
+
+
+class Split(NamedTuple):
+    cut: Cut
+    column: int
+    missing_right: bool
+    n_constant: int  # columns now known to be constant, here and so in the children
+
+
+@inline
+def column_at(number: int, ranked: RankedColumns, ordered: OrderedColumns) -> Column:
+    start = ordered.start[number]
+    shared = advance(ranked.ranks, ranked.start[number])
+    ranks = shared if start < 0 else advance(ordered.ranks, start)
+    return Column(ranks, ranked.width[number], ranked.top[number])
+
+
+@inline
+def find_split(
+    node: Node,
+    n_constant: int,
+    draw: ColumnDraw,
+    ranked: RankedColumns,
+    ordered: OrderedColumns,
+    paths: SearchPaths,
+    scratch: Scratch,
+) -> Split:
+    """Draw columns without replacement and keep the best cut.
+
+    As in scikit-learn, constant columns use up `max_features`, and drawing goes on past it only
+    until one column varies.
+    """
+    best, best_column, best_missing_right = Cut(NO_GAIN, 0), -1, False
+    undrawn_constant, undrawn_end, n_drawn = n_constant, draw.size, 0
+    while n_constant < undrawn_end and (n_drawn < draw.max_features or undrawn_end == draw.size):
+        n_drawn += 1
+        pick = int(uniform(draw.stream) * (undrawn_constant + undrawn_end - n_constant))
+        if pick < undrawn_constant:
+            undrawn_constant -= 1
+            continue
+        place = n_constant + pick - undrawn_constant
+        number = draw.columns[place]
+        column = column_at(number, ranked, ordered)
+        cut, missing_right = _search_column(column, node, best.gain, paths, scratch)
+        if cut.gain == CONSTANT:
+            new_place = n_constant
+            n_constant += 1
+        else:
+            undrawn_end -= 1
+            new_place = undrawn_end
+        draw.columns[place], draw.columns[new_place] = draw.columns[new_place], number
+        if cut.gain > best.gain:
+            best, best_column, best_missing_right = cut, number, missing_right
+    return Split(best, best_column, best_missing_right, n_constant)
+
+
+@inline
+def _search_column(
+    column: Column, node: Node, floor: float, paths: SearchPaths, scratch: Scratch
+) -> tuple[Cut, bool]:
+    """The column's best cut, if that beats `floor`, and whether missing values go right."""
+    if node.tally and column.width == 1 and node.size >= paths.min_count_rows + column.top:
+        return search_by_counting(column, node, floor, scratch)
+    low, high = gather_keys(column, node, scratch.keys)
+    if low == high:
+        return Cut(CONSTANT, 0), False
+    has_missing = low == MISSING
+    if has_missing:
+        high += 1
+        low = replace_key(scratch.keys, node.size, MISSING, high)
+    best, missing_right = Cut(NO_GAIN, 0), False
+    for turn in range(1 + has_missing):
+        if turn:
+            low = replace_key(scratch.keys, node.size, high, low - 1)
+            high -= 1
+        cut = _search_keys(low, high, node, max(floor, best.gain), paths, scratch)
+        if cut.gain > best.gain:
+            best, missing_right = cut, has_missing and not turn
+    return best, missing_right
+
+
+@inline
+def _search_keys(
+    low: int, high: int, node: Node, floor: float, paths: SearchPaths, scratch: Scratch
+) -> Cut:
+    span = np.int64(high - low)
+    if node.tally:
+        work = padded(count_candidates(span, node)) // WIDTH * node.size
+        if is_light(node) and work <= paths.max_compare_work:
+            return search_by_comparing(low, span, node, floor, scratch)
+        buckets = choose_buckets(low, high, node.size, paths)
+        return search_by_buckets(buckets, node, floor, paths, scratch)
+    buckets = choose_buckets(low, high, node.size, paths)
+    if node.size <= paths.max_sort_rows and node.size < buckets.size:
+        buckets = Buckets(low, bit_length(span), 1)
+    return search_many_classes(buckets, node, floor, paths, scratch)

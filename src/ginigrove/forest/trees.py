@@ -1,0 +1,72 @@
+"""Grown trees, as flat arrays. One type holds a single tree or a whole forest."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ginigrove.runtime.pointers import Buffer
+
+# Sixteen bytes, with siblings side by side, so that a step down a tree touches one cache line.
+#
+#          split                                       leaf
+#   value  rows at or below it go left                 total weight
+#   child  the left child; the right one follows it    minus the number of its entries
+#   slot   2 * column, plus 1 if missing goes right    its first entry
+#
+# Nodes and entries are numbered within their own tree, and a child comes after its parent.
+NODE = np.dtype([("value", np.float64), ("child", np.int32), ("slot", np.int32)], align=True)
+
+# The threshold of a split that sends every value left and only missing ones right.
+ALL_VALUES = float(np.finfo(np.float64).max)
+
+
+class Trees(NamedTuple):
+    """A leaf has an entry for each class in it, so memory does not grow with nodes * classes."""
+
+    first_node: Buffer  # int64, one more than there are trees
+    first_entry: Buffer  # likewise
+    nodes: Buffer
+    entry_class: Buffer  # int32, ascending within a leaf
+    entry_weight: Buffer  # float64
+    entry_rows: Buffer  # int32: distinct in-bag rows
+    level_ranks: Buffer  # int32, trees by the levels of all category columns; 0 if not in the bag
+
+    @property
+    def n_trees(self) -> int:
+        return len(self.first_node) - 1
+
+    def tree(self, index: int) -> "Trees":
+        """One tree, as views."""
+        nodes = slice(*self.first_node[index : index + 2])
+        entries = slice(*self.first_entry[index : index + 2])
+        return single_tree(
+            self.nodes[nodes],
+            self.entry_class[entries],
+            self.entry_weight[entries],
+            self.entry_rows[entries],
+            self.level_ranks[index],
+        )
+
+
+def single_tree(
+    nodes: Buffer, entry_class: Buffer, entry_weight: Buffer, entry_rows: Buffer, level_ranks: Buffer
+) -> Trees:
+    first_node, first_entry = np.array([0, len(nodes)]), np.array([0, len(entry_class)])
+    return Trees(
+        first_node, first_entry, nodes, entry_class, entry_weight, entry_rows, level_ranks[None]
+    )
+
+
+def copy_nodes(nodes: Sequence[Buffer]) -> Buffer:
+    # NumPy copies records field by field, and plain bytes many times faster.
+    return np.concatenate([part.view(np.int64) for part in nodes]).view(NODE)
+
+
+def join_trees(parts: Sequence[Trees]) -> Trees:
+    first_node, first_entry, nodes, *others = zip(*parts, strict=True)
+    return Trees(
+        *(np.cumsum(np.concatenate([[0], *map(np.diff, f)])) for f in (first_node, first_entry)),
+        copy_nodes(nodes),
+        *map(np.concatenate, others),
+    )

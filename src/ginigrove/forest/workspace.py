@@ -1,0 +1,126 @@
+"""The records that the stages of tree growth hand to each other, and one thread's scratch."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ginigrove.runtime.compile import inline
+from ginigrove.runtime.lanes import WIDTH
+from ginigrove.runtime.pointers import Buffer
+
+MAX_BUCKETS = 256
+# Neighbouring rows update different copies of a histogram, so that they need not wait on each other.
+HISTOGRAM_COPIES = 4
+NO_GAIN = -1.0  # a legal cut gains 0 or more
+CONSTANT = -2.0  # in place of a gain: the column has one value in this node
+
+
+class Sample(NamedTuple):
+    """The training rows, sorted by class, and one tree's bag of them."""
+
+    labels: Buffer  # int32
+    class_start: Buffer  # the first row of each class, then the number of rows
+    draws: Buffer  # int32: how often each row is in the bag
+    weights: Buffer  # float64, a factor on `draws`; read only if `is_weighted`
+    is_weighted: bool
+
+
+class Column(NamedTuple):
+    ranks: Buffer
+    width: int
+    top: int
+
+
+class Node(NamedTuple):
+    """The node being split. Its rows ascend, so each class is one run of them."""
+
+    rows: Buffer
+    size: int
+    weight: float
+    n_classes: int
+    min_rows: int  # that a child may have
+    min_weight: float
+    # Only where two classes are packed into tallies:
+    tally: int  # 0 elsewhere
+    rare_start: int  # the run of rows of the class that has fewer
+    rare_size: int
+
+
+class Cut(NamedTuple):
+    """Rows with a rank up to `key` go left. `gain` is the node's weight squared times the fall in
+    Gini impurity."""
+
+    gain: float
+    key: int
+
+
+class Scratch(NamedTuple):
+    # By row of the node. Loops over lanes run past the end, so each has room to spare.
+    keys: Buffer
+    tallies: Buffer
+    short_tallies: Buffer
+    classes: Buffer
+    weights: Buffer
+    order: Buffer
+    order_keys: Buffer
+    spare: Buffer
+    spare_keys: Buffer
+    right_rows: Buffer
+    # By candidate cut.
+    cut_keys: Buffer
+    cut_tallies: Buffer
+    cut_gains: Buffer
+    # By bucket. Both histograms are all zeros between searches.
+    histogram: Buffer
+    class_histogram: Buffer
+    edges: Buffer  # the tally left of each bucket
+    bucket_rows: Buffer
+    bucket_weights: Buffer
+    bucket_is_open: Buffer
+    digit_counts: Buffer
+    # By class in the node.
+    class_totals: Buffer
+    class_left: Buffer
+
+
+def new_scratch(n_rows: int, n_classes: int) -> Scratch:
+    """Pages that a fit never touches cost no memory, so every buffer has its worst-case size."""
+    rows = max(n_rows, MAX_BUCKETS) + 4 * WIDTH
+    buckets = MAX_BUCKETS + 2 * WIDTH
+    classes = n_classes + WIDTH
+    return Scratch(
+        keys=np.zeros(rows, np.int32),
+        tallies=np.zeros(rows, np.int64),
+        short_tallies=np.zeros(rows, np.int32),
+        classes=np.zeros(rows, np.int32),
+        weights=np.zeros(rows),
+        order=np.zeros(rows, np.int32),
+        order_keys=np.zeros(rows, np.int32),
+        spare=np.zeros(rows, np.int32),
+        spare_keys=np.zeros(rows, np.int32),
+        right_rows=np.zeros(rows, np.int32),
+        cut_keys=np.zeros(rows, np.int32),
+        cut_tallies=np.zeros(rows, np.int64),
+        cut_gains=np.zeros(rows),
+        histogram=np.zeros(HISTOGRAM_COPIES * buckets, np.int64),
+        class_histogram=np.zeros(buckets * classes),
+        edges=np.zeros(buckets, np.int64),
+        bucket_rows=np.zeros(buckets, np.int32),
+        bucket_weights=np.zeros(buckets),
+        bucket_is_open=np.zeros(buckets, np.int32),
+        digit_counts=np.zeros(rows, np.int32),
+        class_totals=np.zeros(classes),
+        class_left=np.zeros(classes),
+    )
+
+
+@inline
+def padded(count: int) -> int:
+    """Round up to whole lanes."""
+    return (count + WIDTH - 1) & -WIDTH
+
+
+@inline
+def better(a: Cut, b: Cut) -> Cut:
+    """The higher gain, and on a tie the lower key, so that every search path agrees."""
+    return b if b.gain > a.gain or (b.gain == a.gain and b.key < a.key) else a

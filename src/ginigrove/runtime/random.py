@@ -1,0 +1,24 @@
+"""A random stream for kernels: SplitMix64 (Steele, Lea and Flood, 2014).
+
+Each tree has its own stream, so no result depends on which thread grew it.
+"""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ginigrove.runtime.compile import inline
+from ginigrove.runtime.pointers import Buffer
+
+
+def new_stream(seed: int) -> NDArray[np.uint64]:
+    return np.array([seed], np.uint64)
+
+
+@inline
+def uniform(stream: Buffer) -> float:
+    """The next number in [0, 1)."""
+    stream[0] += np.uint64(0x9E3779B97F4A7C15)
+    word = stream[0]
+    word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return np.int64(word >> np.uint64(11)) * 2.0**-53  # type: ignore[return-value]
