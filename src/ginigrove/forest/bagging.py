@@ -10,10 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ginigrove.runtime.compile import kernel
+from ginigrove.runtime.lanes import WIDTH, append_chosen, bits, lane_numbers, load
 from ginigrove.runtime.pointers import Buffer
 from ginigrove.runtime.random import uniform
 
 Scheme = Literal["uniform", "stratified", "balanced"]
+
+
+class Bag(NamedTuple):
+    rows: Buffer  # distinct and ascending
+    draws: Buffer  # how often each was drawn
 
 
 class Bagging(NamedTuple):
@@ -102,10 +108,14 @@ def _draw_units(bagging: Bagging, stream: Buffer, draws: Buffer) -> None:
 
 
 @kernel
-def list_bag(draws: Buffer, rows: Buffer) -> int:
-    """Write the distinct rows of the bag in ascending order, and return their number."""
-    size = np.uint64(0)
-    for row in range(len(draws)):
-        rows[size] = row
-        size += np.uint64(draws[row] > 0)
-    return int(size)
+def list_bag(draws: Buffer, room: Bag) -> int:
+    """Write the bag into `room`, from how often each row was drawn, and return its size."""
+    size, whole = 0, len(draws) & -WIDTH
+    for start in range(0, whole, WIDTH):
+        block = load(draws, start)
+        append_chosen(room.draws, size, block, bits(block > 0))
+        size = append_chosen(room.rows, size, lane_numbers() + start, bits(block > 0))
+    for row in range(whole, len(draws)):
+        room.rows[size], room.draws[size] = row, draws[row]
+        size += draws[row] > 0
+    return size

@@ -24,6 +24,7 @@ class Sapling(NamedTuple):
     """A tree while it grows, with room for the largest that its rows allow."""
 
     rows: Buffer  # the bag; each pending node owns a stretch of it
+    draws: Buffer
     columns: Buffer
     pending: Buffer
     nodes: Buffer
@@ -35,6 +36,7 @@ class Sapling(NamedTuple):
 def new_sapling(n_rows: int, n_columns: int) -> Sapling:
     return Sapling(
         rows=np.zeros(n_rows + 2 * WIDTH, np.int32),
+        draws=np.zeros(n_rows + 2 * WIDTH, np.int32),
         columns=np.empty(n_columns, np.int32),
         pending=np.empty(n_rows + 1, _PENDING),
         nodes=np.empty(2 * n_rows, NODE),
@@ -50,6 +52,7 @@ def grow(
     ordered: OrderedColumns,
     sample: Sample,
     bag_size: int,
+    tree_weight: float,
     settings: Settings,
     paths: SearchPaths,
     stream: Buffer,
@@ -64,9 +67,6 @@ def grow(
     for number in range(n_columns):
         tree.columns[number] = number
     draw = pointers(ColumnDraw(tree.columns, n_columns, settings.max_features, stream))
-    tree_weight = 0.0
-    for item in range(bag_size):
-        tree_weight += row_weight(tree.rows[item], sample)
     min_rows, min_weight = settings.min_leaf_rows, settings.min_leaf_share * tree_weight
     min_decrease = (settings.min_decrease - _EPSILON) * tree_weight
 
@@ -77,7 +77,7 @@ def grow(
         task = tree.pending[n_pending]
         start, size, depth = task.start, np.int64(task.size), task.depth
         record, rows = tree.nodes[task.node], advance(tree.rows, start)
-        node = Node(rows, size, 0.0, 0, min_rows, min_weight, 0, 0, 0)
+        node = Node(rows, advance(tree.draws, start), size, 0.0, 0, min_rows, min_weight, 0, 0, 0)
         is_mixed = sample.labels[rows[0]] != sample.labels[rows[size - 1]]
         if is_mixed and size >= settings.min_split_rows and depth < settings.max_depth:
             if not sample.is_weighted:
@@ -137,7 +137,7 @@ def _make_leaf(record: Buffer, node: Node, first_entry: int, sample: Sample, tre
         label, first_item, weight = sample.labels[node.rows[item]], item, 0.0
         end = sample.class_start[label + 1]
         while item < node.size and node.rows[item] < end:
-            weight += row_weight(node.rows[item], sample)
+            weight += row_weight(node.rows[item], node.draws[item], sample)
             item += 1
         tree.entry_class[entry], tree.entry_weight[entry] = label, weight
         tree.entry_rows[entry] = item - first_item

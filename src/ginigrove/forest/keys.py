@@ -8,8 +8,10 @@ from ginigrove.runtime.compile import inline, routine
 from ginigrove.runtime.lanes import (
     WIDTH,
     Lanes,
+    append_chosen,
     bit_length,
-    gather,
+    bits,
+    gather_words,
     int32s,
     lane_max,
     lane_min,
@@ -19,6 +21,7 @@ from ginigrove.runtime.lanes import (
     maximum,
     minimum,
     store,
+    take,
     where,
 )
 from ginigrove.runtime.pointers import Buffer
@@ -39,7 +42,8 @@ class Buckets(NamedTuple):
 
 @inline
 def gather_lanes(column: Column, rows: Buffer, start: int) -> Lanes:
-    return gather(column.ranks, rows, start, column.width) & ((1 << 8 * column.width) - 1)
+    words = gather_words(column.ranks, rows, start, column.width_log)
+    return words & ((1 << (8 << column.width_log)) - 1)
 
 
 @inline
@@ -72,13 +76,13 @@ def replace_key(keys: Buffer, size: int, old: int, new: int) -> int:
 
 
 @inline
-def choose_buckets(low: int, high: int, size: int, paths: SearchPaths) -> Buckets:
-    """More rows get more buckets. One rank per bucket needs no second look, so it may take twice
-    as many."""
-    bucket_bits = max(paths.min_bucket_bits, min((bit_length(size) + 2) // 2, paths.max_bucket_bits))
-    range_bits = bit_length(high - low)
-    is_exact = range_bits <= min(bucket_bits + 1, paths.max_bucket_bits)
-    shift = 0 if is_exact else range_bits - bucket_bits
+def choose_buckets(low: int, high: int, node: Node, paths: SearchPaths) -> Buckets:
+    """More rows get more buckets. One rank per bucket needs no second look, so it may take more."""
+    wanted = (bit_length(node.size) + paths.bucket_growth) // 2
+    bucket_bits = min(max(wanted, paths.min_bucket_bits), paths.max_bucket_bits)
+    affordable = node.size if node.tally else node.size // node.n_classes
+    is_exact = high - low < min(max(2 << bucket_bits, affordable), paths.max_exact_buckets)
+    shift = 0 if is_exact else max(bit_length(high - low) - bucket_bits, 0)
     return Buckets(low, shift, ((high - low) >> shift) + 1)
 
 
@@ -91,11 +95,12 @@ def last_key(buckets: Buckets, bucket: int) -> int:
 def sort_open_buckets(size: int, buckets: Buckets, paths: SearchPaths, scratch: Scratch) -> int:
     """List the rows of open buckets by key, in `order` and `order_keys`. Return their number."""
     count = 0
-    for row in range(size):
-        key = scratch.keys[row]
-        scratch.spare[count] = row
-        scratch.spare_keys[count] = key
-        count += scratch.bucket_is_open[(key - buckets.low) >> buckets.shift]
+    for start in range(0, size, WIDTH):
+        keys, rows = load(scratch.keys, start), lane_numbers() + start
+        is_open = take(scratch.bucket_is_open, (keys - buckets.low) >> buckets.shift) > 0
+        chosen = bits(is_open & (rows < size))
+        append_chosen(scratch.spare, count, rows, chosen)
+        count = append_chosen(scratch.spare_keys, count, keys, chosen)
     if count <= paths.max_quadratic_sort:
         _sort_by_counting_smaller(count, scratch)
     else:

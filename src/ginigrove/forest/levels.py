@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ginigrove.forest.bagging import Bag
 from ginigrove.forest.nodes import row_weight
 from ginigrove.forest.ranking import READ_AHEAD, RankedColumns
 from ginigrove.forest.workspace import Sample
@@ -30,23 +31,23 @@ class OrderedColumns(NamedTuple):
 
 
 def new_ordered_columns(ranked: RankedColumns, levels: Buffer, n_rows: int) -> OrderedColumns:
-    size = np.where(levels > 0, ranked.width * n_rows, 0)
+    size = np.where(levels > 0, n_rows << ranked.width_log, 0)
     start = np.where(levels > 0, np.cumsum(size) - size, -1)
     return OrderedColumns(np.zeros(size.sum() + READ_AHEAD, np.uint8), start)
 
 
 def order_levels(
-    ranked: RankedColumns, sample: Sample, bag_rows: Buffer, ordered: OrderedColumns
+    ranked: RankedColumns, sample: Sample, bag: Bag, ordered: OrderedColumns
 ) -> NDArray[np.int32]:
     """Fill `ordered`, and return the rank of every level of every category column."""
     n_rows, n_classes = len(sample.labels), len(sample.class_start) - 1
     level_ranks = [np.empty(0, np.int32)]
     for column in np.flatnonzero(ordered.start >= 0).tolist():
-        kind = f"<u{ranked.width[column]}"
+        kind = f"<u{1 << ranked.width_log[column]}"
         codes = np.frombuffer(ranked.ranks, kind, n_rows, ranked.start[column])
         weights = np.zeros((ranked.top[column] + 1, n_classes))
-        _weigh_levels(codes, sample, bag_rows, weights)
-        ranks = _rank_levels(weights, len(bag_rows))
+        _weigh_levels(codes, sample, bag, weights)
+        ranks = _rank_levels(weights, len(bag.rows))
         _look_up(codes, ranks, np.frombuffer(ordered.ranks, kind, n_rows, ordered.start[column]))
         level_ranks.append(ranks[1:])
     return np.concatenate(level_ranks)
@@ -77,10 +78,10 @@ def _first_component(shares: Buffer, weights: Buffer) -> NDArray[np.float64]:
 
 
 @kernel
-def _weigh_levels(codes: Buffer, sample: Sample, bag_rows: Buffer, weights: Buffer) -> None:
-    for signed_row in bag_rows:
-        row = np.uint32(signed_row)
-        weights[codes[row], np.uint32(sample.labels[row])] += row_weight(row, sample)
+def _weigh_levels(codes: Buffer, sample: Sample, bag: Bag, weights: Buffer) -> None:
+    for item, draws in enumerate(bag.draws):
+        row = np.uint32(bag.rows[item])
+        weights[codes[row], np.uint32(sample.labels[row])] += row_weight(row, draws, sample)
 
 
 @kernel

@@ -11,6 +11,7 @@ from ginigrove.runtime.compile import inline, routine
 from ginigrove.runtime.lanes import (
     WIDTH,
     Lanes,
+    add_at,
     floats,
     lane_numbers,
     lane_sum,
@@ -60,10 +61,11 @@ def search_many_classes(
         scratch.bucket_is_open[0] = 1
         return _scan_open_buckets(buckets, node, paths, scratch)
 
-    for row in range(node.size):
-        bucket = (scratch.keys[row] - buckets.low) >> buckets.shift
-        scratch.class_histogram[(bucket + 1) * stride + scratch.classes[row]] += scratch.weights[row]
-        scratch.bucket_rows[bucket + 1] += 1
+    for first in range(0, node.size, WIDTH):
+        places = ((load(scratch.keys, first) - buckets.low) >> buckets.shift) + 1
+        cells = places * stride + load(scratch.classes, first)
+        add_at(scratch.class_histogram, cells, 0, scratch.weights, first)
+        add_at(scratch.bucket_rows, places, 0, scratch.short_tallies, first)
     best = _scan_boundaries(buckets, node, scratch)
     if buckets.shift and _open_buckets(buckets, max(floor, best.gain), node, scratch):
         best = better(best, _scan_open_buckets(buckets, node, paths, scratch))

@@ -2,18 +2,16 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from ginigrove.forest.keys import HIGHEST_KEY, MISSING, gather_lanes
 from ginigrove.forest.tallies import BITS, SHORT_FIELD, Counts, pack, pack_short
 from ginigrove.forest.workspace import Column, Node, Sample, Scratch
 from ginigrove.runtime.compile import inline, routine
 from ginigrove.runtime.lanes import (
     WIDTH,
-    Lanes,
+    append_chosen,
     bits,
     count_bits,
-    gather,
+    floats,
     int32s,
     int64s,
     lane_max,
@@ -23,17 +21,10 @@ from ginigrove.runtime.lanes import (
     load,
     maximum,
     minimum,
-    permute,
     store,
+    take,
     where,
 )
-from ginigrove.runtime.pointers import Buffer
-
-# For each mask of lanes, the order that brings the chosen ones to the front.
-_CHOSEN_FIRST = np.array(
-    [sorted(range(WIDTH), key=lambda lane: not mask >> lane & 1) for mask in range(1 << WIDTH)],
-    np.uint8,
-).ravel()
 
 
 class Division(NamedTuple):
@@ -53,7 +44,7 @@ def tally_two_classes(node: Node, max_weight: int, sample: Sample, scratch: Scra
     for start in range(0, node.size, WIDTH):
         rows, inside = load(node.rows, start), lane_numbers() < node.size - start
         is_second = inside & (rows >= second_start)
-        draws = where(inside, gather(sample.draws, node.rows, start, 1), 0)
+        draws = where(inside, load(node.draws, start), 0)
         counts = Counts(int32s(inside), draws, where(is_second, draws, 0))
         store(scratch.tallies, start, pack(counts))
         store(scratch.short_tallies, start, pack_short(counts))
@@ -67,7 +58,7 @@ def tally_two_classes(node: Node, max_weight: int, sample: Sample, scratch: Scra
     rare_start = 0 if first_size < second_size else first_size
     rare_size = min(first_size, second_size)
     return Node(
-        node.rows, node.size, float(weight), 2, node.min_rows, node.min_weight,
+        node.rows, node.draws, node.size, float(weight), 2, node.min_rows, node.min_weight,
         tally, rare_start, rare_size,
     )  # fmt: skip
 
@@ -79,33 +70,40 @@ def is_light(node: Node) -> bool:
 
 
 @inline
-def row_weight(row: int, sample: Sample) -> float:
-    return sample.draws[row] * (sample.weights[row] if sample.is_weighted else 1.0)
+def row_weight(row: int, draws: int, sample: Sample) -> float:
+    return draws * sample.weights[row] if sample.is_weighted else float(draws)
 
 
 @routine
 def weigh_classes(node: Node, sample: Sample, scratch: Scratch) -> Node:
     """Number the node's classes from 0, and note each row's class and weight."""
-    number, previous = -1, -1
-    weight, class_weight = 0.0, 0.0
-    for item in range(node.size):
-        row = node.rows[item]
-        label = sample.labels[row]
-        number += label != previous
-        scratch.classes[item] = number
-        scratch.weights[item] = row_weight(row, sample)
-        class_weight = class_weight * (label == previous) + scratch.weights[item]
-        scratch.class_totals[number] = class_weight
-        weight += scratch.weights[item]
-        previous = label
-    store(scratch.class_totals, number + 1, 0)
-    return Node(node.rows, node.size, weight, number + 1, node.min_rows, node.min_weight, 0, 0, 0)
-
-
-@inline
-def _append_chosen(target: Buffer, size: int, rows: Lanes, chosen: int) -> int:
-    store(target, size, permute(rows, int32s(load(_CHOSEN_FIRST, chosen * WIDTH))))
-    return size + count_bits(chosen)
+    n_classes, item, weight = 0, 0, 0.0
+    while item < node.size:
+        end = sample.class_start[sample.labels[node.rows[item]] + 1]
+        class_weights, count = floats(0), WIDTH
+        while count == WIDTH:
+            rows = load(node.rows, item)
+            inside = (rows < end) & (lane_numbers() < node.size - item)
+            weights = floats(where(inside, load(node.draws, item), 0))
+            if sample.is_weighted:
+                weights = weights * take(sample.weights, rows)
+            store(scratch.classes, item, n_classes)
+            store(scratch.weights, item, weights)
+            store(scratch.short_tallies, item, 1)
+            class_weights = class_weights + weights
+            count = count_bits(bits(inside))
+            item += count
+        scratch.class_totals[n_classes] = lane_sum(class_weights)
+        weight += lane_sum(class_weights)
+        n_classes += 1
+    # The last lanes are filled with rows that add nothing.
+    store(scratch.classes, node.size, 0)
+    store(scratch.weights, node.size, 0)
+    store(scratch.short_tallies, node.size, 0)
+    store(scratch.class_totals, n_classes, 0)
+    return Node(
+        node.rows, node.draws, node.size, weight, n_classes, node.min_rows, node.min_weight, 0, 0, 0
+    )
 
 
 @inline
@@ -118,15 +116,20 @@ def divide(node: Node, column: Column, key: int, missing_right: bool, scratch: S
     highest_left, lowest_right = int32s(MISSING), int32s(HIGHEST_KEY)
     left_size, right_size, missing = 0, 0, 0
     for start in range(0, node.size, WIDTH):
-        rows, inside = load(node.rows, start), lane_numbers() < node.size - start
-        ranks = gather_lanes(column, node.rows, start)
+        store(scratch.keys, start, gather_lanes(column, node.rows, start))
+    for start in range(0, node.size, WIDTH):
+        rows, draws = load(node.rows, start), load(node.draws, start)
+        ranks, inside = load(scratch.keys, start), lane_numbers() < node.size - start
         missing |= bits(inside & (ranks == MISSING))
         ranks = where(ranks == MISSING, missing_as, ranks)
         is_left, is_right = inside & (ranks <= key), inside & (ranks > key)
         highest_left = maximum(highest_left, where(is_left, ranks, MISSING))
         lowest_right = minimum(lowest_right, where(is_right, ranks, HIGHEST_KEY))
-        left_size = _append_chosen(node.rows, left_size, rows, bits(is_left))
-        right_size = _append_chosen(scratch.right_rows, right_size, rows, bits(is_right))
+        append_chosen(node.draws, left_size, draws, bits(is_left))
+        left_size = append_chosen(node.rows, left_size, rows, bits(is_left))
+        append_chosen(scratch.right_draws, right_size, draws, bits(is_right))
+        right_size = append_chosen(scratch.right_rows, right_size, rows, bits(is_right))
     for start in range(0, right_size, WIDTH):
         store(node.rows, left_size + start, load(scratch.right_rows, start))
+        store(node.draws, left_size + start, load(scratch.right_draws, start))
     return Division(left_size, lane_max(highest_left), lane_min(lowest_right), missing != 0)

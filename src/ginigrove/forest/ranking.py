@@ -23,7 +23,7 @@ _CELLS_PER_TASK = 1 << 16
 class RankedColumns(NamedTuple):
     ranks: Buffer  # uint8: the columns one after another
     start: Buffer  # where each column begins in `ranks`
-    width: Buffer  # its bytes per row
+    width_log: Buffer  # it takes 2 ** width_log bytes a row
     top: Buffer  # its highest rank
     values: Buffer  # the distinct values of the columns, one column after another
     first_value: Buffer  # where each column begins in `values`
@@ -43,16 +43,24 @@ def rank_columns(matrix: Matrix, rows: NDArray[np.intp], threads: int) -> Ranked
         sortable = np.fmin(cells[unranked], np.inf)
         _rank_by_order(sortable, np.argsort(sortable, axis=1), unranked, ranks, values, top)
         width = np.select([top < 1 << 8, top < 1 << 16], [1, 2], 4)
-        as_bytes = [row.astype(f"<u{w}").view(np.uint8) for row, w in zip(ranks, width, strict=True)]
+        as_bytes = [
+            row.astype(f"<u{w}").view(np.uint8) for row, w in zip(ranks, width, strict=True)
+        ]
         kept = np.where(matrix.levels[columns] > 0, 0, top)
-        return np.concatenate(as_bytes), width, top, values[np.arange(len(rows)) < kept[:, None]], kept
+        return (
+            np.concatenate(as_bytes),
+            width,
+            top,
+            values[np.arange(len(rows)) < kept[:, None]],
+            kept,
+        )
 
     tasks = list(blocks(matrix.n_columns, max(1, _CELLS_PER_TASK // len(rows))))
     parts = zip(*map_in_threads(rank_block, tasks, threads), strict=True)
     ranks = np.concatenate([*next(parts), np.zeros(READ_AHEAD, np.uint8)])
     width, top, values, kept = map(np.concatenate, parts)
     start = (np.cumsum(width) - width) * len(rows)
-    return RankedColumns(ranks, start, width, top, values, np.cumsum(kept) - kept)
+    return RankedColumns(ranks, start, width // 2, top, values, np.cumsum(kept) - kept)
 
 
 @kernel

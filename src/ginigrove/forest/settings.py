@@ -25,5 +25,7 @@ class SearchPaths(NamedTuple):
     min_count_rows: int = 64  # from here on, a few-valued column is counted without gathering
     max_sort_rows: int = 32  # many classes: up to here, sort without making buckets
     min_bucket_bits: int = 5
-    max_bucket_bits: int = 8
+    max_bucket_bits: int = 10
+    bucket_growth: int = 2  # bucket bits are half of this plus the bits of the node's size
+    max_exact_buckets: int = 4096
     max_quadratic_sort: int = 160  # above it, radix sort

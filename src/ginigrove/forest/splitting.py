@@ -61,7 +61,7 @@ def column_at(number: int, ranked: RankedColumns, ordered: OrderedColumns) -> Co
     start = ordered.start[number]
     shared = advance(ranked.ranks, ranked.start[number])
     ranks = shared if start < 0 else advance(ordered.ranks, start)
-    return Column(ranks, ranked.width[number], ranked.top[number])
+    return Column(ranks, ranked.width_log[number], ranked.top[number])
 
 
 @inline
@@ -108,7 +108,7 @@ def _search_column(
     column: Column, node: Node, floor: float, paths: SearchPaths, scratch: Scratch
 ) -> tuple[Cut, bool]:
     """The column's best cut, if that beats `floor`, and whether missing values go right."""
-    if node.tally and column.width == 1 and node.size >= paths.min_count_rows + column.top:
+    if node.tally and column.width_log == 0 and node.size >= paths.min_count_rows + column.top:
         return search_by_counting(column, node, floor, scratch)
     low, high = gather_keys(column, node, scratch.keys)
     if low == high:
@@ -137,9 +137,9 @@ def _search_keys(
         work = padded(count_candidates(span, node)) // WIDTH * node.size
         if is_light(node) and work <= paths.max_compare_work:
             return search_by_comparing(low, span, node, floor, scratch)
-        buckets = choose_buckets(low, high, node.size, paths)
+        buckets = choose_buckets(low, high, node, paths)
         return search_by_buckets(buckets, node, floor, paths, scratch)
-    buckets = choose_buckets(low, high, node.size, paths)
+    buckets = choose_buckets(low, high, node, paths)
     if node.size <= paths.max_sort_rows and node.size < buckets.size:
         buckets = Buckets(low, bit_length(span), 1)
     return search_many_classes(buckets, node, floor, paths, scratch)

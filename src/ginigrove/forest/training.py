@@ -4,14 +4,14 @@ The unit of work is `Grower.grow_tree`: (training set, settings, seed) to one tr
 """
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ginigrove.forest.bagging import Bagging, draw_bag, list_bag
+from ginigrove.forest.bagging import Bag, Bagging, draw_bag, list_bag
 from ginigrove.forest.growing import grow, new_sapling
 from ginigrove.forest.levels import new_ordered_columns, order_levels
 from ginigrove.forest.ranking import RankedColumns
@@ -19,6 +19,7 @@ from ginigrove.forest.settings import SearchPaths, Settings
 from ginigrove.forest.trees import Trees, copy_nodes, join_trees, single_tree
 from ginigrove.forest.workspace import Sample, new_scratch
 from ginigrove.runtime.pointers import Buffer
+from ginigrove.runtime.progress import report_progress
 from ginigrove.runtime.random import new_stream
 
 
@@ -44,17 +45,21 @@ class Grower:
         self._data, self._settings, self._paths, self._stop = data, settings, paths, stop
         n_rows = len(data.labels)
         self._class_start = np.searchsorted(data.labels, np.arange(data.n_classes + 1))
+        self._every_row = np.ones(n_rows if data.bagging is None else 0, np.int32)
         self._scratch = new_scratch(n_rows, data.n_classes)
         self._sapling = new_sapling(n_rows, len(data.levels))
         self._ordered = new_ordered_columns(data.ranked, data.levels, n_rows)
 
     def grow_tree(self, seed: int) -> Trees:
         data, sapling, stream = self._data, self._sapling, new_stream(seed)
-        sample = self._draw_sample(stream)
-        bag_size = list_bag(sample.draws, sapling.rows)
-        level_ranks = order_levels(data.ranked, sample, sapling.rows[:bag_size], self._ordered)
+        draws = self._every_row if data.bagging is None else draw_bag(data.bagging, stream)
+        size = list_bag(draws, Bag(sapling.rows, sapling.draws))
+        bag = Bag(sapling.rows[:size], sapling.draws[:size])
+        sample = self._weigh_rows(draws)
+        weight = float((draws * sample.weights if sample.is_weighted else bag.draws).sum())
+        level_ranks = order_levels(data.ranked, sample, bag, self._ordered)
         n_nodes, n_entries = grow(
-            data.ranked, self._ordered, sample, bag_size, self._settings, self._paths,
+            data.ranked, self._ordered, sample, size, weight, self._settings, self._paths,
             stream, self._stop, self._scratch, sapling,
         )  # fmt: skip
         return single_tree(
@@ -65,18 +70,14 @@ class Grower:
             level_ranks,
         )
 
-    def _draw_sample(self, stream: Buffer) -> Sample:
+    def _weigh_rows(self, draws: Buffer) -> Sample:
         data, weights = self._data, self._data.weights
-        if data.bagging is None:
-            draws = np.ones(len(data.labels), np.int32)
-        else:
-            draws = draw_bag(data.bagging, stream)
         if data.balance_each_bag:
             drawn = np.bincount(data.labels, draws)
             weights = (drawn.sum() / np.count_nonzero(drawn) / np.maximum(drawn, 1))[data.labels]
         if weights is None:
-            return Sample(data.labels, self._class_start, draws, np.empty(0), False)
-        return Sample(data.labels, self._class_start, draws, weights, True)
+            return Sample(data.labels, self._class_start, np.empty(0), False)
+        return Sample(data.labels, self._class_start, weights, True)
 
 
 def grow_forest(
@@ -84,7 +85,6 @@ def grow_forest(
     settings: Settings,
     seeds: Sequence[int],
     threads: int = 1,
-    on_tree: Callable[[], None] = lambda: None,
     paths: SearchPaths = SearchPaths(),  # noqa: B008 (immutable)
 ) -> Trees:
     """One tree per seed. Ctrl-C stops it within a node."""
@@ -105,7 +105,7 @@ def grow_forest(
     try:
         for tree in pool.map(grow_tree, seeds):
             trees.append(tree)
-            on_tree()
+            report_progress("Growing trees", len(trees), len(seeds))
     finally:
         stop[0] = 1
         pool.shutdown(cancel_futures=True)

@@ -50,7 +50,11 @@ class Trees(NamedTuple):
 
 
 def single_tree(
-    nodes: Buffer, entry_class: Buffer, entry_weight: Buffer, entry_rows: Buffer, level_ranks: Buffer
+    nodes: Buffer,
+    entry_class: Buffer,
+    entry_weight: Buffer,
+    entry_rows: Buffer,
+    level_ranks: Buffer,
 ) -> Trees:
     first_node, first_entry = np.array([0, len(nodes)]), np.array([0, len(entry_class)])
     return Trees(

@@ -12,7 +12,6 @@ from ginigrove.forest.tallies import (
 )
 from ginigrove.forest.workspace import (
     CONSTANT,
-    HISTOGRAM_COPIES,
     NO_GAIN,
     Column,
     Cut,
@@ -23,9 +22,12 @@ from ginigrove.forest.workspace import (
 )
 from ginigrove.runtime.compile import inline, routine
 from ginigrove.runtime.lanes import (
+    COPIES,
     WIDTH,
+    add_at,
     bits,
     floats,
+    gather_bytes,
     int32s,
     lane_numbers,
     load,
@@ -95,7 +97,7 @@ def _list_boundaries(buckets: Buckets, stride: int, scratch: Scratch) -> None:
     histogram = scratch.histogram
     for start in range(0, stride, WIDTH):
         merged = load(histogram, start)
-        for copy in range(1, HISTOGRAM_COPIES):
+        for copy in range(1, COPIES):
             merged = merged + load(histogram, copy * stride + start)
             store(histogram, copy * stride + start, 0)
         store(histogram, start, merged)
@@ -117,9 +119,8 @@ def search_by_counting(
     size = column.top + 1
     stride = _copy_stride(size, node)
     for first in range(0, node.size, WIDTH):
-        for lane in range(WIDTH):
-            bucket = lane % HISTOGRAM_COPIES * stride + column.ranks[node.rows[first + lane]]
-            scratch.histogram[bucket] += scratch.tallies[first + lane]
+        ranks = gather_bytes(column.ranks, node.rows, first, 0)
+        add_at(scratch.histogram, ranks, stride, scratch.tallies, first)
     _list_boundaries(Buckets(MISSING, 0, size), stride, scratch)
 
     left = scratch.cut_tallies
@@ -143,11 +144,8 @@ def search_by_buckets(
 ) -> Cut:
     stride = _copy_stride(buckets.size, node)
     for first in range(0, node.size, WIDTH):
-        for lane in range(WIDTH):
-            bucket = (scratch.keys[first + lane] - buckets.low) >> buckets.shift
-            scratch.histogram[lane % HISTOGRAM_COPIES * stride + bucket] += scratch.tallies[
-                first + lane
-            ]
+        places = (load(scratch.keys, first) - buckets.low) >> buckets.shift
+        add_at(scratch.histogram, places, stride, scratch.tallies, first)
     _list_boundaries(buckets, stride, scratch)
     best = best_listed_cut(buckets.size, node, floor, scratch)
     if buckets.shift and _open_buckets(buckets, max(floor, best.gain), node, scratch):

@@ -5,29 +5,26 @@ from typing import NamedTuple
 import numpy as np
 
 from ginigrove.runtime.compile import inline
-from ginigrove.runtime.lanes import WIDTH
+from ginigrove.runtime.lanes import COPIES, WIDTH
 from ginigrove.runtime.pointers import Buffer
 
-MAX_BUCKETS = 256
-# Neighbouring rows update different copies of a histogram, so that they need not wait on each other.
-HISTOGRAM_COPIES = 4
+MAX_BUCKETS = 4096
 NO_GAIN = -1.0  # a legal cut gains 0 or more
 CONSTANT = -2.0  # in place of a gain: the column has one value in this node
 
 
 class Sample(NamedTuple):
-    """The training rows, sorted by class, and one tree's bag of them."""
+    """The training rows, sorted by class."""
 
     labels: Buffer  # int32
     class_start: Buffer  # the first row of each class, then the number of rows
-    draws: Buffer  # int32: how often each row is in the bag
-    weights: Buffer  # float64, a factor on `draws`; read only if `is_weighted`
+    weights: Buffer  # float64, a factor on a row's draws; read only if `is_weighted`
     is_weighted: bool
 
 
 class Column(NamedTuple):
     ranks: Buffer
-    width: int
+    width_log: int
     top: int
 
 
@@ -35,6 +32,7 @@ class Node(NamedTuple):
     """The node being split. Its rows ascend, so each class is one run of them."""
 
     rows: Buffer
+    draws: Buffer  # how often each of them is in the bag
     size: int
     weight: float
     n_classes: int
@@ -66,6 +64,7 @@ class Scratch(NamedTuple):
     spare: Buffer
     spare_keys: Buffer
     right_rows: Buffer
+    right_draws: Buffer
     # By candidate cut.
     cut_keys: Buffer
     cut_tallies: Buffer
@@ -99,10 +98,11 @@ def new_scratch(n_rows: int, n_classes: int) -> Scratch:
         spare=np.zeros(rows, np.int32),
         spare_keys=np.zeros(rows, np.int32),
         right_rows=np.zeros(rows, np.int32),
+        right_draws=np.zeros(rows, np.int32),
         cut_keys=np.zeros(rows, np.int32),
         cut_tallies=np.zeros(rows, np.int64),
         cut_gains=np.zeros(rows),
-        histogram=np.zeros(HISTOGRAM_COPIES * buckets, np.int64),
+        histogram=np.zeros(COPIES * buckets, np.int64),
         class_histogram=np.zeros(buckets * classes),
         edges=np.zeros(buckets, np.int64),
         bucket_rows=np.zeros(buckets, np.int32),

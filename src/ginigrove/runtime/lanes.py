@@ -9,17 +9,21 @@ import operator
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from ginigrove.runtime.pointers import address
+from ginigrove.runtime.compile import inline
+from ginigrove.runtime.pointers import Buffer, address
 
 WIDTH = 8
+COPIES = 4
 Lanes: TypeAlias = Any
 
 _INDEX = ir.IntType(32)
+_OFFSET = cgutils.intp_t
 _INDICES = ir.VectorType(_INDEX, WIDTH)
 
 
@@ -198,22 +202,62 @@ def store(_: Any, buffer: Any, index: Any, values: Any) -> Any:
     return types.none(buffer, types.intp, values), emit
 
 
+def _gathering(bits_read: int) -> Any:
+    def read(_: Any, data: Any, indices: Any, start: Any, shift: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            first = address(context, builder, indices, *arguments[1:3], WIDTH)
+            items = []
+            for lane in range(WIDTH):
+                index = builder.zext(builder.load(builder.gep(first, [_INDEX(lane)])), _OFFSET)
+                offset = builder.shl(index, arguments[3])
+                source = address(context, builder, data, arguments[0], offset, bits_read // 8)
+                source = builder.bitcast(source, ir.IntType(bits_read).as_pointer())
+                items.append(builder.zext(builder.load(source, align=1), _INDEX))
+            return _vector(builder, items)
+
+        return _LanesType(types.int32)(data, indices, types.intp, types.intp), emit
+
+    return intrinsic(read)
+
+
+# gather_*(data, indices, start, shift) reads at byte `indices[start + lane] << shift` of `data`.
+gather_bytes = _gathering(8)
+gather_words = _gathering(32)
+
+
 @intrinsic
-def gather(_: Any, buffer: Any, indices: Any, start: Any, stride: Any) -> Any:
-    """The four bytes at buffer[indices[start + lane] * stride], as an int32 in each lane."""
+def add_at(_: Any, target: Any, places: Any, apart: Any, values: Any, start: Any) -> Any:
+    """target[places[lane] + lane % 4 * apart] += values[start + lane].
+
+    Four copies of a histogram, `apart` from each other, spare neighbouring rows from waiting on
+    one counter. Having all places in hand before the first store measured 40% faster still.
+    """
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data, index_data, first, step = arguments
-        index_data = address(context, builder, indices, index_data, first, WIDTH)
+        first = address(context, builder, values, *arguments[3:], WIDTH)
+        for lane in range(WIDTH):
+            place = builder.zext(builder.extract_element(arguments[1], _INDEX(lane)), _OFFSET)
+            copy = builder.mul(arguments[2], _OFFSET(lane % COPIES))
+            cell = address(context, builder, target, arguments[0], builder.add(place, copy), 1)
+            value = builder.load(builder.gep(first, [_INDEX(lane)]))
+            add = builder.fadd if isinstance(target.dtype, types.Float) else builder.add
+            builder.store(add(builder.load(cell), value), cell)
+
+    return types.none(target, places, types.intp, values, types.intp), emit
+
+
+@intrinsic
+def take(_: Any, buffer: Any, places: Any) -> Any:
+    """buffer[places[lane]] in each lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         items = []
         for lane in range(WIDTH):
-            index = builder.zext(builder.load(builder.gep(index_data, [_INDEX(lane)])), step.type)
-            span = 32 // buffer.dtype.bitwidth
-            source = address(context, builder, buffer, data, builder.mul(index, step), span)
-            items.append(builder.load(builder.bitcast(source, _INDEX.as_pointer()), align=1))
+            place = builder.zext(builder.extract_element(arguments[1], _INDEX(lane)), _OFFSET)
+            items.append(builder.load(address(context, builder, buffer, arguments[0], place, 1)))
         return _vector(builder, items)
 
-    return _LanesType(types.int32)(buffer, indices, types.intp, types.intp), emit
+    return _LanesType(buffer.dtype)(buffer, places), emit
 
 
 @intrinsic
@@ -248,3 +292,17 @@ def bit_length(_: Any, number: Any) -> Any:
         return builder.sub(ir.IntType(64)(64), builder.ctlz(arguments[0], cgutils.false_bit))
 
     return types.int64(types.int64), emit
+
+
+# For each mask of lanes, the order that brings the chosen ones to the front.
+_CHOSEN_FIRST = np.array(
+    [sorted(range(WIDTH), key=lambda lane: not mask >> lane & 1) for mask in range(1 << WIDTH)],
+    np.uint8,
+).ravel()
+
+
+@inline
+def append_chosen(target: Buffer, size: int, values: Lanes, chosen: int) -> int:
+    """Append the lanes whose bit is set, and return the new size. All eight places are written."""
+    store(target, size, permute(values, int32s(load(_CHOSEN_FIRST, chosen * WIDTH))))
+    return size + count_bits(chosen)

@@ -1,0 +1,106 @@
+"""The columns of an array or a frame, as NumPy arrays: numbers, or codes into distinct values."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Coded:
+    """A column as its distinct values and each row's index into them, where -1 is missing."""
+
+    values: list[Any]
+    codes: NDArray[np.integer[Any]]
+    is_text: bool
+
+    def look_up(self, table: list[float]) -> NDArray[np.float64]:
+        return np.array([*table, np.nan])[self.codes]
+
+
+# Whole numbers stay whole, with a mask for missing cells, since float64 may not hold them.
+Numbers = np.ma.MaskedArray[Any, Any] | NDArray[Any]
+Column = Coded | Numbers
+
+
+def is_frame(data: Any) -> bool:
+    return nw.dependencies.is_into_dataframe(data)
+
+
+def frame_columns(frame: Any) -> list[Column]:
+    if nw.dependencies.is_pandas_dataframe(frame):
+        return [_pandas_column(series) for _, series in frame.items()]
+    return [_polars_column(series) for series in nw.from_native(frame).to_polars()]
+
+
+def _polars_column(series: Any) -> Column:
+    import polars as pl
+
+    if series.dtype == pl.Enum:
+        codes = series.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
+        return Coded(series.dtype.categories.to_list(), codes, is_text=True)
+    if series.dtype in (pl.String, pl.Categorical):
+        text = series.cast(pl.String)
+        return _polars_column(text.cast(pl.Enum(text.drop_nulls().unique())))
+    if series.dtype in (pl.Date, pl.Datetime, pl.Duration):
+        return _moments(series.to_numpy())
+    if series.dtype.is_nested() or series.dtype in (pl.Object, pl.Binary):
+        raise ValueError(f"Column {series.name!r} holds {series.dtype}, not numbers or text.")
+    if series.dtype in (pl.Int64, pl.UInt64):
+        return np.ma.array(series.fill_null(0).to_numpy(), mask=series.is_null().to_numpy())
+    return series.cast(pl.Float64).to_numpy()
+
+
+def _pandas_column(series: Any) -> Column:
+    kind = series.dtype.kind
+    if kind == "c":
+        raise ValueError(f"Complex data not supported, in column {series.name!r}.")
+    if kind in "iu":
+        return np.ma.array(series.to_numpy(f"{kind}8", na_value=0), mask=series.isna().to_numpy())
+    if kind in "fb":
+        return series.to_numpy(np.float64, na_value=np.nan)
+    if kind in "mM":
+        return _moments(series.to_numpy(f"{kind}8[ns]"))
+    codes, distinct = series.factorize()
+    values = distinct.tolist()
+    coded = Coded(values, codes, any(isinstance(value, str) for value in values))
+    return coded if coded.is_text or series.dtype == "category" else as_numbers(coded)
+
+
+def _moments(values: NDArray[Any]) -> Numbers:
+    """Dates and durations in microseconds, whatever unit they came in."""
+    return np.ma.array(values.astype(f"{values.dtype.kind}8[us]").view("i8"), mask=np.isnat(values))
+
+
+def array_column(cells: NDArray[Any]) -> Column:
+    """A column of an array. As in scikit-learn, text that spells numbers is numbers."""
+    if cells.dtype.kind not in "OUST":
+        return cells
+    items = cells.tolist()
+    try:
+        numbers = np.array(items, np.float64)
+    except ValueError:
+        return as_coded(cells)
+    is_large = np.nanmax(np.abs(numbers), initial=0) >= 2**53
+    return as_numbers(as_coded(cells)) if is_large else numbers
+
+
+def as_coded(column: Column) -> Coded:
+    if isinstance(column, Coded):
+        return column
+    index: dict[Any, int] = {}
+    codes = [
+        -1 if item is None or item != item else index.setdefault(item, len(index))
+        for item in column.tolist()
+    ]
+    return Coded(list(index), np.array(codes), any(isinstance(item, str) for item in index))
+
+
+def as_numbers(column: Column) -> Numbers:
+    if not isinstance(column, Coded):
+        return column
+    if all(isinstance(value, int) and abs(value) < 2**63 for value in column.values):
+        return np.ma.array(np.array([*column.values, 0])[column.codes], mask=column.codes < 0)
+    return column.look_up([float(value) for value in column.values])
