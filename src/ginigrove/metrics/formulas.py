@@ -87,6 +87,31 @@ def cost(c: Counts, fp: float, fn: float) -> Any:
     return fp * c.fp + fn * c.fn
 
 
+def against_the_rest(hits: Array, actual: Array, predicted: Array) -> Counts:
+    """Each class's two-class counts, from a matrix's diagonal and margins along the last axis."""
+    hits, rows = hits.astype(np.float64), actual.sum(axis=-1, keepdims=True)
+    return Counts(hits, predicted - hits, actual - hits, rows - actual - predicted + hits)
+
+
+def class_mcc(c: Counts) -> Any:
+    """MCC for any number of classes, from their counts along the last axis."""
+    spreads = [_disagreement(margin, margin) for margin in (c.tp + c.fn, c.tp + c.fp)]
+    return _beyond_chance(c, np.sqrt(spreads[0] * spreads[1]))
+
+
+def class_kappa(c: Counts) -> Any:
+    return _beyond_chance(c, _disagreement(c.tp + c.fn, c.tp + c.fp))
+
+
+def _disagreement(first: Array, second: Array) -> Any:
+    """The pairs of rows, one from each margin, whose classes differ."""
+    return (first * (second.sum(axis=-1, keepdims=True) - second)).sum(axis=-1)
+
+
+def _beyond_chance(c: Counts, scale: Any) -> Any:
+    return np.where(scale > 0, ratio((c.tp * c.tn - c.fp * c.fn).sum(axis=-1), scale), np.nan)
+
+
 def why_undefined(name: str, c: Counts) -> str:
     """The empty margin that leaves a figure at 0/0."""
     margins = {

@@ -72,6 +72,34 @@ def encode_pair(y_true: ArrayLike, y_pred: ArrayLike) -> tuple[Coded, Coded]:
     return truth.recode(labels), predicted.recode(labels)
 
 
+def count_matrix(truth: Array, predicted: Array, size: int, weights: Array | None = None) -> Array:
+    cells = truth.astype(np.intp) * size + predicted
+    return np.bincount(cells, weights, size * size).reshape(size, size)
+
+
+def by_columns(truth: Coded, scores: Array, labels: Iterable[Any] | None = None) -> Coded:
+    """Code each row by its class's column of scores. The columns are in sorted order of labels."""
+    columns = truth.labels if labels is None else label_list(labels, "labels")
+    if columns != sorted_labels(columns, "The labels") or not set(truth.labels) <= set(columns):
+        raise InputError(f"labels must be in sorted order and include {listing(truth.labels)}.")
+    if len(columns) != scores.shape[1]:
+        raise InputError(
+            f"The scores are for {scores.shape[1]} classes, but the labels are {listing(columns)}. "
+            "Give one column a class; labels= can name classes that have no rows."
+        )
+    return truth.recode(columns)
+
+
+def positive_rows(truth: Coded, pos_label: Any) -> Array:
+    """scikit-learn's rule: only labels of 0 and 1, or of -1 and 1, need no `pos_label`."""
+    found = set(truth.labels)
+    if pos_label is None and (found <= {0, 1} or found <= {-1, 1}):
+        return truth.rows_of(1)
+    if pos_label is None or (len(found) > 1 and pos_label not in found):
+        raise InputError(f"pos_label is {pos_label!r}. Choose from {listing(truth.labels)}.")
+    return truth.rows_of(pos_label)
+
+
 def sorted_labels(labels: Iterable[Any], name: str) -> list[Any]:
     distinct = list(dict.fromkeys(labels))
     try:

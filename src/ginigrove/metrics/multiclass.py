@@ -2,29 +2,19 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from ginigrove.metrics import formulas, intervals
 from ginigrove.metrics.binary import figure_range, unranked
-from ginigrove.metrics.formulas import RATES, Counts, rate, ratio, why_undefined
+from ginigrove.metrics.formulas import RATES, Counts, against_the_rest, rate, why_undefined
 from ginigrove.metrics.inputs import Array
-from ginigrove.metrics.labels import Coded
+from ginigrove.metrics.labels import Coded, count_matrix
 from ginigrove.metrics.resampling import Resampler
 from ginigrove.metrics.results import ClassFigures, Estimate, stored_label
 from ginigrove.metrics.sweep import average_precision, levels_of_rows, roc_area, sweep_scores
-
-
-def count_matrix(truth: Array, predicted: Array, size: int, weights: Array | None = None) -> Array:
-    cells = truth.astype(np.intp) * size + predicted
-    return np.bincount(cells, weights, size * size).reshape(size, size)
-
-
-def against_the_rest(hits: Array, actual: Array, predicted: Array) -> Counts:
-    """Each class's two-class counts, from a matrix's diagonal and margins along the last axis."""
-    hits, rows = hits.astype(np.float64), actual.sum(axis=-1, keepdims=True)
-    return Counts(hits, predicted - hits, actual - hits, rows - actual - predicted + hits)
 
 
 def overall_figures(c: Counts) -> dict[str, Any]:
@@ -33,16 +23,14 @@ def overall_figures(c: Counts) -> dict[str, Any]:
     rows, hits = actual.sum(axis=-1), c.tp.sum(axis=-1)
     seen, present = (actual + predicted > 0).sum(axis=-1), (actual > 0).sum(axis=-1)
     recalls = np.nansum(rate("recall", c), axis=-1)
-    by_chance = (actual * predicted).sum(axis=-1)
-    spreads = [(margin * (rows[..., None] - margin)).sum(axis=-1) for margin in (actual, predicted)]
     return {
         "f1": np.nansum(formulas.fbeta(c), axis=-1) / seen,
         "precision": np.nansum(rate("precision", c), axis=-1) / seen,
         "recall": recalls / seen,
         "accuracy": hits / rows,
         "balanced_accuracy": recalls / present,
-        "mcc": _defined(hits * rows - by_chance, np.sqrt(np.maximum(spreads[0] * spreads[1], 0))),
-        "kappa": _defined(hits * rows - by_chance, rows**2 - by_chance),
+        "mcc": formulas.class_mcc(c),
+        "kappa": formulas.class_kappa(c),
     }
 
 
@@ -79,12 +67,13 @@ class Assignment:
             face["cost"], resampled["cost"] = paid.mean(), totals / drawn.total()[:, 0]
         return face, resampled
 
+    @cached_property
     def ranking(self) -> dict[str, tuple[float, Array]]:
         """Macro one-against-the-rest areas over the true classes, with each row's influence."""
         present = np.flatnonzero(self.truth.counts())
         if self.scores is None or len(present) < 2:
             return {}
-        methods = {
+        methods: dict[str, tuple[Any, Any]] = {
             "roc_auc": (roc_area, intervals.auc_influence),
             "average_precision": (average_precision, intervals.precision_influence),
         }
@@ -95,7 +84,7 @@ class Assignment:
             (_, tp, fp), levels = sweep_scores(members, column), levels_of_rows(column)
             for name, (area_of, influence_of) in methods.items():
                 of_member, of_other = influence_of(tp, fp)
-                areas[name] += float(area_of(tp, fp))  # type: ignore[operator]
+                areas[name] += float(area_of(tp, fp))
                 influence[name] += np.where(members, of_member[levels], of_other[levels])
         return {
             name: (areas[name] / len(present), influence[name] / len(present)) for name in areas
@@ -119,7 +108,7 @@ def overall_estimates(
     if assignment.scores is None:
         return estimates | unranked()
     estimates |= unranked("all rows share one true class")
-    for name, (area, influence) in assignment.ranking().items():
+    for name, (area, influence) in assignment.ranking.items():
         variance = intervals.variance_of(influence, resampler.groups)
         bounds = intervals.area_interval(area, variance, trials / 2, resampler.z)
         estimates[name] = Estimate.within(area, bounds, "delong" if name == "roc_auc" else "delta")
@@ -178,7 +167,3 @@ def _percentile(
         # With no mistakes, every resample agrees; that is not certainty.
         return _wilson(min(value, 1.0), trials, resampler)
     return Estimate.within(value, (low, high), "bootstrap")
-
-
-def _defined(top: Any, bottom: Any) -> Any:
-    return np.where(bottom > 0, ratio(top, bottom), np.nan)

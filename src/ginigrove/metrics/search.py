@@ -24,6 +24,7 @@ from ginigrove.metrics.goals import (
 )
 from ginigrove.metrics.inputs import (
     Array,
+    as_mask,
     as_score_column,
     as_weights,
     check_confidence,
@@ -80,10 +81,7 @@ def choose_threshold(
     """The threshold alone, with no intervals. `confidence=None` takes a floor at face value."""
     check_confidence(confidence)
     check_prevalence(prevalence)
-    mask = np.asarray(is_positive)
-    if mask.ndim != 1 or not len(mask) or not np.array_equal(mask, mask.astype(bool)):
-        raise InputError("is_positive must hold one true or false for each row.")
-    mask = mask.astype(bool)
+    mask = as_mask(is_positive)
     column, weights = as_score_column(scores, len(mask)), as_weights(sample_weight, len(mask))
     sweep = sweep_scores(mask, column, weights)
     rule = Rule(parse_goal(goal), confidence, prevalence)

@@ -1,0 +1,224 @@
+"""Functions of predicted labels, with scikit-learn's names, arguments and defaults."""
+
+import math
+import warnings
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ginigrove.metrics import formulas
+from ginigrove.metrics.confusion import as_beta, count_flags
+from ginigrove.metrics.formulas import Counts, against_the_rest, rate, ratio, why_undefined
+from ginigrove.metrics.inputs import Array, as_weights, check_choice
+from ginigrove.metrics.labels import Coded, count_matrix, encode_pair, label_list, listing
+from ginigrove.runtime.errors import InputError
+
+Labels = Iterable[Any] | None
+
+
+def confusion_matrix(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    labels: Labels = None,
+    sample_weight: ArrayLike | None = None,
+    normalize: str | None = None,
+) -> Array:
+    """Counts with true classes in rows. Matrices made with the same `labels` add across chunks."""
+    check_choice(normalize, "normalize", ("true", "pred", "all", None))
+    truth, predicted = encode_pair(y_true, y_pred)
+    weights = as_weights(sample_weight, len(truth.codes))
+    chosen = truth.labels if labels is None else label_list(labels, "labels")
+    if not set(chosen) & set(truth.labels):
+        raise InputError(f"None of the labels occurs. Choose from {listing(truth.labels)}.")
+    codes = truth.recode(chosen).codes, predicted.recode(chosen).codes
+    matrix = count_matrix(*codes, len(chosen) + 1, weights)[:-1, :-1]
+    if normalize is None:
+        return matrix
+    axis = {"true": 1, "pred": 0, "all": None}[normalize]
+    return np.nan_to_num(ratio(matrix, matrix.sum(axis=axis, keepdims=True)))
+
+
+def accuracy_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    normalize: bool = True,
+    sample_weight: ArrayLike | None = None,
+) -> float:
+    counts = _class_counts(*encode_pair(y_true, y_pred), sample_weight)
+    return float(counts.tp.sum() / ((counts.tp + counts.fn).sum() if normalize else 1))
+
+
+def balanced_accuracy_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    adjusted: bool = False,
+) -> float:
+    """The mean recall of the classes that occur in `y_true`."""
+    recalls = rate("recall", _class_counts(*encode_pair(y_true, y_pred), sample_weight))
+    recalls = recalls[~np.isnan(recalls)]
+    chance = 1 / len(recalls) if adjusted else 0.0
+    return float(ratio(recalls.mean() - chance, 1 - chance))
+
+
+def matthews_corrcoef(
+    y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | None = None
+) -> float:
+    """0 where undefined, as in scikit-learn."""
+    counts = _class_counts(*encode_pair(y_true, y_pred), sample_weight)
+    return float(np.nan_to_num(formulas.class_mcc(counts)))
+
+
+def cohen_kappa_score(
+    y1: ArrayLike,
+    y2: ArrayLike,
+    *,
+    labels: Labels = None,
+    weights: str | None = None,
+    sample_weight: ArrayLike | None = None,
+    replace_undefined_by: float = math.nan,
+) -> float:
+    check_choice(weights, "weights", ("linear", "quadratic", None))
+    seen = confusion_matrix(y1, y2, labels=labels, sample_weight=sample_weight).astype(np.float64)
+    distance = np.abs(np.subtract.outer(range(len(seen)), range(len(seen))))
+    penalty = distance > 0 if weights is None else distance ** (1 if weights == "linear" else 2)
+    by_chance = (penalty * np.outer(seen.sum(axis=1), seen.sum(axis=0))).sum()
+    if not by_chance:
+        message = "kappa is undefined: chance alone would give full agreement."
+        warnings.warn(message, stacklevel=2)
+        return replace_undefined_by
+    return float(1 - (penalty * seen).sum() * seen.sum() / by_chance)
+
+
+def precision_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    labels: Labels = None,
+    pos_label: Any = 1,
+    average: str | None = "binary",
+    sample_weight: ArrayLike | None = None,
+    zero_division: str | float = "warn",
+) -> Any:
+    counts = _chosen_counts(y_true, y_pred, labels, pos_label, average, sample_weight)
+    return _averaged("precision", partial(rate, "precision"), counts, average, zero_division)
+
+
+def recall_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    labels: Labels = None,
+    pos_label: Any = 1,
+    average: str | None = "binary",
+    sample_weight: ArrayLike | None = None,
+    zero_division: str | float = "warn",
+) -> Any:
+    counts = _chosen_counts(y_true, y_pred, labels, pos_label, average, sample_weight)
+    return _averaged("recall", partial(rate, "recall"), counts, average, zero_division)
+
+
+def f1_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    labels: Labels = None,
+    pos_label: Any = 1,
+    average: str | None = "binary",
+    sample_weight: ArrayLike | None = None,
+    zero_division: str | float = "warn",
+) -> Any:
+    counts = _chosen_counts(y_true, y_pred, labels, pos_label, average, sample_weight)
+    return _averaged("f1", formulas.fbeta, counts, average, zero_division)
+
+
+def fbeta_score(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    beta: float,
+    labels: Labels = None,
+    pos_label: Any = 1,
+    average: str | None = "binary",
+    sample_weight: ArrayLike | None = None,
+    zero_division: str | float = "warn",
+) -> Any:
+    if as_beta(beta).ndim:
+        raise InputError("beta must be one number here. ConfusionMatrix.fbeta takes an array.")
+    counts = _chosen_counts(y_true, y_pred, labels, pos_label, average, sample_weight)
+    return _averaged("fbeta", partial(formulas.fbeta, beta=beta), counts, average, zero_division)
+
+
+def _chosen_counts(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    labels: Labels,
+    pos_label: Any,
+    average: str | None,
+    sample_weight: ArrayLike | None,
+) -> Counts:
+    """Counts with an entry for each class that enters the average."""
+    check_choice(average, "average", ("binary", "macro", "micro", "weighted", None))
+    truth, predicted = encode_pair(y_true, y_pred)
+    found = truth.labels
+    if average == "binary":
+        if len(found) > 2:
+            raise InputError(
+                f"There are {len(found):,} classes, but average='binary'. "
+                "Choose from 'macro', 'micro', 'weighted', None."
+            )
+        if len(found) == 2 and pos_label not in found:
+            raise InputError(
+                f"pos_label={pos_label!r} does not occur. Choose from {listing(found)}."
+            )
+        weights = as_weights(sample_weight, len(truth.codes))
+        cells = count_flags(truth.rows_of(pos_label), predicted.rows_of(pos_label), weights)
+        return Counts(*np.array(cells, dtype=np.float64)[:, None])
+    if labels is None:
+        return _class_counts(truth, predicted, sample_weight)
+    chosen = label_list(labels, "labels")
+    return _class_counts(truth.recode(chosen), predicted.recode(chosen), sample_weight)
+
+
+def _class_counts(truth: Coded, predicted: Coded, sample_weight: ArrayLike | None) -> Counts:
+    """From the margins alone, so that many classes need no square matrix."""
+    weights, size = as_weights(sample_weight, len(truth.codes)), len(truth.labels)
+    # The extra slot takes mistakes in the first tally, and unchosen labels in all three.
+    hits = np.where(truth.codes == predicted.codes, truth.codes, np.intp(size))
+    margins = (
+        np.bincount(codes, weights, size + 1) for codes in (hits, truth.codes, predicted.codes)
+    )
+    return against_the_rest(*margins).at(slice(size))
+
+
+def _averaged(
+    name: str,
+    formula: Callable[[Counts], Array],
+    counts: Counts,
+    average: str | None,
+    zero_division: str | float,
+) -> Any:
+    if zero_division == zero_division:  # NaN is a valid choice, though equal to none.
+        check_choice(zero_division, "zero_division", ("warn", 0, 1, math.nan))
+    if average == "micro":
+        counts = Counts(*(cell.sum(keepdims=True) for cell in counts))
+    values = formula(counts)
+    undefined = np.isnan(values)
+    if zero_division == "warn" and undefined.any():
+        reason = why_undefined(name, counts.at(undefined.argmax()))
+        whose = "" if len(values) == 1 else f" for {undefined.sum()} of {len(values)} classes"
+        message = f"{name} is undefined{whose}, as {reason}, and counts as 0. See zero_division."
+        warnings.warn(message, stacklevel=3)
+    values[undefined] = 0.0 if zero_division == "warn" else zero_division
+    if average is None:
+        return values
+    kept = ~np.isnan(values)
+    support = (counts.tp + counts.fn)[kept]
+    weights = support if average == "weighted" and support.any() else np.ones(len(support))
+    return float(ratio((values[kept] * weights).sum(), weights.sum()))

@@ -1,0 +1,75 @@
+"""Losses of probabilities, with scikit-learn's names, arguments and defaults."""
+
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ginigrove.metrics.inputs import Array, as_scores, as_weights, check_choice, check_probabilities
+from ginigrove.metrics.labels import Coded, by_columns, encode, listing, positive_rows
+from ginigrove.runtime.errors import InputError
+
+
+def log_loss(
+    y_true: ArrayLike,
+    y_proba: ArrayLike,
+    *,
+    normalize: bool = True,
+    sample_weight: ArrayLike | None = None,
+    labels: Iterable[Any] | None = None,
+) -> float:
+    """Minus the log of the true class's probability. A lone column is the greater label's."""
+    truth = encode(y_true)
+    probabilities = _as_probabilities(y_proba, truth)
+    if probabilities.ndim == 1:
+        probabilities = np.column_stack((1 - probabilities, probabilities))
+    codes = by_columns(truth, probabilities, labels).codes
+    of_truth = probabilities[np.arange(len(codes)), codes]
+    # A 0 means "less than this type can tell", so the clip follows the caller's type.
+    given = np.asarray(y_proba).dtype
+    tiny = float(np.finfo(given if given.kind == "f" else np.float64).eps)
+    losses = -np.log(np.clip(of_truth, tiny, 1 - tiny))
+    weights = as_weights(sample_weight, len(codes))
+    if normalize:
+        return float(np.average(losses, weights=weights))
+    return float((losses if weights is None else losses * weights).sum())
+
+
+def brier_score_loss(
+    y_true: ArrayLike,
+    y_proba: ArrayLike,
+    *,
+    sample_weight: ArrayLike | None = None,
+    pos_label: Any = None,
+    labels: Iterable[Any] | None = None,
+    scale_by_half: bool | str = "auto",
+) -> float:
+    """The mean squared error, summed over classes and by default halved when there are two."""
+    check_choice(scale_by_half, "scale_by_half", ("auto", True, False))
+    truth = encode(y_true)
+    probabilities = _as_probabilities(y_proba, truth)
+    if probabilities.ndim == 2:
+        classes, codes = probabilities.shape[1], by_columns(truth, probabilities, labels).codes
+        losses = ((probabilities - (codes[:, None] == np.arange(classes))) ** 2).sum(axis=1)
+    elif len(truth.labels) > 2:
+        raise InputError(
+            f"y_proba has one column for the classes {listing(truth.labels)}. Give one a class."
+        )
+    else:
+        greatest = truth.labels[-1]
+        if pos_label is None and not isinstance(greatest, str) and greatest not in (0, -1):
+            pos_label = greatest
+        classes, losses = 2, 2 * (probabilities - positive_rows(truth, pos_label)) ** 2
+    halved = classes == 2 if scale_by_half == "auto" else scale_by_half
+    mean = np.average(losses, weights=as_weights(sample_weight, len(losses)))
+    return float(mean / 2 if halved else mean)
+
+
+def _as_probabilities(y_proba: ArrayLike, truth: Coded) -> Array:
+    probabilities = as_scores(y_proba, len(truth.codes), "y_proba")
+    check_probabilities(probabilities, "y_proba")
+    if probabilities.ndim == 2 and not np.allclose(probabilities.sum(axis=1), 1, atol=1e-4):
+        warnings.warn("The rows of y_proba do not sum to 1.", stacklevel=3)
+    return probabilities
