@@ -1,0 +1,113 @@
+"""Scores for training rows from models that did not learn from them: out of bag, or by folds."""
+
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import clone
+from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
+from sklearn.utils.metaestimators import _safe_split
+from sklearn.utils.validation import has_fit_parameter
+
+from ginigrove.metrics.labels import Coded
+
+Scores = NDArray[np.float64]  # rows by classes; NaN for a row that has none
+Fold = tuple[NDArray[np.intp], NDArray[np.intp]]  # the rows to learn from, and those to score
+
+DEFAULT_FOLDS = 5
+# Weighted draws can put a rare class in nearly every bag. The few of its rows that escape are then
+# scored by a tree or two, which says little about the whole forest.
+_LEAST_COVERAGE = 0.95
+
+
+@dataclass(frozen=True)
+class Rows:
+    """Training data. `y` keeps the caller's labels, which the estimator's arguments may name."""
+
+    X: Any
+    y: NDArray[Any]
+    truth: Coded
+    weights: NDArray[np.float64] | None = None
+    groups: NDArray[Any] | None = None
+
+
+def class_scores(estimator: Any, X: Any) -> Scores:
+    """A column for each class: probabilities where there are any, else the decision function."""
+    if hasattr(estimator, "predict_proba"):
+        return np.asarray(estimator.predict_proba(X), np.float64)
+    margins = np.asarray(estimator.decision_function(X), np.float64)
+    if margins.ndim == 1:
+        return np.column_stack([-margins, margins])
+    if getattr(estimator, "decision_function_shape", None) == "ovo":
+        raise ValueError("There must be one score for each class: decision_function_shape='ovr'.")
+    return margins
+
+
+def fit_clone(estimator: Any, rows: Rows, chosen: NDArray[np.intp] | None = None) -> Any:
+    """Fit a copy on all rows or the chosen ones, with the weights and groups that it accepts."""
+    extras = {
+        name: values if chosen is None else values[chosen]
+        for name, values in (("sample_weight", rows.weights), ("groups", rows.groups))
+        if values is not None and has_fit_parameter(estimator, name)
+    }
+    if not getattr(estimator, "bootstrap", True):
+        extras.pop("groups", None)  # there are no bags to keep them together in
+    X, y = (rows.X, rows.y) if chosen is None else _safe_split(estimator, rows.X, rows.y, chosen)
+    fitted = clone(estimator)
+    fitted.fit(X, y, **extras)
+    return fitted
+
+
+def can_score_out_of_bag(estimator: Any, rows: Rows) -> bool:
+    """A pipeline cannot, even one that ends in a forest: its earlier steps have seen every row."""
+    arguments = estimator.get_params(deep=False)
+    keeps_groups = rows.groups is None or has_fit_parameter(estimator, "groups")
+    return "oob_score" in arguments and bool(arguments.get("bootstrap")) and keeps_groups
+
+
+def fit_out_of_bag(estimator: Any, rows: Rows) -> tuple[Any, Scores | None]:
+    """A fitted copy, and its out-of-bag scores if they cover every class."""
+    with warnings.catch_warnings(), np.errstate(invalid="ignore"):
+        warnings.filterwarnings("ignore", "Some inputs do not have OOB scores")
+        fitted = fit_clone(clone(estimator).set_params(oob_score=estimator.oob_score or True), rows)
+    scores = np.array(fitted.oob_decision_function_, np.float64)
+    is_scored = scores.sum(axis=1) > 0  # scikit-learn's forests leave zeros, where ours leave NaN
+    scores[~is_scored] = np.nan
+    weights = np.ones(len(scores)) if rows.weights is None else rows.weights
+    covered, whole = (np.bincount(rows.truth.codes, w) for w in (weights * is_scored, weights))
+    return fitted, scores if np.all(covered >= _LEAST_COVERAGE * whole) else None
+
+
+def plan_folds(cv: Any, rows: Rows, seed: int = 0) -> list[Fold]:
+    """A count, or None for five, gives shuffled, stratified folds that keep each group whole."""
+    if cv is None or isinstance(cv, int | np.integer):
+        units = rows.truth.counts().max() if rows.groups is None else len(np.unique(rows.groups))
+        count = max(2, min(DEFAULT_FOLDS, units)) if cv is None else cv
+        splitter = StratifiedKFold if rows.groups is None else StratifiedGroupKFold
+        cv = splitter(count, shuffle=True, random_state=seed)
+    with warnings.catch_warnings():
+        # Scores are pooled over the folds, so a fold need not hold every class.
+        warnings.filterwarnings("ignore", "The least populated class")
+        return list(check_cv(cv).split(rows.X, rows.truth.codes, rows.groups))
+
+
+def cross_validate(estimator: Any, rows: Rows, folds: Iterable[Fold]) -> Scores:
+    """A row that several folds score gets their mean, so that it still counts as one row."""
+    labels = rows.truth.labels
+    sums, times = np.zeros((len(rows.y), len(labels))), np.zeros((len(rows.y), 1))
+    for learned, scored in folds:
+        if len(present := np.unique(rows.truth.codes[learned])) < 2:
+            raise ValueError(
+                f"A fold has only the class {labels[present[0]]!r} to learn from. Each class needs "
+                "at least two rows, in different groups if there are groups."
+            )
+        fitted = fit_clone(estimator, rows, learned)
+        known = class_scores(fitted, _safe_split(estimator, rows.X, None, scored, learned)[0])
+        scores = np.full((len(scored), len(labels)), min(known.min(), 0.0))
+        scores[:, [labels.index(label) for label in fitted.classes_]] = known
+        sums[scored] += scores
+        times[scored] += 1
+    return sums / np.where(times > 0, times, np.nan)

@@ -1,0 +1,216 @@
+"""Any classifier, deciding at the threshold that suits a goal."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from numbers import Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
+from sklearn.utils import Tags, assert_all_finite, column_or_1d, get_tags, indexable
+from sklearn.utils._param_validation import HasMethods, Interval
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import _check_sample_weight, check_is_fitted, has_fit_parameter
+
+from ginigrove.estimators import held_out
+from ginigrove.estimators.held_out import Rows, Scores
+from ginigrove.metrics.costs import cost_matrix, decide_classes
+from ginigrove.metrics.goals import DEFAULT_GOAL, Goal, parse_goal
+from ginigrove.metrics.labels import choose_positive, encode
+from ginigrove.metrics.search import Rule, check_two_class_goal, discount_rows, search
+from ginigrove.metrics.sweep import sweep_scores
+
+
+def _estimator_has(method: str) -> Callable[[Any], bool]:
+    return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
+
+
+class ThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+    """A classifier that predicts the positive class when its score reaches a tuned threshold.
+
+    The threshold is chosen on scores of rows that the model did not learn from. A bagged estimator,
+    ours or scikit-learn's, gives them from its one fit. Any other is cross-validated, and so is one
+    whose bags leave out too few rows of some class.
+
+    Parameters
+    ----------
+    estimator : a classifier with `predict_proba` or `decision_function`
+    goal : str
+        Such as "f1", "f2", "mcc", "recall>=0.9", "cost:fp=1,fn=20" or "top:5%".
+    positive : label or None
+        By default 1, True or "yes" in such a pair, and else the rarer of two classes. Beyond two
+        classes, rows below the threshold get the best of the other classes. With none named there
+        is no threshold: rows get the most probable class, or the cheapest under a goal such as
+        "cost:TRUE/PREDICTED=5".
+    confidence : float or None
+        How surely a floor such as "recall>=0.9" must hold on new rows. None takes it at face value.
+    cv : int, splitter, iterable of splits or None
+        Cross-validate, even where out-of-bag scores exist. A count gives stratified folds that keep
+        groups whole, shuffled with a fixed seed; five are used where None needs folds.
+
+    Attributes
+    ----------
+    estimator_ : a copy of `estimator`, fitted on all rows
+    positive_ : the positive class, or None
+    threshold_ : float, or None if there is no positive class
+        A row is positive when its score is at least this. The score is the probability of the
+        positive class, or else the decision function, signed to point to that class.
+    source_ : "oob" or "cv", the scores that chose the threshold, or None
+    classes_, n_features_in_, feature_names_in_ : those of `estimator_`
+    """
+
+    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
+        "estimator": [HasMethods(["fit", name]) for name in ("predict_proba", "decision_function")],
+        "goal": [str],
+        "positive": [Real, str, "boolean", None],
+        "confidence": [Interval(Real, 0.5, 1, closed="left"), None],
+        "cv": ["cv_object"],
+    }
+
+    def __init__(
+        self,
+        estimator: Any,
+        *,
+        goal: str = DEFAULT_GOAL,
+        positive: Any = None,
+        confidence: float | None = 0.95,
+        cv: Any = None,
+    ) -> None:
+        self.estimator = estimator
+        self.goal = goal
+        self.positive = positive
+        self.confidence = confidence
+        self.cv = cv
+
+    def fit(
+        self,
+        X: Any,
+        y: ArrayLike,
+        sample_weight: ArrayLike | None = None,
+        *,
+        groups: ArrayLike | None = None,
+    ) -> Self:
+        """Fit the estimator and choose the threshold. A group never helps to score its own rows."""
+        self._validate_params()
+        self.__dict__.pop("estimator_", None)
+        goal, rows = parse_goal(self.goal), self._check_rows(X, y, sample_weight, groups)
+        self.positive_ = choose_positive(rows.truth.labels, rows.truth.counts(), self.positive)
+        self.threshold_: float | None = None
+        self.source_: str | None = None
+        if self.positive_ is None:
+            self._costs = cost_matrix(goal, rows.truth.labels)
+            if self._costs is not None and not hasattr(self.estimator, "predict_proba"):
+                raise ValueError(f"The goal {goal} needs an estimator with predict_proba.")
+            fitted = held_out.fit_clone(self.estimator, rows)
+        else:
+            check_two_class_goal(goal)
+            fitted, scores, self.source_ = self._fit_and_score(rows)
+            self.threshold_ = self._choose_threshold(goal, rows, scores)
+        self.estimator_ = fitted
+        return self
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        check_is_fitted(self)
+        scores = held_out.class_scores(self.estimator_, X)
+        if self.threshold_ is None:
+            return self.classes_[decide_classes(scores, self._costs)]
+        is_positive = self.classes_ == self.positive_
+        is_flagged = scores[:, is_positive] >= self.threshold_
+        return self.classes_[decide_classes(np.where(is_positive == is_flagged, scores, -np.inf))]
+
+    @available_if(_estimator_has("predict_proba"))
+    def predict_proba(self, X: Any) -> NDArray[Any]:
+        """The estimator's own probabilities, which the threshold does not change."""
+        check_is_fitted(self)
+        return self.estimator_.predict_proba(X)
+
+    @available_if(_estimator_has("predict_log_proba"))
+    def predict_log_proba(self, X: Any) -> NDArray[Any]:
+        check_is_fitted(self)
+        return self.estimator_.predict_log_proba(X)
+
+    @available_if(_estimator_has("decision_function"))
+    def decision_function(self, X: Any) -> NDArray[Any]:
+        """The estimator's own decision function, which the threshold does not shift."""
+        check_is_fitted(self)
+        return self.estimator_.decision_function(X)
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        return np.asarray(self.estimator_.classes_)
+
+    @property
+    def n_features_in_(self) -> int:
+        return self.estimator_.n_features_in_
+
+    @property
+    def feature_names_in_(self) -> NDArray[Any]:
+        return self.estimator_.feature_names_in_
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "estimator_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags, wrapped = super().__sklearn_tags__(), get_tags(self.estimator)
+        tags.input_tags = wrapped.input_tags
+        if wrapped.classifier_tags is not None:
+            tags.classifier_tags.multi_class = wrapped.classifier_tags.multi_class
+        return tags
+
+    def _check_rows(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Rows:
+        if y is None:
+            raise ValueError(
+                "ThresholdClassifier requires y to be passed, but the target y is None"
+            )
+        y = column_or_1d(y, warn=True)
+        assert_all_finite(y, input_name="y")
+        check_classification_targets(y)
+        X, y, groups = indexable(X, y, groups)
+        truth, weights = encode(y, "y"), None
+        if sample_weight is not None:
+            weights = _check_sample_weight(
+                sample_weight, y, dtype=np.float64, ensure_non_negative=True
+            )
+            if not has_fit_parameter(self.estimator, "sample_weight"):
+                warnings.warn(
+                    f"{type(self.estimator).__name__}.fit has no sample_weight argument, so the "
+                    "weights bear on the threshold alone.",
+                    stacklevel=3,
+                )
+        if np.count_nonzero(np.bincount(truth.codes, weights)) < 2:
+            raise ValueError("y holds only one class. A threshold needs rows of two, with weight.")
+        codes = None if groups is None else encode(groups, "groups").codes.astype(np.intp)
+        return Rows(X, y, truth, weights, codes)
+
+    def _fit_and_score(self, rows: Rows) -> tuple[Any, Scores, str]:
+        if self.cv is None and held_out.can_score_out_of_bag(self.estimator, rows):
+            fitted, scores = held_out.fit_out_of_bag(self.estimator, rows)
+            if scores is not None:
+                return fitted, scores, "oob"
+            warnings.warn(
+                "Too many rows of some class were in every bag, as happens with few trees or with "
+                "weights that favour a rare class. The threshold is cross-validated instead.",
+                stacklevel=3,
+            )
+        else:
+            fitted = held_out.fit_clone(self.estimator, rows)
+        folds = held_out.plan_folds(self.cv, rows)
+        return fitted, held_out.cross_validate(self.estimator, rows, folds), "cv"
+
+    def _choose_threshold(self, goal: Goal, rows: Rows, scores: Scores) -> float:
+        column = scores[:, rows.truth.labels.index(self.positive_)]
+        scored = ~np.isnan(column)
+        is_positive, column = rows.truth.rows_of(self.positive_)[scored], column[scored]
+        weights, groups = (None if v is None else v[scored] for v in (rows.weights, rows.groups))
+        sweep = sweep_scores(is_positive, column, weights)
+        rule = Rule(goal, self.confidence, prevalence=None)
+        # Unequal weights and grouping each thin the evidence for a floor, and the two multiply.
+        worth = discount_rows(rule, sweep, is_positive, column, weights=weights).worth
+        worth *= discount_rows(rule, sweep, is_positive, column, groups=groups).worth
+        found = search(sweep, replace(rule, worth=worth))
+        for notice in found.warnings:
+            warnings.warn(notice.message, stacklevel=3)
+        return sweep.threshold_at(found.cut)
