@@ -6,20 +6,24 @@ leaves. Every pass handles one depth at a time, which keeps the work inside NumP
 
 import copy
 import warnings
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils.validation import check_is_fitted
 
+from ginigrove.estimators.exporting import (
+    float32_message,
+    large_integers_message,
+    leaf_entries,
+    name_columns,
+)
 from ginigrove.estimators.parameters import resolve_settings
 from ginigrove.forest.trees import ALL_VALUES, Trees
 
 Indices = NDArray[np.intp]
 
 _NO_CHILD, _NO_FEATURE = -1, -2
-_LARGEST_WHOLE_FLOAT32 = 2**24
 
 
 class UnconvertibleError(ValueError, AttributeError):
@@ -143,32 +147,16 @@ def _with_shared_arguments(target: Any, forest: Any) -> Any:
 
 
 def _check_convertible(forest: Any) -> None:
-    def named(columns: Iterable[int]) -> str:
-        names = getattr(forest, "feature_names_in_", range(forest.n_features_in_))
-        return ", ".join(repr(names[column]) for column in columns)
-
     if forest._encoding.levels:
         raise UnconvertibleError(
-            f"Column(s) {named(forest._encoding.levels)} are split as categories, which the tools "
-            "that read scikit-learn's trees would take for numbers. Encode them as numbers and "
-            "fit again."
+            f"Column(s) {name_columns(forest, forest._encoding.levels)} are split as categories, "
+            "which the tools that read scikit-learn's trees would take for numbers. Encode them as "
+            "numbers and fit again."
         )
     if forest._encoding.large_integers:
-        raise UnconvertibleError(
-            f"Column(s) {named(forest._encoding.large_integers)} hold whole numbers that the "
-            "float32 input of scikit-learn's trees cannot tell apart. Subtract an offset from them "
-            "and fit again."
-        )
-    nodes = forest._trees.nodes
-    size = np.abs(nodes["value"])
-    is_coarse = (nodes["child"] > 0) & (size > _LARGEST_WHOLE_FLOAT32) & (size < ALL_VALUES)
-    if is_coarse.any():
-        warnings.warn(
-            f"Column(s) {named(np.unique(nodes['slot'][is_coarse] >> 1).tolist())} are cut beyond "
-            "2**24, where the float32 input of scikit-learn's trees merges whole numbers. A row "
-            "close to such a cut may take the other branch there.",
-            stacklevel=3,
-        )
+        raise UnconvertibleError(large_integers_message(forest))
+    if message := float32_message(forest):
+        warnings.warn(f"scikit-learn's trees read float32. {message}", stacklevel=3)
 
 
 def _convert(tree: Trees, n_columns: int, n_classes: Indices, criterion: str) -> Any:
@@ -211,7 +199,7 @@ def _node_totals(
 ) -> tuple[Indices, NDArray[np.float64], NDArray[np.float64]]:
     """Each node's distinct rows, its weight, and its shares as outputs by classes."""
     nodes = tree.nodes
-    leaves, entries = tree_leaf_entries(tree)
+    leaves, entries = leaf_entries(tree)
     labels = tree.entry_class[entries]
     first_class = np.cumsum(n_classes) - n_classes
     outputs = np.searchsorted(first_class, labels, side="right") - 1
@@ -222,14 +210,6 @@ def _node_totals(
     shares[leaves, outputs, labels - first_class[outputs]] = tree.entry_weight[entries]
     shares = shape.add_up(shares) / weights[:, None, None]
     return shape.add_up(rows.astype(np.intp)), weights, shares
-
-
-def tree_leaf_entries(tree: Trees) -> tuple[Indices, Indices]:
-    """The entries of one tree, in the order of their leaves: each one's leaf, and its number."""
-    counts = np.maximum(-tree.nodes["child"], 0)
-    leaves = np.repeat(np.arange(len(counts)), counts)
-    first_of_leaf = np.cumsum(counts) - counts
-    return leaves, tree.nodes["slot"][leaves] + np.arange(len(leaves)) - first_of_leaf[leaves]
 
 
 def _impurity(shares: NDArray[np.float64], criterion: str) -> NDArray[np.float64]:
