@@ -1,0 +1,79 @@
+"""The command line: arguments in, words out. Heavy imports wait inside the commands."""
+
+import functools
+import os
+import sys
+from collections.abc import Callable, Sequence
+from typing import Annotated, Any
+
+import typer
+
+import ginigrove
+from ginigrove.cli import decide, demo, evaluate, predict, show, train
+from ginigrove.cli.terminal import prepare_streams, tell
+from ginigrove.runtime.errors import InputError
+
+_BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
+
+app = typer.Typer(
+    add_completion=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    prepare_streams()
+    try:
+        app(arguments, prog_name="ginigrove")
+    except KeyboardInterrupt:
+        sys.exit(_INTERRUPTED)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"ginigrove {ginigrove.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _ginigrove(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Take a table with a rare class to a decision you can defend. Start with `ginigrove demo`."""
+
+
+def _with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
+    @functools.wraps(command)
+    def run(**arguments: Any) -> None:
+        try:
+            command(**arguments)
+            sys.stdout.flush()
+        except BrokenPipeError:
+            # Python flushes once more on leaving, and would complain of the same pipe.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            raise typer.Exit(_PIPE_CLOSED) from None
+        except (InputError, OSError) as error:
+            tell(f"Error: {error}")
+            raise typer.Exit(_BAD_INPUT) from None
+        except MemoryError:
+            tell("Error: Out of memory. Use fewer rows, columns or --trees.")
+            raise typer.Exit(_BAD_INPUT) from None
+
+    return run
+
+
+for _command in (
+    demo.demo,
+    train.train,
+    predict.predict,
+    evaluate.evaluate,
+    decide.decide,
+    show.show,
+):
+    app.command()(_with_exit_status(_command))

@@ -1,0 +1,32 @@
+"""`ginigrove demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from ginigrove.cli.options import flag
+from ginigrove.cli.terminal import command_line, progress_bar, say, wrapped
+
+
+def demo(
+    output: Annotated[
+        str, flag("DIR", "Leave the table and the model in this folder.", "-o", "--output")
+    ] = "ginigrove-demo",
+) -> None:
+    """Train on a small breast cancer table, and leave files to try."""
+    folder = Path(output).expanduser()
+    # A path that begins with a dash would be taken for a flag in the commands to try.
+    folder = folder.absolute() if str(folder).startswith("-") else folder
+    with progress_bar():
+        from ginigrove.cli.summary import present
+        from ginigrove.workflow.demo import run_demo
+
+        trained, table, model = run_demo(folder)
+    say([*wrapped("Telling malignant from benign breast tumours, by their cell nuclei."), ""])
+    present(trained.evaluation, as_json=False)
+    commands = [
+        ("predict", model, table, "-o", folder / "predictions.csv"),
+        ("decide", model, "--goal", "recall:0.95", "-o", folder / "screening.grove"),
+        ("train", table, "--target", "diagnosis", "--goal", "cost:fp=1,fn=20"),
+    ]
+    say(["", *wrapped(f"The table and the model are in {folder}. Try next:")])
+    say(f"  {command_line(*words)}" for words in commands)

@@ -1,0 +1,50 @@
+"""`ginigrove evaluate`."""
+
+from dataclasses import asdict
+from typing import Annotated
+
+from ginigrove.cli import options
+from ginigrove.cli.options import Repeated, Text, flag, reading_flags, share_or_off, with_flags
+from ginigrove.cli.terminal import progress_bar, say, say_json, tell_warnings
+from ginigrove.tables.options import ReadOptions
+from ginigrove.workflow.options import DEFAULT_CONFIDENCE
+from ginigrove.workflow.question import Question
+
+
+@with_flags(reading=reading_flags)
+def evaluate(
+    data: options.Data,
+    *,
+    target: Annotated[Text, flag("COL", "The true classes. A model knows its own.")] = None,
+    score: Annotated[Repeated, flag("COL", "Scores to judge. Repeat it to compare.")] = None,
+    predicted: Annotated[Text, flag("COL", "Predicted labels to judge.")] = None,
+    model: Annotated[Text, flag("MODEL", "A saved model to judge.", "--model")] = None,
+    positive: options.Positive = None,
+    goal: options.Goal = None,
+    threshold: options.Threshold = None,
+    group: options.Group = None,
+    seed: options.Seed = 0,
+    confidence: options.Confidence = str(DEFAULT_CONFIDENCE),
+    prevalence: options.Prevalence = None,
+    json: options.Json = False,
+    reading: ReadOptions,
+) -> None:
+    """Judge any model's scores or labels, or a saved model."""
+    asked = Question(data, score or None, predicted, None, positive, goal, threshold, group, target)
+    shares = share_or_off(confidence, "--confidence"), share_or_off(prevalence, "--prevalence")
+    with progress_bar():
+        from ginigrove.cli.differences import comparison_lines
+        from ginigrove.cli.summary import present
+        from ginigrove.metrics.results import Evaluation
+        from ginigrove.tables.text import quote
+        from ginigrove.workflow.evaluating import answer, warnings_of
+
+        result = answer(asked, model, seed, *shares, asdict(reading))
+    if isinstance(result, Evaluation):
+        present(result, json, quote(score[0]) if score else "probability" if model else "")
+        return
+    if json:
+        say_json(result.to_dict())
+    else:
+        say(comparison_lines(result))
+    tell_warnings(warnings_of(result))

@@ -1,0 +1,35 @@
+"""`ginigrove predict`."""
+
+from typing import Annotated
+
+from ginigrove.cli.options import Data, ModelPath, checked_output, flag, reading_flags, with_flags
+from ginigrove.cli.terminal import progress_bar, tell, tell_warnings
+from ginigrove.tables.options import ReadOptions
+
+
+@with_flags(reading=reading_flags)
+def predict(
+    model: ModelPath,
+    data: Data,
+    *,
+    output: Annotated[
+        str,
+        flag("FILE", "A .csv, .tsv or .parquet file, or - for standard output.", "-o", "--output"),
+    ] = "-",
+    prefix: Annotated[str, flag("TEXT", "Begin the names of the new columns with this.")] = "",
+    reading: ReadOptions,
+) -> None:
+    """Write each row with its prediction and probability."""
+    path = None if output == "-" else checked_output(output, model, data)
+    with progress_bar(wanted=path is not None):
+        from ginigrove.tables.text import counted, quote
+        from ginigrove.workflow.loading import load
+        from ginigrove.workflow.model import write_predictions
+
+        saved = load(model)
+        rows, notices = write_predictions(saved, data, path, prefix, reading)
+    tell_warnings(notices)
+    if path is not None:
+        rule = f"{quote(saved.positive)} where probability >= {saved.threshold!r}"
+        suffix = "" if saved.threshold is None else f", predicting {rule}"
+        tell(f"Wrote {counted(rows, 'row')} to {path}{suffix}")

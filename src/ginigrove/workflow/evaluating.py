@@ -1,0 +1,124 @@
+"""Judging any model's scores or labels, or a saved model, against the truth."""
+
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ginigrove.metrics.comparison import compare_arrays
+from ginigrove.metrics.evaluation import evaluate_arrays
+from ginigrove.metrics.results import Comparison, Evaluation
+from ginigrove.runtime.errors import InputError, Notice
+from ginigrove.runtime.files import PathLike
+from ginigrove.workflow.described import described
+from ginigrove.workflow.notices import warn_caller
+from ginigrove.workflow.options import DEFAULT_CONFIDENCE, check_decision, read_options
+from ginigrove.workflow.question import Question
+
+if TYPE_CHECKING:
+    from ginigrove.workflow.model import Model
+
+
+def evaluate(
+    data: Any,
+    *,
+    target: str | None = None,
+    scores: Any = None,
+    predicted: Any = None,
+    model: "Model | PathLike | None" = None,
+    classes: Sequence[Any] | None = None,
+    positive: Any = None,
+    goal: str | None = None,
+    threshold: float | None = None,
+    group: Any = None,
+    seed: int = 0,
+    confidence: float | None = DEFAULT_CONFIDENCE,
+    prevalence: float | None = None,
+    **reading: Any,
+) -> Any:
+    """Judge one of `scores`, `predicted` labels or a `model`, and return an `Evaluation`.
+
+    `data` is the true labels, and then `scores`, `predicted` and `group` are arrays. With `target`
+    or `model` it is a frame or a path, and they name its columns. Several scores, as a dict of
+    arrays or a list of names, give a `Comparison` with their paired differences.
+    """
+    asked = Question(data, scores, predicted, classes, positive, goal, threshold, group, target)
+    result = answer(asked, model, seed, confidence, prevalence, reading)
+    warn_caller(warnings_of(result))
+    return result
+
+
+def answer(
+    asked: Question,
+    model: "Model | PathLike | None",
+    seed: int,
+    confidence: float | None,
+    prevalence: float | None,
+    reading: dict[str, Any],
+) -> Evaluation | Comparison:
+    """`asked` is as the user put it: where it names a table and columns, they are read first."""
+    if sum(given is not None for given in (asked.scores, asked.predicted, model)) != 1:
+        raise InputError(
+            "Give exactly one of --score (scores= in Python), --predicted and --model."
+        )
+    check_decision(asked.goal, asked.threshold, confidence, prevalence)
+    options = read_options(reading)
+    # Arrays need no Polars, and scores need no forest.
+    if model is not None:
+        from ginigrove.workflow.model_question import ask_model
+
+        asked = ask_model(asked, model, options)
+    elif asked.target is not None:
+        from ginigrove.workflow.table_question import ask_table
+
+        asked = ask_table(asked, options)
+    elif isinstance(asked.truth, str | os.PathLike) or any(
+        isinstance(given, str) for given in (asked.scores, asked.predicted)
+    ):
+        raise InputError("Name the column of true classes with --target (target= in Python).")
+    shared: dict[str, Any] = {
+        "classes": asked.classes,
+        "positive": asked.positive,
+        "goal": asked.goal,
+        "threshold": asked.threshold,
+        "groups": asked.group,
+        "seed": seed,
+        "confidence": confidence,
+        "prevalence": prevalence,
+        "target": asked.target,
+    }
+    scores = asked.scores
+    if isinstance(scores, Mapping) and len(scores) > 1:
+        compared = compare_arrays(asked.truth, scores, **shared)
+        evaluations = {name: _described(e, asked) for name, e in compared.evaluations.items()}
+        return replace(compared, evaluations=evaluations)
+    if isinstance(scores, Mapping):
+        scores = next(iter(scores.values()), np.empty(0))
+    evaluation = evaluate_arrays(asked.truth, scores=scores, predicted=asked.predicted, **shared)
+    return _described(evaluation, asked)
+
+
+def warnings_of(result: Evaluation | Comparison) -> list[Notice]:
+    """Each warning once. One that not all models share says whose it is."""
+    if isinstance(result, Evaluation):
+        return list(result.warnings)
+    common = set.intersection(*(set(e.warnings) for e in result.evaluations.values()))
+    notices = (
+        notice if notice in common else replace(notice, message=f"{name!r}: {notice.message}")
+        for name, evaluation in result.evaluations.items()
+        for notice in evaluation.warnings
+    )
+    return list(dict.fromkeys(notices))
+
+
+def _described(evaluation: Evaluation, asked: Question) -> Evaluation:
+    notices = [*asked.notices, *evaluation.warnings]
+    if asked.reading is not None and (counts := evaluation.confusion) is not None:
+        from ginigrove.tables.guards import few_positives
+
+        assert evaluation.positive is not None
+        notices += few_positives(evaluation.positive, int(counts.tp + counts.fn), asked.target)
+    basis = f"the {evaluation.rows:,} rows given, taken as a test that the model never saw"
+    return described(evaluation, basis=basis, reading=asked.reading, warnings=tuple(notices))

@@ -1,0 +1,92 @@
+"""From kept scores to a threshold and its figures. `train` and `decide` both end here."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ginigrove.metrics.evaluation import evaluate_arrays
+from ginigrove.runtime.errors import Notice
+from ginigrove.tables.labels import Label
+from ginigrove.workflow.described import Evaluation, described
+from ginigrove.workflow.scale import Scale, Scores
+
+
+@dataclass(frozen=True, eq=False)
+class ScoredRows:
+    """Rows that the trees which scored them never saw. `scores` are `Scale.deciding` ones."""
+
+    codes: NDArray[np.integer[Any]]
+    scores: Scores
+    groups: NDArray[np.integer[Any]] | None
+
+
+@dataclass(frozen=True)
+class Record:
+    """What training found that no later decision changes, and the settings for making one."""
+
+    source: str
+    basis: str
+    """What the validation rows are, in words."""
+    notices: tuple[Notice, ...]
+    fingerprint: str
+    seed: int
+    confidence: float | None
+    prevalence: float | None
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    record: Record
+    validation: ScoredRows
+    test: ScoredRows | None
+
+
+def judge(
+    evidence: Evidence,
+    scale: Scale,
+    classes: Sequence[Label],
+    goal: str | None,
+    threshold: float | None,
+) -> Evaluation:
+    """Validation rows choose the threshold. Test rows, if there are any, give the figures."""
+    record = evidence.record
+
+    def figures(rows: ScoredRows, source: str, threshold: float | None) -> Evaluation:
+        return evaluate_arrays(
+            labels_of(classes, rows.codes),
+            scores=scale.calibrated(rows.scores),
+            classes=classes,
+            positive=None if scale.positive is None else classes[scale.positive],
+            goal=goal,
+            threshold=threshold,
+            groups=rows.groups,
+            seed=record.seed,
+            confidence=record.confidence,
+            prevalence=record.prevalence,
+            source=source,
+        )
+
+    chosen = figures(evidence.validation, record.source, threshold)
+    notices = (*record.notices, *chosen.warnings)
+    if evidence.test is None:
+        return described(chosen, basis=record.basis, warnings=notices)
+    tested = figures(evidence.test, "test", chosen.threshold)
+    basis = f"{tested.rows:,} test rows that the model never saw"
+    if chosen.corrected:
+        basis += f". The threshold was chosen beforehand, on {record.basis}"
+    return described(
+        tested,
+        goal=chosen.goal,
+        floor=chosen.floor,
+        stability=chosen.stability,
+        basis=basis,
+        warnings=(*notices, *tested.warnings),
+    )
+
+
+def labels_of(classes: Sequence[Label], codes: NDArray[np.integer[Any]]) -> NDArray[Any]:
+    # Objects keep every label's type and bits, and a long name costs a pointer a row.
+    return np.array(classes, object)[codes]

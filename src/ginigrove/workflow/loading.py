@@ -1,0 +1,112 @@
+"""A model file back to a `Model`, with every part checked against the others."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ginigrove.estimators.state import forest_from_state
+from ginigrove.metrics.calibration import Calibration, ClassCalibration
+from ginigrove.metrics.records import from_json
+from ginigrove.metrics.results import SOURCES
+from ginigrove.runtime.files import PathLike
+from ginigrove.tables.labels import Label
+from ginigrove.tables.schema import Schema
+from ginigrove.workflow.described import Evaluation
+from ginigrove.workflow.judging import Evidence, Record, ScoredRows
+from ginigrove.workflow.model import Model
+from ginigrove.workflow.model_file import Arrays, damaged, read_model_file
+from ginigrove.workflow.options import check_decision
+from ginigrove.workflow.predictor import Predictor
+from ginigrove.workflow.rows import check_goal_fits
+from ginigrove.workflow.scale import Scale
+
+
+def load(path: PathLike) -> Model:
+    """Read a model that `Model.save` or `ginigrove train` wrote. The file can run no code."""
+    description, arrays = read_model_file(path)
+    try:
+        return _model(description, arrays)
+    except KeyError as error:
+        raise damaged(path, f"it lacks {error}") from error
+    except (ValueError, TypeError, AttributeError, IndexError, OverflowError) as error:
+        raise damaged(path, str(error).split(". ")[0].rstrip(".")[:200]) from error
+
+
+def _model(description: dict[str, Any], arrays: Arrays) -> Model:
+    schema = Schema.from_dict(description["schema"])
+    _check_columns(schema, description["forest"], arrays)
+    classes = _classes(description["forest"]["classes"])
+    forest = forest_from_state(description["forest"], arrays).set_params(n_jobs=-1)
+    scale = _scale(description["calibration"], len(classes))
+    record: Record = from_json(Record, description["training"], "training")
+    _require(record.source in SOURCES and record.seed >= 0, "its training record is malformed")
+    evidence = Evidence(
+        record,
+        _scored_rows(arrays, "validation", len(classes), scale),
+        _scored_rows(arrays, "test", len(classes), scale) if "test.codes" in arrays else None,
+    )
+    evaluation = Evaluation.from_dict(description["evaluation"])
+    _check_evaluation(evaluation, evidence, classes, scale)
+    predictor = Predictor(schema, forest, classes, scale, evaluation.threshold, evaluation.goal)
+    return Model(evaluation, predictor, evidence)
+
+
+def _check_columns(schema: Schema, forest: dict[str, Any], arrays: Arrays) -> None:
+    features = list(schema.origins)
+    levels = {column.name: list(column.levels) for column in schema.used if column.levels}
+    _require(forest["features"] == features, "the forest has other columns than the schema")
+    _require(forest["levels"] == levels, "the forest has other levels than the schema")
+    large = {f"large_integers.{features.index(c.name)}" for c in schema.used if c.large}
+    stored = {name for name in arrays if name.startswith("large_integers.")}
+    is_sound = stored <= large and all(arrays[name].size > 1 for name in stored)
+    _require(is_sound, "the forest has other whole numbers than the schema")
+
+
+def _classes(stored: Any) -> tuple[Label, ...]:
+    kinds = {type(label) for label in stored}
+    is_sound = isinstance(stored, list) and len(kinds) == 1 and kinds <= {str, int, float, bool}
+    _require(is_sound and len(stored) > 1 and stored == sorted(stored), "its classes are malformed")
+    return tuple(stored)
+
+
+def _scale(stored: dict[str, Any], classes: int) -> Scale:
+    positive, fault = stored["positive"], "its calibration does not fit its classes"
+    of_classes = None if classes == 2 else ClassCalibration.from_dict(stored["of_classes"])
+    _require(of_classes is None or len(of_classes.offsets) == classes, fault)
+    if positive is None and classes > 2:
+        return Scale(None, None, of_classes)
+    _require(type(positive) is int and 0 <= positive < classes, fault)
+    return Scale(positive, Calibration.from_dict(stored["of_positive"]), of_classes)
+
+
+def _scored_rows(arrays: Arrays, name: str, classes: int, scale: Scale) -> ScoredRows:
+    codes, scores = arrays[f"{name}.codes"], arrays[f"{name}.scores"]
+    groups, fault = arrays.get(f"{name}.groups"), f"its {name} rows are malformed"
+    _require(codes.ndim == 1 and codes.dtype.kind == "u" and len(codes), fault)
+    shape = (len(codes), classes) if scale.positive is None else codes.shape
+    _require(codes.max() < classes and scores.shape == shape and scores.dtype.kind == "f", fault)
+    _require(np.all((scores >= 0) & (scores <= 1)), fault)
+    _require(groups is None or (groups.shape == codes.shape and groups.dtype.kind == "u"), fault)
+    return ScoredRows(codes, scores, groups)
+
+
+def _check_evaluation(
+    evaluation: Evaluation, evidence: Evidence, classes: tuple[Label, ...], scale: Scale
+) -> None:
+    record, threshold = evidence.record, evaluation.threshold
+    check_decision(evaluation.goal, None, record.confidence, record.prevalence)
+    check_goal_fits(evaluation.goal, record.prevalence, classes, scale.positive)
+    counts = np.bincount((evidence.test or evidence.validation).codes, minlength=len(classes))
+    fits = evaluation.classes == dict(zip(map(str, classes), counts.tolist(), strict=True))
+    if scale.positive is None:
+        fits &= evaluation.positive is None and threshold is None
+    else:
+        fits &= evaluation.positive == classes[scale.positive]
+        fits &= threshold is not None and math.isfinite(threshold)
+    _require(fits and evaluation.target is not None, "its evaluation does not fit the rest")
+
+
+def _require(holds: Any, fault: str) -> None:
+    if not holds:
+        raise ValueError(fault)

@@ -1,0 +1,191 @@
+"""A trained model: the forest, its calibration, its threshold and the figures to expect."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from numbers import Real
+from pathlib import Path
+from types import EllipsisType
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ginigrove.estimators.forest import RandomForestClassifier
+from ginigrove.estimators.state import forest_to_state
+from ginigrove.metrics.goals import DEFAULT_GOAL, ClassCosts, parse_goal
+from ginigrove.metrics.records import to_json
+from ginigrove.metrics.results import Evaluation
+from ginigrove.runtime.errors import InputError, Notice
+from ginigrove.runtime.files import PathLike, check_output
+from ginigrove.tables.frames import frame_like
+from ginigrove.tables.labels import Label
+from ginigrove.tables.options import ReadOptions
+from ginigrove.tables.writing import with_added, write_rows
+from ginigrove.workflow.judging import Evidence, ScoredRows, judge
+from ginigrove.workflow.model_file import Arrays, pack, write_bytes
+from ginigrove.workflow.notices import warn_caller
+from ginigrove.workflow.options import check_decision, read_options
+from ginigrove.workflow.predictor import Predictor
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Model:
+    """Made by `ginigrove.train` or `ginigrove.load`, and never changed afterwards."""
+
+    evaluation: Evaluation
+    _predictor: Predictor
+    _evidence: Evidence
+    _inputs: tuple[Path, ...] = ()
+
+    @property
+    def forest(self) -> RandomForestClassifier:
+        return self._predictor.forest
+
+    @property
+    def classes(self) -> tuple[Label, ...]:
+        return self._predictor.classes
+
+    @property
+    def positive(self) -> Label | None:
+        """The class that the threshold flags. None beyond two classes, unless one was named."""
+        return self.evaluation.positive
+
+    @property
+    def threshold(self) -> float | None:
+        """A row is positive when its calibrated `probability` is at least this."""
+        return self.evaluation.threshold
+
+    @property
+    def raw_threshold(self) -> float | None:
+        """The cut on `forest.predict_proba` that flags exactly the same rows."""
+        calibration = self._predictor.scale.of_positive
+        if calibration is None or self.threshold is None:
+            return None
+        return calibration.raw_threshold(self.threshold)
+
+    @property
+    def importance(self) -> list[dict[str, Any]]:
+        """A record for each column in use, the most important first."""
+        return [dict(entry) for entry in self.evaluation.importance]
+
+    def predict(self, data: Any, **reading: Any) -> Any:
+        """`prediction` and `probability` for each row, as the kind of frame that `data` is."""
+        notices: list[Notice] = []
+        batches = self._predictor.stream(data, read_options(reading), notices)
+        added = pl.concat([columns for _, columns in batches])
+        warn_caller(notices)
+        return frame_like(added, data)
+
+    def decide(
+        self,
+        goal: str | None = None,
+        *,
+        threshold: float | None = None,
+        confidence: float | EllipsisType | None = ...,
+        prevalence: float | EllipsisType | None = ...,
+    ) -> "Model":
+        """The same forest under another goal or threshold. What is not given stays as it was."""
+        model = decide(self, goal, threshold, confidence, prevalence)
+        warn_caller(model.evaluation.warnings[len(self._evidence.record.notices) :])
+        return model
+
+    def save(self, path: PathLike) -> None:
+        """Write the model file, in full or not at all."""
+        path = Path(path).expanduser()
+        check_output(path, self._inputs)
+        write_bytes(path, model_bytes(self))
+
+    def __repr__(self) -> str:
+        e = self.evaluation
+        shown = {"target": e.target, "positive": e.positive, "goal": e.goal}
+        shown |= {"threshold": e.threshold, "f1": round(e.metrics["f1"].value, 3)}
+        return f"Model({', '.join(f'{k}={v!r}' for k, v in shown.items() if v is not None)})"
+
+
+def decide(
+    model: Model,
+    goal: str | None,
+    threshold: float | None,
+    confidence: float | EllipsisType | None,
+    prevalence: float | EllipsisType | None,
+) -> Model:
+    record, old = model._evidence.record, model.evaluation
+    confidence = record.confidence if isinstance(confidence, EllipsisType) else confidence
+    prevalence = record.prevalence if isinstance(prevalence, EllipsisType) else prevalence
+    check_decision(goal, threshold, confidence, prevalence)
+    if goal is None and threshold is None:
+        raise InputError("Give a --goal, such as f2 or recall:0.9, or a --threshold.")
+    check_probability_threshold(threshold)
+    parsed = parse_goal(goal or DEFAULT_GOAL)
+    suits_classes = parsed.text == DEFAULT_GOAL or isinstance(parsed, ClassCosts)
+    if model.positive is None and (not suits_classes or (threshold, prevalence) != (None, None)):
+        raise InputError(
+            f"This model has {len(model.classes):,} classes and no positive one, so it has no "
+            "threshold. Give costs, as in --goal cost:TRUE/PREDICTED=5, or train with --positive."
+        )
+    record = replace(record, confidence=confidence, prevalence=prevalence)
+    evidence = replace(model._evidence, record=record)
+    evaluation = replace(
+        judge(evidence, model._predictor.scale, model.classes, goal, threshold),
+        target=old.target,
+        reading=old.reading,
+        columns=old.columns,
+        importance=old.importance,
+    )
+    predictor = replace(model._predictor, threshold=evaluation.threshold, goal=evaluation.goal)
+    return Model(evaluation, predictor, evidence, model._inputs)
+
+
+def check_probability_threshold(threshold: Any) -> None:
+    if threshold is not None and not (isinstance(threshold, Real) and 0 <= float(threshold) <= 1):
+        raise InputError(f"The threshold is {threshold!r}. Give a probability from 0 to 1.")
+
+
+def write_predictions(
+    model: Model, source: Any, output: PathLike | None, prefix: str, reading: ReadOptions
+) -> tuple[int, list[Notice]]:
+    """Stream the rows, with their new columns, to `output`. Returns their count and warnings."""
+    notices: list[Notice] = []
+    sizes = []
+
+    def batches() -> Iterator[pl.DataFrame]:
+        for batch, added in model._predictor.stream(source, reading, notices):
+            added.columns = [prefix + name for name in added.columns]
+            sizes.append(batch.rows)
+            yield with_added(batch, added)
+
+    write_rows(batches(), output)
+    return sum(sizes), notices
+
+
+def input_paths(*sources: Any) -> tuple[Path, ...]:
+    files = [source for source in sources if isinstance(source, str | os.PathLike)]
+    return tuple(Path(file).expanduser().absolute() for file in files)
+
+
+def model_bytes(model: Model) -> bytes:
+    """The inverse of `loading.load`. docs/model-file.md describes the result."""
+    forest, arrays = forest_to_state(model.forest)
+    # The thread count changes no result, and so must not change the file.
+    forest["parameters"] |= {"n_jobs": None}
+    description = {
+        "schema": model._predictor.schema.to_dict(),
+        "forest": forest,
+        "calibration": to_json(model._predictor.scale),
+        "training": to_json(model._evidence.record),
+        "evaluation": model.evaluation.to_dict(),
+    }
+    arrays |= _arrays_of("validation", model._evidence.validation)
+    if model._evidence.test is not None:
+        arrays |= _arrays_of("test", model._evidence.test)
+    return pack(description, arrays)
+
+
+def _arrays_of(name: str, rows: ScoredRows) -> Arrays:
+    counts = {"codes": rows.codes, "groups": rows.groups}
+    return {f"{name}.scores": rows.scores} | {
+        f"{name}.{part}": values.astype(np.min_scalar_type(int(values.max())))
+        for part, values in counts.items()
+        if values is not None
+    }

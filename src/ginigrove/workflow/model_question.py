@@ -1,0 +1,53 @@
+"""The truth and a saved model's probabilities, on the rows of a table."""
+
+from dataclasses import replace
+
+from ginigrove.runtime.errors import InputError, Notice
+from ginigrove.runtime.files import PathLike
+from ginigrove.tables.labels import match_label
+from ginigrove.tables.options import ReadOptions
+from ginigrove.tables.text import quote
+from ginigrove.workflow.judging import labels_of
+from ginigrove.workflow.loading import load
+from ginigrove.workflow.model import Model, check_probability_threshold
+from ginigrove.workflow.question import Question
+from ginigrove.workflow.rows import fingerprint, read_later_rows
+
+_OWN_ROWS = Notice(
+    "duplicates",
+    "This table begins with the very rows that the model was trained on, which flatters the "
+    "figures. Evaluate on new rows, or see the model's own figures with `ginigrove show`.",
+)
+
+
+def ask_model(asked: Question, saved: Model | PathLike, reading: ReadOptions) -> Question:
+    """The model keeps its own decision, unless a goal or a threshold is given."""
+    check_probability_threshold(asked.threshold)
+    model = saved if isinstance(saved, Model) else load(saved)
+    predictor, positive = model._predictor, model.positive
+    if asked.positive is not None:
+        positive = model.classes[match_label(asked.positive, model.classes)]
+    if model.positive is not None and positive != model.positive:
+        raise InputError(
+            f"The model's positive class is {quote(model.positive)}. Leave --positive out, or "
+            f"train again with --positive {quote(positive)}."
+        )
+    if asked.goal is None and asked.threshold is None and positive == model.positive:
+        asked = replace(asked, goal=predictor.goal, threshold=predictor.threshold)
+    target = str(model.evaluation.target if asked.target is None else asked.target)
+    rows = read_later_rows(
+        asked.truth, reading, predictor.schema, model.classes, target, asked.group
+    )
+    is_own = fingerprint(rows.features) == model._evidence.record.fingerprint
+    raw = model.forest.predict_proba(rows.features)
+    return replace(
+        asked,
+        truth=labels_of(model.classes, rows.codes),
+        scores=predictor.scale.calibrated(predictor.scale.deciding(raw)),
+        classes=model.classes,
+        positive=positive,
+        group=rows.groups,
+        target=target,
+        reading=rows.reading,
+        notices=(*rows.notices, *[_OWN_ROWS] * is_own),
+    )

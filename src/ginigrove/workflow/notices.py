@@ -1,0 +1,41 @@
+"""Notices on their way to a person: thinned out, and raised as Python warnings."""
+
+import warnings
+from collections import Counter
+from collections.abc import Iterable
+
+from ginigrove.runtime.errors import Notice
+
+_SHOWN_PER_CODE = 5
+
+
+class DataWarning(UserWarning):
+    """A warning about the data or the result. Filter by `code`, which is stable."""
+
+    def __init__(
+        self, message: str, code: str = "", column: str | None = None, count: int | None = None
+    ) -> None:
+        super().__init__(message)
+        self.code, self.column, self.count = code, column, count
+
+
+def thinned(notices: Iterable[Notice]) -> list[Notice]:
+    """The first few of each code and a count of the rest, since a wide table can give thousands."""
+    seen: Counter[str] = Counter()
+    shown = []
+    for notice in dict.fromkeys(notices):
+        seen[notice.code] += 1
+        if seen[notice.code] <= _SHOWN_PER_CODE:
+            shown.append(notice)
+    return shown + [
+        Notice(code, f"And {total - _SHOWN_PER_CODE:,} more of this kind.")
+        for code, total in seen.items()
+        if total > _SHOWN_PER_CODE
+    ]
+
+
+def warn_caller(notices: Iterable[Notice]) -> None:
+    """Call this straight from a public function, so that the warning names the user's line."""
+    for notice in thinned(notices):
+        text = f"[{notice.code}] {notice.message}"
+        warnings.warn(DataWarning(text, notice.code, notice.column, notice.count), stacklevel=3)

@@ -1,0 +1,75 @@
+"""What a user may choose about training, checked before any slow work. Imports nothing heavy."""
+
+from dataclasses import dataclass, field, fields
+from numbers import Integral
+from typing import Any
+
+from ginigrove.runtime.errors import InputError
+from ginigrove.tables.options import ReadOptions
+
+DEFAULT_TREES = 300
+DEFAULT_CONFIDENCE = 0.95
+_BAGGING = ("uniform", "stratified", "balanced")
+_MOST_TREES = 100_000
+_MOST_THREADS = 4_096
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TrainOptions:
+    """The keywords of `ginigrove.train`, which docs/commands.md describes as flags."""
+
+    target: str
+    positive: Any = None
+    goal: str | None = None
+    test: Any = None
+    drop: tuple[str, ...] = ()
+    group: str | None = None
+    time: str | None = None
+    seed: int = 0
+    trees: int = DEFAULT_TREES
+    threads: int | None = None
+    bagging: str = "uniform"
+    confidence: float | None = DEFAULT_CONFIDENCE
+    prevalence: float | None = None
+    reading: ReadOptions = field(default_factory=ReadOptions)
+
+    def __post_init__(self) -> None:
+        check_decision(self.goal, None, self.confidence, self.prevalence)
+        _check_whole(self.seed, "--seed", 0, 2**32 - 1)
+        _check_whole(self.trees, "--trees", 1, _MOST_TREES)
+        if self.threads is not None:
+            _check_whole(self.threads, "--threads", 1, _MOST_THREADS)
+        if self.bagging not in _BAGGING:
+            raise InputError(f"--bagging cannot be {self.bagging!r}. Choose {', '.join(_BAGGING)}.")
+
+
+def check_decision(
+    goal: str | None, threshold: float | None, confidence: float | None, prevalence: float | None
+) -> None:
+    from ginigrove.metrics.goals import parse_goal
+    from ginigrove.metrics.inputs import check_confidence, check_prevalence
+
+    if goal is not None and threshold is not None:
+        raise InputError("Give a goal or a threshold, not both: a goal chooses the threshold.")
+    if goal is not None:
+        parse_goal(goal)
+    check_confidence(confidence)
+    check_prevalence(prevalence)
+
+
+def read_options(keywords: dict[str, Any]) -> ReadOptions:
+    known = [option.name for option in fields(ReadOptions)]
+    if unknown := [name for name in keywords if name not in known]:
+        raise TypeError(
+            f"Unexpected keyword {unknown[0]!r}. Those for reading are {', '.join(known)}."
+        )
+    return ReadOptions(**keywords)
+
+
+def _check_whole(value: Any, flag: str, least: int, most: int) -> None:
+    if (
+        isinstance(value, bool)
+        or not isinstance(value, Integral)
+        or not least <= int(value) <= most
+    ):
+        raise InputError(f"{flag} is {value!r}. Give a whole number from {least} to {most:,}.")

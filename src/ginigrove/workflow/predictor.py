@@ -1,0 +1,86 @@
+"""From new rows to the columns that `predict` adds."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ginigrove.estimators.forest import RandomForestClassifier
+from ginigrove.metrics.costs import cost_matrix, decide_classes
+from ginigrove.runtime.errors import InputError, Notice
+from ginigrove.runtime.progress import report_progress
+from ginigrove.tables.encoder import Encoder
+from ginigrove.tables.frames import series_of_objects
+from ginigrove.tables.labels import Label, label_text
+from ginigrove.tables.options import ReadOptions
+from ginigrove.tables.reading import read_batches
+from ginigrove.tables.schema import Schema
+from ginigrove.tables.table import Table
+from ginigrove.workflow.scale import Scale, Scores
+
+# Rows are scored this many probabilities at a time, which bounds memory with hundreds of classes.
+_CELLS_AT_ONCE = 2_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Predictor:
+    """All of a model that new rows meet. It knows nothing of training."""
+
+    schema: Schema
+    forest: RandomForestClassifier
+    classes: tuple[Label, ...]
+    scale: Scale
+    threshold: float | None
+    goal: str | None
+
+    @cached_property
+    def costs(self) -> Scores | None:
+        return cost_matrix(self.goal, self.classes) if self.scale.positive is None else None
+
+    def stream(
+        self, source: Any, reading: ReadOptions, notices: list[Notice]
+    ) -> Iterator[tuple[Table, pl.DataFrame]]:
+        """Batches of rows, each with its new columns. `notices` is complete after the last."""
+        encoder, done, step = Encoder(self.schema), 0, _CELLS_AT_ONCE // len(self.classes)
+        for batch in read_batches(source, reading, self.schema.required):
+            notices += batch.notices
+            features = encoder.encode(batch)
+            for start in range(0, batch.rows, step):
+                part = batch.filter(np.arange(batch.rows) // step == start // step)
+                yield part, self.columns(features.slice(start, step))
+            done += batch.rows
+            report_progress("Predicting rows", done, 0)
+        if not done:
+            raise InputError(
+                f"There are no rows in {batch.source}. Check that it was saved in full."
+            )
+        notices += encoder.notices()
+
+    def columns(self, features: pl.DataFrame) -> pl.DataFrame:
+        raw, positive = self.forest.predict_proba(features), self.scale.positive
+        probability = self.scale.calibrated(self.scale.deciding(raw))
+        if positive is None:
+            return self._frame(decide_classes(probability, self.costs), None, probability)
+        assert self.threshold is not None
+        flagged = probability >= self.threshold
+        if len(self.classes) == 2:
+            return self._frame(np.where(flagged, positive, 1 - positive), probability, None)
+        shares = self.scale.other_shares(raw)
+        by_class = shares * (1 - probability[:, None])
+        by_class[:, positive] = probability
+        codes = np.where(flagged, positive, decide_classes(shares))
+        return self._frame(codes, probability, by_class)
+
+    def _frame(
+        self, codes: Any, probability: Scores | None, by_class: Scores | None
+    ) -> pl.DataFrame:
+        columns = [series_of_objects("prediction", self.classes).gather(codes)]
+        if probability is not None:
+            columns.append(pl.Series("probability", probability))
+        if by_class is not None:
+            for label, values in zip(self.classes, by_class.T, strict=True):
+                columns.append(pl.Series(f"probability_{label_text(label)}", values))
+        return pl.DataFrame(columns)

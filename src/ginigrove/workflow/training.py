@@ -1,0 +1,131 @@
+"""From a table to a `Model`: read, fit, calibrate, judge."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ginigrove.estimators.forest import RandomForestClassifier
+from ginigrove.runtime.errors import Notice
+from ginigrove.tables.guards import FEW_POSITIVES, few_positives
+from ginigrove.tables.schema import Schema
+from ginigrove.tables.text import counted, quote
+from ginigrove.workflow.dependence import dependence_notices
+from ginigrove.workflow.judging import Evidence, Record, ScoredRows, judge
+from ginigrove.workflow.model import Model, input_paths
+from ginigrove.workflow.notices import warn_caller
+from ginigrove.workflow.options import DEFAULT_CONFIDENCE, DEFAULT_TREES, TrainOptions, read_options
+from ginigrove.workflow.predictor import Predictor
+from ginigrove.workflow.rows import TrainingRows, fingerprint, read_test_rows, read_training_rows
+from ginigrove.workflow.scale import Scale
+from ginigrove.workflow.validation import fit_and_validate
+
+
+def train(
+    data: Any,
+    target: str,
+    *,
+    positive: Any = None,
+    goal: str = "f1",
+    test: Any = None,
+    drop: str | Iterable[str] = (),
+    group: str | None = None,
+    time: str | None = None,
+    seed: int = 0,
+    trees: int = DEFAULT_TREES,
+    threads: int | None = None,
+    bagging: str = "uniform",
+    confidence: float | None = DEFAULT_CONFIDENCE,
+    prevalence: float | None = None,
+    **reading: Any,
+) -> Model:
+    """Fit a forest to predict the column `target`, and choose the threshold that suits `goal`.
+
+    `data` and `test` are paths, or pandas, Polars or Arrow frames. `drop`, `group` and `time` name
+    columns. Each keyword is the flag of `ginigrove train` with that name, and `reading` takes
+    those for reading a table, such as `encoding` and `category`.
+    """
+    options = TrainOptions(
+        target=target,
+        positive=positive,
+        goal=goal,
+        test=test,
+        drop=(drop,) if isinstance(drop, str) else tuple(() if drop is None else drop),
+        group=group,
+        time=time,
+        seed=seed,
+        trees=trees,
+        threads=threads,
+        bagging=bagging,
+        confidence=confidence,
+        prevalence=prevalence,
+        reading=read_options(reading),
+    )
+    model = train_model(data, options)
+    warn_caller(model.evaluation.warnings)
+    return model
+
+
+def train_model(source: Any, options: TrainOptions) -> Model:
+    rows = read_training_rows(source, options)
+    test = read_test_rows(rows, options)
+    forest, validation = fit_and_validate(rows, options)
+
+    codes = rows.codes[validation.rows]
+    scale = Scale.fit(codes, validation.scores, rows.positive)
+    groups = None if rows.groups is None else rows.groups[validation.rows]
+    validated, tested = ScoredRows(codes, scale.deciding(validation.scores), groups), None
+    if test is not None:
+        scores = scale.deciding(forest.predict_proba(test.features))
+        tested = ScoredRows(test.codes, scores, test.groups)
+
+    gini = _gini_by_column(forest, rows.schema)
+    notices = (
+        *rows.notices,
+        *dependence_notices(rows, validation, gini, options),
+        *validation.notices,
+        *(test.notices if test else ()),
+        *_scarcity(rows, {"held-out": validated, "test": tested}),
+    )
+    record = Record(
+        validation.source, validation.basis, notices, fingerprint(rows.features),
+        int(options.seed), options.confidence, options.prevalence,
+    )  # fmt: skip
+    evidence = Evidence(record, validated, tested)
+    evaluation = replace(
+        judge(evidence, scale, rows.classes, options.goal, None),
+        target=rows.target,
+        reading=rows.reading,
+        columns=rows.columns,
+        importance=tuple({"column": name, "gini": share} for name, share in gini.items()),
+    )
+    predictor = Predictor(
+        rows.schema, forest, rows.classes, scale, evaluation.threshold, evaluation.goal
+    )
+    return Model(evaluation, predictor, evidence, input_paths(source, options.test))
+
+
+def _gini_by_column(forest: RandomForestClassifier, schema: Schema) -> dict[str, float]:
+    """The parts of a date count together, under the user's name for it. The highest is first."""
+    shares = dict.fromkeys(schema.required, 0.0)
+    for column, share in zip(schema.origins.values(), forest.feature_importances_, strict=True):
+        shares[column] += float(share)
+    return dict(sorted(shares.items(), key=lambda item: -item[1]))
+
+
+def _scarcity(rows: TrainingRows, judged: dict[str, ScoredRows | None]) -> list[Notice]:
+    """Too few positives in all, or else among the rows behind the threshold or the figures."""
+    if rows.positive is None:
+        return []
+    label, total = rows.classes[rows.positive], int(np.count_nonzero(rows.codes == rows.positive))
+    notices = few_positives(label, total, rows.target)
+    for name, part in judged.items():
+        count = FEW_POSITIVES if part is None else int((part.codes == rows.positive).sum())
+        if count < FEW_POSITIVES and not notices:
+            message = (
+                f"The class {quote(label)} has only {counted(count, name + ' row')}, so the "
+                "figures are uncertain. Go by their intervals, and add rows if you can."
+            )
+            notices = [Notice("few_positives", message, rows.target, count)]
+    return notices
