@@ -1,0 +1,151 @@
+"""Simulations with a known truth: estimates are unbiased, and intervals and floors hold."""
+
+import numpy as np
+import pytest
+from scipy.special import ndtr
+
+from ginigrove.metrics import ConfusionMatrix, average_precision_score
+from ginigrove.metrics.comparison import compare_arrays
+from ginigrove.metrics.evaluation import evaluate_arrays
+from ginigrove.metrics.search import choose_threshold
+
+RATE = 0.1
+
+
+def sample(random, separation, rows=1000, step=0.1):
+    """Normal scores, tied by rounding down to `step`."""
+    truth = random.random(rows) < RATE
+    return truth, np.floor((random.normal(size=rows) + separation * truth) / step) * step
+
+
+def population(threshold, separation, step=0.1):
+    cut = np.ceil(threshold / step - 1e-9) * step
+    recall, alarms = ndtr(separation - cut), ndtr(-cut)
+    negative = 1 - RATE
+    return ConfusionMatrix(
+        tp=RATE * recall, fn=RATE * (1 - recall), fp=negative * alarms, tn=negative * (1 - alarms)
+    )
+
+
+def covers(estimate, truth):
+    return estimate.low <= truth <= estimate.high
+
+
+@pytest.mark.parametrize("separation", [1, 2.5])
+def test_f1_at_a_chosen_threshold(separation):
+    random, runs = np.random.default_rng(0), []
+    for seed in range(300):
+        truth, scores = sample(random, separation)
+        result = evaluate_arrays(truth, scores=scores, seed=seed)
+        f1, real = result.metrics["f1"], population(result.threshold, separation).f1
+        runs.append((f1.face_value - real, f1.value - real, covers(f1, real)))
+    flattery, bias, coverage = np.mean(runs, axis=0)
+    assert flattery > 0.012
+    assert abs(bias) < 0.007
+    assert 0.91 <= coverage <= 0.99
+
+
+@pytest.mark.parametrize(
+    ("metric", "floor", "at_most"),
+    [
+        ("recall", 0.8, 0.92),
+        ("precision", 0.6, 0.78),
+        ("npv", 0.97, 0.99),
+        ("specificity", 0.9, 0.94),
+    ],
+)
+def test_floors_hold_without_much_waste(metric, floor, at_most):
+    random, reached = np.random.default_rng(1), []
+    for _ in range(400):
+        choice = choose_threshold(*sample(random, 2.5), f"{metric}:{floor}")
+        if choice.floor.supported:
+            reached.append(getattr(population(choice.threshold, 2.5), metric))
+    assert len(reached) >= 360
+    assert np.mean(np.array(reached) >= floor) >= 0.93
+    assert np.mean(reached) <= at_most
+
+
+@pytest.mark.parametrize(("goal", "rate"), [("precision:0.8", 0.79), ("npv:0.8", 0.21)])
+def test_a_rate_just_below_its_floor_at_every_cut_is_rarely_certified(goal, rate):
+    random, certified = np.random.default_rng(2), []
+    for _ in range(400):
+        truth, scores = random.random(1000) < rate, random.random(1000)
+        certified.append(choose_threshold(truth, scores, goal).floor.supported)
+    assert np.mean(certified) <= 0.05
+
+
+def test_a_floor_at_another_prevalence_holds_there():
+    random, held = np.random.default_rng(3), []
+    for _ in range(200):
+        choice = choose_threshold(*sample(random, 2.5), "precision:0.2", prevalence=0.02)
+        held.append(population(choice.threshold, 2.5).at_prevalence(0.02).precision)
+    assert np.mean(np.array(held) >= 0.2) >= 0.93
+    assert np.median(held) < 0.35
+
+
+def test_ranking_intervals_cover():
+    random = np.random.default_rng(4)
+    real = average_precision_score(*sample(random, 1.5, rows=1_000_000))
+    runs = [sample(random, 1.5) for _ in range(150)]
+    figures = [
+        evaluate_arrays(y, scores=s, threshold=1).metrics["average_precision"] for y, s in runs
+    ]
+    assert 0.9 <= np.mean([covers(figure, real) for figure in figures]) <= 0.99
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_copies_of_a_row_in_one_group_add_no_evidence(classes):
+    random = np.random.default_rng(5)
+    truth = random.integers(classes, size=1500)
+    scores = random.normal(size=(1500, classes)) + np.eye(classes)[truth]
+    copies = np.repeat(np.arange(1500), 9)
+    goal = "recall:0.8" if classes == 2 else None
+    once = evaluate_arrays(truth, scores=scores, goal=goal)
+    grouped = evaluate_arrays(truth[copies], scores=scores[copies], goal=goal, groups=copies)
+    loose = evaluate_arrays(truth[copies], scores=scores[copies], goal=goal)
+    assert grouped.groups == 1500
+    for name, figure in once.metrics.items():
+        width = figure.high - figure.low
+        assert grouped.metrics[name].high - grouped.metrics[name].low == pytest.approx(
+            width, rel=0.2
+        )
+        assert loose.metrics[name].high - loose.metrics[name].low < width / 2
+    if classes == 2:
+        assert loose.confusion.recall < once.confusion.recall - 0.01
+        assert grouped.confusion.recall == pytest.approx(once.confusion.recall, abs=0.002)
+
+
+def test_macro_intervals_match_the_spread_between_samples():
+    random, runs = np.random.default_rng(6), []
+    for _ in range(60):
+        truth = random.choice(3, 300, p=[0.6, 0.3, 0.1])
+        scores = random.normal(size=(300, 3)) + 1.5 * np.eye(3)[truth]
+        runs.append(evaluate_arrays(truth, scores=scores).metrics)
+    for name in runs[0]:
+        width = np.mean([run[name].high - run[name].low for run in runs])
+        assert width == pytest.approx(3.92 * np.std([run[name].value for run in runs]), rel=0.25)
+
+
+def test_equally_good_models_are_rarely_told_apart():
+    random, verdicts = np.random.default_rng(7), []
+    for seed in range(60):
+        truth, signal = sample(random, 2, rows=500)
+        scores = {name: np.round(signal + random.normal(size=500) / 2, 1) for name in "ab"}
+        differences = compare_arrays(truth, scores, seed=seed).differences
+        verdicts += [d.better for d in differences if d.metric in ("f1", "roc_auc")]
+    assert verdicts.count(None) >= 0.9 * len(verdicts)
+
+
+def test_pairing_finds_a_difference_that_separate_intervals_hide():
+    random = np.random.default_rng(8)
+    truth, signal = sample(random, 1.5, rows=2000)
+    scores = {"worse": signal, "better": signal + 0.1 * truth, "same": signal}
+    comparison = compare_arrays(truth, scores, goal="cost:fp=1,fn=9", threshold=0.75)
+    worse, better = (comparison.evaluations[name].metrics for name in ("worse", "better"))
+    found = {d.metric: d for d in comparison.differences if d.second == "better"}
+    for metric in (comparison.metric, "f1", "roc_auc", "average_precision"):
+        assert covers(worse[metric], better[metric].value)
+        assert found[metric].better == "better"
+        assert found[metric].value == worse[metric].value - better[metric].value
+    for same in (d for d in comparison.differences if (d.first, d.second) == ("worse", "same")):
+        assert (same.value, same.low, same.high, same.better) == (0, 0, 0, None)
