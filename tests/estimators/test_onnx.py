@@ -31,7 +31,7 @@ def make_table(n_classes=2, kind=np.float32, seed=0):
 def run(model, X):
     onnx.checker.check_model(onnx.load_from_string(model), full_check=True)
     session = onnxruntime.InferenceSession(model)
-    return session.run(["prediction", "probability"], {"features": X})
+    return session.run(None, {"features": X})
 
 
 @pytest.mark.filterwarnings("ignore:Column")
@@ -47,10 +47,10 @@ def test_a_cut_with_missing_values_and_categories(kind, categories, leaf_rows):
     new[:8, 4] = [np.nan, -1, -0.5, 150, 2.5, 1e30, 149, 0]
     new[:2, 0], new[2:4, 1] = [3e38, -3e38], [4, -1]
     scores = forest.predict_proba(new)[:, 0]
-    cut = Cut(["other", "first"], 0, STEEP, 0.45)
-    prediction, probability = run(build_onnx(forest, cut, {}, kind), new)
+    cut = Cut(0, STEEP, 0.45)
+    prediction, probability = run(build_onnx(forest, cut, None, {}, kind), new)
     np.testing.assert_allclose(probability, STEEP.apply(scores), rtol=0, atol=1e-9)
-    np.testing.assert_array_equal(prediction == "first", scores >= 0.45)
+    np.testing.assert_array_equal(prediction == 0, scores >= 0.45)
     assert leaf_rows > 1 or np.any(scores == 0.45)
 
 
@@ -59,37 +59,35 @@ def test_many_classes(costs):
     X, y = make_table(4)
     forest = RandomForestClassifier(
         17, min_samples_leaf=3, categorical_features=[1, 4], random_state=0
-    ).fit(X, y)
+    ).fit(X, np.array([-5, 0, 7, 9])[y])
     calibration = ClassCalibration(1.7, (0.3, -0.2, 0.0, -0.1))
-    choice = ClassChoice([-5, 0, 7, 9], calibration, costs)
+    choice = ClassChoice(calibration, costs)
     new, _ = make_table(seed=1)
-    prediction, probability = run(build_onnx(forest, choice, {}), new)
+    prediction, probability = run(build_onnx(forest, None, choice, {}), new)
     expected = calibration.apply(forest.predict_proba(new))
     chosen = expected.argmax(axis=1) if costs is None else (expected @ costs).argmin(axis=1)
-    np.testing.assert_allclose(probability, expected, rtol=0, atol=1e-12)
-    np.testing.assert_array_equal(prediction, np.array(choice.labels)[chosen])
+    np.testing.assert_allclose(probability, expected, rtol=0, atol=1e-7)
+    np.testing.assert_array_equal(prediction, forest.classes_[chosen])
 
 
 @pytest.mark.parametrize("rows", [0, 1])
 def test_trees_without_a_split_and_tiny_batches(rows):
     X = np.zeros((4, 2), np.float32)
     forest = RandomForestClassifier(2, bootstrap=False, categorical_features=[0])
-    forest.fit(X, [0, 1, 1, 1])
-    prediction, probability = run(
-        build_onnx(forest, Cut([False, True], 1, STEEP, 0.5), {}), X[:rows]
-    )
+    forest.fit(X, [False, True, True, True])
+    prediction, probability = run(build_onnx(forest, Cut(1, STEEP, 0.5), None, {}), X[:rows])
     assert prediction.dtype == bool and prediction.tolist() == [True] * rows
     np.testing.assert_allclose(probability, STEEP.apply([0.75] * rows))
 
 
 def test_what_cannot_be_exported_is_refused(monkeypatch):
-    cut, forest = Cut([0, 1], 1, STEEP, 0.5), RandomForestClassifier(3, random_state=0)
+    cut, forest = Cut(1, STEEP, 0.5), RandomForestClassifier(3, random_state=0)
     with pytest.raises(InputError, match="'key'"):
-        build_onnx(forest.fit(pd.DataFrame({"key": [2**60, 2**60 + 1]}), [0, 1]), cut, {})
+        build_onnx(forest.fit(pd.DataFrame({"key": [2**60, 2**60 + 1]}), [0, 1]), cut, None, {})
     forest.fit(*make_table())
     monkeypatch.setattr(onnx_builder, "_MOST_BYTES", 1000)
     with pytest.raises(InputError, match="fewer or smaller"):
-        build_onnx(forest, cut, {})
+        build_onnx(forest, cut, None, {})
     monkeypatch.setitem(sys.modules, "onnx", None)
     with pytest.raises(InputError, match=r"ginigrove\[onnx\]"):
-        build_onnx(forest, cut, {})
+        build_onnx(forest, cut, None, {})

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import typer
 
 import ginigrove
-from ginigrove.cli import decide, demo, evaluate, predict, show, train
+from ginigrove.cli import compare, decide, demo, evaluate, export, predict, show, train
 from ginigrove.cli.terminal import prepare_streams, tell
 from ginigrove.runtime.errors import InputError
 
@@ -74,6 +74,8 @@ for _command in (
     predict.predict,
     evaluate.evaluate,
     decide.decide,
+    compare.compare,
     show.show,
+    export.export,
 ):
     app.command()(_with_exit_status(_command))

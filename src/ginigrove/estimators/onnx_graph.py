@@ -17,9 +17,8 @@ from ginigrove.runtime.errors import InputError
 
 @dataclass(frozen=True)
 class Cut:
-    """Predict `labels[1]` where the forest's score in `column` is at least `raw_threshold`."""
+    """Predict the class in `column` where its raw score is at least `raw_threshold`."""
 
-    labels: Sequence[Any]
     column: int
     calibration: Calibration
     raw_threshold: float
@@ -27,34 +26,50 @@ class Cut:
 
 @dataclass(frozen=True)
 class ClassChoice:
-    """Predict the most probable of `labels`, or the cheapest under `costs`."""
+    """Among more than two classes, predict the most probable, or the cheapest under `costs`."""
 
-    labels: Sequence[Any]
     calibration: ClassCalibration
     costs: NDArray[np.float64] | None = None
 
 
 def build_onnx(
-    forest: Any, decision: Cut | ClassChoice, metadata: Mapping[str, Any], kind: type = np.float32
+    forest: Any,
+    cut: Cut | None,
+    choice: ClassChoice | None,
+    metadata: Mapping[str, Any],
+    kind: type = np.float32,
 ) -> bytes:
-    """The file: `features`, rows by columns of `kind`, to `prediction` and `probability`."""
+    """The file that docs/export.md describes. Given both, `choice` takes the rows `cut` leaves."""
     graph = GraphBuilder()
     if forest._encoding.large_integers:
         raise InputError(large_integers_message(forest))
     cells = graph.input("features", kind, [forest.n_features_in_])
     levels = forest._encoding.level_counts()
     scores = add_forest(graph, cells, kind, forest._trees, levels, forest.n_classes_)
-    if isinstance(decision, Cut):
-        probability, chosen = _cut(graph, scores, decision)
+
+    probability = by_class = None
+    if cut is None:
+        assert choice is not None
+        chosen, by_class = _choose_class(graph, scores, choice)
     else:
-        probability, chosen = _choose_class(graph, scores, decision)
-    labels = np.array(decision.labels)
-    if labels.dtype.kind not in "bif":
-        labels = np.array([str(label) for label in decision.labels], object)
+        is_flagged, probability = _cut(graph, scores, cut)
+        otherwise: int | str = 1 - cut.column
+        if choice is not None:
+            otherwise, by_class = _choose_other(graph, scores, choice, cut.column, probability)
+        chosen = graph.op("Where", is_flagged, cut.column, otherwise)
+
+    labels = _label_array(forest.classes_.tolist())
     graph.output("prediction", graph.op("Gather", labels, chosen), labels.dtype, [])
-    shape = [] if isinstance(decision, Cut) else [len(labels)]
-    graph.output("probability", probability, np.float64, shape)
+    if probability is not None:
+        graph.output("probability", probability, np.float64, [])
+    if by_class is not None:
+        graph.output("probabilities", by_class, np.float64, [len(labels)])
     return graph.finish({key: json.dumps(value) for key, value in metadata.items()})
+
+
+def _label_array(labels: Sequence[Any]) -> NDArray[Any]:
+    array = np.array(labels)
+    return array if array.dtype.kind in "biuf" else np.array([*map(str, labels)], object)
 
 
 def _cut(graph: GraphBuilder, scores: str, cut: Cut) -> tuple[str, str]:
@@ -62,18 +77,35 @@ def _cut(graph: GraphBuilder, scores: str, cut: Cut) -> tuple[str, str]:
     score = op("Gather", scores, cut.column, axis=1)
     low = op("Mul", op("Log", op("Add", score, PADDING)), float(fitted.a))
     high = op("Mul", op("Log", op("Sub", 1 + PADDING, score)), float(fitted.b))
-    # The sigmoid is spelled out, as runtimes approximate their own.
+    # The sigmoid is spelled out, as a runtime may approximate its own.
     odds_against = op("Exp", op("Sub", op("Sub", high, low), float(fitted.c)))
     sigmoid_part = op("Div", 1 - RAW_SHARE, op("Add", odds_against, 1.0))
     probability = op("Add", sigmoid_part, op("Mul", score, RAW_SHARE))
-    is_positive = op("GreaterOrEqual", score, float(cut.raw_threshold))
-    return probability, graph.cast(is_positive, np.int64)
+    return op("GreaterOrEqual", score, float(cut.raw_threshold)), probability
 
 
 def _choose_class(graph: GraphBuilder, scores: str, choice: ClassChoice) -> tuple[str, str]:
-    op, fitted = graph.op, choice.calibration
-    logits = op("Mul", op("Log", op("Add", scores, PADDING)), float(fitted.power))
-    probability = op("Softmax", op("Add", logits, np.array(fitted.offsets, np.float64)), axis=1)
+    # A model decides among classes on scores as its file keeps them, which is in float32.
+    kept = graph.cast(graph.cast(scores, np.float32), np.float64)
+    by_class = graph.op("Softmax", _logits(graph, kept, choice.calibration), axis=1)
     if choice.costs is None:
-        return probability, op("ArgMax", probability, axis=1, keepdims=0)
-    return probability, op("ArgMin", op("MatMul", probability, choice.costs), axis=1, keepdims=0)
+        return graph.op("ArgMax", by_class, axis=1, keepdims=0), by_class
+    expected_costs = graph.op("MatMul", by_class, choice.costs)
+    return graph.op("ArgMin", expected_costs, axis=1, keepdims=0), by_class
+
+
+def _choose_other(
+    graph: GraphBuilder, scores: str, choice: ClassChoice, column: int, probability: str
+) -> tuple[str, str]:
+    """The other classes share out what the positive one leaves."""
+    op, is_positive = graph.op, np.arange(len(choice.calibration.offsets)) == column
+    logits = op("Add", _logits(graph, scores, choice.calibration), np.where(is_positive, -1e30, 0))
+    shares, own = op("Softmax", logits, axis=1), op("Unsqueeze", probability, [1])
+    by_class = op("Where", is_positive, own, op("Mul", shares, op("Sub", 1.0, own)))
+    return op("ArgMax", shares, axis=1, keepdims=0), by_class
+
+
+def _logits(graph: GraphBuilder, scores: str, fitted: ClassCalibration) -> str:
+    logs = graph.op("Log", graph.op("Add", scores, PADDING))
+    offsets = np.array(fitted.offsets, np.float64)
+    return graph.op("Add", graph.op("Mul", logs, float(fitted.power)), offsets)
