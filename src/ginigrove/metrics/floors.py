@@ -41,12 +41,16 @@ def nearest_floor(
     counts: Counts, goal: Floor, confidence: float | None, prevalence: float | None
 ) -> Floor | None:
     """A floor below the goal's that can be met, while the next short decimal up cannot."""
-    steps = 1000 if goal.floor <= 0.999 else 1_000_000
+
+    def is_met(floor: float) -> bool:
+        candidate = floor_goal(goal.metric, floor)
+        return bool(meets_floor(counts, candidate, confidence, prevalence).any())
+
+    steps = 1_000_000 if goal.floor > 0.999 and is_met(0.999) else 1000
     met, unmet = 0, math.ceil(goal.floor * steps)
     while unmet - met > 1:
         middle = (met + unmet) // 2
-        candidate = floor_goal(goal.metric, middle / steps)
-        if meets_floor(counts, candidate, confidence, prevalence).any():
+        if is_met(middle / steps):
             met = middle
         else:
             unmet = middle

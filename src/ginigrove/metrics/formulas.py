@@ -34,9 +34,10 @@ class Counts(NamedTuple):
         rows = self.total()
         positive = ratio(prevalence * rows, self.tp + self.fn)
         negative = ratio((1 - prevalence) * rows, self.fp + self.tn)
-        return Counts(
-            self.tp * positive, self.fp * negative, self.fn * positive, self.tn * negative
-        )
+        with np.errstate(invalid="ignore"):  # A resample can lack a class.
+            return Counts(
+                self.tp * positive, self.fp * negative, self.fn * positive, self.tn * negative
+            )
 
 
 def ratio(top: Any, bottom: Any) -> Any:

@@ -24,6 +24,7 @@ from ginigrove.runtime.progress import report_progress
 from ginigrove.tables.guards import few_positives
 from ginigrove.tables.text import counted
 from ginigrove.workflow.baselines import Fitted, Sample, baselines
+from ginigrove.workflow.described import described
 from ginigrove.workflow.judging import labels_of
 from ginigrove.workflow.options import TrainOptions
 from ginigrove.workflow.rows import LabelledRows, TrainingRows, read_test_rows, read_training_rows
@@ -187,7 +188,7 @@ class _Trial:
                 judged = replace(
                     judged, floor=before.floor, stability=before.stability, warnings=notices
                 )
-            evaluations[name] = replace(judged, reading=rows.reading, basis=self._basis())
+            evaluations[name] = described(judged, reading=rows.reading, basis=self._basis())
         return replace(compared, evaluations=evaluations)
 
     def _basis(self) -> str:
