@@ -4,6 +4,7 @@ A bag is drawn with replacement from units, which are rows or whole groups of ro
 sorted into strata, each with its own number of draws.
 """
 
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -56,10 +57,16 @@ def plan_bags(
         chances = chances / chances.max()
         stays = chances * np.repeat(sizes / np.add.reduceat(chances, start[:-1]), sizes)
         alias = np.arange(len(stays))
-        for low, high in zip(start[:-1], start[1:], strict=True):
+        for low, high in pairwise(start):
             is_short = stays[low:high] < 1
             _pair_up(stays, alias, np.flatnonzero(is_short) + low, np.flatnonzero(~is_short) + low)
     return Bagging(start, draws, unit_of_row, stays, alias)
+
+
+def balancing_weights(classes: Buffer, weights: Buffer | None) -> NDArray[np.float64]:
+    """A factor for each item that gives every class of any weight the same total."""
+    totals = np.bincount(classes, weights)
+    return (totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf))[classes]
 
 
 def _group_units(labels: Buffer, groups: Buffer) -> tuple[Buffer, Buffer]:

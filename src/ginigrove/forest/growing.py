@@ -7,9 +7,13 @@ import numpy as np
 from ginigrove.forest.keys import HIGHEST_KEY, MISSING
 from ginigrove.forest.levels import OrderedColumns
 from ginigrove.forest.nodes import Division, divide, row_weight, tally_two_classes, weigh_classes
+from ginigrove.forest.nodes import weigh_outputs
+from ginigrove.forest.monotonic import bound_children, enter_node
+from ginigrove.forest.rules import Rules, allows_tallies, count_outputs
+from ginigrove.forest.sparse_search import index_node
 from ginigrove.forest.ranking import RankedColumns
 from ginigrove.forest.settings import SearchPaths, Settings
-from ginigrove.forest.splitting import ColumnDraw, column_at, find_split
+from ginigrove.forest.splitting import ColumnDraw, column_to_divide, find_split
 from ginigrove.forest.trees import ALL_VALUES, NODE
 from ginigrove.forest.workspace import NO_GAIN, Node, Sample, Scratch
 from ginigrove.runtime.compile import inline, kernel
@@ -55,6 +59,7 @@ def grow(
     tree_weight: float,
     settings: Settings,
     paths: SearchPaths,
+    rules: Rules | None,
     stream: Buffer,
     stop: Buffer,
     scratch: Scratch,
@@ -63,12 +68,12 @@ def grow(
     """Return the numbers of nodes and entries. Another thread may set `stop[0]` to give up."""
     n_columns = len(tree.columns)
     ranked, ordered, sample = pointers(ranked), pointers(ordered), pointers(sample)
-    scratch, tree = pointers(scratch), pointers(tree)
+    scratch, tree, rules = pointers(scratch), pointers(tree), pointers(rules)
     for number in range(n_columns):
         tree.columns[number] = number
     draw = pointers(ColumnDraw(tree.columns, n_columns, settings.max_features, stream))
     min_rows, min_weight = settings.min_leaf_rows, settings.min_leaf_share * tree_weight
-    min_decrease = (settings.min_decrease - _EPSILON) * tree_weight
+    min_decrease = (settings.min_decrease - _EPSILON) * tree_weight * count_outputs(rules)
 
     _set_pending(tree.pending[0], 0, 0, bag_size, 0, 0)
     n_pending, n_nodes, n_entries = 1, 1, 0
@@ -76,23 +81,22 @@ def grow(
         n_pending -= 1
         task = tree.pending[n_pending]
         start, size, depth = task.start, np.int64(task.size), task.depth
-        record, rows = tree.nodes[task.node], advance(tree.rows, start)
-        node = Node(rows, advance(tree.draws, start), size, 0.0, 0, min_rows, min_weight, 0, 0, 0)
+        record, rows, draws = tree.nodes[task.node], advance(tree.rows, start), advance(tree.draws, start)
+        node = Node(rows, draws, size, 0.0, 0, min_rows, min_weight, rules, size, 0, 0, 0)
         is_mixed = sample.labels[rows[0]] != sample.labels[rows[size - 1]]
         if is_mixed and size >= settings.min_split_rows and depth < settings.max_depth:
-            if not sample.is_weighted:
-                node = tally_two_classes(node, paths.max_packed_weight, sample, scratch)
-            if not node.tally:
-                node = weigh_classes(node, sample, scratch)
+            enter_node(task.node, rules)
+            node = _sum_up(node, sample, paths, scratch, rules)
             split = find_split(node, task.n_constant, draw, ranked, ordered, paths, scratch)
             if split.cut.gain > NO_GAIN and split.cut.gain >= min_decrease * node.weight:
-                column = column_at(split.column, ranked, ordered)
+                column = column_to_divide(split.column, node, ranked, ordered, rules)
                 division = divide(node, column, split.cut.key, split.missing_right, scratch)
                 left = division.left_size
                 # With nothing to learn from, missing values follow the majority.
                 missing_right = split.missing_right if division.has_missing else 2 * left <= size
                 record.value = _threshold(division, split.column, ranked, ordered)
                 record.child, record.slot = n_nodes, 2 * split.column + missing_right
+                bound_children(node, left, split.column, n_nodes, sample, rules)
                 # The right child comes off the stack first, as `divide` requires.
                 for side in range(2):
                     _set_pending(
@@ -103,6 +107,22 @@ def grow(
                 continue
         n_entries = _make_leaf(record, node, n_entries, sample, tree)
     return n_nodes, n_entries
+
+
+@inline
+def _sum_up(
+    node: Node, sample: Sample, paths: SearchPaths, scratch: Scratch, rules: Rules | None
+) -> Node:
+    """Put the node's rows into the form that its search takes."""
+    if not sample.is_weighted and allows_tallies(rules):
+        node = tally_two_classes(node, paths.max_packed_weight, sample, scratch)
+    if not node.tally:
+        node = weigh_classes(node, sample, scratch)
+    if rules is not None and rules.n_outputs > 1:
+        node = weigh_outputs(node, sample, scratch, rules)
+    if rules is not None and rules.is_sparse:
+        index_node(node, sample, scratch, rules)
+    return node
 
 
 @inline

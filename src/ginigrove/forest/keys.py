@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from ginigrove.forest.settings import SearchPaths
 from ginigrove.forest.workspace import Column, Node, Scratch
 from ginigrove.runtime.compile import inline, routine
@@ -60,7 +62,7 @@ def gather_keys(column: Column, node: Node, keys: Buffer) -> tuple[int, int]:
     lowest = lane_min(minimum(low, where(inside, block, HIGHEST_KEY)))
     block = where(inside, block, lowest)
     store(keys, last, block)
-    return lowest, lane_max(maximum(high, block))
+    return np.int64(lowest), np.int64(lane_max(maximum(high, block)))
 
 
 @inline
@@ -78,12 +80,12 @@ def replace_key(keys: Buffer, size: int, old: int, new: int) -> int:
 @inline
 def choose_buckets(low: int, high: int, node: Node, paths: SearchPaths) -> Buckets:
     """More rows get more buckets. One rank per bucket needs no second look, so it may take more."""
-    wanted = (bit_length(node.size) + paths.bucket_growth) // 2
+    wanted = (bit_length(node.items) + paths.bucket_growth) // 2
     bucket_bits = min(max(wanted, paths.min_bucket_bits), paths.max_bucket_bits)
-    affordable = node.size if node.tally else node.size // node.n_classes
+    affordable = node.items if node.tally else node.items // node.n_classes
     is_exact = high - low < min(max(2 << bucket_bits, affordable), paths.max_exact_buckets)
     shift = 0 if is_exact else max(bit_length(high - low) - bucket_bits, 0)
-    return Buckets(low, shift, ((high - low) >> shift) + 1)
+    return Buckets(np.int64(low), shift, ((high - low) >> shift) + 1)
 
 
 @inline

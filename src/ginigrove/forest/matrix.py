@@ -14,8 +14,12 @@ class Matrix:
     A column with `levels > 0` is a category, and holds level numbers from 0 to `levels - 1`.
     """
 
-    cells: NDArray[Any]
+    cells: Any  # an array, or a canonical CSR matrix with neither NaN nor categories
     levels: NDArray[np.int64]
+
+    @property
+    def is_sparse(self) -> bool:
+        return not isinstance(self.cells, np.ndarray)
 
     @property
     def n_rows(self) -> int:

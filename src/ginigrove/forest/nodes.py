@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 from ginigrove.forest.keys import HIGHEST_KEY, MISSING, gather_lanes
 from ginigrove.forest.tallies import BITS, SHORT_FIELD, Counts, pack, pack_short
-from ginigrove.forest.workspace import Column, Node, Sample, Scratch
+from ginigrove.forest.workspace import NOT_PACKED, Column, Node, Sample, Scratch, padded, with_totals
+from ginigrove.forest.rules import Rules
+from ginigrove.runtime.pointers import advance
 from ginigrove.runtime.compile import inline, routine
 from ginigrove.runtime.lanes import (
     WIDTH,
@@ -57,10 +59,7 @@ def tally_two_classes(node: Node, max_weight: int, sample: Sample, scratch: Scra
     tally = node.size | weight << BITS | lane_sum(seconds) << 2 * BITS
     rare_start = 0 if first_size < second_size else first_size
     rare_size = min(first_size, second_size)
-    return Node(
-        node.rows, node.draws, node.size, float(weight), 2, node.min_rows, node.min_weight,
-        tally, rare_start, rare_size,
-    )  # fmt: skip
+    return with_totals(node, node.size, float(weight), 2, (tally, rare_start, rare_size))
 
 
 @inline
@@ -87,9 +86,9 @@ def weigh_classes(node: Node, sample: Sample, scratch: Scratch) -> Node:
             weights = floats(where(inside, load(node.draws, item), 0))
             if sample.is_weighted:
                 weights = weights * take(sample.weights, rows)
-            store(scratch.classes, item, n_classes)
-            store(scratch.weights, item, weights)
-            store(scratch.short_tallies, item, 1)
+            store(scratch.items.classes, item, n_classes)
+            store(scratch.items.weights, item, weights)
+            store(scratch.items.rows, item, 1)
             class_weights = class_weights + weights
             count = count_bits(bits(inside))
             item += count
@@ -97,13 +96,26 @@ def weigh_classes(node: Node, sample: Sample, scratch: Scratch) -> Node:
         weight += lane_sum(class_weights)
         n_classes += 1
     # The last lanes are filled with rows that add nothing.
-    store(scratch.classes, node.size, 0)
-    store(scratch.weights, node.size, 0)
-    store(scratch.short_tallies, node.size, 0)
+    store(scratch.items.classes, node.size, 0)
+    store(scratch.items.weights, node.size, 0)
+    store(scratch.items.rows, node.size, 0)
     store(scratch.class_totals, n_classes, 0)
-    return Node(
-        node.rows, node.draws, node.size, weight, n_classes, node.min_rows, node.min_weight, 0, 0, 0
-    )
+    return with_totals(node, node.size, weight, n_classes, NOT_PACKED)
+
+
+@routine
+def weigh_outputs(node: Node, sample: Sample, scratch: Scratch, rules: Rules) -> Node:
+    """After `weigh_classes`, replace each row's combination of classes by its class in each output."""
+    for start in range(0, rules.n_classes, WIDTH):
+        store(scratch.class_totals, start, 0)
+    for output in range(rules.n_outputs):
+        classes = advance(scratch.items.classes, output * padded(node.size))
+        for item in range(node.size):
+            label = sample.labels[node.rows[item]]
+            classes[item] = rules.label_classes[label * rules.n_outputs + output]
+            scratch.class_totals[classes[item]] += scratch.items.weights[item]
+        store(classes, node.size, 0)
+    return with_totals(node, node.size, node.weight, rules.n_classes, NOT_PACKED)
 
 
 @inline

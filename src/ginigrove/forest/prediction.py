@@ -27,6 +27,7 @@ _NO_BAGS = np.empty((0, 0), np.uint8)
 class _Block(NamedTuple):
     size: int
     n_columns: int
+    n_cells: int  # 0 for sparse rows, whose slots come filled
     cells: Buffer
     # Each cell twice, with missing as -inf and as +inf. A node reads the copy that sends missing
     # values its way, so a step down needs no test for NaN.
@@ -41,14 +42,27 @@ class _Block(NamedTuple):
 
 
 def _new_block(matrix: Matrix, rows: slice) -> _Block:
-    cells = matrix.take_rows(rows)
+    size = rows.stop - rows.start
+    if matrix.is_sparse:
+        cells, slots = np.empty(0), _sparse_slots(matrix, rows)
+    else:
+        cells = matrix.take_rows(rows).ravel()
+        slots = np.empty(2 * len(cells))
     categories = np.flatnonzero(matrix.levels)
-    first_level = (np.cumsum(matrix.levels) - matrix.levels)[categories]
+    first_level = np.cumsum(matrix.levels[categories]) - matrix.levels[categories]
     return _Block(
-        len(cells), matrix.n_columns, cells.ravel(), np.empty(2 * cells.size),
-        categories, first_level, len(categories), np.empty(len(cells), np.int32),
-        *np.zeros((3, _FLOCK + WIDTH), np.int32),
+        size, matrix.n_columns, len(cells), cells, slots, categories, first_level, len(categories),
+        np.empty(size, np.int32), *np.zeros((3, _FLOCK + WIDTH), np.int32),
     )  # fmt: skip
+
+
+def _sparse_slots(matrix: Matrix, rows: slice) -> Buffer:
+    starts = matrix.cells.indptr[rows.start : rows.stop + 1]
+    stored, own_rows = slice(starts[0], starts[-1]), np.arange(len(starts) - 1)
+    slots = np.zeros((len(own_rows), matrix.n_columns, 2))
+    cells = np.repeat(own_rows, np.diff(starts)), matrix.cells.indices[stored]
+    slots[cells] = matrix.cells.data[stored, None]
+    return slots.ravel()
 
 
 def _row_blocks(matrix: Matrix, threads: int) -> list[slice]:
@@ -132,7 +146,7 @@ def _set_slots(block: _Block, cell: int, value: float, is_missing: bool) -> None
 
 @inline
 def _fill_slots(block: _Block) -> None:
-    for cell in range(block.size * block.n_columns):
+    for cell in range(block.n_cells):
         _set_slots(block, cell, block.cells[cell], np.isnan(block.cells[cell]))
 
 

@@ -29,6 +29,37 @@ class RankedColumns(NamedTuple):
     first_value: Buffer  # where each column begins in `values`
 
 
+class SparseRanks(NamedTuple):
+    """The ranks of a sparse matrix, column by column."""
+
+    start: Buffer  # of each column's stored cells, then their number
+    rows: Buffer  # ascending within a column
+    ranks: Buffer
+    zero_rank: Buffer  # by column
+
+
+def rank_sparse_columns(matrix: Matrix, rows: Buffer) -> tuple[RankedColumns, SparseRanks]:
+    stored, columns = matrix.cells[rows].tocsc(), np.arange(matrix.n_columns)
+    stored.sort_indices()
+    # Each column's zero is ranked along with its stored cells, after them.
+    cells = np.concatenate([stored.data, np.zeros(len(columns))])
+    owners = np.concatenate([np.repeat(columns, np.diff(stored.indptr)), columns])
+    distinct, among_all = np.unique(cells, return_inverse=True)
+    pairs, pair_of_cell = np.unique(owners * len(distinct) + among_all, return_inverse=True)
+    top = np.bincount(pairs // len(distinct))
+    first_value = np.cumsum(top) - top
+    ranks = (pair_of_cell - first_value[owners] + 1).astype(np.int32)
+    values, unused = distinct[pairs % len(distinct)], np.zeros_like(top)
+    return (
+        RankedColumns(np.zeros(READ_AHEAD, np.uint8), unused, unused, top, values, first_value),
+        SparseRanks(
+            stored.indptr.astype(np.int64),
+            stored.indices.astype(np.int32),
+            *np.split(ranks, [stored.nnz]),
+        ),
+    )
+
+
 def rank_columns(matrix: Matrix, rows: NDArray[np.intp], threads: int) -> RankedColumns:
     """Rank the given rows, in the given order. A category's rank is its level number plus one."""
 

@@ -14,6 +14,15 @@ class Settings(NamedTuple):
     min_decrease: float = 0.0  # in Gini, times the node's share of the tree's weight
 
 
+class Extras(NamedTuple):
+    """Options that the common fit does without."""
+
+    is_entropy: bool = False
+    directions: tuple[int, ...] | None = None  # the monotonic constraint on each column
+    max_leaves: int | None = None
+    leaf_cost: float = 0.0  # of cost-complexity pruning
+
+
 class SearchPaths(NamedTuple):
     """Which search serves which node. All find the same cut, so this changes only the speed.
 

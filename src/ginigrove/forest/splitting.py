@@ -35,7 +35,10 @@ from ginigrove.forest.two_classes import (
     search_by_comparing,
     search_by_counting,
 )
-from ginigrove.forest.workspace import CONSTANT, NO_GAIN, Column, Cut, Node, Scratch, padded
+from ginigrove.forest.workspace import CONSTANT, NO_GAIN, Column, Cut, Node, Scratch, padded, Items, NOT_PACKED, with_totals
+from ginigrove.forest.rules import Rules, is_sparse
+from ginigrove.forest.monotonic import enter_column
+from ginigrove.forest.sparse_search import gather_items, spread_column
 from ginigrove.runtime.compile import inline
 from ginigrove.runtime.lanes import WIDTH, bit_length
 from ginigrove.runtime.pointers import Buffer, advance
@@ -89,8 +92,12 @@ def find_split(
             continue
         place = n_constant + pick - undrawn_constant
         number = draw.columns[place]
-        column = column_at(number, ranked, ordered)
-        cut, missing_right = _search_column(column, node, best.gain, paths, scratch)
+        enter_column(number, node.rules)
+        if is_sparse(node.rules):
+            cut, missing_right = _search_sparse(number, node, best.gain, paths, scratch, node.rules)
+        else:
+            column = column_at(number, ranked, ordered)
+            cut, missing_right = _search_column(column, node, best.gain, paths, scratch)
         if cut.gain == CONSTANT:
             new_place = n_constant
             n_constant += 1
@@ -132,14 +139,42 @@ def _search_column(
 def _search_keys(
     low: int, high: int, node: Node, floor: float, paths: SearchPaths, scratch: Scratch
 ) -> Cut:
+    if not node.tally:
+        buckets = _buckets_for_many_classes(low, high, node, paths)
+        return search_many_classes(buckets, node, scratch.items, floor, paths, scratch)
     span = np.int64(high - low)
-    if node.tally:
-        work = padded(count_candidates(span, node)) // WIDTH * node.size
-        if is_light(node) and work <= paths.max_compare_work:
-            return search_by_comparing(low, span, node, floor, scratch)
-        buckets = choose_buckets(low, high, node, paths)
-        return search_by_buckets(buckets, node, floor, paths, scratch)
+    work = padded(count_candidates(span, node)) // WIDTH * node.size
+    if is_light(node) and work <= paths.max_compare_work:
+        return search_by_comparing(low, span, node, floor, scratch)
+    return search_by_buckets(choose_buckets(low, high, node, paths), node, floor, paths, scratch)
+
+
+@inline
+def _buckets_for_many_classes(low: int, high: int, node: Node, paths: SearchPaths) -> Buckets:
     buckets = choose_buckets(low, high, node, paths)
-    if node.size <= paths.max_sort_rows and node.size < buckets.size:
-        buckets = Buckets(low, bit_length(span), 1)
-    return search_many_classes(buckets, node, floor, paths, scratch)
+    if node.items <= paths.max_sort_rows and node.items < buckets.size:
+        return Buckets(np.int64(low), bit_length(high - low), 1)
+    return buckets
+
+
+@inline
+def _search_sparse(
+    column: int, node: Node, floor: float, paths: SearchPaths, scratch: Scratch, rules: Rules | None
+) -> tuple[Cut, bool]:
+    if rules is not None:
+        count, low, high = gather_items(column, node, scratch, rules)
+        if low < high:
+            node = with_totals(node, count, node.weight, node.n_classes, NOT_PACKED)
+            items = Items(rules.item_classes, rules.item_weights, rules.item_rows)
+            buckets = _buckets_for_many_classes(low, high, node, paths)
+            return search_many_classes(buckets, node, items, floor, paths, scratch), False
+    return Cut(CONSTANT, 0), False
+
+
+@inline
+def column_to_divide(
+    number: int, node: Node, ranked: RankedColumns, ordered: OrderedColumns, rules: Rules | None
+) -> Column:
+    if rules is not None and rules.is_sparse:
+        return spread_column(number, node, rules)
+    return column_at(number, ranked, ordered)

@@ -8,6 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ginigrove.forest.entropy import two_class_gains
+from ginigrove.forest.rules import Rules
 from ginigrove.forest.keys import HIGHEST_KEY
 from ginigrove.forest.workspace import NO_GAIN, Cut, Node, Scratch
 from ginigrove.runtime.compile import inline, routine
@@ -62,10 +64,13 @@ def unpack_short(tallies: Lanes) -> Counts:
 
 
 @inline
-def gains(left_weight: Lanes, left_second: Lanes, node: Node) -> Lanes:
+def gains(left_weight: Lanes, left_second: Lanes, node: Node, rules: Rules | None) -> Lanes:
     """The gain of each cut, legal or not; 0 where a side is empty."""
+    second = node.tally >> 2 * BITS
+    if rules is not None and rules.is_entropy:
+        return two_class_gains(left_weight, left_second, int(node.weight), second, rules)
     left = floats(left_weight)
-    excess = floats(left_second) * node.weight - left * float(node.tally >> 2 * BITS)
+    excess = floats(left_second) * node.weight - left * float(second)
     return (excess + excess) * excess / maximum(left * (node.weight - left), 1.0)
 
 
@@ -74,7 +79,7 @@ def legal_gains(left: Counts, node: Node) -> Lanes:
     fewer_rows = minimum(left.rows, node.size - left.rows)
     less_weight = minimum(left.weight, int(node.weight) - left.weight)
     is_legal = (fewer_rows >= node.min_rows) & (less_weight >= int(np.ceil(node.min_weight)))
-    return where(is_legal, gains(left.weight, left.second, node), NO_GAIN)
+    return where(is_legal, gains(left.weight, left.second, node, node.rules), NO_GAIN)
 
 
 @inline
@@ -94,8 +99,9 @@ def best_listed_cut(count: int, node: Node, floor: float, scratch: Scratch) -> C
     """The best candidate in `cut_keys`, given the left side of each in `cut_tallies`."""
     best = floats(NO_GAIN)
     for start in range(0, count, WIDTH):
-        block = legal_gains(unpack(load(scratch.cut_tallies, start)), node)
-        block = where(lane_numbers() < count - start, block, NO_GAIN)
+        # Lanes past the last candidate become an empty left side, which is never legal.
+        tallies = where(lane_numbers() < count - start, load(scratch.cut_tallies, start), 0)
+        block = legal_gains(unpack(tallies), node)
         store(scratch.cut_gains, start, block)
         best = maximum(best, block)
     return pick_cut(best, count, floor, scratch)

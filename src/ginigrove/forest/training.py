@@ -3,7 +3,7 @@
 The unit of work is `Grower.grow_tree`: (training set, settings, seed) to one tree.
 """
 
-import threading
+from typing import Any
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -11,11 +11,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ginigrove.forest.bagging import Bag, Bagging, draw_bag, list_bag
+from ginigrove.forest.bagging import Bag, Bagging, balancing_weights, draw_bag, list_bag
 from ginigrove.forest.growing import grow, new_sapling
 from ginigrove.forest.levels import new_ordered_columns, order_levels
-from ginigrove.forest.ranking import RankedColumns
-from ginigrove.forest.settings import SearchPaths, Settings
+from ginigrove.forest.ranking import RankedColumns, SparseRanks, rank_columns, rank_sparse_columns
+from ginigrove.forest.matrix import Matrix
+from ginigrove.forest.pruning import choose_splits, clip_shares, expand_outputs, prune
+from ginigrove.forest.rules import log_table, new_rules
+from ginigrove.forest.settings import Extras, SearchPaths, Settings
 from ginigrove.forest.trees import Trees, copy_nodes, join_trees, single_tree
 from ginigrove.forest.workspace import Sample, new_scratch
 from ginigrove.runtime.pointers import Buffer
@@ -25,30 +28,42 @@ from ginigrove.runtime.random import new_stream
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """Rows of positive weight, sorted by class, and how each tree samples them."""
+    """Rows of positive weight, sorted by label, and how each tree samples them."""
 
     ranked: RankedColumns
+    sparse: SparseRanks | None
     levels: NDArray[np.int64]
     labels: NDArray[np.int32]
-    n_classes: int
+    n_labels: int
     bagging: Bagging | None = None  # None gives every tree every row
     weights: NDArray[np.float64] | None = None
     balance_each_bag: bool = False
+    label_classes: NDArray[np.int32] | None = None  # with several outputs; see `Rules`
+
+
+def rank_matrix(matrix: Matrix, rows: Buffer, threads: int) -> tuple[RankedColumns, SparseRanks | None]:
+    if matrix.is_sparse:
+        return rank_sparse_columns(matrix, rows)
+    return rank_columns(matrix, rows, threads), None
 
 
 class Grower:
-    """Grows trees one after another, reusing its scratch. It belongs to one thread."""
+    """Grows trees one after another, reusing its scratch. One thread uses it at a time."""
 
     def __init__(
-        self, data: TrainingSet, settings: Settings, paths: SearchPaths, stop: Buffer
+        self, data: TrainingSet, settings: Settings, extras: Extras, paths: SearchPaths, stop: Buffer
     ) -> None:
-        self._data, self._settings, self._paths, self._stop = data, settings, paths, stop
-        n_rows = len(data.labels)
-        self._class_start = np.searchsorted(data.labels, np.arange(data.n_classes + 1))
+        self._data, self._settings, self._extras = data, settings, extras
+        self._paths, self._stop = paths, stop
+        n_rows, outputs = len(data.labels), data.label_classes
+        self._class_start = np.searchsorted(data.labels, np.arange(data.n_labels + 1))
         self._every_row = np.ones(n_rows if data.bagging is None else 0, np.int32)
-        self._scratch = new_scratch(n_rows, data.n_classes)
+        shape = (data.n_labels, 1) if outputs is None else (outputs.max() + 1, outputs.shape[1])
+        self._scratch = new_scratch(n_rows, data.n_labels, *shape)
         self._sapling = new_sapling(n_rows, len(data.levels))
         self._ordered = new_ordered_columns(data.ranked, data.levels, n_rows)
+        directions = None if extras.directions is None else np.array(extras.directions, np.int32)
+        self._rules = new_rules(n_rows, self._logs(), directions, outputs, data.sparse)
 
     def grow_tree(self, seed: int) -> Trees:
         data, sapling, stream = self._data, self._sapling, new_stream(seed)
@@ -60,21 +75,45 @@ class Grower:
         level_ranks = order_levels(data.ranked, sample, bag, self._ordered)
         n_nodes, n_entries = grow(
             data.ranked, self._ordered, sample, size, weight, self._settings, self._paths,
-            stream, self._stop, self._scratch, sapling,
+            self._rules, stream, self._stop, self._scratch, sapling,
         )  # fmt: skip
-        return single_tree(
+        tree = single_tree(
             copy_nodes([sapling.nodes[:n_nodes]]),
             sapling.entry_class[:n_entries].copy(),
             sapling.entry_weight[:n_entries].copy(),
             sapling.entry_rows[:n_entries].copy(),
             level_ranks,
         )
+        # A tree that was stopped has unwritten nodes, which nothing may follow.
+        return tree if self._stop[0] else self._reshape(tree)
+
+    def _reshape(self, tree: Trees) -> Trees:
+        extras, rules = self._extras, self._rules
+        if self._data.label_classes is not None:
+            tree = expand_outputs(tree, self._data.label_classes)
+        remains: Any = slice(len(tree.nodes))
+        if extras.max_leaves or extras.leaf_cost:
+            tree, remains = prune(tree, choose_splits(tree, extras))
+        if rules is not None and rules.is_monotonic:
+            tree = clip_shares(tree, rules.lowest_share[remains], rules.highest_share[remains])
+        return tree
+
+    def _logs(self) -> Buffer | None:
+        data = self._data
+        if not self._extras.is_entropy:
+            return None
+        if data.weights is not None or data.balance_each_bag:
+            return np.empty(0)
+        return log_table(len(data.labels) if data.bagging is None else data.bagging.stratum_draws.sum())
 
     def _weigh_rows(self, draws: Buffer) -> Sample:
         data, weights = self._data, self._data.weights
         if data.balance_each_bag:
-            drawn = np.bincount(data.labels, draws)
-            weights = (drawn.sum() / np.count_nonzero(drawn) / np.maximum(drawn, 1))[data.labels]
+            outputs = data.label_classes
+            classes = np.arange(data.n_labels)[:, None] if outputs is None else outputs
+            drawn = np.bincount(data.labels, draws, data.n_labels)
+            factors = [balancing_weights(own, drawn) for own in classes.T]
+            weights = np.prod(factors, axis=0)[data.labels]
         if weights is None:
             return Sample(data.labels, self._class_start, np.empty(0), False)
         return Sample(data.labels, self._class_start, weights, True)
@@ -85,20 +124,24 @@ def grow_forest(
     settings: Settings,
     seeds: Sequence[int],
     threads: int = 1,
+    extras: Extras = Extras(),  # noqa: B008 (immutable)
     paths: SearchPaths = SearchPaths(),  # noqa: B008 (immutable)
 ) -> Trees:
     """One tree per seed. Ctrl-C stops it within a node."""
     stop = np.ones(1, np.uint8)
     # Compile here, on a tree that stops at once: only the main thread can be interrupted.
-    if not grow.signatures:  # type: ignore[attr-defined]
-        Grower(data, settings, paths, stop).grow_tree(seeds[0])
+    idle = [Grower(data, settings, extras, paths, stop)]
+    idle[0].grow_tree(seeds[0])
     stop[0] = 0
-    local = threading.local()
 
     def grow_tree(seed: int) -> Trees:
-        if not hasattr(local, "grower"):
-            local.grower = Grower(data, settings, paths, stop)
-        return local.grower.grow_tree(seed)
+        try:
+            grower = idle.pop()
+        except IndexError:
+            grower = Grower(data, settings, extras, paths, stop)
+        tree = grower.grow_tree(seed)
+        idle.append(grower)
+        return tree
 
     trees = []
     pool = ThreadPoolExecutor(threads)

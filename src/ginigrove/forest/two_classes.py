@@ -115,7 +115,7 @@ def _list_boundaries(buckets: Buckets, stride: int, scratch: Scratch) -> None:
 def search_by_counting(
     column: Column, node: Node, floor: float, scratch: Scratch
 ) -> tuple[Cut, bool]:
-    """A bucket per rank, filled straight from a one-byte column. Also says if missing goes right."""
+    """A bucket per rank, filled straight from a one-byte column. And does missing go right?"""
     size = column.top + 1
     stride = _copy_stride(size, node)
     for first in range(0, node.size, WIDTH):
@@ -168,8 +168,8 @@ def _open_buckets(buckets: Buckets, floor: float, node: Node, scratch: Scratch) 
         inside = unpack(load(left, start) - load(edges, start))
         first_class = inside.weight - inside.second
         bound = maximum(
-            gains(before.weight + first_class, before.second, node),
-            gains(before.weight + inside.second, before.second + inside.second, node),
+            gains(before.weight + first_class, before.second, node, node.rules),
+            gains(before.weight + inside.second, before.second + inside.second, node, node.rules),
         )
         is_mixed = (first_class >= least_mix) & (inside.second >= least_mix)
         is_open = (bound >= floor) & (inside.rows > 1) & is_mixed

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ginigrove.forest.rules import Rules
 from ginigrove.runtime.compile import inline
 from ginigrove.runtime.lanes import COPIES, WIDTH
 from ginigrove.runtime.pointers import Buffer
@@ -38,10 +39,16 @@ class Node(NamedTuple):
     n_classes: int
     min_rows: int  # that a child may have
     min_weight: float
+    rules: Rules | None
+    items: int  # that the search goes through: its rows, unless the column is sparse
     # Only where two classes are packed into tallies:
     tally: int  # 0 elsewhere
     rare_start: int  # the run of rows of the class that has fewer
     rare_size: int
+
+
+Packed = tuple[int, int, int]  # the last three fields of a node
+NOT_PACKED = (0, 0, 0)
 
 
 class Cut(NamedTuple):
@@ -52,13 +59,20 @@ class Cut(NamedTuple):
     key: int
 
 
+class Items(NamedTuple):
+    """What the search over many classes knows of each item."""
+
+    classes: Buffer  # numbered within the node; a stretch of `padded(node.size)` for each output
+    weights: Buffer
+    rows: Buffer  # that it stands for
+
+
 class Scratch(NamedTuple):
     # By row of the node. Loops over lanes run past the end, so each has room to spare.
     keys: Buffer
+    items: Items
     tallies: Buffer
     short_tallies: Buffer
-    classes: Buffer
-    weights: Buffer
     order: Buffer
     order_keys: Buffer
     spare: Buffer
@@ -82,17 +96,16 @@ class Scratch(NamedTuple):
     class_left: Buffer
 
 
-def new_scratch(n_rows: int, n_classes: int) -> Scratch:
+def new_scratch(n_rows: int, n_labels: int, n_classes: int, n_outputs: int) -> Scratch:
     """Pages that a fit never touches cost no memory, so every buffer has its worst-case size."""
     rows = max(n_rows, MAX_BUCKETS) + 4 * WIDTH
     buckets = MAX_BUCKETS + 2 * WIDTH
     classes = n_classes + WIDTH
     return Scratch(
         keys=np.zeros(rows, np.int32),
+        items=Items(np.zeros(rows * n_outputs, np.int32), np.zeros(rows), np.zeros(rows, np.int32)),
         tallies=np.zeros(rows, np.int64),
         short_tallies=np.zeros(rows, np.int32),
-        classes=np.zeros(rows, np.int32),
-        weights=np.zeros(rows),
         order=np.zeros(rows, np.int32),
         order_keys=np.zeros(rows, np.int32),
         spare=np.zeros(rows, np.int32),
@@ -109,9 +122,17 @@ def new_scratch(n_rows: int, n_classes: int) -> Scratch:
         bucket_weights=np.zeros(buckets),
         bucket_is_open=np.zeros(buckets, np.int32),
         digit_counts=np.zeros(rows, np.int32),
-        class_totals=np.zeros(classes),
+        class_totals=np.zeros(classes + n_labels),
         class_left=np.zeros(classes),
     )
+
+
+@inline
+def with_totals(node: Node, items: int, weight: float, n_classes: int, packed: Packed) -> Node:
+    return Node(
+        node.rows, node.draws, node.size, weight, n_classes, node.min_rows, node.min_weight,
+        node.rules, items, *packed,
+    )  # fmt: skip
 
 
 @inline

@@ -30,27 +30,32 @@ def address(context: Any, builder: Any, kind: Any, buffer: Any, index: Any, item
 
 
 def _pointer_type(kind: Any) -> Any:
+    if isinstance(kind, types.BaseNamedTuple):
+        return types.BaseTuple.from_types(list(map(_pointer_type, kind)), kind.instance_class)
     is_flat = isinstance(kind, types.Array) and kind.ndim == 1 and kind.layout == "C"
     if is_flat and not isinstance(kind.dtype, types.Record) and not numba.config.BOUNDSCHECK:
         return types.CPointer(kind.dtype)
     return kind
 
 
+def _emit_pointers(context: Any, builder: Any, kind: Any, value: Any) -> Any:
+    if _pointer_type(kind) == kind:
+        return value
+    if isinstance(kind, types.Array):
+        return context.make_array(kind)(context, builder, value).data
+    fields = zip(kind, cgutils.unpack_tuple(builder, value), strict=True)
+    converted = [_emit_pointers(context, builder, *field) for field in fields]
+    return context.make_tuple(builder, _pointer_type(kind), converted)
+
+
 @intrinsic
 def pointers(_: Any, record: Any) -> Any:
-    """The same named tuple, with each flat array of numbers replaced by a pointer to it."""
-    result = types.BaseTuple.from_types([_pointer_type(k) for k in record], record.instance_class)
+    """The same named tuple, with each flat array of numbers in it replaced by a pointer."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        fields = [
-            value if before == after else context.make_array(before)(context, builder, value).data
-            for before, after, value in zip(
-                record, result, cgutils.unpack_tuple(builder, arguments[0]), strict=True
-            )
-        ]
-        return context.make_tuple(builder, result, fields)
+        return _emit_pointers(context, builder, record, arguments[0])
 
-    return result(record), emit
+    return _pointer_type(record)(record), emit
 
 
 @intrinsic
