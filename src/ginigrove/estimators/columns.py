@@ -29,6 +29,10 @@ def is_frame(data: Any) -> bool:
     return nw.dependencies.is_into_dataframe(data)
 
 
+def is_sparse_frame(data: Any) -> bool:
+    return nw.dependencies.is_pandas_dataframe(data) and data.size > 0 and hasattr(data, "sparse")
+
+
 def frame_columns(frame: Any) -> list[Column]:
     if nw.dependencies.is_pandas_dataframe(frame):
         return [_pandas_column(series) for _, series in frame.items()]

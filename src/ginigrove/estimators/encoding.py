@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import issparse, sparray
 from sklearn.utils import assert_all_finite, check_array
 
 from ginigrove.estimators.columns import (
@@ -18,21 +19,25 @@ from ginigrove.estimators.columns import (
     as_numbers,
     frame_columns,
     is_frame,
+    is_sparse_frame,
 )
 from ginigrove.forest.matrix import Matrix
 
 # A numeric array stays whole, so that a wide one is neither split up nor copied.
-Table = NDArray[Any] | list[Column]
+Table = NDArray[Any] | sparray | list[Column]
 
 
 def read_input(X: Any, estimator: Any) -> Table:
+    if type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind in "fiub":
+        return X
+    if issparse(X) or is_sparse_frame(X):
+        return _canonical(
+            check_array(X, ["csr"], dtype=np.float64, input_name="X", estimator=estimator)
+        )
     if is_frame(X):
         if 0 in X.shape:
             raise ValueError(f"Found a frame of shape {X.shape}: it needs a row and a column.")
         return frame_columns(X)
-    is_plain = type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind in "fiub"
-    if is_plain:
-        return X
     array = check_array(X, dtype=None, ensure_all_finite=False, input_name="X", estimator=estimator)
     if array.dtype.kind in "fiub":
         return array
@@ -41,8 +46,16 @@ def read_input(X: Any, estimator: Any) -> Table:
     return [array_column(cells) for cells in array.T]
 
 
+def _canonical(cells: Any) -> Any:
+    """Each cell stored once, in order. The caller's matrix is left as it is."""
+    if not cells.has_canonical_format:
+        cells = cells.copy()
+        cells.sum_duplicates()
+    return cells
+
+
 def table_shape(table: Table) -> tuple[int, int]:
-    if isinstance(table, np.ndarray):
+    if not isinstance(table, list):
         return table.shape[0], table.shape[1]
     return len(table[0].codes if isinstance(table[0], Coded) else table[0]), len(table)
 
@@ -59,7 +72,8 @@ class Encoding:
     def learn(cls, table: Table, is_category: NDArray[np.bool_]) -> "Encoding":
         """Text columns are categories, as well as those marked."""
         encoding = cls(len(is_category))
-        if isinstance(table, np.ndarray) and not is_category.any() and not _is_large(table):
+        is_array = isinstance(table, np.ndarray)
+        if not is_category.any() and (issparse(table) or (is_array and not _is_large(table))):
             return encoding
         for number, column in enumerate(_columns(table)):
             if is_category[number] or (isinstance(column, Coded) and column.is_text):
@@ -79,14 +93,14 @@ class Encoding:
         return counts
 
     def encode(self, table: Table, names: Sequence[str] | None) -> Matrix:
-        if isinstance(table, np.ndarray) and not self.levels and not self.large_integers:
+        if not isinstance(table, list) and not self.levels and not self.large_integers:
             cells = table
         else:
             cells = np.empty(table_shape(table), order="F")
             for number, column in enumerate(_columns(table)):
                 name = repr(names[number]) if names is not None else str(number)
                 cells[:, number] = self._encode_column(number, column, name)
-        if cells.dtype.kind == "f" and np.isinf(cells).any():
+        if isinstance(cells, np.ndarray) and cells.dtype.kind == "f" and np.isinf(cells).any():
             assert_all_finite(cells, allow_nan=True, input_name="X")
         return Matrix(cells, self.level_counts())
 
@@ -103,6 +117,8 @@ class Encoding:
 
 
 def _columns(table: Table) -> list[Column]:
+    if issparse(table):
+        raise ValueError("Categorical features are not supported with sparse input.")
     return list(table.T) if isinstance(table, np.ndarray) else table
 
 
@@ -147,7 +163,7 @@ def marked_categories(choice: Any, table: Table, names: NDArray[Any] | None) -> 
     n_columns = table_shape(table)[1]
     mask = np.zeros(n_columns, bool)
     if isinstance(choice, str):
-        return np.array([isinstance(column, Coded) for column in _columns(table)])
+        return np.array([isinstance(c, Coded) for c in table]) if isinstance(table, list) else mask
     chosen = np.asarray([] if choice is None else choice)
     if chosen.size == 0:
         return mask

@@ -1,34 +1,40 @@
 """The scikit-learn face of the forest."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
+import sklearn.ensemble
 from joblib import effective_n_jobs
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, check_consistent_length, check_random_state, column_or_1d
-from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted, validate_data
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, MultiOutputMixin
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.utils import Tags, check_consistent_length, check_random_state
+from sklearn.utils.validation import check_is_fitted, validate_data
 
+from ginigrove.estimators import sklearn_trees
 from ginigrove.estimators.encoding import Encoding, marked_categories, read_input, table_shape
-from ginigrove.estimators.parameters import CONSTRAINTS, resolve_settings
-from ginigrove.estimators.sampling import apply_class_weight, plan_sampling
-from ginigrove.forest.importance import gini_importance
+from ginigrove.estimators.out_of_bag import check_scorable, score_out_of_bag
+from ginigrove.estimators.parameters import CONSTRAINTS, resolve_extras, resolve_settings
+from ginigrove.estimators.sampling import Sampling, in_bag_bits, plan_training
+from ginigrove.estimators.targets import Classes, Target, read_target
+from ginigrove.forest.importance import impurity_importance
 from ginigrove.forest.matrix import Matrix
-from ginigrove.forest.prediction import predict_probabilities
-from ginigrove.forest.ranking import rank_columns
-from ginigrove.forest.training import TrainingSet, grow_forest
+from ginigrove.forest.prediction import find_leaves, predict_probabilities
+from ginigrove.forest.training import grow_forest
+from ginigrove.forest.trees import Trees, join_trees
 from ginigrove.runtime.progress import listening
 
+_FITTED = ("_trees", "_converted", "oob_score_", "oob_decision_function_")
 
-class RandomForestClassifier(ClassifierMixin, BaseEstimator):
+
+class RandomForestClassifier(ClassifierMixin, MultiOutputMixin, MetaEstimatorMixin, BaseEstimator):
     """A random forest with exact Gini splits, taking scikit-learn's arguments.
 
-    `X` is an array or a pandas or Polars frame. It may hold missing values and text columns, which
-    are split as categories. The arguments mean what they do in
+    `X` is an array, a sparse matrix or a pandas or Polars frame. It may hold missing values and
+    text columns, which are split as categories. The arguments mean what they do in
     :class:`sklearn.ensemble.RandomForestClassifier`, with these additions.
 
     Parameters
@@ -44,12 +50,18 @@ class RandomForestClassifier(ClassifierMixin, BaseEstimator):
     ----------
     classes_, n_classes_, n_outputs_, n_features_in_, feature_names_in_, feature_importances_
         As in scikit-learn.
+    estimators_ : the trees as scikit-learn's own, built when first asked for
+    estimators_samples_ : the rows that each tree drew, ascending and with repeats
     is_categorical_ : mask of the columns split as categories, or None if there are none
     oob_decision_function_ : out-of-bag probabilities; NaN for a row that was in every bag
     oob_score_ : accuracy, or the `oob_score` function, on the rows that have such probabilities
     """
 
     _parameter_constraints = CONSTRAINTS
+    # Groups meant for a splitter must pass by, as they do scikit-learn's forest.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": False}
+    estimator = DecisionTreeClassifier()
+    estimator_params = sklearn.ensemble.RandomForestClassifier().estimator_params
 
     def __init__(
         self,
@@ -61,14 +73,18 @@ class RandomForestClassifier(ClassifierMixin, BaseEstimator):
         min_samples_leaf: float = 1,
         min_weight_fraction_leaf: float = 0.0,
         max_features: str | float | None = "sqrt",
+        max_leaf_nodes: int | None = None,
         min_impurity_decrease: float = 0.0,
         bootstrap: bool = True,
         oob_score: bool | Callable[..., float] = False,
         n_jobs: int | None = None,
         random_state: int | np.random.RandomState | None = None,
         verbose: int = 0,
+        warm_start: bool = False,
         class_weight: Any = None,
+        ccp_alpha: float = 0.0,
         max_samples: float | None = None,
+        monotonic_cst: ArrayLike | None = None,
         categorical_features: Any = None,
         bagging: str = "uniform",
     ) -> None:
@@ -79,14 +95,18 @@ class RandomForestClassifier(ClassifierMixin, BaseEstimator):
         self.min_samples_leaf = min_samples_leaf
         self.min_weight_fraction_leaf = min_weight_fraction_leaf
         self.max_features = max_features
+        self.max_leaf_nodes = max_leaf_nodes
         self.min_impurity_decrease = min_impurity_decrease
         self.bootstrap = bootstrap
         self.oob_score = oob_score
         self.n_jobs = n_jobs
         self.random_state = random_state
         self.verbose = verbose
+        self.warm_start = warm_start
         self.class_weight = class_weight
+        self.ccp_alpha = ccp_alpha
         self.max_samples = max_samples
+        self.monotonic_cst = monotonic_cst
         self.categorical_features = categorical_features
         self.bagging = bagging
 
@@ -100,71 +120,155 @@ class RandomForestClassifier(ClassifierMixin, BaseEstimator):
     ) -> Self:
         """Grow the trees. Rows that share a value of `groups` enter or miss each bag together."""
         self._validate_params()
-        # A fit that fails or is interrupted must not leave old trees beside new columns.
-        for name in ("_trees", "oob_score_", "oob_decision_function_"):
-            vars(self).pop(name, None)
-        matrix = self._learn_columns(X, y)
-        labels = self._learn_classes(y)
-        check_consistent_length(matrix.cells, labels, groups)
-        weights = None
-        if sample_weight is not None:
-            weights = _check_sample_weight(
-                sample_weight, labels, dtype=np.float64, ensure_non_negative=True
-            )
-        balance_each_bag = self.class_weight == "balanced_subsample" and self.bootstrap
-        if not balance_each_bag:
-            weights = apply_class_weight(self.class_weight, self.classes_, labels, weights)
-        groups = None if groups is None else column_or_1d(groups)
-        self._sampling = sampling = plan_sampling(self, labels, weights, groups)
-
-        threads = effective_n_jobs(self.n_jobs)
-        data = TrainingSet(
-            rank_columns(matrix, sampling.rows, threads), matrix.levels, labels[sampling.rows],
-            self.n_classes_, sampling.bagging, sampling.weights, bool(balance_each_bag),
-        )  # fmt: skip
-        random = check_random_state(self.random_state)
-        self._seeds = random.randint(np.iinfo(np.int32).max, size=self.n_estimators).tolist()
-        settings = resolve_settings(self, matrix.n_rows, matrix.n_columns)
-        with self._verbosity():
-            self._trees = grow_forest(data, settings, self._seeds, threads)
+        n_kept = self._count_kept_trees()
+        if n_kept == self.n_estimators and (not self.oob_score or hasattr(self, "oob_score_")):
+            return self
+        if n_kept:
+            matrix, target = self._encode(X), read_target(y).within(self._classes())
+        else:
+            # A fit that fails or is interrupted must not leave old trees beside new columns.
+            for name in _FITTED:
+                vars(self).pop(name, None)
+            matrix, target = self._learn_columns(X, y), self._learn_classes(y)
+        check_consistent_length(matrix.cells, target.codes, groups)
         if self.oob_score:
-            self._score_out_of_bag(matrix, labels, threads)
+            check_scorable(target)
+        if n_kept < self.n_estimators:
+            self._add_trees(n_kept, matrix, target, sample_weight, groups)
+        if self.oob_score:
+            self._score_out_of_bag(matrix, target)
         return self
 
-    def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """The mean over the trees of each leaf's class shares, in the order of `classes_`."""
-        matrix = self._encode(X)
-        threads = effective_n_jobs(self.n_jobs) if matrix.n_rows > 1 else 1
-        return predict_probabilities(self._trees, matrix, self.n_classes_, threads)
+    def predict_proba(self, X: Any) -> Any:
+        """The mean over the trees of each leaf's class shares, in the order of `classes_`.
 
-    def predict_log_proba(self, X: Any) -> NDArray[np.float64]:
+        With several outputs, a list with an array for each.
+        """
+        matrix = self._encode(X)
+        threads = self._threads() if matrix.n_rows > 1 else 1
+        if self.n_outputs_ == 1:
+            return predict_probabilities(self._trees, matrix, self.n_classes_, threads)
+        ends = np.cumsum(self.n_classes_)
+        side_by_side = predict_probabilities(self._trees, matrix, ends[-1], threads)
+        return [part.copy() for part in np.split(side_by_side, ends[:-1], axis=1)]
+
+    def predict_log_proba(self, X: Any) -> Any:
+        shares = self.predict_proba(X)
         with np.errstate(divide="ignore"):
-            return np.log(self.predict_proba(X))
+            return np.log(shares) if self.n_outputs_ == 1 else [np.log(own) for own in shares]
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The most probable class, and the first of them on a tie."""
-        most_probable = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[most_probable]
+        shares = self.predict_proba(X)
+        if self.n_outputs_ == 1:
+            return self.classes_[shares.argmax(axis=1)]
+        outputs = zip(self.classes_, shares, strict=True)
+        return np.column_stack([classes[own.argmax(axis=1)] for classes, own in outputs])
+
+    def apply(self, X: Any) -> NDArray[np.intp]:
+        """Rows by trees: the leaf that each row ends in, numbered as in `estimators_`."""
+        leaves = self._find_leaves(X).T + self._trees.first_node[:-1]
+        return sklearn_trees.preorder_numbers(self._trees)[leaves]
+
+    def decision_path(self, X: Any) -> tuple[Any, NDArray[np.intp]]:
+        """A sparse matrix of the nodes that each row passes, and where each tree's nodes begin."""
+        leaves = self._find_leaves(X)
+        return sklearn_trees.decision_paths(self._trees, leaves)
+
+    def to_sklearn(self) -> sklearn.ensemble.RandomForestClassifier:
+        """The same forest as scikit-learn's own class, for tools that accept no other."""
+        return sklearn_trees.to_sklearn(self)
+
+    @property
+    def estimators_(self) -> list[DecisionTreeClassifier]:
+        if "_converted" not in vars(self):
+            self._converted = sklearn_trees.build_trees(self)
+        return self._converted
+
+    @estimators_.setter
+    def estimators_(self, estimators: list[DecisionTreeClassifier]) -> None:
+        """Forests are merged or cut down by assigning their trees."""
+        self._trees, self._converted = sklearn_trees.adopt_trees(self, estimators), list(estimators)
+        self._samplings = []
+
+    @property
+    def estimator_(self) -> DecisionTreeClassifier:
+        check_is_fitted(self)
+        return self.estimator
+
+    @property
+    def estimators_samples_(self) -> list[NDArray[np.int32]]:
+        check_is_fitted(self)
+        if not self._knows_bags():
+            raise AttributeError("The bags of trees that were loaded or assigned are not known.")
+        return [
+            np.repeat(np.arange(sampling.n_rows, dtype=np.int32), sampling.draws(seed))
+            if sampling.bagging
+            else np.arange(sampling.n_rows, dtype=np.int32)
+            for sampling, seed in zip(self._samplings, self._seeds, strict=True)
+        ]
 
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
-        """Each column's share of the decrease in Gini. It favours columns with many values."""
+        """Each column's share of the decrease in impurity. It favours columns with many values."""
         check_is_fitted(self)
-        threads = effective_n_jobs(self.n_jobs)
-        return gini_importance(self._trees, self._encoding.n_columns, self.n_classes_, threads)
+        is_entropy = self.criterion != "gini"
+        return impurity_importance(self._trees, self.n_features_in_, is_entropy, self._threads())
 
     @property
     def is_categorical_(self) -> NDArray[np.bool_] | None:
         check_is_fitted(self)
         return self._encoding.level_counts() > 0 if self._encoding.levels else None
 
+    def __len__(self) -> int:
+        check_is_fitted(self)
+        return self._trees.n_trees
+
+    def __getitem__(self, index: Any) -> Any:
+        return self.estimators_[index]
+
+    def __iter__(self) -> Iterator[DecisionTreeClassifier]:
+        return iter(self.estimators_)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: v for name, v in super().__getstate__().items() if name != "_converted"}
+
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_trees")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        tags.classifier_tags.multi_label = True
         return tags
+
+    @property
+    def _sampling(self) -> Sampling:
+        return self._samplings[-1]
+
+    def _knows_bags(self) -> bool:
+        return len(self._samplings) == self._trees.n_trees
+
+    def _threads(self) -> int:
+        return effective_n_jobs(self.n_jobs)
+
+    def _classes(self) -> Classes:
+        return [self.classes_] if self.n_outputs_ == 1 else self.classes_
+
+    def _count_kept_trees(self) -> int:
+        n_kept = len(self) if self.warm_start and self.__sklearn_is_fitted__() else 0
+        if self.n_estimators < n_kept:
+            raise ValueError(
+                f"n_estimators={self.n_estimators} must be larger or equal to "
+                f"len(estimators_)={n_kept} when warm_start==True"
+            )
+        if self.warm_start and isinstance(self.class_weight, str):
+            message = f"class_weight={self.class_weight!r} is worked out anew for each warm_start."
+            warnings.warn(f"{message} If the data differ, give a dict.", stacklevel=3)
+        if self.n_estimators == n_kept:
+            message = "Warm-start fitting without increasing n_estimators does not fit new trees."
+            warnings.warn(message, stacklevel=3)
+        return n_kept
 
     def _learn_columns(self, X: Any, y: Any) -> Matrix:
         table = read_input(X, self)
@@ -174,15 +278,33 @@ class RandomForestClassifier(ClassifierMixin, BaseEstimator):
         self._encoding = Encoding.learn(table, is_category)
         return self._encoding.encode(table, names)
 
-    def _learn_classes(self, y: Any) -> NDArray[np.int32]:
-        y = column_or_1d(y, warn=True, input_name="y")
-        if y.dtype.kind == "O" and not all(isinstance(label, str) for label in set(y.tolist())):
-            raise ValueError("Unknown label type: y mixes types of label, or has missing ones.")
-        if y.dtype.kind != "O":
-            check_classification_targets(y)
-        self.classes_, labels = np.unique(y, return_inverse=True)
-        self.n_classes_, self.n_outputs_ = len(self.classes_), 1
-        return labels.astype(np.int32)
+    def _learn_classes(self, y: Any) -> Target:
+        target = read_target(y)
+        self.n_outputs_, counts = len(target.classes), list(map(len, target.classes))
+        self.classes_: Any = target.classes[0] if self.n_outputs_ == 1 else target.classes
+        self.n_classes_: Any = counts[0] if self.n_outputs_ == 1 else counts
+        return target
+
+    def _add_trees(
+        self, n_kept: int, matrix: Matrix, target: Target, sample_weight: Any, groups: Any
+    ) -> None:
+        settings = resolve_settings(self, matrix.n_rows, matrix.n_columns)
+        extras, threads = resolve_extras(self, matrix, target), self._threads()
+        data, sampling = plan_training(self, matrix, target, sample_weight, groups, threads)
+        # Kept trees' seeds are drawn and skipped, so growing in steps equals growing at once.
+        random = check_random_state(self.random_state)
+        seeds = random.randint(np.iinfo(np.int32).max, size=self.n_estimators)[n_kept:].tolist()
+        with self._verbosity():
+            trees = grow_forest(data, settings, seeds, threads, extras)
+        samplings = [sampling] * len(seeds)
+        if n_kept:
+            trees = join_trees([self._trees, trees])
+            seeds, samplings = self._seeds + seeds, self._samplings + samplings
+        for name in _FITTED:
+            vars(self).pop(name, None)
+        self._trees: Trees = trees
+        self._seeds: list[int] = seeds
+        self._samplings = samplings
 
     def _encode(self, X: Any) -> Matrix:
         if not self.__sklearn_is_fitted__():
@@ -194,6 +316,10 @@ class RandomForestClassifier(ClassifierMixin, BaseEstimator):
             validate_data(self, X, reset=False, skip_check_array=True)
         return self._encoding.encode(table, names)
 
+    def _find_leaves(self, X: Any) -> NDArray[np.int32]:
+        matrix = self._encode(X)
+        return find_leaves(self._trees, matrix, self._threads())
+
     def _verbosity(self) -> AbstractContextManager[None]:
         def print_line(_: str, done: int, total: int) -> None:
             if self.verbose > 1 or done == total:
@@ -201,27 +327,16 @@ class RandomForestClassifier(ClassifierMixin, BaseEstimator):
 
         return listening(print_line) if self.verbose else nullcontext()
 
-    def _score_out_of_bag(self, matrix: Matrix, labels: NDArray[np.int32], threads: int) -> None:
-        in_bag = self._sampling.in_bag_bits(self._seeds, threads)
-        scores = predict_probabilities(self._trees, matrix, self.n_classes_, threads, in_bag)
-        scored = ~np.isnan(scores[:, 0])
-        if not scored.all():
-            lost = self.classes_[np.bincount(labels[scored], minlength=self.n_classes_) == 0]
-            warnings.warn(
-                f"Some inputs do not have OOB scores: {np.count_nonzero(~scored):,} row(s) were in "
-                "every bag, and are left out of oob_score_. "
-                + (
-                    f"That is every row of the class(es) {lost.tolist()}, so cross-validate instead."
-                    if len(lost)
-                    else "More trees would help."
-                ),
-                stacklevel=3,
-            )
-        self.oob_decision_function_ = scores
-        true, predicted = labels[scored], scores[scored].argmax(axis=1)
-        if not scored.any():
-            self.oob_score_ = float("nan")
-        elif callable(self.oob_score):
-            self.oob_score_ = self.oob_score(true, predicted)
-        else:
-            self.oob_score_ = float(np.mean(true == predicted))
+    def _score_out_of_bag(self, matrix: Matrix, target: Target) -> None:
+        if not self._knows_bags():
+            raise ValueError("oob_score needs bags, which loaded or assigned trees do not have.")
+        threads, n_classes = self._threads(), sum(map(len, target.classes))
+        in_bag = in_bag_bits(self._samplings, self._seeds, matrix.n_rows, threads)
+        shares = predict_probabilities(self._trees, matrix, n_classes, threads, in_bag)
+        self.oob_decision_function_, self.oob_score_ = score_out_of_bag(
+            shares, target, self.oob_score
+        )
+
+
+# shap and treelite accept only instances of scikit-learn's forest.
+sklearn.ensemble.RandomForestClassifier.register(RandomForestClassifier)

@@ -1,18 +1,22 @@
 """scikit-learn's weights and sampling arguments, resolved into what each tree draws."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.utils import column_or_1d
+from sklearn.utils.validation import _check_sample_weight
 
+from ginigrove.estimators.targets import Target, Weights, apply_class_weight
 from ginigrove.forest.bagging import Bagging, draw_bag, plan_bags
+from ginigrove.forest.matrix import Matrix
+from ginigrove.forest.training import TrainingSet, rank_matrix
 from ginigrove.runtime.random import new_stream
 from ginigrove.runtime.threads import map_in_threads
-
-Weights = NDArray[np.float64]
 
 
 @dataclass(frozen=True)
@@ -29,10 +33,41 @@ class Sampling:
         return draws
 
     def in_bag_bits(self, seeds: list[int], threads: int) -> NDArray[np.uint8]:
-        def pack(seed: int) -> NDArray[np.uint8]:
-            return np.packbits(self.draws(seed) > 0, bitorder="little")
+        return in_bag_bits([self] * len(seeds), seeds, self.n_rows, threads)
 
-        return np.array(map_in_threads(pack, seeds, threads))
+
+def in_bag_bits(
+    samplings: Sequence[Sampling], seeds: Sequence[int], n_rows: int, threads: int
+) -> NDArray[np.uint8]:
+    """A tree grown on a table of another length may have seen any row, so it scores none."""
+
+    def pack(tree: int) -> NDArray[np.uint8]:
+        own = samplings[tree]
+        draws = own.draws(seeds[tree]) if own.n_rows == n_rows else np.ones(n_rows)
+        return np.packbits(draws > 0, bitorder="little")
+
+    return np.array(map_in_threads(pack, range(len(seeds)), threads))
+
+
+def plan_training(
+    forest: Any, matrix: Matrix, target: Target, sample_weight: Any, groups: Any, threads: int
+) -> tuple[TrainingSet, Sampling]:
+    labels, n_labels, label_classes = target.labels()
+    weights = None
+    if sample_weight is not None:
+        weights = _check_sample_weight(
+            sample_weight, labels, dtype=np.float64, ensure_non_negative=True
+        )
+    balance_each_bag = bool(forest.class_weight == "balanced_subsample" and forest.bootstrap)
+    if not balance_each_bag:
+        weights = apply_class_weight(forest.class_weight, target, weights)
+    groups = None if groups is None else column_or_1d(groups)
+    sampling = plan_sampling(forest, labels, weights, groups)
+    data = TrainingSet(
+        *rank_matrix(matrix, sampling.rows, threads), matrix.levels, labels[sampling.rows],
+        n_labels, sampling.bagging, sampling.weights, balance_each_bag, label_classes,
+    )  # fmt: skip
+    return data, sampling
 
 
 def plan_sampling(
@@ -50,16 +85,15 @@ def plan_sampling(
         groups = None if groups is None else groups[rows]
         bagging = plan_bags(labels[rows], forest.bagging, n_draws, kept, groups)
         return Sampling(len(labels), rows, bagging, None)
-    for name, is_set in [
-        ("`max_sample` cannot be set", forest.max_samples is not None),
-        ("Out of bag estimation is not available", forest.oob_score),
-        (
-            "`bagging` and `groups` have no effect",
-            forest.bagging != "uniform" or groups is not None,
-        ),
-    ]:
-        if is_set:
-            raise ValueError(f"{name} if `bootstrap=False`. Set `bootstrap=True`.")
+    if forest.max_samples is not None:
+        raise ValueError(
+            "`max_sample` cannot be set if `bootstrap=False`. Either switch to `bootstrap=True` "
+            "or set `max_sample=None`."
+        )
+    if forest.oob_score:
+        raise ValueError("Out of bag estimation only available if bootstrap=True")
+    if forest.bagging != "uniform" or groups is not None:
+        raise ValueError("`bagging` and `groups` have no effect unless `bootstrap=True`.")
     return Sampling(len(labels), rows, None, None if kept is None else _tame(kept))
 
 
@@ -88,24 +122,3 @@ def _count_draws(max_samples: float | None, n_rows: int, weights: Weights | None
     if n_draws >= 2**31:
         raise ValueError(f"max_samples asks for {n_draws:,} draws a tree; the limit is 2**31 - 1.")
     return n_draws
-
-
-def apply_class_weight(
-    class_weight: Any, classes: NDArray[Any], labels: NDArray[np.int32], weights: Weights | None
-) -> Weights | None:
-    """Each row's weight times its class's."""
-    if class_weight is None:
-        return weights
-    if isinstance(class_weight, str):
-        totals = np.bincount(labels, weights)
-        factors = totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf)
-    elif isinstance(class_weight, dict):
-        unlisted = [label for label in classes.tolist() if label not in class_weight]
-        if unlisted and len(classes) - len(unlisted) != len(class_weight):
-            raise ValueError(f"The classes, {unlisted}, are not in class_weight")
-        factors = np.array([class_weight.get(label, 1) for label in classes.tolist()], np.float64)
-        if not np.all(np.isfinite(factors) & (factors >= 0)):
-            raise ValueError(f"class_weight must be finite and not negative: {class_weight!r}.")
-    else:
-        raise ValueError("For one target column, class_weight is a dict or a preset, not a list.")
-    return factors[labels] * (1.0 if weights is None else weights)

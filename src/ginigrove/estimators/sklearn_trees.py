@@ -10,6 +10,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree._tree import NODE_DTYPE, Tree
+from sklearn.utils._sparse import _align_api_if_sparse
 from sklearn.utils.validation import check_is_fitted
 
 from ginigrove.estimators.exporting import (
@@ -19,7 +24,7 @@ from ginigrove.estimators.exporting import (
     name_columns,
 )
 from ginigrove.estimators.parameters import resolve_settings
-from ginigrove.forest.trees import ALL_VALUES, Trees
+from ginigrove.forest.trees import ALL_VALUES, NODE, Trees, join_trees, single_tree
 
 Indices = NDArray[np.intp]
 
@@ -67,9 +72,6 @@ def preorder_numbers(trees: Trees) -> Indices:
 
 def decision_paths(trees: Trees, leaves: NDArray[np.int32]) -> tuple[Any, Indices]:
     """What `decision_path` returns, given the trees by rows of `find_leaves`."""
-    from scipy.sparse import csr_array
-    from sklearn.utils._sparse import _align_api_if_sparse
-
     shape = _Shape(trees)
     columns = shape.tree_start + shape.preorder()
     parents, lengths = np.full(len(columns), -1), np.ones(len(columns), np.intp)
@@ -94,10 +96,13 @@ def decision_paths(trees: Trees, leaves: NDArray[np.int32]) -> tuple[Any, Indice
 
 def to_sklearn(forest: Any) -> Any:
     """A fitted `sklearn.ensemble.RandomForestClassifier` that shares nothing with `forest`."""
-    from sklearn.ensemble import RandomForestClassifier
-    from sklearn.tree import DecisionTreeClassifier
-
     trees = build_trees(forest)
+    if columns := _columns_with_learned_missing(trees):
+        warnings.warn(
+            f"The trees learned where missing values of column(s) {name_columns(forest, columns)} "
+            "go. scikit-learn, shap and treelite follow that, but skl2onnx ignores it.",
+            stacklevel=3,
+        )
     converted = _with_shared_arguments(RandomForestClassifier(), forest)
     converted.n_estimators, converted.estimators_ = len(trees), trees
     converted.estimator_ = DecisionTreeClassifier()
@@ -115,8 +120,6 @@ def to_sklearn(forest: Any) -> Any:
 
 def build_trees(forest: Any) -> list[Any]:
     """A fitted `DecisionTreeClassifier` for each tree, with our answers on float32 input."""
-    from sklearn.tree import DecisionTreeClassifier
-
     check_is_fitted(forest)
     _check_convertible(forest)
     n_columns, n_classes = forest.n_features_in_, np.array(forest.n_classes_, np.intp, ndmin=1)
@@ -130,7 +133,7 @@ def build_trees(forest: Any) -> list[Any]:
     template.n_classes_ = n_classes if len(classes) > 1 else n_classes[0]
 
     estimators = []
-    for index, seed in enumerate(getattr(forest, "_seeds", [None] * forest._trees.n_trees)):
+    for index, seed in enumerate(forest._seeds if forest._knows_bags() else [None] * len(forest)):
         estimator = copy.copy(template)
         estimator.random_state = seed
         estimator.tree_ = _convert(
@@ -138,6 +141,57 @@ def build_trees(forest: Any) -> list[Any]:
         )
         estimators.append(estimator)
     return estimators
+
+
+def adopt_trees(forest: Any, estimators: list[Any]) -> Trees:
+    """scikit-learn's trees as ours, for a fitted forest with the same columns and classes."""
+    check_is_fitted(forest)
+    _check_convertible(forest)
+    n_classes = np.array(forest.n_classes_, ndmin=1)
+    trees = [estimator.tree_ for estimator in estimators]
+    if not trees or not all(
+        tree.n_features == forest.n_features_in_
+        and np.array_equal(tree.n_classes, n_classes)
+        and getattr(estimator, "is_categorical_", None) is None
+        for tree, estimator in zip(trees, estimators, strict=True)
+    ):
+        raise ValueError(
+            "estimators_ must be trees over this forest's numeric columns and classes."
+        )
+    return join_trees([_adopt(tree, n_classes) for tree in trees])
+
+
+def _adopt(tree: Any, n_classes: Indices) -> Trees:
+    splits = np.flatnonzero(tree.children_left != _NO_CHILD)
+    # A parent precedes its children there, and listing them pair by pair keeps that so.
+    order = np.append(0, np.stack([tree.children_left, tree.children_right], axis=1)[splits])
+    is_leaf = tree.children_left[order] == _NO_CHILD
+    leaves = order[is_leaf]
+    shares = np.hstack([tree.value[leaves, output, :n] for output, n in enumerate(n_classes)])
+    owners, classes = shares.nonzero()
+    counts, weights = np.bincount(owners), tree.weighted_n_node_samples[leaves]
+    first = np.cumsum(counts) - counts
+    rows = np.zeros(len(owners), np.int32)
+    rows[first] = tree.n_node_samples[leaves]  # their classes are not recorded
+
+    nodes = np.empty(len(order), NODE)
+    nodes["value"] = np.minimum(tree.threshold[order], ALL_VALUES)
+    nodes["child"] = 2 * np.searchsorted(splits, order) + 1
+    nodes["slot"] = 2 * tree.feature[order] + 1 - tree.missing_go_to_left[order]
+    for field, values in {"value": weights, "child": -counts, "slot": first}.items():
+        nodes[field][is_leaf] = values
+    entry_weights = shares[owners, classes] * weights[owners]
+    return single_tree(nodes, classes.astype(np.int32), entry_weights, rows, rows[:0])
+
+
+def _columns_with_learned_missing(estimators: list[Any]) -> list[int]:
+    """Those whose missing values somewhere do not just follow the child with more rows."""
+    columns = set()
+    for tree in (estimator.tree_ for estimator in estimators):
+        rows = tree.n_node_samples
+        by_default = rows[tree.children_left] > rows[tree.children_right]
+        columns |= set(tree.feature[tree.missing_go_to_left != by_default].tolist())
+    return sorted(columns)
 
 
 def _with_shared_arguments(target: Any, forest: Any) -> Any:
@@ -160,8 +214,6 @@ def _check_convertible(forest: Any) -> None:
 
 
 def _convert(tree: Trees, n_columns: int, n_classes: Indices, criterion: str) -> Any:
-    from sklearn.tree._tree import NODE_DTYPE, Tree
-
     shape, nodes = _Shape(tree), tree.nodes
     is_split, numbers = shape.is_split, shape.preorder()
     rows, weights, shares = _node_totals(tree, shape, n_classes)

@@ -25,7 +25,9 @@ def _disorder(weight: Lanes, second: Lanes, rules: Rules) -> Lanes:
 
 
 @inline
-def two_class_gains(left: Lanes, left_second: Lanes, weight: int, second: int, rules: Rules) -> Lanes:
+def two_class_gains(
+    left: Lanes, left_second: Lanes, weight: int, second: int, rules: Rules
+) -> Lanes:
     first = weight - second
     before = weight * rules.logs[weight] - (second * rules.logs[second] + first * rules.logs[first])
     after = _disorder(left, left_second, rules)

@@ -6,13 +6,19 @@ import numpy as np
 
 from ginigrove.forest.keys import HIGHEST_KEY, MISSING
 from ginigrove.forest.levels import OrderedColumns
-from ginigrove.forest.nodes import Division, divide, row_weight, tally_two_classes, weigh_classes
-from ginigrove.forest.nodes import weigh_outputs
 from ginigrove.forest.monotonic import bound_children, enter_node
-from ginigrove.forest.rules import Rules, allows_tallies, count_outputs
-from ginigrove.forest.sparse_search import index_node
+from ginigrove.forest.nodes import (
+    Division,
+    divide,
+    row_weight,
+    tally_two_classes,
+    weigh_classes,
+    weigh_outputs,
+)
 from ginigrove.forest.ranking import RankedColumns
+from ginigrove.forest.rules import Rules, allows_tallies, count_outputs
 from ginigrove.forest.settings import SearchPaths, Settings
+from ginigrove.forest.sparse_search import index_node
 from ginigrove.forest.splitting import ColumnDraw, column_to_divide, find_split
 from ginigrove.forest.trees import ALL_VALUES, NODE
 from ginigrove.forest.workspace import NO_GAIN, Node, Sample, Scratch
@@ -81,7 +87,11 @@ def grow(
         n_pending -= 1
         task = tree.pending[n_pending]
         start, size, depth = task.start, np.int64(task.size), task.depth
-        record, rows, draws = tree.nodes[task.node], advance(tree.rows, start), advance(tree.draws, start)
+        record, rows, draws = (
+            tree.nodes[task.node],
+            advance(tree.rows, start),
+            advance(tree.draws, start),
+        )
         node = Node(rows, draws, size, 0.0, 0, min_rows, min_weight, rules, size, 0, 0, 0)
         is_mixed = sample.labels[rows[0]] != sample.labels[rows[size - 1]]
         if is_mixed and size >= settings.min_split_rows and depth < settings.max_depth:

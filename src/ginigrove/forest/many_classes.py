@@ -5,9 +5,9 @@ classes, and those past the last class hold zeros.
 """
 
 from ginigrove.forest.entropy import bound_of_bucket, gain_of_cut
+from ginigrove.forest.keys import Buckets, last_key, sort_open_buckets
 from ginigrove.forest.monotonic import obeys_constraint
 from ginigrove.forest.rules import Rules, count_outputs
-from ginigrove.forest.keys import Buckets, last_key, sort_open_buckets
 from ginigrove.forest.settings import SearchPaths
 from ginigrove.forest.workspace import NO_GAIN, Cut, Items, Node, Scratch, better, padded
 from ginigrove.runtime.compile import inline, routine
@@ -33,7 +33,12 @@ _BOUND_SLACK = 1 + 1e-9
 
 @inline
 def _legal_gain(
-    left: Buffer, left_rows: int, left_weight: float, node: Node, totals: Buffer, rules: Rules | None
+    left: Buffer,
+    left_rows: int,
+    left_weight: float,
+    node: Node,
+    totals: Buffer,
+    rules: Rules | None,
 ) -> float:
     right_weight = max(node.weight - left_weight, node.weight * _ROUNDING)
     has_rows = min(left_rows, node.size - left_rows) >= node.min_rows

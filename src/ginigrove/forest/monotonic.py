@@ -1,7 +1,7 @@
 """Monotonic constraints on the share of the second class, by scikit-learn's method.
 
 A split on a constrained column must put its children in the right order, within the bounds that the
-node inherited. The mean of their shares then bounds each subtree, and leaves are clipped at the end.
+node inherited. The mean of their shares then bounds each subtree, and leaves are clipped last.
 """
 
 from ginigrove.forest.nodes import row_weight

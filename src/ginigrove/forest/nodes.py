@@ -3,10 +3,17 @@
 from typing import NamedTuple
 
 from ginigrove.forest.keys import HIGHEST_KEY, MISSING, gather_lanes
-from ginigrove.forest.tallies import BITS, SHORT_FIELD, Counts, pack, pack_short
-from ginigrove.forest.workspace import NOT_PACKED, Column, Node, Sample, Scratch, padded, with_totals
 from ginigrove.forest.rules import Rules
-from ginigrove.runtime.pointers import advance
+from ginigrove.forest.tallies import BITS, SHORT_FIELD, Counts, pack, pack_short
+from ginigrove.forest.workspace import (
+    NOT_PACKED,
+    Column,
+    Node,
+    Sample,
+    Scratch,
+    padded,
+    with_totals,
+)
 from ginigrove.runtime.compile import inline, routine
 from ginigrove.runtime.lanes import (
     WIDTH,
@@ -27,6 +34,7 @@ from ginigrove.runtime.lanes import (
     take,
     where,
 )
+from ginigrove.runtime.pointers import advance
 
 
 class Division(NamedTuple):
@@ -105,7 +113,7 @@ def weigh_classes(node: Node, sample: Sample, scratch: Scratch) -> Node:
 
 @routine
 def weigh_outputs(node: Node, sample: Sample, scratch: Scratch, rules: Rules) -> Node:
-    """After `weigh_classes`, replace each row's combination of classes by its class in each output."""
+    """After `weigh_classes`, turn each row's combination of classes into one class an output."""
     for start in range(0, rules.n_classes, WIDTH):
         store(scratch.class_totals, start, 0)
     for output in range(rules.n_outputs):

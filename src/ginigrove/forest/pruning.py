@@ -40,7 +40,7 @@ def _best_first_splits(tree: Trees, decreases: Buffer, max_leaves: int) -> Mask:
 
 @kernel
 def _drop_weak_splits(nodes: Buffer, benefits: Buffer, kept: Buffer) -> None:
-    """Cost-complexity pruning. `benefits` comes as each split's decrease less the cost of a leaf."""
+    """Cost-complexity pruning. `benefits` comes as each split's decrease less a leaf's cost."""
     for place in range(len(nodes) - 1, -1, -1):
         if kept[place]:
             benefits[place] += benefits[nodes[place].child] + benefits[nodes[place].child + 1]
@@ -69,7 +69,9 @@ def prune(tree: Trees, kept: Mask) -> tuple[Trees, NDArray[np.intp]]:
     leaves = numbers[homes[_leaf_of_entries(tree)]]
     weights = np.bincount(numbers[homes], tree.nodes["value"] * (tree.nodes["child"] < 0))
     nodes["value"][~is_split] = weights[~is_split]
-    pruned = _with_entries(tree, nodes, leaves, tree.entry_class, tree.entry_weight, tree.entry_rows)
+    pruned = _with_entries(
+        tree, nodes, leaves, tree.entry_class, tree.entry_weight, tree.entry_rows
+    )
     return pruned, np.flatnonzero(remains)
 
 

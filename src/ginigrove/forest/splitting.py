@@ -26,19 +26,30 @@ import numpy as np
 from ginigrove.forest.keys import MISSING, Buckets, choose_buckets, gather_keys, replace_key
 from ginigrove.forest.levels import OrderedColumns
 from ginigrove.forest.many_classes import search_many_classes
+from ginigrove.forest.monotonic import enter_column
 from ginigrove.forest.nodes import is_light
 from ginigrove.forest.ranking import RankedColumns
+from ginigrove.forest.rules import Rules, is_sparse
 from ginigrove.forest.settings import SearchPaths
+from ginigrove.forest.sparse_search import gather_items, spread_column
 from ginigrove.forest.two_classes import (
     count_candidates,
     search_by_buckets,
     search_by_comparing,
     search_by_counting,
 )
-from ginigrove.forest.workspace import CONSTANT, NO_GAIN, Column, Cut, Node, Scratch, padded, Items, NOT_PACKED, with_totals
-from ginigrove.forest.rules import Rules, is_sparse
-from ginigrove.forest.monotonic import enter_column
-from ginigrove.forest.sparse_search import gather_items, spread_column
+from ginigrove.forest.workspace import (
+    CONSTANT,
+    NO_GAIN,
+    NOT_PACKED,
+    Column,
+    Cut,
+    Items,
+    Node,
+    Scratch,
+    padded,
+    with_totals,
+)
 from ginigrove.runtime.compile import inline
 from ginigrove.runtime.lanes import WIDTH, bit_length
 from ginigrove.runtime.pointers import Buffer, advance

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ginigrove.forest.entropy import two_class_gains
-from ginigrove.forest.rules import Rules
 from ginigrove.forest.keys import HIGHEST_KEY
+from ginigrove.forest.rules import Rules
 from ginigrove.forest.workspace import NO_GAIN, Cut, Node, Scratch
 from ginigrove.runtime.compile import inline, routine
 from ginigrove.runtime.lanes import (

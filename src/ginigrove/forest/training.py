@@ -3,10 +3,10 @@
 The unit of work is `Grower.grow_tree`: (training set, settings, seed) to one tree.
 """
 
-from typing import Any
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,9 +14,9 @@ from numpy.typing import NDArray
 from ginigrove.forest.bagging import Bag, Bagging, balancing_weights, draw_bag, list_bag
 from ginigrove.forest.growing import grow, new_sapling
 from ginigrove.forest.levels import new_ordered_columns, order_levels
-from ginigrove.forest.ranking import RankedColumns, SparseRanks, rank_columns, rank_sparse_columns
 from ginigrove.forest.matrix import Matrix
 from ginigrove.forest.pruning import choose_splits, clip_shares, expand_outputs, prune
+from ginigrove.forest.ranking import RankedColumns, SparseRanks, rank_columns, rank_sparse_columns
 from ginigrove.forest.rules import log_table, new_rules
 from ginigrove.forest.settings import Extras, SearchPaths, Settings
 from ginigrove.forest.trees import Trees, copy_nodes, join_trees, single_tree
@@ -41,7 +41,9 @@ class TrainingSet:
     label_classes: NDArray[np.int32] | None = None  # with several outputs; see `Rules`
 
 
-def rank_matrix(matrix: Matrix, rows: Buffer, threads: int) -> tuple[RankedColumns, SparseRanks | None]:
+def rank_matrix(
+    matrix: Matrix, rows: Buffer, threads: int
+) -> tuple[RankedColumns, SparseRanks | None]:
     if matrix.is_sparse:
         return rank_sparse_columns(matrix, rows)
     return rank_columns(matrix, rows, threads), None
@@ -51,7 +53,12 @@ class Grower:
     """Grows trees one after another, reusing its scratch. One thread uses it at a time."""
 
     def __init__(
-        self, data: TrainingSet, settings: Settings, extras: Extras, paths: SearchPaths, stop: Buffer
+        self,
+        data: TrainingSet,
+        settings: Settings,
+        extras: Extras,
+        paths: SearchPaths,
+        stop: Buffer,
     ) -> None:
         self._data, self._settings, self._extras = data, settings, extras
         self._paths, self._stop = paths, stop
@@ -104,7 +111,9 @@ class Grower:
             return None
         if data.weights is not None or data.balance_each_bag:
             return np.empty(0)
-        return log_table(len(data.labels) if data.bagging is None else data.bagging.stratum_draws.sum())
+        return log_table(
+            len(data.labels) if data.bagging is None else data.bagging.stratum_draws.sum()
+        )
 
     def _weigh_rows(self, draws: Buffer) -> Sample:
         data, weights = self._data, self._data.weights
