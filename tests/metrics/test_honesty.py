@@ -138,7 +138,7 @@ def test_equally_good_models_are_rarely_told_apart():
 
 def test_pairing_finds_a_difference_that_separate_intervals_hide():
     random = np.random.default_rng(8)
-    truth, signal = sample(random, 1.5, rows=2000)
+    truth, signal = sample(random, 1.5, rows=3000)
     scores = {"worse": signal, "better": signal + 0.1 * truth, "same": signal}
     comparison = compare_arrays(truth, scores, goal="cost:fp=1,fn=9", threshold=0.75)
     worse, better = (comparison.evaluations[name].metrics for name in ("worse", "better"))

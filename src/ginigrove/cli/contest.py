@@ -6,31 +6,47 @@ from ginigrove.cli.differences import comparison_lines
 from ginigrove.cli.figures import metric_name
 from ginigrove.cli.summary import paragraphs
 from ginigrove.cli.terminal import wrapped
+from ginigrove.metrics.goals import DEFAULT_GOAL
+from ginigrove.metrics.results import Difference
 from ginigrove.workflow.compare import FOREST, Contest
 
 
 def contest_lines(contest: Contest) -> list[str]:
-    own_pairs = tuple(d for d in contest.comparison.differences if d.first == FOREST)
-    lines = comparison_lines(replace(contest.comparison, differences=own_pairs))
+    shown = tuple(d for d in contest.comparison.differences if _is_telling(d, contest))
+    lines = comparison_lines(replace(contest.comparison, differences=shown))
     # Its first paragraph is a verdict among equals, and here the question is about the forest.
     return paragraphs(wrapped(_verdict(contest)), lines[lines.index("") + 1 :], _fits(contest))
 
 
+def _is_telling(d: Difference, contest: Contest) -> bool:
+    """A model that misses the floor has bought its figure with that, so it is not compared."""
+    both_meet = contest.models[d.first].meets_goal and contest.models[d.second].meets_goal
+    return d.first == FOREST and (both_meet or d.metric != contest.comparison.metric)
+
+
 def _verdict(contest: Contest) -> str:
-    better, level, worse = contest.verdict().values()
-    goal = contest.comparison.evaluations[FOREST].goal
+    goal = contest.comparison.evaluations[FOREST].goal or DEFAULT_GOAL
     missing = [name for name, model in contest.models.items() if not model.meets_goal]
+    better, level, worse = contest.verdict().values()
     if len(missing) == len(contest.models):
         return f"No model meets {goal} on these rows, so none wins."
-    metric = metric_name(contest.comparison.metric)
-    sentences = [
-        f"By {metric}, the forest loses to {_listed(better)}." if better else "",
-        f"By {metric}, no model beats the forest." if not better else "",
-        f"These rows cannot tell it from {_listed(level)}." if level else "",
-        f"It beats {_listed(worse)}." if worse else "",
-        f"Whatever the figures, {_listed(missing)} cannot meet {goal}." if missing else "",
+    if FOREST in missing:
+        return f"The forest does not meet {goal} on these rows. It loses to {_listed(better)}."
+    worse = [name for name in worse if name not in missing]
+    outranking = [
+        d.second
+        for d in contest.comparison.differences
+        if (d.first, d.metric, d.better) == (FOREST, "roc_auc", d.second) and d.second not in better
     ]
-    return " ".join(filter(None, sentences))
+    standing = f"the forest loses to {_listed(better)}" if better else "no model beats the forest"
+    remarks = {
+        "These rows cannot tell it from {}.": level,
+        "It beats {}.": worse,
+        f"The goal {goal} is not met by {{}}.": missing,
+        "By ROC AUC, it ranks the rows less well than {}.": outranking,
+    }
+    sentences = (remark.replace("{}", _listed(names)) for remark, names in remarks.items() if names)
+    return " ".join([f"By {metric_name(contest.comparison.metric)}, {standing}.", *sentences])
 
 
 def _listed(names: list[str]) -> str:

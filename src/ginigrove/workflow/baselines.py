@@ -3,7 +3,7 @@
 Each is fitted on a `Sample` and returns a function from rows to class scores between 0 and 1.
 """
 
-import importlib.util
+import importlib
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -18,9 +18,8 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import rbf_kernel
-from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder, StandardScaler, TargetEncoder
+from sklearn.preprocessing import OneHotEncoder, RobustScaler, StandardScaler, TargetEncoder
 from sklearn.svm import SVC
 
 from ginigrove.runtime.threads import blocks
@@ -62,7 +61,10 @@ class Fitted(NamedTuple):
 
 def baselines() -> dict[str, Callable[[Sample], Fitted]]:
     chosen = {"logistic": fit_logistic, "svm": fit_svm}
-    if importlib.util.find_spec("xgboost") is None:
+    try:
+        # Loaded now, so that loading is not timed and a thread limit reaches it.
+        importlib.import_module("xgboost")
+    except (ImportError, ValueError):  # the second where it lacks OpenMP, as is usual on macOS
         return chosen | {"boosting": fit_histogram_boosting}
     return chosen | {"xgboost": fit_xgboost}
 
@@ -155,11 +157,13 @@ def _prepare(sample: Sample, *, scaled: bool) -> tuple[Cells, Callable[[pl.DataF
             for kind in sample.features.dtypes
         ]
     )
-    numbers: Any = "passthrough"
-    # A row's own label is kept out of its encoding by fitting that on the other folds.
+    # Centred even for trees, as float32 would merge large values that lie close, such as times.
+    numbers: Any = RobustScaler(with_scaling=False)
+    # The labels of a row and its group are kept out of its encoding, which other folds give.
+    splits = folds(sample.codes, sample.groups, sample.seed)
     by_label: Any = TargetEncoder(
         target_type="binary" if sample.n_classes == 2 else "multiclass",
-        cv=KFold(min(5, len(sample.codes)), shuffle=True, random_state=sample.seed),
+        cv=splits if len(splits) > 1 else folds(sample.codes, None, sample.seed),
     )
     if scaled:
         imputer = SimpleImputer(strategy="median", add_indicator=True, keep_empty_features=True)

@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from ginigrove.metrics.comparison import compare_arrays
 from ginigrove.metrics.evaluation import evaluate_arrays
-from ginigrove.metrics.goals import DEFAULT_GOAL, Floor, parse_goal
+from ginigrove.metrics.goals import DEFAULT_GOAL, Floor, Goal, Top, parse_goal
 from ginigrove.metrics.records import to_json
 from ginigrove.metrics.results import Comparison, Evaluation
 from ginigrove.runtime.errors import Notice
@@ -34,6 +34,8 @@ from ginigrove.workflow.validation import fit_forest
 
 FOREST, MAJORITY = "forest", "majority"
 _WARM_UP_ROWS = 1_000
+# Below this, OpenMP's threads mostly wait for each other, and on a busy machine for many seconds.
+_FEWEST_CELLS_TO_SHARE = 200_000
 
 
 @dataclass(frozen=True)
@@ -52,12 +54,15 @@ class Contest:
     warnings: tuple[Notice, ...]
 
     def verdict(self) -> dict[str, list[str]]:
-        """The other models by how they stand to the forest. Meeting the goal comes first."""
+        """The other models by how they stand to the forest.
+
+        Meeting the goal comes first. Where neither of a pair meets it, there is nothing to say.
+        """
         verdict: dict[str, list[str]] = {"better": [], "indistinguishable": [], "worse": []}
         for d in self.comparison.differences:
-            if d.first == FOREST and d.metric == self.comparison.metric:
-                able = [name for name in (d.first, d.second) if self.models[name].meets_goal]
-                winner = d.better if len(able) == 2 else next(iter(able), None)
+            able = [name for name in (d.first, d.second) if self.models[name].meets_goal]
+            if able and d.first == FOREST and d.metric == self.comparison.metric:
+                winner = d.better if len(able) == 2 else able[0]
                 side = {FOREST: "worse", None: "indistinguishable"}.get(winner, "better")
                 verdict[side].append(d.second)
         return verdict
@@ -84,16 +89,17 @@ def compare_models(source: Any, options: TrainOptions) -> Contest:
     if rows.positive is not None:
         positives = int(trial.codes.sum())
         notices += few_positives(rows.classes[rows.positive], positives, rows.target)
-    runs = {}
+    runs, is_small = {}, math.prod(rows.features.shape) < _FEWEST_CELLS_TO_SHARE
+    threads = 1 if is_small else options.threads
     for name, fit in {FOREST: None, **baselines()}.items():
-        with threadpool_limits(options.threads), _noting_convergence(name, notices):
+        with threadpool_limits(threads), _noting_convergence(name, notices):
             runs[name] = trial.run(name, fit)
     runs[MAJORITY] = trial.majority()
 
     comparison = trial.compare(runs)
-    models = {}
+    goal, models = parse_goal(options.goal or DEFAULT_GOAL), {}
     for name, evaluation in comparison.evaluations.items():
-        meets_goal = _meets_goal(evaluation, comparison.metric, options.goal)
+        meets_goal = _meets_goal(evaluation, comparison.metric, goal)
         models[name] = Entrant(runs[name].description, runs[name].fit_seconds, meets_goal)
         notices += [replace(n, message=f"{name}: {n.message}") for n in evaluation.warnings]
     return Contest(comparison, models, tuple(notices))
@@ -188,7 +194,9 @@ class _Trial:
                 judged = replace(
                     judged, floor=before.floor, stability=before.stability, warnings=notices
                 )
-            evaluations[name] = described(judged, reading=rows.reading, basis=self._basis())
+            evaluations[name] = described(
+                judged, reading=rows.reading, columns=rows.columns, basis=self._basis()
+            )
         return replace(compared, evaluations=evaluations)
 
     def _basis(self) -> str:
@@ -235,15 +243,16 @@ def _widened(scores: Scores, present: NDArray[Any], n_classes: int) -> NDArray[n
     return widened
 
 
-def _meets_goal(evaluation: Evaluation, metric: str, goal: str | None) -> bool:
-    floor = parse_goal(goal or DEFAULT_GOAL)
+def _meets_goal(evaluation: Evaluation, metric: str, goal: Goal) -> bool:
     if math.isnan(evaluation.metrics[metric].value):
         return False
-    if not isinstance(floor, Floor):
+    if isinstance(goal, Top):
+        return goal.share == 1 or evaluation.metrics["flagged"].face_value < 1
+    if not isinstance(goal, Floor):
         return True
     if evaluation.floor is not None:
         return evaluation.floor.supported
-    return evaluation.metrics[floor.metric].value >= floor.floor
+    return evaluation.metrics[goal.metric].value >= goal.floor
 
 
 @contextmanager
