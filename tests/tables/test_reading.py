@@ -5,6 +5,7 @@ import io
 import random
 import subprocess
 import sys
+import zipfile
 
 import openpyxl
 import pandas as pd
@@ -53,6 +54,15 @@ DIALECTS = {
     "trailing separators": TEXT.replace("\n", ",\n"),
     "trailing separator in header": f"{HEADER},\n{BODY}",
     "total": TEXT + "Total,,46,,,\n",
+    "total without a final newline": TEXT + "Total,,46,,,",
+    "total in every column": TEXT + "Total,3,46,6,24,11\n",
+    "short total": TEXT + "Total,46\n",
+    "total and notes": TEXT + "Total,,46,,,\n,,,,,\nSource: the billing system,,,,,\n",
+    "footer": TEXT + "\nSource: billing, March\nConfidential\n",
+    "row count": TEXT + "(24 rows)\n",
+    "fenced": f"```csv\n{TEXT}```\n",
+    "dashes for units": f"{HEADER}\n-,,-,,,\n{BODY}",
+    "rule": f"{HEADER}\n{','.join(['-----'] * 6)}\n{BODY}",
 }
 
 
@@ -169,8 +179,65 @@ def test_a_ragged_row_names_its_line_and_options_that_work(tmp_path, bad, fitted
 
 
 def test_skipped_rows_are_told(tmp_path):
-    for dialect in ("title", "units row", "repeated header", "total"):
+    for dialect in ("title", "units row", "repeated header", "total", "footer", "rule"):
         assert ("skipped_rows", None) in codes(train(save(tmp_path, DIALECTS[dialect])).notices)
+
+
+@pytest.mark.parametrize("tail", ["12.5,Zür", "12", f"Source: the billing system\n{BODY}"])
+@pytest.mark.parametrize("batch_bytes", [16, 9000])
+def test_only_closing_notes_are_a_footer(tmp_path, tail, batch_bytes):
+    with pytest.raises(InputError, match="Line 242 "):
+        list(read_batches(save(tmp_path, TEXT + BODY * 9 + tail), batch_bytes=batch_bytes))
+
+
+def test_sparse_rows_and_signs_are_data(tmp_path):
+    names = "name,a,b\n" + "Ann van Dam,1,2\n" * 5 + "Bo de Wit,,\n"
+    assert read_table(save(tmp_path, names)).rows == 6
+    assert read_table(save(tmp_path, "a,b,y\n" + "-,-,-\n+,-,+\n" * 3)).rows == 6
+
+
+def test_error_cells_of_a_workbook_are_counted(tmp_path):
+    rows = [["x", "y"], ["#DIV/0!", 0], ["NA", 1], *([row / 2, row % 2] for row in range(9))]
+    trained = train(save_workbook(tmp_path / "book.xlsx", Data=rows))
+    assert trained.features["x"].null_count() == 2
+    assert [(n.code, n.column, n.count) for n in trained.notices] == [("missing_value", "x", 2)]
+
+
+def test_an_opendocument_sheet(tmp_path):
+    def cell(value):
+        if value is None:
+            return "<table:table-cell/>"
+        kinds = {bool: "boolean", str: "string", datetime.date: "date"}
+        kind = kinds.get(type(value), "float")
+        attribute = "value" if kind == "float" else f"{kind}-value"
+        held = "" if kind == "string" else f'office:{attribute}="{str(value).lower()}"'
+        opening = f'<table:table-cell office:value-type="{kind}" {held}>'
+        return f"{opening}<text:p>{value}</text:p></table:table-cell>"
+
+    rows = [["Export"], CLEAN.columns, *CLEAN.rows(), ["Source: the billing system"]]
+    body = "".join(f"<table:table-row>{''.join(map(cell, row))}</table:table-row>" for row in rows)
+    spaces = " ".join(
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("office", "table", "text")
+    )
+    with zipfile.ZipFile(tmp_path / "book.ods", "w") as book:
+        book.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        book.writestr("META-INF/manifest.xml", "<manifest/>")
+        book.writestr(
+            "content.xml",
+            f"<office:document-content {spaces}><office:body><office:spreadsheet>"
+            f'<table:table table:name="Data">{body}</table:table>'
+            "</office:spreadsheet></office:body></office:document-content>",
+        )
+    assert_reads_as_clean(tmp_path / "book.ods")
+
+
+@pytest.mark.parametrize("days", [[45311, 45320, 45400], [20240120, 20240129, 20240418]])
+def test_numbered_days_are_dates_only_under_a_name_that_says_so(days):
+    given = pl.DataFrame({"StartDate": days, "update": days, "y": [0, 1, 0]})
+    trained = train(given)
+    assert trained.schema.kinds == {"StartDate": "date", "update": "number"}
+    assert trained.features["StartDate (day)"].to_list() == [20, 29, 18]
 
 
 def test_a_missing_header_is_refused_with_an_option_that_works(tmp_path):

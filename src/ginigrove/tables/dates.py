@@ -1,17 +1,20 @@
 """Dates as people write them, and the numeric parts that a forest can use."""
 
+import re
 from collections.abc import Callable
 
 import polars as pl
 
 from ginigrove.runtime.errors import InputError
+from ginigrove.tables.names import name_key
 from ginigrove.tables.parsed import Parsed, Spellings, fully_parsed
 from ginigrove.tables.table import Table
-from ginigrove.tables.text import quote
+from ginigrove.tables.text import as_text, quote
 
 _MOMENT = pl.Datetime("us")
 _MICROSECONDS_A_DAY = 86_400_000_000
 _SERIAL_OF_1970 = 25_569
+_DATE_NAME = re.compile(r"(?i:(?<![a-z])(?:date|datum|dob)(?![a-z]))|[a-z]Date|날짜|일자")
 
 PARTS: dict[str, Callable[[pl.Series], pl.Series]] = {
     "date": lambda moments: moments.dt.epoch("us") / _MICROSECONDS_A_DAY,
@@ -47,6 +50,15 @@ def looks_like_dates(cells: pl.Series) -> bool:
         return False
     read = pl.select(pl.coalesce(_moments(fields, order, False) for order in _FIELDS)).to_series()
     return read.null_count() <= max(len(texts) // 10, len(texts) > 3)
+
+
+def are_numbered_days(name: str, values: pl.Series) -> bool:
+    """Whether a column named as a date holds only serials, such as 45322, or only 20240131."""
+    if not _DATE_NAME.search(name) or "todate" in name_key(name):
+        return False
+    distinct = values.drop_nulls().unique()
+    is_recent = distinct.is_between(10_000, 60_000) | distinct.is_between(19_000_000, 21_000_000)
+    return is_recent.all() and not _numbered_days(as_text(distinct)).has_nulls()
 
 
 def parse_dates(table: Table, name: str, usual: str | None = None) -> Parsed:

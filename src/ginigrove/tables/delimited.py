@@ -20,9 +20,9 @@ from ginigrove.tables.header import SAMPLE_ROWS, Header, Row, find_header
 from ginigrove.tables.limits import MAX_FIELD_CHARACTERS, batch_scale
 from ginigrove.tables.options import ReadOptions
 from ginigrove.tables.regular_csv import parse_regular
-from ginigrove.tables.stray_rows import without_stray_rows
+from ginigrove.tables.stray_rows import MOST_FOOTER_ROWS, is_footer, without_stray_rows
 from ginigrove.tables.table import Table
-from ginigrove.tables.text import counted
+from ginigrove.tables.text import counted, quote
 
 _SAMPLE_BYTES = 1 << 18
 _FEWEST_SAMPLE_LINES = 20
@@ -73,6 +73,7 @@ class _Reader:
         self._line = 1
         self._separator = ","
         self._ragged_count, self._first_ragged = 0, 0
+        self._footer: list[Row] = []
 
     def read_header(self, hints: Sequence[str]) -> Header:
         """Settle the separator and the header, and stop at the first line of data."""
@@ -108,6 +109,7 @@ class _Reader:
                 frame, positions = self._parse_irregular(block, header)
             else:
                 frame, starts = parsed
+                self._refuse_early_footer(header)
                 positions = starts[:-1] + self._line
                 self._line += int(starts[-1]) + max(block.count(b"\n", len(rows)) - 1, 0)
             yield self._table(frame, positions, header)
@@ -117,9 +119,18 @@ class _Reader:
                 f"{action} {counted(self._ragged_count, 'row')} with too few or too many "
                 f"fields, from line {self._first_ragged} of {self._source}."
             )
-            notice = Notice("ragged_rows", message, count=self._ragged_count)
-            empty = pl.DataFrame(schema=dict.fromkeys(header.names, pl.String))
-            yield self._table(empty, np.empty(0, np.int64), header, notice)
+            yield self._told(header, Notice("ragged_rows", message, count=self._ragged_count))
+        if self._footer:
+            first, count = self._footer[0], len(self._footer)
+            message = (
+                f"Skipped {counted(count, 'row')} of totals or notes ({quote(first.cells[0])}), "
+                f"from line {first.position} of {self._source}."
+            )
+            yield self._told(header, Notice("skipped_rows", message, count=count))
+
+    def _told(self, header: Header, notice: Notice) -> Table:
+        empty = pl.DataFrame(schema=dict.fromkeys(header.names, pl.String))
+        return self._table(empty, np.empty(0, np.int64), header, notice)
 
     def _table(
         self, frame: pl.DataFrame, positions: np.ndarray, header: Header, *notices: Notice
@@ -204,18 +215,37 @@ class _Reader:
         if max(map(len, cells), default=0) > MAX_FIELD_CHARACTERS:
             raise self._too_long(self._line)
         sound = len(cells) in header.widths and not "".join(cells[width:]).strip()
-        if not sound and "".join(cells).strip():
+        is_filled = bool("".join(cells).strip())
+        if sound and is_filled:
+            self._refuse_early_footer(header)
+        elif is_filled:
             if self._options.ragged == "stop":
-                raise InputError(
-                    f"Line {self._line} of {self._source} has {counted(len(cells), 'field')} "
-                    f"where the table has {width}. Correct it, or give --ragged skip to leave "
-                    "such rows out, or --ragged fit to pad or cut them."
-                )
+                self._hold_as_footer(Row(self._line, cells), header)
+                return None
             self._ragged_count += 1
             self._first_ragged = self._first_ragged or self._line
             if self._options.ragged == "skip":
                 return None
         return cells[:width] + [""] * (width - len(cells))
+
+    def _hold_as_footer(self, row: Row, header: Header) -> None:
+        """A short row may close the table, as long as no sound one follows it."""
+        width = len(header.names)
+        fits = len(row.cells) < width and len(self._footer) < MOST_FOOTER_ROWS
+        if not fits or not (self._footer or is_footer(row.cells, width)):
+            raise self._ragged([*self._footer, row][0], width)
+        self._footer.append(row)
+
+    def _refuse_early_footer(self, header: Header) -> None:
+        if self._footer:
+            raise self._ragged(self._footer[0], len(header.names))
+
+    def _ragged(self, row: Row, width: int) -> InputError:
+        return InputError(
+            f"Line {row.position} of {self._source} has {counted(len(row.cells), 'field')} "
+            f"where the table has {width}. Correct it, or give --ragged skip to leave "
+            "such rows out, or --ragged fit to pad or cut them."
+        )
 
     def _too_long(self, line: int) -> InputError:
         return InputError(

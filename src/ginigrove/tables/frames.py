@@ -70,7 +70,7 @@ def to_series(values: Any, name: str) -> pl.Series:
 def frame_like(result: pl.DataFrame, given: Any) -> Any:
     """`result` as the kind of frame that `given` is, on its index; Polars for a path."""
     if _is_instance(given, "pandas", "DataFrame"):
-        columns = {cells.name: cells.to_numpy(writable=True) for cells in result}
+        columns = {cells.name: _for_pandas(cells) for cells in result}
         return sys.modules["pandas"].DataFrame(columns, index=given.index)
     if _is_instance(given, "pyarrow", "Table") or _is_instance(given, "pyarrow", "RecordBatch"):
         return result.to_arrow()
@@ -102,6 +102,16 @@ def _is_instance(value: Any, module: str, kind: str) -> bool:
     # Whoever holds such a value has imported its library already.
     library = sys.modules.get(module)
     return library is not None and isinstance(value, getattr(library, kind))
+
+
+def _for_pandas(cells: pl.Series) -> Any:
+    pandas = sys.modules["pandas"]
+    if isinstance(cells.dtype, pl.Enum):
+        codes = cells.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
+        return pandas.Categorical.from_codes(codes, cells.dtype.categories.to_list())
+    if cells.dtype == pl.Int64 and cells.has_nulls():
+        return pandas.array(cells.to_list(), "Int64")
+    return cells.to_numpy(writable=True)
 
 
 def _from_pandas(name: str, cells: Any) -> pl.Series:

@@ -15,6 +15,7 @@ SAMPLE_ROWS = 200
 _DEEPEST_HEADER = 60
 _COLUMNS_JUDGED = 200
 _FIGURE = re.compile(r"[-+(\u2212$€£¥₩ ]*[.,]?\d[\d.,:/\s+-]*([eET][-+]?[\d:.]+Z?)?[%)$€£\s]*")
+_DASHES = re.compile(r"[-=_\u2013\u2014\s]+")
 
 
 class Row(NamedTuple):
@@ -66,6 +67,10 @@ def find_header(
     del cells[max(used, _extent(rows[start])) :]
     names, renamed = usable_names(cells)
     return Header(names, header, data_from, frozenset({len(names), *widths}), notices + renamed)
+
+
+def is_figure(cell: str) -> bool:
+    return bool(_FIGURE.fullmatch(cell))
 
 
 def hints_found(rows: Sequence[Row], hints: Sequence[str]) -> tuple[int, int]:
@@ -131,7 +136,7 @@ def _locate(
 
 def _is_data(row: Row, below: Sequence[Row]) -> bool:
     figures, others = _split_by_column_kind(row, below)
-    if any(not _FIGURE.fullmatch(cell) for cell in figures):
+    if any(not is_figure(cell) for cell in figures):
         return False
     recurring = sum(others)
     return bool(figures) or 2 * recurring > len(others)
@@ -141,8 +146,11 @@ def _is_subheader(rows: Sequence[Row]) -> bool:
     """Whether the first row has only words where the rest have figures, and shares no value."""
     if len(rows) < 3:
         return False
+    if _has_only_dashes(rows[0]):
+        # A rule, or units that do not apply. Where a dash is a value, other rows are like it.
+        return len(rows[0].cells) > 2 and not any(map(_has_only_dashes, rows[1:]))
     figures, others = _split_by_column_kind(rows[0], rows[1:])
-    if any(map(_FIGURE.fullmatch, figures)) or any(others):
+    if any(map(is_figure, figures)) or any(others):
         return False
     return len(figures) > 1 or (len(figures) == 1 and not others)
 
@@ -155,11 +163,15 @@ def _split_by_column_kind(row: Row, below: Sequence[Row]) -> tuple[list[str], li
             continue
         column = [lower.cells[index].strip() for lower in below[:40] if index < len(lower.cells)]
         column = [value for value in column if not is_marker(value)]
-        if 2 * sum(bool(_FIGURE.fullmatch(value)) for value in column) > len(column):
+        if 2 * sum(map(is_figure, column)) > len(column):
             figures.append(cell.strip())
         else:
             others.append(cell.strip() in column)
     return figures, others
+
+
+def _has_only_dashes(row: Row) -> bool:
+    return all(map(_DASHES.fullmatch, _filled(row)))
 
 
 def _filled(row: Row) -> list[str]:

@@ -8,7 +8,7 @@ import polars as pl
 
 from ginigrove.runtime.errors import InputError, Notice
 from ginigrove.runtime.threads import map_in_threads
-from ginigrove.tables.dates import looks_like_dates, parse_dates, useful_parts
+from ginigrove.tables.dates import are_numbered_days, looks_like_dates, parse_dates, useful_parts
 from ginigrove.tables.drift import PROFILE_ROWS, profile_of
 from ginigrove.tables.identifiers import why_numbers_are_identifier, why_text_is_identifier
 from ginigrove.tables.levels import code_spellings, merge_spellings, respelled, spelling_notices
@@ -112,6 +112,8 @@ class _Typist:
             return self._ignore(name, "unusable_column", "has no values")
         if name not in self._plain:
             refuse_infinity(self._table, values)
+        if name in self._plain and name not in self._numbers and are_numbered_days(name, values):
+            return self._date(name)
         if name not in self._numbers and _are_whole(values):
             plain = name in self._plain
             may_be_codes = cells.dtype == pl.String or (cells.dtype.is_integer() and not plain)
@@ -156,7 +158,15 @@ class _Typist:
         return Column(name, "ignored"), None
 
     def _tell_of_gaps(self, name: str, parsed: Parsed, expected: str) -> None:
-        if parsed.marked:
+        if self._table.details.get("format") == "workbook":
+            # The workbook reader gives an error such as #DIV/0! as an empty cell.
+            if gaps := parsed.values.null_count() - len(parsed.unread):
+                message = (
+                    f"{quote(name)} has {counted(gaps, 'cell')} with nothing, an error such as "
+                    "#DIV/0! or a marker such as NA, read as missing."
+                )
+                self.notices.append(Notice("missing_value", message, name, gaps))
+        elif parsed.marked:
             message = (
                 f"{quote(name)} has {counted(parsed.marked, 'cell')} with only spaces or a marker "
                 "such as NA, read as missing."

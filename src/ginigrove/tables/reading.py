@@ -11,7 +11,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any, cast
 
-import numpy as np
 import polars as pl
 
 from ginigrove.runtime.errors import InputError
@@ -21,7 +20,7 @@ from ginigrove.tables.limits import batch_scale, check_width
 from ginigrove.tables.names import usable_names
 from ginigrove.tables.numbers import decimal_shown_by
 from ginigrove.tables.options import ReadOptions
-from ginigrove.tables.table import Table, numbered
+from ginigrove.tables.table import Table, joined_tables, numbered
 from ginigrove.tables.text import printable
 
 BATCH_BYTES = 2 << 20
@@ -33,13 +32,7 @@ _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 def read_table(source: Any, options: ReadOptions | None = None, hints: Sequence[str] = ()) -> Table:
     """Read a path, `-` or a frame. `hints` are expected names, which find the header and sheet."""
-    batches = list(_read(source, options or ReadOptions(), hints, None))
-    return replace(
-        batches[-1],
-        frame=pl.concat([batch.frame for batch in batches], rechunk=False),
-        positions=np.concatenate([batch.positions for batch in batches]),
-        notices=tuple(notice for batch in batches for notice in batch.notices),
-    )
+    return joined_tables(list(_read(source, options or ReadOptions(), hints, None)))
 
 
 def read_batches(

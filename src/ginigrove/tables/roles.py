@@ -22,10 +22,14 @@ def read_scores(table: Table, column: str) -> NDArray[np.float64]:
     return values.cast(pl.Float64).to_numpy()
 
 
+def group_names(table: Table, column: str) -> pl.Series:
+    texts = as_text(table.narrowed([column]).frame[column]).str.strip_chars()
+    return texts.set(texts.str.to_lowercase().is_in(list(SURE_MARKERS)), None)
+
+
 def read_groups(table: Table, column: str) -> NDArray[np.int64]:
     """Group ids from 0, in order of first appearance. A row without a value is its own group."""
-    texts = as_text(table.narrowed([column]).frame[column]).str.strip_chars()
-    texts = texts.set(texts.str.to_lowercase().is_in(list(SURE_MARKERS)), None)
+    texts = group_names(table, column)
     if not texts.count():
         raise InputError(f"{quote(column)} has no values. Give --group another column.")
     distinct = texts.drop_nulls().unique(maintain_order=True)

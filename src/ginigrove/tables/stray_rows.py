@@ -1,6 +1,7 @@
-"""Rows of a file or sheet that are not data: empty ones, repeated headers, a closing total."""
+"""Rows of a file or sheet that are not data: empty ones, repeated headers, a footer."""
 
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -8,11 +9,15 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ginigrove.runtime.errors import Notice
-from ginigrove.tables.header import Header
-from ginigrove.tables.table import Table
-from ginigrove.tables.text import as_text, counted, fold, tidy
+from ginigrove.tables.header import Header, is_figure
+from ginigrove.tables.table import Table, joined_tables
+from ginigrove.tables.text import as_text, counted, fold, quote, tidy
 
+MOST_FOOTER_ROWS = 20
 _TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "합계", "총계"}
+_TOTALS |= {"average", "mean", "count", "평균"}
+# A comment mark or a rule, a caption such as "Source:", a count of rows, or three words.
+_NOTE = re.compile(r"^[#*(\[`©※]|^[-=_]{3}|[^\W\d]:(\s|$)|^\d[\d,]* (row|record)|\S\s+\S+\s+\S")
 
 
 def without_stray_rows(batches: Iterable[Table], header: Header) -> Iterator[Table]:
@@ -28,23 +33,36 @@ def without_stray_rows(batches: Iterable[Table], header: Header) -> Iterator[Tab
         wanted[rows] = False
         return batch.filter(wanted)
 
-    held = None
+    held, joined = None, 0
     for batch in batches:
         batch = drop(batch, _empty_rows(batch.frame), "with nothing in any column")
         batch = drop(batch, _repeated_headers(batch.frame, header), "of repeated header or title")
-        if held is not None and not batch.rows:
-            held = replace(held, notices=held.notices + batch.notices)
+        # A footer is judged by the rows above it, so a short batch stays with the one before.
+        if held is not None and joined + batch.rows <= MOST_FOOTER_ROWS:
+            held, joined = joined_tables([held, batch]), joined + batch.rows
             continue
         if held is not None:
             yield held
-        held = batch
+        held, joined = batch, 0
     assert held is not None
-    held = drop(held, _closing_total(held.frame), "of totals")
+    if len(footer := _footer(held.frame)):
+        words = next(filter(None, _texts(held.frame, footer[0])))
+        held = drop(held, footer, f"of totals or notes ({quote(words)})")
     notices = [
         Notice("skipped_rows", f"Skipped {counted(count, 'row')} {reason}, from {at}.", count=count)
         for reason, (count, at) in skipped.items()
     ]
     yield replace(held, notices=(*header.notices, *held.notices, *notices))
+
+
+def is_footer(cells: Sequence[str], width: int) -> bool:
+    """Whether a row with too few fields reads as a total or a note, not as data cut short."""
+    filled = [cell.strip() for cell in cells if cell.strip()]
+    return _is_total(filled[0]) or (2 * len(filled) <= width and bool(_NOTE.search(filled[0])))
+
+
+def _is_total(cell: str) -> bool:
+    return fold(cell).rstrip(":") in _TOTALS
 
 
 def _empty_rows(frame: pl.DataFrame) -> NDArray[np.intp]:
@@ -76,17 +94,27 @@ def _repeated_headers(frame: pl.DataFrame, header: Header) -> NDArray[np.intp]:
     return np.asarray(found, dtype=np.intp)
 
 
-def _closing_total(frame: pl.DataFrame) -> NDArray[np.intp]:
-    last = frame.height - 1
-    cells = _texts(frame, last) if last >= 2 else []
-    index = next((index for index, cell in enumerate(cells) if cell), None)
-    is_total = (
-        index is not None
-        and fold(cells[index]).rstrip(":") in _TOTALS
-        and not all(cells)
-        and (as_text(frame.to_series(index)).str.strip_chars() == cells[index]).sum() == 1
-    )
-    return np.asarray([last] if is_total else [], dtype=np.intp)
+def _footer(frame: pl.DataFrame) -> NDArray[np.intp]:
+    start = frame.height
+    while start > max(frame.height - MOST_FOOTER_ROWS, 2) and _closes(frame, start - 1):
+        start -= 1
+    return np.arange(start, frame.height)
+
+
+def _closes(frame: pl.DataFrame, row: int) -> bool:
+    """Whether the row is a total or a note, whose first words are unlike the rest of the column."""
+    cells = _texts(frame, row)
+    index = next((index for index, cell in enumerate(cells) if cell), 0)
+    is_note = 2 * sum(map(bool, cells)) < len(cells) and _NOTE.search(cells[index])
+    if not is_note and not _is_total(cells[index]):
+        return False
+    column = as_text(frame.to_series(index)).str.strip_chars()
+    first = column.head(min(row, MOST_FOOTER_ROWS)).drop_nulls()
+    if is_note:
+        # Sparse rows of data may well begin with a long name, but then so do others.
+        return 2 * sum(bool(_NOTE.search(cell)) for cell in first) <= len(first)
+    is_odd = not all(cells) or all(map(is_figure, first))
+    return is_odd and (column == cells[index]).sum() == 1
 
 
 def _texts(frame: pl.DataFrame, row: int) -> list[str]:

@@ -80,6 +80,15 @@ def _blank(cells: pl.Series, markers: list[str]) -> pl.Series:
     return pl.select(pl.when(~marked).then(cells).alias(cells.name)).to_series()
 
 
+def joined_tables(batches: Sequence[Table]) -> Table:
+    return replace(
+        batches[-1],
+        frame=pl.concat([batch.frame for batch in batches], rechunk=False),
+        positions=np.concatenate([batch.positions for batch in batches]),
+        notices=tuple(notice for batch in batches for notice in batch.notices),
+    )
+
+
 def numbered(frame: pl.DataFrame, source: str, first: int = 1, **fields: Any) -> Table:
     """A table whose rows are consecutive in their source."""
     return Table(frame, source, np.arange(first, first + frame.height, dtype=np.int64), **fields)
