@@ -17,6 +17,8 @@ Function = Callable[..., Any]
 Text = str | None
 Repeated = list[str] | None
 
+_STANDARD_INPUT = Path("/dev/stdin")
+
 
 def flag(metavar: str, help: str, *names: str) -> Any:
     return Option(*names, metavar=metavar, help=help)
@@ -134,5 +136,9 @@ def checked_output(output: str, *inputs: str | None) -> Path:
     if output == "-":
         raise InputError("A model cannot go to standard output. Name a file with -o.")
     path = Path(output).expanduser()
-    check_output(path, [Path(name).expanduser() for name in inputs if name not in (None, "-")])  # type: ignore[arg-type]
+    # The shell may have opened the output as standard input.
+    check_output(
+        path,
+        [_STANDARD_INPUT if name == "-" else Path(name).expanduser() for name in inputs if name],
+    )
     return path

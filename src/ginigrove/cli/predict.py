@@ -29,7 +29,6 @@ def predict(
         saved = load(model)
         rows, notices = write_predictions(saved, data, path, prefix, reading)
     tell_warnings(notices)
-    if path is not None:
-        rule = f"{quote(saved.positive)} where probability >= {saved.threshold!r}"
-        suffix = "" if saved.threshold is None else f", predicting {rule}"
-        tell(f"Wrote {counted(rows, 'row')} to {path}{suffix}")
+    rule = f", predicting {quote(saved.positive)} where probability >= {saved.threshold!r}"
+    where = "" if path is None else f" to {path}"
+    tell(f"Wrote {counted(rows, 'row')}{where}{'' if saved.threshold is None else rule}")

@@ -10,6 +10,7 @@ from ginigrove.metrics import results
 class Evaluation(results.Evaluation):
     basis: str | None = None
     reading: str | None = None
+    training_rows: int | None = None
 
 
 def described(evaluation: results.Evaluation, **changes: Any) -> Evaluation:

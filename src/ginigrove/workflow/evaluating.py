@@ -12,9 +12,10 @@ from ginigrove.metrics.evaluation import evaluate_arrays
 from ginigrove.metrics.results import Comparison, Evaluation
 from ginigrove.runtime.errors import InputError, Notice
 from ginigrove.runtime.files import PathLike
+from ginigrove.workflow.cautions import cautions
 from ginigrove.workflow.described import described
 from ginigrove.workflow.notices import warn_caller
-from ginigrove.workflow.options import DEFAULT_CONFIDENCE, check_decision, read_options
+from ginigrove.workflow.options import DEFAULT_CONFIDENCE, check_decision, check_name, read_options
 from ginigrove.workflow.question import Question
 
 if TYPE_CHECKING:
@@ -65,6 +66,10 @@ def answer(
         )
     check_decision(asked.goal, asked.threshold, confidence, prevalence)
     options = read_options(reading)
+    is_table = model is not None or asked.target is not None
+    for flag, name in {"--target": asked.target, "--group": asked.group}.items():
+        if is_table and name is not None:
+            check_name(name, flag)
     # Arrays need no Polars, and scores need no forest.
     if model is not None:
         from ginigrove.workflow.model_question import ask_model
@@ -74,10 +79,8 @@ def answer(
         from ginigrove.workflow.table_question import ask_table
 
         asked = ask_table(asked, options)
-    elif isinstance(asked.truth, str | os.PathLike) or any(
-        isinstance(given, str) for given in (asked.scores, asked.predicted)
-    ):
-        raise InputError("Name the column of true classes with --target (target= in Python).")
+    else:
+        _check_arrays(asked, reading)
     shared: dict[str, Any] = {
         "classes": asked.classes,
         "positive": asked.positive,
@@ -92,12 +95,14 @@ def answer(
     scores = asked.scores
     if isinstance(scores, Mapping) and len(scores) > 1:
         compared = compare_arrays(asked.truth, scores, **shared)
-        evaluations = {name: _described(e, asked) for name, e in compared.evaluations.items()}
+        evaluations = {
+            name: _described(e, asked, False) for name, e in compared.evaluations.items()
+        }
         return replace(compared, evaluations=evaluations)
     if isinstance(scores, Mapping):
         scores = next(iter(scores.values()), np.empty(0))
     evaluation = evaluate_arrays(asked.truth, scores=scores, predicted=asked.predicted, **shared)
-    return _described(evaluation, asked)
+    return _described(evaluation, asked, own_scores=model is not None)
 
 
 def warnings_of(result: Evaluation | Comparison) -> list[Notice]:
@@ -113,12 +118,22 @@ def warnings_of(result: Evaluation | Comparison) -> list[Notice]:
     return list(dict.fromkeys(notices))
 
 
-def _described(evaluation: Evaluation, asked: Question) -> Evaluation:
-    notices = [*asked.notices, *evaluation.warnings]
+def _check_arrays(asked: Question, reading: dict[str, Any]) -> None:
+    is_table = (
+        isinstance(asked.truth, str | os.PathLike) or len(getattr(asked.truth, "columns", ())) > 1
+    )
+    if is_table or any(isinstance(given, str) for given in (asked.scores, asked.predicted)):
+        raise InputError("Name the column of true classes with --target (target= in Python).")
+    if reading:
+        raise InputError(f"{next(iter(reading))}= is for reading a table. Leave it out for arrays.")
+
+
+def _described(evaluation: Evaluation, asked: Question, own_scores: bool) -> Evaluation:
+    notices = [*asked.notices, *cautions(evaluation, own_scores=own_scores), *evaluation.warnings]
     if asked.reading is not None and (counts := evaluation.confusion) is not None:
         from ginigrove.tables.guards import few_positives
 
         assert evaluation.positive is not None
         notices += few_positives(evaluation.positive, int(counts.tp + counts.fn), asked.target)
-    basis = f"the {evaluation.rows:,} rows given, taken as a test that the model never saw"
+    basis = f"the {evaluation.rows:,} row{'s' * (evaluation.rows > 1)} given, taken as a test"
     return described(evaluation, basis=basis, reading=asked.reading, warnings=tuple(notices))

@@ -1,7 +1,7 @@
 """From kept scores to a threshold and its figures. `train` and `decide` both end here."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,10 @@ from numpy.typing import NDArray
 from ginigrove.metrics.evaluation import evaluate_arrays
 from ginigrove.runtime.errors import Notice
 from ginigrove.tables.labels import Label
+from ginigrove.tables.text import counted
+from ginigrove.workflow.cautions import cautions
 from ginigrove.workflow.described import Evaluation, described
+from ginigrove.workflow.overlap import Digests
 from ginigrove.workflow.scale import Scale, Scores
 
 
@@ -31,7 +34,6 @@ class Record:
     basis: str
     """What the validation rows are, in words."""
     notices: tuple[Notice, ...]
-    fingerprint: str
     seed: int
     confidence: float | None
     prevalence: float | None
@@ -42,6 +44,8 @@ class Evidence:
     record: Record
     validation: ScoredRows
     test: ScoredRows | None
+    digests: Digests
+    """One for each training row, by which the model knows those rows again."""
 
 
 def judge(
@@ -70,21 +74,17 @@ def judge(
         )
 
     chosen = figures(evidence.validation, record.source, threshold)
-    notices = (*record.notices, *chosen.warnings)
-    if evidence.test is None:
-        return described(chosen, basis=record.basis, warnings=notices)
-    tested = figures(evidence.test, "test", chosen.threshold)
-    basis = f"{tested.rows:,} test rows that the model never saw"
-    if chosen.corrected:
-        basis += f". The threshold was chosen beforehand, on {record.basis}"
-    return described(
-        tested,
-        goal=chosen.goal,
-        floor=chosen.floor,
-        stability=chosen.stability,
-        basis=basis,
-        warnings=(*notices, *tested.warnings),
-    )
+    judged, basis, notices = chosen, record.basis, [*record.notices, *chosen.warnings]
+    if evidence.test is not None:
+        judged = figures(evidence.test, "test", chosen.threshold)
+        judged = replace(judged, goal=chosen.goal, floor=chosen.floor, stability=chosen.stability)
+        notices += judged.warnings
+        basis = f"{counted(judged.rows, 'test row')} that the model never saw"
+        if chosen.corrected:
+            basis += f". The threshold was chosen beforehand, on {record.basis}"
+    notices += cautions(judged, own_scores=True)
+    rows = len(evidence.digests)
+    return described(judged, basis=basis, training_rows=rows, warnings=tuple(notices))
 
 
 def labels_of(classes: Sequence[Label], codes: NDArray[np.integer[Any]]) -> NDArray[Any]:

@@ -17,6 +17,7 @@ from ginigrove.workflow.judging import Evidence, Record, ScoredRows
 from ginigrove.workflow.model import Model
 from ginigrove.workflow.model_file import Arrays, damaged, read_model_file
 from ginigrove.workflow.options import check_decision
+from ginigrove.workflow.overlap import Digests
 from ginigrove.workflow.predictor import Predictor
 from ginigrove.workflow.rows import check_goal_fits
 from ginigrove.workflow.scale import Scale
@@ -45,6 +46,7 @@ def _model(description: dict[str, Any], arrays: Arrays) -> Model:
         record,
         _scored_rows(arrays, "validation", len(classes), scale),
         _scored_rows(arrays, "test", len(classes), scale) if "test.codes" in arrays else None,
+        _digests(arrays["training.digests"]),
     )
     evaluation = Evaluation.from_dict(description["evaluation"])
     _check_evaluation(evaluation, evidence, classes, scale)
@@ -89,6 +91,12 @@ def _scored_rows(arrays: Arrays, name: str, classes: int, scale: Scale) -> Score
     _require(np.all((scores >= 0) & (scores <= 1)), fault)
     _require(groups is None or (groups.shape == codes.shape and groups.dtype.kind == "u"), fault)
     return ScoredRows(codes, scores, groups)
+
+
+def _digests(stored: Digests) -> Digests:
+    is_sound = stored.dtype == np.uint32 and stored.ndim == 1 and len(stored)
+    _require(is_sound and np.all(stored[1:] >= stored[:-1]), "its row digests are malformed")
+    return stored
 
 
 def _check_evaluation(

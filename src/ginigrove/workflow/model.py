@@ -18,9 +18,11 @@ from ginigrove.metrics.records import to_json
 from ginigrove.metrics.results import Evaluation
 from ginigrove.runtime.errors import InputError, Notice
 from ginigrove.runtime.files import PathLike, check_output
+from ginigrove.tables.encoder import Encoder
 from ginigrove.tables.frames import frame_like
 from ginigrove.tables.labels import Label
 from ginigrove.tables.options import ReadOptions
+from ginigrove.tables.reading import read_table
 from ginigrove.tables.writing import with_added, write_rows
 from ginigrove.workflow.judging import Evidence, ScoredRows, judge
 from ginigrove.workflow.model_file import Arrays, pack, write_bytes
@@ -77,6 +79,14 @@ class Model:
         warn_caller(notices)
         return frame_like(added, data)
 
+    def features(self, data: Any, **reading: Any) -> Any:
+        """The rows as `forest` takes them: its columns only, typed, with dates in parts."""
+        schema = self._predictor.schema
+        table, encoder = read_table(data, read_options(reading), schema.required), Encoder(schema)
+        features = encoder.encode(table)
+        warn_caller([*table.notices, *encoder.notices()])
+        return frame_like(features, data)
+
     def decide(
         self,
         goal: str | None = None,
@@ -111,11 +121,13 @@ def decide(
     prevalence: float | EllipsisType | None,
 ) -> Model:
     record, old = model._evidence.record, model.evaluation
+    if goal is None and threshold is None:
+        if confidence is ... and prevalence is ...:
+            raise InputError("Give a --goal, such as f2 or recall:0.9, or a --threshold.")
+        goal, threshold = old.goal, None if old.goal else old.threshold
     confidence = record.confidence if isinstance(confidence, EllipsisType) else confidence
     prevalence = record.prevalence if isinstance(prevalence, EllipsisType) else prevalence
     check_decision(goal, threshold, confidence, prevalence)
-    if goal is None and threshold is None:
-        raise InputError("Give a --goal, such as f2 or recall:0.9, or a --threshold.")
     check_probability_threshold(threshold)
     parsed = parse_goal(goal or DEFAULT_GOAL)
     suits_classes = parsed.text == DEFAULT_GOAL or isinstance(parsed, ClassCosts)
@@ -176,6 +188,7 @@ def model_bytes(model: Model) -> bytes:
         "training": to_json(model._evidence.record),
         "evaluation": model.evaluation.to_dict(),
     }
+    arrays["training.digests"] = model._evidence.digests
     arrays |= _arrays_of("validation", model._evidence.validation)
     if model._evidence.test is not None:
         arrays |= _arrays_of("test", model._evidence.test)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from ginigrove.runtime.errors import InputError, Notice
+from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.files import PathLike
 from ginigrove.tables.labels import match_label
 from ginigrove.tables.options import ReadOptions
@@ -10,14 +10,11 @@ from ginigrove.tables.text import quote
 from ginigrove.workflow.judging import labels_of
 from ginigrove.workflow.loading import load
 from ginigrove.workflow.model import Model, check_probability_threshold
+from ginigrove.workflow.overlap import seen_rows
 from ginigrove.workflow.question import Question
-from ginigrove.workflow.rows import fingerprint, read_later_rows
+from ginigrove.workflow.rows import read_later_rows
 
-_OWN_ROWS = Notice(
-    "duplicates",
-    "This table begins with the very rows that the model was trained on, which flatters the "
-    "figures. Evaluate on new rows, or see the model's own figures with `ginigrove show`.",
-)
+_REMEDY = "Evaluate on new rows, or see the model's own figures with `ginigrove show`."
 
 
 def ask_model(asked: Question, saved: Model | PathLike, reading: ReadOptions) -> Question:
@@ -38,7 +35,6 @@ def ask_model(asked: Question, saved: Model | PathLike, reading: ReadOptions) ->
     rows = read_later_rows(
         asked.truth, reading, predictor.schema, model.classes, target, asked.group
     )
-    is_own = fingerprint(rows.features) == model._evidence.record.fingerprint
     raw = model.forest.predict_proba(rows.features)
     return replace(
         asked,
@@ -49,5 +45,5 @@ def ask_model(asked: Question, saved: Model | PathLike, reading: ReadOptions) ->
         group=rows.groups,
         target=target,
         reading=rows.reading,
-        notices=(*rows.notices, *[_OWN_ROWS] * is_own),
+        notices=(*rows.notices, *seen_rows(model._evidence.digests, rows.features, _REMEDY)),
     )

@@ -34,6 +34,10 @@ class TrainOptions:
     reading: ReadOptions = field(default_factory=ReadOptions)
 
     def __post_init__(self) -> None:
+        check_name(self.target, "--target")
+        for flag, name in {"--group": self.group, "--time": self.time}.items():
+            if name is not None:
+                check_name(name, flag)
         check_decision(self.goal, None, self.confidence, self.prevalence)
         _check_whole(self.seed, "--seed", 0, 2**32 - 1)
         _check_whole(self.trees, "--trees", 1, _MOST_TREES)
@@ -55,6 +59,15 @@ def check_decision(
         parse_goal(goal)
     check_confidence(confidence)
     check_prevalence(prevalence)
+
+
+def check_name(name: Any, flag: str) -> None:
+    # A pandas frame may have numbers for names.
+    if not isinstance(name, str | Integral):
+        raise InputError(
+            f"{flag} takes the name of a column, not a {type(name).__name__}. "
+            "Put the values in the table, and give their name."
+        )
 
 
 def read_options(keywords: dict[str, Any]) -> ReadOptions:

@@ -1,6 +1,5 @@
 """Labelled rows, read and typed: those to train on, and later ones to judge a model by."""
 
-import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -20,15 +19,12 @@ from ginigrove.tables.inference import infer_schema
 from ginigrove.tables.labels import Label, match_label, read_labels, read_target
 from ginigrove.tables.options import ReadOptions
 from ginigrove.tables.reading import read_table
-from ginigrove.tables.roles import read_groups, read_times
+from ginigrove.tables.roles import group_names, read_groups, read_times
 from ginigrove.tables.schema import Schema
 from ginigrove.tables.table import Table
-from ginigrove.tables.text import counted, quote, quote_some
+from ginigrove.tables.text import quote, quote_some
 from ginigrove.workflow.options import TrainOptions
-
-_FINGERPRINT_ROWS = 100
-# How far the share of test rows seen in training may exceed that of repeats within training.
-_OVERLAP_ALLOWED = 0.15
+from ginigrove.workflow.overlap import row_digests, seen_groups, seen_rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +33,7 @@ class LabelledRows:
     codes: NDArray[np.int32]
     """Each row's index into the classes."""
     groups: NDArray[np.int64] | None
+    group_names: pl.Series | None
     reading: str
     notices: tuple[Notice, ...]
 
@@ -81,6 +78,7 @@ def read_training_rows(source: Any, options: TrainOptions) -> TrainingRows:
         features=typed.features,
         codes=labels.codes,
         groups=groups,
+        group_names=None if group is None else group_names(table, group),
         reading=table.describe(),
         notices=(*table.notices, *finder.notices, *labels.notices, *typed.notices, *guards),
         schema=typed.schema,
@@ -124,13 +122,15 @@ def read_later_rows(
     finder = table.finder()
     labels = read_labels(table, finder.find(target, "--target"), classes, allow_new=False)
     table = table.filter(labels.labelled)
-    groups = None
+    groups, names = None, None
     if group is not None and (needs_group or table.finder().get(str(group))):
-        groups = _several_groups(table, finder.find(group, "--group"))
+        group = finder.find(group, "--group")
+        groups, names = _several_groups(table, group), group_names(table, group)
     encoder = Encoder(schema)
     features = encoder.encode(table)
     notices = (*table.notices, *finder.notices, *labels.notices, *encoder.notices())
-    return LabelledRows(features, labels.codes[labels.labelled], groups, table.describe(), notices)
+    codes = labels.codes[labels.labelled]
+    return LabelledRows(features, codes, groups, names, table.describe(), notices)
 
 
 def read_test_rows(rows: TrainingRows, options: TrainOptions) -> LabelledRows | None:
@@ -141,31 +141,17 @@ def read_test_rows(rows: TrainingRows, options: TrainOptions) -> LabelledRows | 
         needs_group=False,
     )  # fmt: skip
     notices = [replace(n, message=f"In the test rows: {n.message}") for n in test.notices]
-    return replace(test, notices=(*notices, *_overlap(rows.features, test.features)))
-
-
-def fingerprint(features: pl.DataFrame) -> str:
-    """A digest of the first rows, by which a model knows its own training table again."""
-    first = [cells.to_physical().cast(pl.Float64) for cells in features.head(_FINGERPRINT_ROWS)]
-    values = np.nan_to_num([cells.to_numpy() for cells in first], nan=np.inf)
-    return hashlib.sha256(values.astype("<f8").tobytes()).hexdigest()[:16]
+    remedy = "Remove them from one of the two tables."
+    shared = seen_rows(row_digests(rows.features), test.features, remedy)
+    if not shared and rows.group_names is not None and test.group_names is not None:
+        shared = seen_groups(rows.group_names, test.group_names)
+    return replace(test, notices=(*notices, *shared))
 
 
 def _several_groups(table: Table, column: str) -> NDArray[np.int64]:
     groups = read_groups(table, column)
     if not groups.any():
-        raise InputError(f"{quote(column)} has only one value. Give --group another column.")
+        raise InputError(
+            f"{quote(column)} has only one value in {table.source}. Give --group another column."
+        )
     return groups
-
-
-def _overlap(trained: pl.DataFrame, tested: pl.DataFrame) -> list[Notice]:
-    known, hashes = trained.hash_rows(0), tested.hash_rows(0)
-    seen = int(np.isin(hashes.to_numpy(), known.to_numpy()).sum())
-    by_chance = known.is_duplicated().sum() / len(known)
-    if seen < 5 or seen / len(hashes) <= by_chance + _OVERLAP_ALLOWED:
-        return []
-    message = (
-        f"{counted(seen, 'test row')} of {len(hashes):,} are also training rows, which flatters "
-        "the figures. Remove them from one of the two tables."
-    )
-    return [Notice("duplicates", message, count=seen)]

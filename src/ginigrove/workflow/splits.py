@@ -35,6 +35,11 @@ def splits_of(rows: TrainingRows, seed: int) -> list[Split]:
                 f"{'none' if absent else 'every one'} is {quote(label)}. Both periods need more "
                 "than one class: add rows, or leave --time out."
             )
+    if rows.groups is not None and np.ptp(rows.groups[split.held_out]) == 0:
+        raise InputError(
+            f"The {counted(len(split.held_out), 'later row')} by --time are all in one group, "
+            "which gives no intervals. Leave out --group or --time."
+        )
     return [split]
 
 

@@ -16,8 +16,9 @@ from ginigrove.workflow.judging import Evidence, Record, ScoredRows, judge
 from ginigrove.workflow.model import Model, input_paths
 from ginigrove.workflow.notices import warn_caller
 from ginigrove.workflow.options import DEFAULT_CONFIDENCE, DEFAULT_TREES, TrainOptions, read_options
+from ginigrove.workflow.overlap import row_digests
 from ginigrove.workflow.predictor import Predictor
-from ginigrove.workflow.rows import TrainingRows, fingerprint, read_test_rows, read_training_rows
+from ginigrove.workflow.rows import TrainingRows, read_test_rows, read_training_rows
 from ginigrove.workflow.scale import Scale
 from ginigrove.workflow.validation import fit_and_validate
 
@@ -51,7 +52,7 @@ def train(
         positive=positive,
         goal=goal,
         test=test,
-        drop=(drop,) if isinstance(drop, str) else tuple(() if drop is None else drop),
+        drop=(drop,) if isinstance(drop, str | int) else tuple(() if drop is None else drop),
         group=group,
         time=time,
         seed=seed,
@@ -89,10 +90,10 @@ def train_model(source: Any, options: TrainOptions) -> Model:
         *_scarcity(rows, {"held-out": validated, "test": tested}),
     )
     record = Record(
-        validation.source, validation.basis, notices, fingerprint(rows.features),
-        int(options.seed), options.confidence, options.prevalence,
+        validation.source, validation.basis, notices, int(options.seed),
+        options.confidence, options.prevalence,
     )  # fmt: skip
-    evidence = Evidence(record, validated, tested)
+    evidence = Evidence(record, validated, tested, row_digests(rows.features))
     evaluation = replace(
         judge(evidence, scale, rows.classes, options.goal, None),
         target=rows.target,
@@ -123,9 +124,10 @@ def _scarcity(rows: TrainingRows, judged: dict[str, ScoredRows | None]) -> list[
     for name, part in judged.items():
         count = FEW_POSITIVES if part is None else int((part.codes == rows.positive).sum())
         if count < FEW_POSITIVES and not notices:
+            some = f"only {counted(count, name + ' row')}" if count else f"no {name} rows"
             message = (
-                f"The class {quote(label)} has only {counted(count, name + ' row')}, so the "
-                "figures are uncertain. Go by their intervals, and add rows if you can."
+                f"The class {quote(label)} has {some}, so the figures are uncertain. "
+                "Go by their intervals, and add rows if you can."
             )
             notices = [Notice("few_positives", message, rows.target, count)]
     return notices
