@@ -1,0 +1,166 @@
+// Draws the figures and works the slider. Every count comes from Python, one for each stop of the
+// slider; only the ratios that depend on the reader's beta and costs are worked out here.
+"use strict";
+
+const data = JSON.parse(document.getElementById("data").textContent);
+const byId = (id) => document.getElementById(id);
+
+function draw(figures) {
+  for (const [key, figure] of Object.entries(figures)) {
+    const place = document.querySelector(`[data-figure="${key}"]`);
+    // Plotly keeps and changes what it is given, and redraws only what differs from that.
+    const { data: traces, layout } = structuredClone(figure);
+    Plotly.react(place, traces, layout, { displayModeBar: false, responsive: true });
+  }
+}
+
+function countsAt(model, stop) {
+  const tp = model.tp[stop];
+  const fp = model.fp[stop];
+  return { tp, fp, fn: model.positives - tp, tn: model.negatives - fp };
+}
+
+// The counts expected at the prevalence in use, which is usually that of the rows.
+function restatedAt(model, stop) {
+  const { tp, fp, fn, tn } = countsAt(model, stop);
+  const [positive, negative] = model.weights;
+  return { tp: tp * positive, fp: fp * negative, fn: fn * positive, tn: tn * negative };
+}
+
+const recall = (c) => c.tp / (c.tp + c.fn);
+const precision = (c) => c.tp / (c.tp + c.fp);
+const cost = (c, prices) => prices.fp * c.fp + prices.fn * c.fn;
+
+function fbeta(c, beta) {
+  const miss = Math.min(beta, 1) ** 2;
+  const alarm = Math.max(beta, 1) ** -2;
+  const found = (miss + alarm) * c.tp;
+  return found / (found + miss * c.fn + alarm * c.fp);
+}
+
+function percent(share) {
+  if (Number.isNaN(share)) return "undefined";
+  if (share > 0 && share < 0.0005) return "<0.1%";
+  if (share >= 0.9995 && share < 1) return ">99.9%";
+  return `${(100 * share).toFixed(1)}%`;
+}
+
+function amount(value) {
+  if (Number.isNaN(value)) return "undefined";
+  const digits = value < 100 ? { maximumSignificantDigits: 4 } : { maximumFractionDigits: 2 };
+  return value.toLocaleString("en", digits);
+}
+
+// Of equally good stops, the one that flags fewest rows, as in Python.
+function bestStop(merits) {
+  const known = merits.map((merit) => (Number.isNaN(merit) ? -Infinity : merit));
+  return known.lastIndexOf(Math.max(...known));
+}
+
+function startSlider() {
+  const slider = byId("slider");
+  const typed = byId("typed");
+  let model;
+  let drawing = false;
+
+  const setting = (id) => (byId(id).validity.valid ? byId(id).valueAsNumber : NaN);
+  const beta = () => setting("beta");
+  const prices = () => ({ fp: setting("cost-fp"), fn: setting("cost-fn") });
+  const everyStop = () => model.thresholds.map((_, stop) => restatedAt(model, stop));
+  const allFbetas = (weight = beta()) => everyStop().map((c) => fbeta(c, weight));
+  const allCosts = (price = prices()) => everyStop().map((c) => cost(c, price));
+
+  function showNumbers() {
+    const stop = slider.valueAsNumber;
+    const threshold = model.thresholds[stop];
+    const c = restatedAt(model, stop);
+    const texts = {
+      recall: percent(recall(c)),
+      precision: percent(precision(c)),
+      fbeta: percent(fbeta(c, beta())),
+      cost: amount(cost(c, prices())),
+    };
+    for (const [cell, count] of Object.entries(countsAt(model, stop))) texts[cell] = amount(count);
+    for (const place of document.querySelectorAll("[data-show]")) {
+      place.textContent = texts[place.dataset.show];
+    }
+    typed.value = threshold;
+    slider.setAttribute(
+      "aria-valuetext",
+      `${threshold}: ${texts.tp} found, ${texts.fn} missed, ${texts.fp} false alarms`,
+    );
+    byId("reset").disabled = stop === model.chosen;
+    byId("highest").disabled = Number.isNaN(beta());
+    byId("cheapest").disabled = Number.isNaN(cost(c, prices()));
+    if (model.command) {
+      byId("command").textContent = `${model.command} ${threshold}`;
+      byId("copy").textContent = "Copy";
+    }
+  }
+
+  function moveFigures() {
+    const { figures } = model;
+    const threshold = Number(model.thresholds[slider.valueAsNumber]);
+    const c = restatedAt(model, slider.valueAsNumber);
+    const trace = (key, uid) => figures[key].data.find((each) => each.uid === uid);
+    const moveDot = (key, x, y) => Object.assign(trace(key, "dot"), { x: [x], y: [y] });
+
+    for (const shape of [...figures.scores.layout.shapes, ...figures.trade_off.layout.shapes]) {
+      shape.x0 = threshold;
+      if (shape.type === "line") shape.x1 = threshold;
+    }
+    trace("trade_off", "curve").y = allFbetas();
+    trace("cost", "curve").y = allCosts();
+    trace("beta", "curve").y = trace("beta", "curve").x.map((weight) => fbeta(c, weight));
+    moveDot("precision_recall", recall(c), precision(c));
+    moveDot("roc", c.fp / (c.fp + c.tn), recall(c));
+    moveDot("cost", threshold, cost(c, prices()));
+    moveDot("beta", beta(), fbeta(c, beta()));
+    draw(figures);
+  }
+
+  // The numbers change at once. The figures take longer, so they catch up once a frame.
+  function update() {
+    showNumbers();
+    if (drawing) return;
+    drawing = true;
+    requestAnimationFrame(() => {
+      drawing = false;
+      moveFigures();
+    });
+  }
+
+  function goTo(stop) {
+    slider.value = stop;
+    update();
+  }
+
+  function choose(index) {
+    model = data.models[index];
+    slider.max = model.thresholds.length - 1;
+    goTo(model.chosen);
+  }
+
+  function goToTyped() {
+    if (Number.isNaN(typed.valueAsNumber)) return update();
+    goTo(bestStop(model.thresholds.map((each) => -Math.abs(each - typed.valueAsNumber))));
+  }
+
+  function copyCommand() {
+    getSelection().selectAllChildren(byId("command"));
+    // navigator.clipboard is missing where the page is served without TLS.
+    if (document.execCommand("copy")) byId("copy").textContent = "Copied";
+  }
+
+  for (const id of ["slider", "beta", "cost-fp", "cost-fn"]) byId(id).oninput = update;
+  typed.onchange = goToTyped;
+  byId("reset").onclick = () => goTo(model.chosen);
+  byId("highest").onclick = () => goTo(bestStop(allFbetas()));
+  byId("cheapest").onclick = () => goTo(bestStop(allCosts().map((total) => -total)));
+  byId("copy")?.addEventListener("click", copyCommand);
+  byId("model")?.addEventListener("change", (event) => choose(event.target.selectedIndex));
+  choose(0);
+}
+
+if (data.models.length) startSlider();
+draw(data.figures);

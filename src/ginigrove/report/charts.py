@@ -1,0 +1,44 @@
+"""Which figures a report has."""
+
+from typing import Any
+
+from ginigrove.report import class_charts, threshold_charts
+from ginigrove.report.content import Content, Entry
+from ginigrove.report.drawing import Chart, literal
+from ginigrove.report.forest_charts import forest_charts
+
+
+def slidable(content: Content) -> list[Entry]:
+    return [entry for entry in content.entries if entry.scored.stops is not None]
+
+
+def still_charts(content: Content) -> dict[str, Chart]:
+    """The figures that do not follow the slider."""
+    evaluation, rivals = content.evaluation, slidable(content)
+    charts = {"calibration": class_charts.calibration(content.entries)}
+    if evaluation.positive is None:
+        charts["matrix"] = class_charts.matrix(evaluation)
+    if not rivals:
+        charts |= threshold_charts.threshold_charts(content.entries[0])
+    if len(rivals) > 1:
+        charts["compared_precision_recall"] = threshold_charts.precision_recall(rivals)
+        charts["compared_roc"] = threshold_charts.roc(rivals)
+    if content.insight is not None:
+        charts |= forest_charts(evaluation, content.insight)
+    return {key: chart for key, chart in charts.items() if chart is not None}
+
+
+def plotly_figures(content: Content) -> dict[str, Any]:
+    """The report's figures as `plotly.graph_objects.Figure`s, each with its title."""
+    from plotly.graph_objects import Figure
+
+    charts = threshold_charts.threshold_charts(content.entries[0]) | still_charts(content)
+    return {
+        key: Figure(chart.figure).update_layout(
+            template="none",
+            title={"text": literal(chart.title), "x": 0.01, "y": 0.97, "yanchor": "top"},
+            height=chart.figure["layout"]["height"] + 120,
+            margin_t=80,
+        )
+        for key, chart in charts.items()
+    }

@@ -1,0 +1,86 @@
+"""What a report shows, as plain data."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from ginigrove.metrics.formulas import Counts
+from ginigrove.metrics.inputs import Array
+from ginigrove.metrics.results import Comparison, Evaluation
+from ginigrove.runtime.errors import Notice
+
+
+class Stops(NamedTuple):
+    """The thresholds that the slider offers, ascending, each with its exact counts."""
+
+    thresholds: Array
+    counts: Counts
+    chosen: int
+    """The place of the evaluation's own threshold."""
+
+
+class Spread(NamedTuple):
+    """The rows of each class whose scores lie between successive edges."""
+
+    edges: Array
+    positives: Array
+    negatives: Array
+
+
+class Reliability(NamedTuple):
+    """Rows in bands of probability: the mean promised, and the share that came true."""
+
+    promised: Array
+    observed: Array
+    low: Array
+    high: Array
+    rows: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """One model's scores, summarised. Only a positive class has `stops` and a `spread`."""
+
+    stops: Stops | None = None
+    spread: Spread | None = None
+    reliability: Reliability | None = None
+
+
+class Command(NamedTuple):
+    """A command that `--threshold T` completes, and a sentence that introduces it."""
+
+    purpose: str
+    words: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """A model in the report."""
+
+    name: str
+    evaluation: Evaluation
+    scored: Scored = field(default_factory=Scored)
+    score_name: str = "probability"
+    command: Command | None = None
+    description: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class Content:
+    entries: tuple[Entry, ...]
+    """The report opens with the first."""
+    basis: str
+    """What the rows behind the figures are, in words."""
+    reading: str | None
+    warnings: tuple[Notice, ...]
+    comparison: Comparison | None = None
+    verdict: str = ""
+    insight: dict[str, Any] | None = None
+    """For a forest, `workflow.insight.Insight` as JSON."""
+    tree: dict[str, Any] | None = None
+    """For a forest, `workflow.tree_view.TreeView` as JSON."""
+    positive_column: int | None = None
+    """The positive class's place among the tree's classes."""
+
+    @property
+    def evaluation(self) -> Evaluation:
+        return self.entries[0].evaluation

@@ -1,0 +1,116 @@
+"""What all figures share: colours, layout, and users' text made safe for Plotly.
+
+A figure is Plotly's plain JSON. Its Python classes are slow to import and to build, and the page
+needs none of them.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from rich.cells import cell_len, chop_cells
+
+from ginigrove.tables.text import printable
+
+Json = dict[str, Any]
+
+INK, MUTED, GRID = "#1c2530", "#5b6673", "#e6e9ed"
+FOUND, ALARM, MISSED, QUIET, BLUE = "#0b7a6b", "#c77700", "#b8324b", "#8793a1", "#2b62c4"
+SERIES = (FOUND, BLUE, ALARM, MISSED, "#7a4fb5", QUIET)
+FONT = "system-ui, -apple-system, 'Segoe UI', Roboto, sans-serif"
+HEIGHT = 280
+
+# Plotly reads tags and entities, $...$ as TeX and %{...} as a template, and has no plain mode.
+_ENTITIES = {ord(letter): f"&#{ord(letter)};" for letter in "&<>$%"}
+
+
+class Chart(NamedTuple):
+    title: str
+    reading: str
+    """One sentence on how to read it."""
+    figure: Json
+
+
+def literal(value: object, most: int = 80) -> str:
+    """A user's text as Plotly must be given it to show it unchanged, cut to `most` cells."""
+    text = printable(str(value))
+    if cell_len(text) > most:
+        half = (most - 1) // 2
+        text = f"{chop_cells(text, half)[0]}…{chop_cells(text[::-1], half)[0][::-1]}"
+    return text.translate(_ENTITIES)
+
+
+def numbers(values: Any) -> list[float | None]:
+    """Six digits are finer than any screen, and keep the page small. NaN is a gap."""
+    listed = np.asarray(values, dtype=np.float64).ravel().tolist()
+    return [float(f"{value:.6g}") if math.isfinite(value) else None for value in listed]
+
+
+def axis(title: str = "", **settings: Any) -> Json:
+    # A fixed range lets a finger scroll the page rather than zoom the figure.
+    return {
+        "title": {"text": title, "standoff": 8, "font": {"size": 12}},
+        "gridcolor": GRID,
+        "zeroline": False,
+        "automargin": True,
+        "fixedrange": True,
+    } | settings
+
+
+def share_axis(title: str = "", **settings: Any) -> Json:
+    return axis(title, **{"tickformat": ".0%", "range": [-0.03, 1.03]} | settings)
+
+
+def name_axis(names: Sequence[object], most: int, title: str = "", **settings: Any) -> Json:
+    """Names at 0, 1, 2... Given as data, Plotly would take some for numbers or dates."""
+    ticks = {"tickvals": list(range(len(names))), "ticktext": [literal(n, most) for n in names]}
+    return axis(title, showgrid=False, **ticks, **settings)
+
+
+def figure(traces: list[Json], x: Json, y: Json, **layout: Any) -> Json:
+    shared = {
+        "xaxis": x,
+        "yaxis": y,
+        "height": HEIGHT,
+        "margin": {"l": 8, "r": 12, "t": 8, "b": 8},
+        "font": {"family": FONT, "size": 12, "color": MUTED},
+        "paper_bgcolor": "white",
+        "plot_bgcolor": "white",
+        "showlegend": sum("name" in trace for trace in traces) > 1,
+        "legend": {"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"},
+        "hoverlabel": {"font": {"family": FONT}, "namelength": -1},
+        "dragmode": False,
+    }
+    for trace in traces:
+        trace["showlegend"] = "name" in trace
+    return {"data": traces, "layout": shared | layout}
+
+
+def line(x: Any, y: Any, colour: str, hover: str, **settings: Any) -> Json:
+    return {
+        "type": "scatter",
+        "mode": "lines",
+        "x": numbers(x),
+        "y": numbers(y),
+        "line": {"color": colour, "width": 2},
+        "hovertemplate": f"{hover}<extra></extra>",
+    } | settings
+
+
+def guide(x: Any, y: Any) -> Json:
+    """A dotted line to compare with."""
+    dotted = {"color": QUIET, "width": 1.5, "dash": "dot"}
+    return {"type": "scatter", "mode": "lines", "x": numbers(x), "y": numbers(y)} | {
+        "line": dotted,
+        "hoverinfo": "skip",
+    }
+
+
+def error_bars(values: Any, low: Any, high: Any, colour: str) -> Json:
+    reach = {"array": numbers(high - values), "arrayminus": numbers(values - low)}
+    return {"type": "data", "color": colour, "thickness": 1.2, "width": 3} | reach
+
+
+def colour_of(index: int) -> str:
+    return SERIES[index % len(SERIES)]

@@ -1,0 +1,112 @@
+"""The report as one HTML file, and the short form that a notebook shows."""
+
+import base64
+import functools
+import hashlib
+import math
+from importlib.resources import files
+from typing import Any
+
+import jinja2
+from markupsafe import Markup
+
+from ginigrove.metrics.formulas import Counts
+from ginigrove.report import words
+from ginigrove.report.charts import slidable, still_charts
+from ginigrove.report.class_charts import matrix_pixels
+from ginigrove.report.content import Content, Entry
+from ginigrove.report.drawing import Chart, Json
+from ginigrove.report.forest_charts import LEADING_COLUMNS
+from ginigrove.report.shell import shell_line
+from ginigrove.report.threshold_charts import priorities, threshold_charts
+from ginigrove.tables.text import counted, printable
+
+_LISTED_COLUMNS = 500
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src "
+
+
+def page(content: Content) -> str:
+    still, entries = still_charts(content), slidable(content)
+    moving = [threshold_charts(entry) for entry in entries]
+    data = {"figures": _figures(still), "models": list(map(_slider_data, entries, moving))}
+    scripts = [_text_of("plotly", "package_data/plotly.min.js"), _asset("report.js")]
+    return _render(
+        "page.html",
+        content,
+        charts=still | (moving[0] if moving else {}),
+        slidable=entries,
+        priorities=priorities(content.evaluation),
+        matrix_pixels=matrix_pixels(len(content.evaluation.labels)),
+        leading_columns=LEADING_COLUMNS,
+        listed_columns=_LISTED_COLUMNS,
+        data=data,
+        style=Markup(_asset("report.css")),
+        scripts=list(map(Markup, scripts)),
+        # The browser then runs these two scripts and nothing else, and fetches nothing.
+        policy=_POLICY + " ".join(map(_digest, scripts)),
+    )
+
+
+def notebook_display(content: Content) -> str:
+    """No script and no figure, so it is small and survives a notebook's sanitiser."""
+    return _render("notebook.html", content)
+
+
+def _slider_data(entry: Entry, charts: dict[str, Chart]) -> Json:
+    stops, command = entry.scored.stops, entry.command
+    assert stops is not None
+    tp, fp, fn, tn = (cell.astype(int).tolist() for cell in stops.counts)
+    positives, negatives = tp[0] + fn[0], fp[0] + tn[0]
+    restated = Counts(positives, negatives, 0, 0).restated(entry.evaluation.prevalence)
+    return {
+        # As text, since JavaScript would spell some of them differently.
+        "thresholds": list(map(repr, stops.thresholds.tolist())),
+        "tp": tp,
+        "fp": fp,
+        "positives": positives,
+        "negatives": negatives,
+        "weights": [restated.tp / positives, restated.fp / negatives]
+        if entry.evaluation.prevalence is not None
+        else [1, 1],
+        "chosen": stops.chosen,
+        "command": command and printable(shell_line(*command.words, "--threshold")),
+        "figures": _figures(charts),
+    }
+
+
+def _figures(charts: dict[str, Chart]) -> Json:
+    return {key: chart.figure for key, chart in charts.items()}
+
+
+def _render(template: str, content: Content, **values: Any) -> str:
+    loaded = _environment().get_template(template)
+    return loaded.render(content=content, e=content.evaluation, **values)
+
+
+@functools.cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("ginigrove.report"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        finalize=lambda value: printable(value) if type(value) is str else value,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies["json.dumps_kwargs"] = {"allow_nan": False, "separators": (",", ":")}
+    environment.globals |= {"words": words, "counted": counted}
+    environment.filters |= {"whole": lambda count: f"{round(count):,}", "percent": words.percent}
+    environment.tests["nan"] = math.isnan
+    return environment
+
+
+def _asset(name: str) -> str:
+    return _text_of("ginigrove.report", f"assets/{name}")
+
+
+def _text_of(package: str, path: str) -> str:
+    return files(package).joinpath(path).read_text(encoding="utf-8")
+
+
+def _digest(script: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()}'"

@@ -1,0 +1,189 @@
+"""An evaluation in plain words, for a reader who has never heard of F1."""
+
+import math
+from collections import Counter
+from typing import NamedTuple
+
+from ginigrove.metrics.goals import ClassCosts, Cost, FBeta, Floor, Top, parse_goal
+from ginigrove.metrics.results import Evaluation, Label
+from ginigrove.tables.text import counted
+
+_NAMES = {
+    "roc_auc": "ROC AUC",
+    "mcc": "MCC",
+    "npv": "NPV",
+    "cost": "Cost per row",
+    "flagged": "Share flagged",
+}
+_OF_A_CUT = {
+    "recall": "Of the real cases, the share that is flagged",
+    "precision": "Of the flagged rows, the share that is real",
+    "f1": "Recall and precision in one score, high only if both are",
+    "specificity": "Of the other rows, the share that is left alone",
+    "npv": "Of the rows left alone, the share that is not a real case",
+    "flagged": "Of all rows, the share that is flagged",
+    "balanced_accuracy": "Accuracy if both kinds of row were equally common",
+    "roc_auc": "How often a real case outscores another row; 0.5 is chance",
+    "average_precision": "Precision, averaged over all thresholds",
+}
+_OF_CLASSES = {
+    "recall": "Of a class's rows, the share that is recognised; mean of the classes",
+    "precision": "Of the rows given a class, the share that is right; mean of the classes",
+    "f1": "Recall and precision in one score; mean of the classes",
+    "balanced_accuracy": "Accuracy if all classes were equally common",
+    "roc_auc": "How often a class's row outscores another row; 0.5 is chance",
+    "average_precision": "Precision over all thresholds; mean of the classes",
+}
+_OF_EITHER = {
+    "accuracy": "Of all rows, the share that it gets right",
+    "cost": "What the mistakes cost, spread over all rows",
+    "mcc": "Correlation of the calls with the truth; 0 is chance, 1 perfect",
+    "kappa": "Agreement with the truth beyond chance; 0 is chance, 1 perfect",
+}
+_FLOORS = {
+    "recall": "find at least {} of the real cases",
+    "precision": "have at least {} of the flags be real",
+    "specificity": "leave at least {} of the other rows alone",
+    "npv": "be right about at least {} of the rows left alone",
+}
+_NOT_SHARES = ("cost", "mcc", "kappa", "roc_auc")
+_MOST_MISTAKES = 8
+
+
+class Tally(NamedTuple):
+    """What one way of deciding gets right. `found` counts real cases, or else classes."""
+
+    right: int
+    found: int
+    findable: int
+
+
+def metric_name(key: str) -> str:
+    return _NAMES.get(key, key.replace("_", " ").capitalize())
+
+
+def meaning(key: str, evaluation: Evaluation) -> str:
+    own = _OF_CLASSES if evaluation.positive is None else _OF_A_CUT
+    return (own | _OF_EITHER).get(key, f"Like F1, with recall {key[1:]} times as important")
+
+
+def metric_order(evaluation: Evaluation) -> list[str]:
+    return list(dict.fromkeys(["recall", "precision", *evaluation.metrics]))
+
+
+def percent(share: float) -> str:
+    """Never 0% or 100% unless it is so."""
+    if math.isnan(share):
+        return "undefined"
+    if 0 < share < 0.0005 or 0.9995 <= share < 1:
+        return "<0.1%" if share < 0.5 else ">99.9%"
+    return f"{share:.1%}"
+
+
+def measure(value: float, key: str) -> str:
+    return f"{value:,.3f}" if key in _NOT_SHARES and not math.isnan(value) else percent(value)
+
+
+def gap(value: float, key: str) -> str:
+    """A difference between two measures, with shares in percentage points."""
+    if math.isnan(value):
+        return "undefined"
+    return f"{value:+,.3f}" if key in _NOT_SHARES else f"{100 * value:+.1f}"
+
+
+def other_label(evaluation: Evaluation) -> Label:
+    return next(label for label in evaluation.labels if label != evaluation.positive)
+
+
+def headline(evaluation: Evaluation) -> str:
+    rows = counted(evaluation.rows, "row")
+    if (c := evaluation.confusion) is None:
+        right = tally(evaluation).right
+        return f"Of {rows} it gets {right:,} right and {evaluation.rows - right:,} wrong."
+    tp, fp, fn = int(c.tp), int(c.fp), int(c.fn)
+    missed = f"{counted(fn, 'real case')} {_are(fn)} missed" if fn else "no real case is missed"
+    if not tp + fp:
+        return f"Of {rows} it flags none, and {missed}."
+    return f"Of {rows} it flags {tp + fp:,}; {tp:,} of those {_are(tp)} real, and {missed}."
+
+
+def tally(evaluation: Evaluation) -> Tally:
+    hits = [counts[index] for index, counts in enumerate(evaluation.matrix)]
+    if (c := evaluation.confusion) is not None:
+        return Tally(sum(hits), int(c.tp), int(c.tp + c.fn))
+    return Tally(sum(hits), sum(map(bool, hits)), sum(map(any, evaluation.matrix)))
+
+
+def majority(evaluation: Evaluation) -> tuple[Label, Tally]:
+    """The commonest class, and how always guessing it would do. A tie goes to flagging nothing."""
+    sizes = dict(zip(evaluation.labels, map(sum, evaluation.matrix), strict=True))
+    label = max(sizes, key=lambda label: (sizes[label], label != evaluation.positive))
+    findable = tally(evaluation).findable
+    found = 1 if evaluation.positive is None else findable * (label == evaluation.positive)
+    return label, Tally(sizes[label], found, findable)
+
+
+def commonest_mistakes(evaluation: Evaluation) -> list[tuple[tuple[Label, Label], int]]:
+    """Pairs of the true and the predicted class, each with its rows."""
+    mistakes = {
+        (true, predicted): count
+        for true, counts in zip(evaluation.labels, evaluation.matrix, strict=True)
+        for predicted, count in zip(evaluation.labels, counts, strict=True)
+        if count and true != predicted
+    }
+    return Counter(mistakes).most_common(_MOST_MISTAKES)
+
+
+def ranked_counts(classes: list[str], counts: list[float]) -> list[tuple[str, float]]:
+    """Two classes keep their order. More are listed from the largest, without the empty ones."""
+    pairs = list(zip(classes, counts, strict=True))
+    if len(pairs) <= 2:
+        return pairs
+    return sorted((pair for pair in pairs if pair[1]), key=lambda pair: -pair[1])
+
+
+def aim(evaluation: Evaluation) -> str:
+    """Why the threshold, or each row's class, is what it is."""
+    goal = parse_goal(evaluation.goal) if evaluation.goal else None
+    if isinstance(goal, ClassCosts):
+        return f"Mistakes are priced by {goal}."
+    if evaluation.threshold is None:
+        return ""
+    if goal is None or evaluation.stability is None:
+        return "The threshold was set beforehand."
+    if isinstance(goal, Floor):
+        wish = _FLOORS[goal.metric].format(f"{100 * goal.floor:g}%")
+        if evaluation.floor is not None and not evaluation.floor.supported:
+            return f"The aim was to {wish}. These rows cannot promise that; see the warnings."
+    elif isinstance(goal, Cost):
+        wish = f"cost least, when a false alarm costs {goal.fp:g} and a missed case {goal.fn:g}"
+    elif isinstance(goal, Top):
+        wish = f"flag at most {100 * goal.share:g}% of the rows"
+    elif isinstance(goal, FBeta):
+        lean = "missed cases" if goal.beta > 1 else "false alarms"
+        wish = "balance missed cases against false alarms"
+        wish += "" if goal.beta == 1 else f", with more weight on {lean}"
+    else:
+        wish = "do well on both kinds of row"
+    return f"The threshold was chosen to {wish} (goal {goal})."
+
+
+def provenance(evaluation: Evaluation, basis: str | None) -> str:
+    sentences = [f"The figures come from {basis}."]
+    if evaluation.corrected:
+        sentences.append(
+            "They are corrected for choosing the threshold on the same rows, so they differ a "
+            "little from the counts."
+        )
+    if evaluation.groups:
+        sentences.append(f"The intervals allow for {counted(evaluation.groups, 'group')}.")
+    if evaluation.prevalence is not None:
+        sentences.append(
+            f"They are restated for a prevalence of {100 * evaluation.prevalence:g}%; the counts "
+            "and probabilities are not."
+        )
+    return " ".join(sentences)
+
+
+def _are(count: int) -> str:
+    return "is" if count == 1 else "are"
