@@ -60,7 +60,7 @@ class Entry:
     evaluation: Evaluation
     scored: Scored = field(default_factory=Scored)
     score_name: str = "probability"
-    command: Command | None = None
+    commands: tuple[Command, ...] = ()
     description: str = ""
 
 

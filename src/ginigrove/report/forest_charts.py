@@ -45,9 +45,11 @@ _IMPORTANCES = {
 }
 
 
-def forest_charts(evaluation: Evaluation, insight: Json) -> dict[str, Chart | None]:
-    charts = {"trees": _trees(insight["oob_curve"])}
-    charts |= {f"importance_{key}": _importance(evaluation, key) for key in _IMPORTANCES}
+def forest_charts(evaluation: Evaluation, insight: Json | None) -> dict[str, Chart | None]:
+    charts = {f"importance_{key}": _importance(evaluation, key) for key in _IMPORTANCES}
+    if insight is None:
+        return charts
+    charts["trees"] = _trees(insight["oob_curve"])
     scale = _shared_range(insight["dependence"])
     for place, dependence in enumerate(insight["dependence"], 1):
         charts[f"dependence_{place}"] = _dependence(dependence, scale)

@@ -4,6 +4,7 @@ import base64
 import functools
 import hashlib
 import math
+import re
 from importlib.resources import files
 from typing import Any
 
@@ -53,7 +54,7 @@ def notebook_display(content: Content) -> str:
 
 
 def _slider_data(entry: Entry, charts: dict[str, Chart]) -> Json:
-    stops, command = entry.scored.stops, entry.command
+    stops = entry.scored.stops
     assert stops is not None
     tp, fp, fn, tn = (cell.astype(int).tolist() for cell in stops.counts)
     positives, negatives = tp[0] + fn[0], fp[0] + tn[0]
@@ -69,9 +70,14 @@ def _slider_data(entry: Entry, charts: dict[str, Chart]) -> Json:
         if entry.evaluation.prevalence is not None
         else [1, 1],
         "chosen": stops.chosen,
-        "command": command and printable(shell_line(*command.words, "--threshold")),
+        "commands": [_pasteable(*command.words, "--threshold") for command in entry.commands],
         "figures": _figures(charts),
     }
+
+
+def _pasteable(*words: str) -> str:
+    # A column's name is found whatever its spacing, so a line break in one can become a space.
+    return printable(re.sub(r"[\t\r\n]", " ", shell_line(*words)))
 
 
 def _figures(charts: dict[str, Chart]) -> Json:

@@ -92,10 +92,10 @@ function startSlider() {
     byId("reset").disabled = stop === model.chosen;
     byId("highest").disabled = Number.isNaN(beta());
     byId("cheapest").disabled = Number.isNaN(cost(c, prices()));
-    if (model.command) {
-      byId("command").textContent = `${model.command} ${threshold}`;
-      byId("copy").textContent = "Copy";
-    }
+    document.querySelectorAll(".command").forEach((place, index) => {
+      place.textContent = `${model.commands[index]} ${threshold}`;
+      place.nextElementSibling.textContent = "Copy";
+    });
   }
 
   function moveFigures() {
@@ -146,10 +146,10 @@ function startSlider() {
     goTo(bestStop(model.thresholds.map((each) => -Math.abs(each - typed.valueAsNumber))));
   }
 
-  function copyCommand() {
-    getSelection().selectAllChildren(byId("command"));
+  function copyCommand({ target: button }) {
+    getSelection().selectAllChildren(button.previousElementSibling);
     // navigator.clipboard is missing where the page is served without TLS.
-    if (document.execCommand("copy")) byId("copy").textContent = "Copied";
+    if (document.execCommand("copy")) button.textContent = "Copied";
   }
 
   for (const id of ["slider", "beta", "cost-fp", "cost-fn"]) byId(id).oninput = update;
@@ -157,7 +157,7 @@ function startSlider() {
   byId("reset").onclick = () => goTo(model.chosen);
   byId("highest").onclick = () => goTo(bestStop(allFbetas()));
   byId("cheapest").onclick = () => goTo(bestStop(allCosts().map((total) => -total)));
-  byId("copy")?.addEventListener("click", copyCommand);
+  for (const button of document.querySelectorAll(".copy")) button.onclick = copyCommand;
   byId("model")?.addEventListener("change", (event) => choose(event.target.selectedIndex));
   choose(0);
 }

@@ -1,0 +1,47 @@
+"""The rows behind an evaluation. Only a report needs them, so nothing is worked out until then."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ginigrove.metrics.inputs import Array, as_scores
+from ginigrove.metrics.labels import encode, label_list
+from ginigrove.metrics.results import Evaluation, stored_label
+
+
+class JudgedRows(NamedTuple):
+    truth: Array
+    """Whether each row is positive or, with no positive class, its column of `scores`."""
+    scores: Array
+    calibrate: Callable[[Array], Array] | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Backing:
+    rows: JudgedRows | None = None
+    score_name: str = "probability"
+    """Empty for predicted labels."""
+    inputs: tuple[Path, ...] = ()
+    """The files that it came from, which a report must not replace."""
+
+
+def judged_rows(
+    evaluation: Evaluation, truth: Any, scores: Any, classes: Sequence[Any] | None
+) -> JudgedRows | None:
+    """From the arguments that gave `evaluation`. A copy, since the caller may change them later."""
+    coded = encode(truth)
+    values = as_scores(scores, len(coded.codes))
+    labels = list(map(stored_label, coded.labels))
+    columns = labels if classes is None else list(map(stored_label, label_list(classes, "classes")))
+    if evaluation.positive is None:
+        places = np.array([columns.index(label) if label in columns else -1 for label in labels])
+        return JudgedRows(places[coded.codes], values.copy())
+    if values.ndim == 2:
+        if evaluation.positive not in columns:
+            return None
+        values = values[:, columns.index(evaluation.positive)]
+    is_positive = np.array([label == evaluation.positive for label in labels])
+    return JudgedRows(is_positive[coded.codes], values.copy())

@@ -1,0 +1,75 @@
+import numpy as np
+import pytest
+from sklearn.metrics import precision_recall_curve
+
+from ginigrove.workflow.score_summary import summarise_classes, summarise_cut
+
+
+def scored(kind, rows, seed):
+    random = np.random.default_rng(seed)
+    is_positive = random.random(rows) < 0.1
+    is_positive[:2] = True, False
+    margin = random.normal(size=rows) + 1.5 * is_positive
+    scores = {
+        "probabilities": 1 / (1 + np.exp(3 - margin)),
+        "tied": np.round(1 / (1 + np.exp(-margin)), 1),
+        "margins": margin,
+        "timestamps": 1_700_000_000 + np.round(50 * margin),
+        "tiny": np.exp(10 * margin - 200),
+        "huge": margin * 1e307,
+        "constant": np.full(rows, 7.0),
+    }[kind]
+    return is_positive, scores
+
+
+KINDS = ["probabilities", "tied", "margins", "timestamps", "tiny", "huge", "constant"]
+
+
+@pytest.mark.parametrize("rows", [2, 40, 5_000])
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_stop_has_the_counts_of_its_printed_threshold(kind, rows):
+    is_positive, scores = scored(kind, rows, rows)
+    stops, spread, _ = vars(summarise_cut(is_positive, scores, float(scores[0]))).values()
+    assert stops.thresholds[stops.chosen] == scores[0]
+    assert (stops.thresholds[1:] > stops.thresholds[:-1]).all()
+    flagged = scores >= np.array([[float(repr(t))] for t in stops.thresholds.tolist()])
+    assert flagged[0].all() and not flagged[-1].any()
+    assert stops.counts.tp.tolist() == (flagged & is_positive).sum(axis=1).tolist()
+    assert stops.counts.fp.tolist() == (flagged & ~is_positive).sum(axis=1).tolist()
+    assert np.isfinite(spread.edges).all()
+    assert spread.positives.sum() == is_positive.sum()
+    assert spread.negatives.sum() == (~is_positive).sum()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_thinned_stops_keep_the_best_cut_for_any_beta_and_costs(seed):
+    is_positive, scores = scored("probabilities", 50_000, seed)
+    tp, fp, fn, _ = summarise_cut(is_positive, scores, 0.5).stops.counts
+    assert len(tp) < 1_000
+    precision, recall, _ = precision_recall_curve(is_positive, scores)
+    all_tp = np.rint(recall * is_positive.sum())
+    all_fn, all_fp = is_positive.sum() - all_tp, np.rint(all_tp / precision.clip(1e-9) - all_tp)
+    sound = precision > 0
+    for weight in (0.04, 0.3, 1, 4, 25):
+        assert (fp + weight * fn).min() == pytest.approx((all_fp + weight * all_fn)[sound].min())
+        best = (all_tp / ((1 + weight) * all_tp + weight * all_fn + all_fp))[sound].max()
+        assert (tp / ((1 + weight) * tp + weight * fn + fp)).max() == pytest.approx(best, rel=1e-12)
+
+
+def test_calibration_bands_tell_honest_probabilities_from_boastful_ones():
+    random = np.random.default_rng(0)
+    chance = random.beta(0.5, 8, 50_000)
+    is_positive = random.random(len(chance)) < chance
+    honest = summarise_cut(is_positive, chance, 0.5).reliability
+    assert honest.rows.sum() == len(chance) and len(honest.rows) >= 10
+    assert np.mean((honest.low <= honest.promised) & (honest.promised <= honest.high)) > 0.8
+    boastful = summarise_cut(is_positive, np.sqrt(chance), 0.5).reliability
+    assert (boastful.high < boastful.promised).all()
+
+
+def test_only_probabilities_are_checked_for_calibration():
+    assert summarise_cut(*scored("margins", 100, 0), 0.0).reliability is None
+    codes, scores = np.array([0, 1, 2, 2]), np.eye(3)[[0, 1, 2, 0]] * 0.7 + 0.1
+    bands = summarise_classes(codes, scores).reliability
+    assert (bands.promised, bands.observed) == (pytest.approx([0.8]), pytest.approx([0.75]))
+    assert summarise_classes(codes, np.log(scores)).reliability is None
