@@ -107,7 +107,9 @@ class Twin:
         is_legal = np.ones(len(lefts), bool)
         for side in (lefts, ~lefts):
             is_legal &= side.sum(axis=1) >= self.settings.min_leaf_rows
-            is_legal &= side @ self.weights[rows] >= self.settings.min_leaf_share * self.weights.sum()
+            is_legal &= (
+                side @ self.weights[rows] >= self.settings.min_leaf_share * self.weights.sum()
+            )
         if direction := self.direction(column):
             low, high = (side[:, 1] / np.maximum(side.sum(axis=1), 1e-300) for side in sides)
             is_legal &= (high - low) * direction >= 0

@@ -50,7 +50,9 @@ def _polars_column(series: Any) -> Column:
         return _polars_column(text.cast(pl.Enum(text.drop_nulls().unique())))
     if series.dtype in (pl.Date, pl.Datetime, pl.Duration):
         return _moments(series.to_numpy())
-    if series.dtype.is_nested() or series.dtype in (pl.Object, pl.Binary):
+    if series.dtype == pl.Object:
+        return array_column(series.to_numpy())
+    if series.dtype.is_nested() or series.dtype == pl.Binary:
         raise ValueError(f"Column {series.name!r} holds {series.dtype}, not numbers or text.")
     if series.dtype in (pl.Int64, pl.UInt64):
         return np.ma.array(series.fill_null(0).to_numpy(), mask=series.is_null().to_numpy())

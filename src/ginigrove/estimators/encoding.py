@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,7 +24,7 @@ from ginigrove.estimators.columns import (
 from ginigrove.forest.matrix import Matrix
 
 # A numeric array stays whole, so that a wide one is neither split up nor copied.
-Table = NDArray[Any] | sparray | list[Column]
+Table: TypeAlias = NDArray[Any] | sparray | list[Column]
 
 
 def read_input(X: Any, estimator: Any) -> Table:
@@ -118,7 +118,7 @@ class Encoding:
 
 def _columns(table: Table) -> list[Column]:
     if issparse(table):
-        raise ValueError("Categorical features are not supported with sparse input.")
+        raise NotImplementedError("Categorical features not supported with sparse input.")
     return list(table.T) if isinstance(table, np.ndarray) else table
 
 
@@ -171,11 +171,16 @@ def marked_categories(choice: Any, table: Table, names: NDArray[Any] | None) -> 
         if names is None or not np.isin(chosen, names).all():
             raise ValueError(f"categorical_features names a column that X lacks: {choice!r}.")
         return np.isin(names, chosen)
-    is_mask = chosen.dtype.kind == "b" and chosen.shape == mask.shape
-    if not is_mask and not (chosen.dtype.kind in "iu" and np.isin(chosen, range(n_columns)).all()):
+    if chosen.dtype.kind not in "biu":
         raise ValueError(
-            f"categorical_features must be names, indices below {n_columns} or a mask of that "
-            f"length, not {choice!r}."
+            f"categorical_features must be an array-like of bool, int or str: {choice}"
+        )
+    if chosen.dtype.kind == "b" and chosen.shape != mask.shape:
+        raise ValueError(f"categorical_features as a boolean mask must have shape {mask.shape}.")
+    if chosen.dtype.kind != "b" and not np.isin(chosen, range(n_columns)).all():
+        raise ValueError(
+            f"categorical_features as indices must be in [0, n_features - 1], and X has "
+            f"{n_columns} features: {choice}"
         )
     mask[chosen] = True
     return mask

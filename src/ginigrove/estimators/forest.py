@@ -1,36 +1,34 @@
 """The scikit-learn face of the forest."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import sklearn.ensemble
-from joblib import effective_n_jobs
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, MultiOutputMixin
-from sklearn.tree import DecisionTreeClassifier
+from sklearn.base import ClassifierMixin, MultiOutputMixin
 from sklearn.utils import Tags, check_consistent_length, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ginigrove.estimators import sklearn_trees
 from ginigrove.estimators.encoding import Encoding, marked_categories, read_input, table_shape
+from ginigrove.estimators.ensemble import TreeEnsemble
 from ginigrove.estimators.out_of_bag import check_scorable, score_out_of_bag
 from ginigrove.estimators.parameters import CONSTRAINTS, resolve_extras, resolve_settings
-from ginigrove.estimators.sampling import Sampling, in_bag_bits, plan_training
+from ginigrove.estimators.sampling import in_bag_bits, plan_training
 from ginigrove.estimators.targets import Classes, Target, read_target
 from ginigrove.forest.importance import impurity_importance
 from ginigrove.forest.matrix import Matrix
-from ginigrove.forest.prediction import find_leaves, predict_probabilities
+from ginigrove.forest.prediction import predict_probabilities
 from ginigrove.forest.training import grow_forest
-from ginigrove.forest.trees import Trees, join_trees
+from ginigrove.forest.trees import join_trees
 from ginigrove.runtime.progress import listening
 
 _FITTED = ("_trees", "_converted", "oob_score_", "oob_decision_function_")
 
 
-class RandomForestClassifier(ClassifierMixin, MultiOutputMixin, MetaEstimatorMixin, BaseEstimator):
+class RandomForestClassifier(ClassifierMixin, MultiOutputMixin, TreeEnsemble):
     """A random forest with exact Gini splits, taking scikit-learn's arguments.
 
     `X` is an array, a sparse matrix or a pandas or Polars frame. It may hold missing values and
@@ -60,8 +58,6 @@ class RandomForestClassifier(ClassifierMixin, MultiOutputMixin, MetaEstimatorMix
     _parameter_constraints = CONSTRAINTS
     # Groups meant for a splitter must pass by, as they do scikit-learn's forest.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": False}
-    estimator = DecisionTreeClassifier()
-    estimator_params = sklearn.ensemble.RandomForestClassifier().estimator_params
 
     def __init__(
         self,
@@ -128,7 +124,7 @@ class RandomForestClassifier(ClassifierMixin, MultiOutputMixin, MetaEstimatorMix
         else:
             # A fit that fails or is interrupted must not leave old trees beside new columns.
             for name in _FITTED:
-                vars(self).pop(name, None)
+                self.__dict__.pop(name, None)
             matrix, target = self._learn_columns(X, y), self._learn_classes(y)
         check_consistent_length(matrix.cells, target.codes, groups)
         if self.oob_score:
@@ -165,49 +161,6 @@ class RandomForestClassifier(ClassifierMixin, MultiOutputMixin, MetaEstimatorMix
         outputs = zip(self.classes_, shares, strict=True)
         return np.column_stack([classes[own.argmax(axis=1)] for classes, own in outputs])
 
-    def apply(self, X: Any) -> NDArray[np.intp]:
-        """Rows by trees: the leaf that each row ends in, numbered as in `estimators_`."""
-        leaves = self._find_leaves(X).T + self._trees.first_node[:-1]
-        return sklearn_trees.preorder_numbers(self._trees)[leaves]
-
-    def decision_path(self, X: Any) -> tuple[Any, NDArray[np.intp]]:
-        """A sparse matrix of the nodes that each row passes, and where each tree's nodes begin."""
-        leaves = self._find_leaves(X)
-        return sklearn_trees.decision_paths(self._trees, leaves)
-
-    def to_sklearn(self) -> sklearn.ensemble.RandomForestClassifier:
-        """The same forest as scikit-learn's own class, for tools that accept no other."""
-        return sklearn_trees.to_sklearn(self)
-
-    @property
-    def estimators_(self) -> list[DecisionTreeClassifier]:
-        if "_converted" not in vars(self):
-            self._converted = sklearn_trees.build_trees(self)
-        return self._converted
-
-    @estimators_.setter
-    def estimators_(self, estimators: list[DecisionTreeClassifier]) -> None:
-        """Forests are merged or cut down by assigning their trees."""
-        self._trees, self._converted = sklearn_trees.adopt_trees(self, estimators), list(estimators)
-        self._samplings = []
-
-    @property
-    def estimator_(self) -> DecisionTreeClassifier:
-        check_is_fitted(self)
-        return self.estimator
-
-    @property
-    def estimators_samples_(self) -> list[NDArray[np.int32]]:
-        check_is_fitted(self)
-        if not self._knows_bags():
-            raise AttributeError("The bags of trees that were loaded or assigned are not known.")
-        return [
-            np.repeat(np.arange(sampling.n_rows, dtype=np.int32), sampling.draws(seed))
-            if sampling.bagging
-            else np.arange(sampling.n_rows, dtype=np.int32)
-            for sampling, seed in zip(self._samplings, self._seeds, strict=True)
-        ]
-
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
         """Each column's share of the decrease in impurity. It favours columns with many values."""
@@ -220,19 +173,6 @@ class RandomForestClassifier(ClassifierMixin, MultiOutputMixin, MetaEstimatorMix
         check_is_fitted(self)
         return self._encoding.level_counts() > 0 if self._encoding.levels else None
 
-    def __len__(self) -> int:
-        check_is_fitted(self)
-        return self._trees.n_trees
-
-    def __getitem__(self, index: Any) -> Any:
-        return self.estimators_[index]
-
-    def __iter__(self) -> Iterator[DecisionTreeClassifier]:
-        return iter(self.estimators_)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: v for name, v in super().__getstate__().items() if name != "_converted"}
-
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_trees")
 
@@ -241,16 +181,6 @@ class RandomForestClassifier(ClassifierMixin, MultiOutputMixin, MetaEstimatorMix
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         tags.classifier_tags.multi_label = True
         return tags
-
-    @property
-    def _sampling(self) -> Sampling:
-        return self._samplings[-1]
-
-    def _knows_bags(self) -> bool:
-        return len(self._samplings) == self._trees.n_trees
-
-    def _threads(self) -> int:
-        return effective_n_jobs(self.n_jobs)
 
     def _classes(self) -> Classes:
         return [self.classes_] if self.n_outputs_ == 1 else self.classes_
@@ -301,9 +231,9 @@ class RandomForestClassifier(ClassifierMixin, MultiOutputMixin, MetaEstimatorMix
             trees = join_trees([self._trees, trees])
             seeds, samplings = self._seeds + seeds, self._samplings + samplings
         for name in _FITTED:
-            vars(self).pop(name, None)
-        self._trees: Trees = trees
-        self._seeds: list[int] = seeds
+            self.__dict__.pop(name, None)
+        self._trees = trees
+        self._seeds = seeds
         self._samplings = samplings
 
     def _encode(self, X: Any) -> Matrix:
@@ -315,10 +245,6 @@ class RandomForestClassifier(ClassifierMixin, MultiOutputMixin, MetaEstimatorMix
         if table is not X or names is not None or table_shape(table)[1] != self._encoding.n_columns:
             validate_data(self, X, reset=False, skip_check_array=True)
         return self._encoding.encode(table, names)
-
-    def _find_leaves(self, X: Any) -> NDArray[np.int32]:
-        matrix = self._encode(X)
-        return find_leaves(self._trees, matrix, self._threads())
 
     def _verbosity(self) -> AbstractContextManager[None]:
         def print_line(_: str, done: int, total: int) -> None:

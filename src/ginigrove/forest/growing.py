@@ -22,7 +22,7 @@ from ginigrove.forest.sparse_search import index_node
 from ginigrove.forest.splitting import ColumnDraw, column_to_divide, find_split
 from ginigrove.forest.trees import ALL_VALUES, NODE
 from ginigrove.forest.workspace import NO_GAIN, Node, Sample, Scratch
-from ginigrove.runtime.compile import inline, kernel
+from ginigrove.runtime.compile import inline, kernel, signed
 from ginigrove.runtime.lanes import WIDTH
 from ginigrove.runtime.pointers import Buffer, advance, pointers
 
@@ -86,7 +86,7 @@ def grow(
     while n_pending and not stop[0]:
         n_pending -= 1
         task = tree.pending[n_pending]
-        start, size, depth = task.start, np.int64(task.size), task.depth
+        start, size, depth = task.start, signed(task.size), task.depth
         record, rows, draws = (
             tree.nodes[task.node],
             advance(tree.rows, start),

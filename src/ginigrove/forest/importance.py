@@ -31,7 +31,7 @@ def split_decreases(tree: Trees, is_entropy: bool) -> NDArray[np.float64]:
     return decreases / tree.entry_weight.sum()
 
 
-def _shares(values: NDArray[np.float64]) -> NDArray[np.float64]:
+def _shares(values: Buffer) -> NDArray[np.float64]:
     return values / values.sum() if values.any() else values
 
 

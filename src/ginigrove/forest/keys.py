@@ -2,11 +2,9 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from ginigrove.forest.settings import SearchPaths
 from ginigrove.forest.workspace import Column, Node, Scratch
-from ginigrove.runtime.compile import inline, routine
+from ginigrove.runtime.compile import inline, routine, signed
 from ginigrove.runtime.lanes import (
     WIDTH,
     Lanes,
@@ -62,7 +60,7 @@ def gather_keys(column: Column, node: Node, keys: Buffer) -> tuple[int, int]:
     lowest = lane_min(minimum(low, where(inside, block, HIGHEST_KEY)))
     block = where(inside, block, lowest)
     store(keys, last, block)
-    return np.int64(lowest), np.int64(lane_max(maximum(high, block)))
+    return signed(lowest), signed(lane_max(maximum(high, block)))
 
 
 @inline
@@ -85,7 +83,7 @@ def choose_buckets(low: int, high: int, node: Node, paths: SearchPaths) -> Bucke
     affordable = node.items if node.tally else node.items // node.n_classes
     is_exact = high - low < min(max(2 << bucket_bits, affordable), paths.max_exact_buckets)
     shift = 0 if is_exact else max(bit_length(high - low) - bucket_bits, 0)
-    return Buckets(np.int64(low), shift, ((high - low) >> shift) + 1)
+    return Buckets(signed(low), shift, ((high - low) >> shift) + 1)
 
 
 @inline

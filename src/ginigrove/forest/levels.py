@@ -15,7 +15,7 @@ from ginigrove.forest.bagging import Bag
 from ginigrove.forest.nodes import row_weight
 from ginigrove.forest.ranking import READ_AHEAD, RankedColumns
 from ginigrove.forest.workspace import Sample
-from ginigrove.runtime.compile import kernel
+from ginigrove.runtime.compile import kernel, unsigned
 from ginigrove.runtime.pointers import Buffer
 
 # Each level is given this many rows with the bag's class shares, so that a level seen once or
@@ -80,8 +80,8 @@ def _first_component(shares: Buffer, weights: Buffer) -> NDArray[np.float64]:
 @kernel
 def _weigh_levels(codes: Buffer, sample: Sample, bag: Bag, weights: Buffer) -> None:
     for item, draws in enumerate(bag.draws):
-        row = np.uint32(bag.rows[item])
-        weights[codes[row], np.uint32(sample.labels[row])] += row_weight(row, draws, sample)
+        row = unsigned(bag.rows[item])
+        weights[codes[row], unsigned(sample.labels[row])] += row_weight(row, draws, sample)
 
 
 @kernel

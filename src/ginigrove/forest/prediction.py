@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from ginigrove.forest.matrix import Matrix
 from ginigrove.forest.trees import Trees
-from ginigrove.runtime.compile import inline, kernel
+from ginigrove.runtime.compile import inline, kernel, signed, unsigned
 from ginigrove.runtime.lanes import WIDTH, append_chosen, bits, lane_numbers, load
 from ginigrove.runtime.pointers import Buffer, advance, pointers
 from ginigrove.runtime.threads import blocks, map_in_threads
@@ -110,11 +110,11 @@ def _average_trees(trees: Trees, block: _Block, in_bag: Buffer, byte: int, sums:
         _descend(nodes, trees.level_ranks[tree], block, in_bag, tree, byte)
         for row in range(size):
             if block.leaves[row] >= 0:
-                leaf = nodes[np.uint32(block.leaves[row])]
+                leaf = nodes[unsigned(block.leaves[row])]
                 entry = first_entry + leaf.slot
                 # Never empty; and written so, the usual single entry costs no loop set-up.
                 while True:
-                    label = np.uint32(trees.entry_class[entry])
+                    label = unsigned(trees.entry_class[entry])
                     sums[row, label] += trees.entry_weight[entry] / leaf.value
                     entry += 1
                     if entry == first_entry + leaf.slot - leaf.child:
@@ -169,7 +169,7 @@ def _descend(
         end, count = min(first + _FLOCK, block.size), 0
         for start in range(first, end, WIDTH):
             rows = lane_numbers() + start
-            skipped = np.int64(in_bag[tree, byte + start // 8]) if len(in_bag) else 0
+            skipped = signed(in_bag[tree, byte + start // 8]) if len(in_bag) else 0
             count = append_chosen(block.rows, count, rows, bits(rows < end) & ~skipped)
         for row in range(first, end):
             block.leaves[row] = -1
@@ -187,7 +187,7 @@ def _step_down(nodes: Buffer, block: _Block, count: int) -> None:
     """Without a branch: a row in a leaf reads slot 0 and stays where it is."""
     for item in range(count):
         place = block.places[item]
-        node = nodes[np.uint32(place)]
+        node = nodes[unsigned(place)]
         in_leaf = node.child >> 31
         slots = advance(block.slots, 2 * block.n_columns * block.rows[item])
         child = node.child + (slots[node.slot & ~in_leaf] > node.value)

@@ -67,7 +67,7 @@ def prune(tree: Trees, kept: Mask) -> tuple[Trees, NDArray[np.intp]]:
     is_split = kept[remains]
     nodes["child"][is_split] = numbers[nodes["child"][is_split]]
     leaves = numbers[homes[_leaf_of_entries(tree)]]
-    weights = np.bincount(numbers[homes], tree.nodes["value"] * (tree.nodes["child"] < 0))
+    weights = np.bincount(numbers[homes], np.where(tree.nodes["child"] < 0, tree.nodes["value"], 0))
     nodes["value"][~is_split] = weights[~is_split]
     pruned = _with_entries(
         tree, nodes, leaves, tree.entry_class, tree.entry_weight, tree.entry_rows

@@ -21,8 +21,6 @@ Ties go to the column drawn first, then to missing on the right, then to the low
 
 from typing import NamedTuple
 
-import numpy as np
-
 from ginigrove.forest.keys import MISSING, Buckets, choose_buckets, gather_keys, replace_key
 from ginigrove.forest.levels import OrderedColumns
 from ginigrove.forest.many_classes import search_many_classes
@@ -50,7 +48,7 @@ from ginigrove.forest.workspace import (
     padded,
     with_totals,
 )
-from ginigrove.runtime.compile import inline
+from ginigrove.runtime.compile import inline, signed
 from ginigrove.runtime.lanes import WIDTH, bit_length
 from ginigrove.runtime.pointers import Buffer, advance
 from ginigrove.runtime.random import uniform
@@ -153,7 +151,7 @@ def _search_keys(
     if not node.tally:
         buckets = _buckets_for_many_classes(low, high, node, paths)
         return search_many_classes(buckets, node, scratch.items, floor, paths, scratch)
-    span = np.int64(high - low)
+    span = signed(high - low)
     work = padded(count_candidates(span, node)) // WIDTH * node.size
     if is_light(node) and work <= paths.max_compare_work:
         return search_by_comparing(low, span, node, floor, scratch)
@@ -164,7 +162,7 @@ def _search_keys(
 def _buckets_for_many_classes(low: int, high: int, node: Node, paths: SearchPaths) -> Buckets:
     buckets = choose_buckets(low, high, node, paths)
     if node.items <= paths.max_sort_rows and node.items < buckets.size:
-        return Buckets(np.int64(low), bit_length(high - low), 1)
+        return Buckets(signed(low), bit_length(high - low), 1)
     return buckets
 
 

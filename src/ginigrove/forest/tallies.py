@@ -12,7 +12,7 @@ from ginigrove.forest.entropy import two_class_gains
 from ginigrove.forest.keys import HIGHEST_KEY
 from ginigrove.forest.rules import Rules
 from ginigrove.forest.workspace import NO_GAIN, Cut, Node, Scratch
-from ginigrove.runtime.compile import inline, routine
+from ginigrove.runtime.compile import inline, routine, signed
 from ginigrove.runtime.lanes import (
     WIDTH,
     Lanes,
@@ -91,7 +91,7 @@ def pick_cut(best_gains: Lanes, count: int, floor: float, scratch: Scratch) -> C
         for start in range(0, count, WIDTH):
             is_best = load(scratch.cut_gains, start) == gain
             keys = minimum(keys, where(is_best, load(scratch.cut_keys, start), HIGHEST_KEY))
-    return Cut(gain, np.int64(lane_min(keys)))
+    return Cut(gain, signed(lane_min(keys)))
 
 
 @routine

@@ -69,8 +69,5 @@ def copy_nodes(nodes: Sequence[Buffer]) -> Buffer:
 
 def join_trees(parts: Sequence[Trees]) -> Trees:
     first_node, first_entry, nodes, *others = zip(*parts, strict=True)
-    return Trees(
-        *(np.cumsum(np.concatenate([[0], *map(np.diff, f)])) for f in (first_node, first_entry)),
-        copy_nodes(nodes),
-        *map(np.concatenate, others),
-    )
+    starts = [np.cumsum(np.concatenate([[0], *map(np.diff, f)])) for f in (first_node, first_entry)]
+    return Trees._make([*starts, copy_nodes(nodes), *map(np.concatenate, others)])

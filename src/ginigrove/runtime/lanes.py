@@ -183,7 +183,7 @@ def load(_: Any, buffer: Any, index: Any) -> Any:
     lanes = _LanesType(buffer.dtype)
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        source = address(context, builder, buffer, *arguments, WIDTH)
+        source = address(context, builder, buffer, arguments[0], arguments[1], WIDTH)
         source = builder.bitcast(source, context.get_value_type(lanes).as_pointer())
         return builder.load(source, align=1)
 
@@ -196,7 +196,7 @@ def store(_: Any, buffer: Any, index: Any, values: Any) -> Any:
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = _coerce(context, builder, arguments[2], values, _LanesType(buffer.dtype))
-        target = address(context, builder, buffer, *arguments[:2], WIDTH)
+        target = address(context, builder, buffer, arguments[0], arguments[1], WIDTH)
         builder.store(vector, builder.bitcast(target, vector.type.as_pointer()), align=1)
 
     return types.none(buffer, types.intp, values), emit
@@ -205,7 +205,7 @@ def store(_: Any, buffer: Any, index: Any, values: Any) -> Any:
 def _gathering(bits_read: int) -> Any:
     def read(_: Any, data: Any, indices: Any, start: Any, shift: Any) -> Any:
         def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            first = address(context, builder, indices, *arguments[1:3], WIDTH)
+            first = address(context, builder, indices, arguments[1], arguments[2], WIDTH)
             items = []
             for lane in range(WIDTH):
                 index = builder.zext(builder.load(builder.gep(first, [_INDEX(lane)])), _OFFSET)
@@ -234,7 +234,7 @@ def add_at(_: Any, target: Any, places: Any, apart: Any, values: Any, start: Any
     """
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        first = address(context, builder, values, *arguments[3:], WIDTH)
+        first = address(context, builder, values, arguments[3], arguments[4], WIDTH)
         for lane in range(WIDTH):
             place = builder.zext(builder.extract_element(arguments[1], _INDEX(lane)), _OFFSET)
             copy = builder.mul(arguments[2], _OFFSET(lane % COPIES))

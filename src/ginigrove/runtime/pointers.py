@@ -61,7 +61,7 @@ def pointers(_: Any, record: Any) -> Any:
 @intrinsic
 def _advance_pointer(_: Any, pointer: Any, items: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return address(context, builder, pointer, *arguments, 1)
+        return address(context, builder, pointer, arguments[0], arguments[1], 1)
 
     return pointer(pointer, types.intp), emit
 

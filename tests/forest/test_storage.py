@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+
+from ginigrove import RandomForestClassifier
+from ginigrove.forest.prediction import predict_probabilities
+from ginigrove.forest.storage import trees_from_arrays, trees_to_arrays
+
+
+@pytest.fixture(scope="module")
+def fitted():
+    random = np.random.default_rng(0)
+    X = np.column_stack([random.normal(size=(80, 2)), random.integers(0, 6, 80)])
+    X[random.random(X.shape) < 0.1] = np.nan
+    forest = RandomForestClassifier(4, min_samples_leaf=2, categorical_features=[2], random_state=0)
+    forest.fit(X, random.integers(0, 3, 80))
+    return forest._trees, forest._encode(X)
+
+
+def test_trees_come_back_with_the_same_answers(fitted):
+    trees, matrix = fitted
+    restored = trees_from_arrays(trees_to_arrays(trees), matrix.levels, 3)
+    np.testing.assert_array_equal(
+        predict_probabilities(restored, matrix, 3, 1), predict_probabilities(trees, matrix, 3, 1)
+    )
+
+
+def test_altered_arrays_are_refused_or_still_form_trees(fitted):
+    trees, matrix = fitted
+    random, refused = np.random.default_rng(0), 0
+    for _ in range(1500):
+        arrays = trees_to_arrays(trees)
+        name = random.choice(list(arrays))
+        array = arrays[name]
+        first, second = random.integers(len(array), size=2)
+        if (change := random.integers(3)) == 0:
+            array[first] = random.choice([0, 1, 2, 3, 6, 255])
+        elif change == 1:
+            array[first], array[second] = array[second], array[first]
+        else:
+            arrays[name] = array[:first]
+        try:
+            restored = trees_from_arrays(arrays, matrix.levels, 3)
+        except ValueError:
+            refused += 1
+        else:
+            np.testing.assert_allclose(predict_probabilities(restored, matrix, 3, 1).sum(axis=1), 1)
+    assert 500 < refused < 1500

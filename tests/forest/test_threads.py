@@ -1,0 +1,109 @@
+"""The same bits however the work is spread, and behaviour under interrupts and forks."""
+
+import multiprocessing
+import os
+import signal
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import joblib
+import numpy as np
+import pytest
+from sklearn.exceptions import NotFittedError
+
+from ginigrove import RandomForestClassifier
+from ginigrove.runtime.progress import listening
+
+
+def make_table(n_classes=2, n_rows=1500):
+    random = np.random.default_rng(n_classes)
+    X = np.column_stack([random.normal(size=(n_rows, 4)), random.integers(0, 30, n_rows)])
+    y = (np.abs(X[:, 0] * 2 + X[:, 4] % 3 + random.normal(size=n_rows))).astype(int) % n_classes
+    X[random.random(X.shape) < 0.05] = np.nan
+    return X, y
+
+
+@pytest.mark.parametrize("n_classes", [2, 5])
+@pytest.mark.parametrize("arguments", [{}, {"class_weight": "balanced_subsample"}])
+def test_the_same_bits_on_1_2_and_7_threads_alone_and_in_a_batch(n_classes, arguments):
+    X, y = make_table(n_classes)
+    results = set()
+    for threads in (1, 2, 7):
+        forest = RandomForestClassifier(
+            40, min_samples_leaf=5, oob_score=True, categorical_features=[4], n_jobs=threads,
+            random_state=0, **arguments,
+        ).fit(X, y)  # fmt: skip
+        batch = forest.predict_proba(X)
+        parts = *forest._trees, batch, forest.oob_decision_function_, forest.feature_importances_
+        results.add(b"".join(part.tobytes() for part in parts))
+        for size in (1, 2, 9, 40, 300):
+            np.testing.assert_array_equal(
+                forest.predict_proba(X[7 : 7 + size]), batch[7 : 7 + size]
+            )
+    assert len(results) == 1
+
+
+def test_n_jobs_follows_a_joblib_context():
+    def count_workers(*_):
+        most.append(sum(t.name.startswith("ThreadPool") for t in threading.enumerate()))
+
+    X, y = make_table(n_rows=20_000)
+    for context, expected in [(joblib.parallel_config(), 1), (None, 3)]:
+        most = []
+        with context or joblib.parallel_config("threading", n_jobs=3), listening(count_workers):
+            RandomForestClassifier(12).fit(X, y)
+        assert max(most) == expected
+
+
+def test_predicting_from_several_threads_at_once():
+    X, y = make_table()
+    forest = RandomForestClassifier(20, categorical_features=[4], n_jobs=2).fit(X, y)
+    parts = [X[start::step] for start in range(8) for step in (1, 50, 2000)] * 4
+    with ThreadPoolExecutor(6) as pool:
+        for part, shares in zip(parts, pool.map(forest.predict_proba, parts), strict=True):
+            np.testing.assert_array_equal(shares, forest.predict_proba(part))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux forks safely")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_fitting_and_predicting_after_a_fork():
+    X, y = make_table()
+    forest = RandomForestClassifier(10, n_jobs=2, random_state=0).fit(X, y)
+    expected = forest.predict_proba(X)
+
+    def in_child():
+        np.testing.assert_array_equal(forest.predict_proba(X), expected)
+        np.testing.assert_array_equal(forest.fit(X, y).predict_proba(X), expected)
+
+    child = multiprocessing.get_context("fork").Process(target=in_child, daemon=True)
+    child.start()
+    child.join(120)
+    assert child.exitcode == 0
+
+
+def test_ctrl_c_ends_a_fit_and_its_threads_and_leaves_no_model():
+    def interrupt(_, done, total):
+        grown.append(done)
+        signal.raise_signal(signal.SIGINT)
+
+    X, y = make_table(n_rows=50_000)
+    grown, before = [], threading.active_count()
+    forest = RandomForestClassifier(2).fit(X, y).set_params(n_estimators=20_000, n_jobs=2)
+    with pytest.raises(KeyboardInterrupt), listening(interrupt):
+        forest.fit(X, y)
+    assert len(grown) == 1 and threading.active_count() == before
+    with pytest.raises(NotFittedError):
+        forest.predict(X)
+
+
+@pytest.mark.skipif("NUMBA_BOUNDSCHECK" in os.environ, reason="already inside that run")
+def test_kernels_stay_inside_their_buffers(request):
+    """Kernels check no bounds, so run the hardest tests again with every access checked."""
+    cache = request.config.cache.mkdir("checked-kernels")
+    checked = os.environ | {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(cache)}
+    files = [request.path.with_name(f"test_{n}.py") for n in ("exact_splits", "right_values")]
+    command = [sys.executable, "-m", "pytest", "-qx", "-p", "no:cacheprovider", *files]
+    result = subprocess.run(command, env=checked, capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout[-3000:]
