@@ -32,7 +32,10 @@ def dependence_notices(
     if len(gini) < 2:
         return []
     leader, runner_up, *_ = gini
-    is_known = any(n.code == "leakage" and n.column == leader for n in rows.notices)
+    # Repeated rows also give near-perfect scores, through whichever column tells rows apart.
+    is_known = any(
+        n.code == "duplicates" or (n.code, n.column) == ("leakage", leader) for n in rows.notices
+    )
     if is_known or gini[leader] < _LEAD_OVER_RUNNER_UP * gini[runner_up]:
         return []
     auc = _mean_auc(rows.codes[validation.rows], validation.scores, rows.positive)

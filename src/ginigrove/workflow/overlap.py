@@ -51,8 +51,8 @@ def seen_groups(trained: pl.Series, tested: pl.Series) -> list[Notice]:
     if not seen:
         return []
     message = (
-        f"{counted(seen, 'test row')} of {len(tested):,} share a {quote(trained.name)} with "
-        "training rows. If new rows will have new ones, that flatters the figures: keep each "
-        "group in one of the two tables."
+        f"In {counted(seen, 'test row')} of {len(tested):,}, {quote(trained.name)} has a value "
+        "seen in training. If new rows will have new values, that flatters the figures: keep "
+        "each group in one of the two tables."
     )
     return [Notice("duplicates", message, trained.name, seen)]
