@@ -38,7 +38,7 @@ def mean_of(name: str, values: np.ndarray, target: tuple[float, float] | None = 
 def population(random: np.random.Generator, rows: int) -> tuple[pl.DataFrame, np.ndarray]:
     """About 10% positive. Two columns add, two interact and one is noise."""
     x = random.normal(size=(COLUMNS, rows))
-    log_odds = -3.65 + 1.6 * x[0] + x[1] + x[2] * x[3]
+    log_odds = -3.55 + 1.6 * x[0] + x[1] + x[2] * x[3]
     return pl.DataFrame(x.T), random.random(rows) < expit(log_odds)
 
 

@@ -26,6 +26,10 @@ MERITS = {
     "precision>=0.6": lambda m: m.recall if m.precision >= 0.6 else -1,
     "specificity>=0.9": lambda m: m.recall if m.specificity >= 0.9 else -1,
 }
+MALFORMED = (
+    "auc f f-1 f1e999 recall recall>=90 recall>=0 recall<=0.9 top:5 top:101% cost: cost:fp=1 "
+    "cost:fp=0,fn=0 cost:fp=-1,fn=2 cost:fp=1,fn=2,fp=3 cost:fp=1,fn=2,x"
+)
 
 
 def scored_rows(seed, rows=80):
@@ -52,11 +56,7 @@ def test_spellings(written, standard):
     assert parse_goal(written) == parse_goal(standard)
 
 
-@pytest.mark.parametrize(
-    "written",
-    "auc f f-1 f1e999 recall recall>=90 recall>=0 recall<=0.9 top:5 top:101% cost: cost:fp=1 "
-    "cost:fp=0,fn=0 cost:fp=-1,fn=2 cost:fp=1,fn=2,fp=3 cost:fp=1,fn=2,x".split(),
-)
+@pytest.mark.parametrize("written", MALFORMED.split())
 def test_a_malformed_goal_lists_the_choices(written):
     with pytest.raises(InputError, match=r"The goal .* Choose from: f1, .*top:5%"):
         parse_goal(written)

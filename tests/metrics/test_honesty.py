@@ -138,9 +138,9 @@ def test_equally_good_models_are_rarely_told_apart():
 
 def test_pairing_finds_a_difference_that_separate_intervals_hide():
     random = np.random.default_rng(8)
-    truth, signal = sample(random, 1.5, rows=3000)
-    scores = {"worse": signal, "better": signal + 0.1 * truth, "same": signal}
-    comparison = compare_arrays(truth, scores, goal="cost:fp=1,fn=9", threshold=0.75)
+    truth, signal = sample(random, 1.5, rows=2000, step=0.001)
+    scores = {"worse": signal, "better": signal + 0.12 * truth, "same": signal}
+    comparison = compare_arrays(truth, scores, goal="cost:fp=1,fn=9", threshold=1.3)
     worse, better = (comparison.evaluations[name].metrics for name in ("worse", "better"))
     found = {d.metric: d for d in comparison.differences if d.second == "better"}
     for metric in (comparison.metric, "f1", "roc_auc", "average_precision"):
@@ -148,4 +148,23 @@ def test_pairing_finds_a_difference_that_separate_intervals_hide():
         assert found[metric].better == "better"
         assert found[metric].value == worse[metric].value - better[metric].value
     for same in (d for d in comparison.differences if (d.first, d.second) == ("worse", "same")):
-        assert (same.value, same.low, same.high, same.better) == (0, 0, 0, None)
+        assert (same.value, same.better) == (0, None)
+        assert -0.02 < same.low <= 0 <= same.high < 0.02
+
+
+@pytest.mark.parametrize(("rows", "better"), [(4, None), (8, "right")])
+def test_a_few_rows_of_disagreement_prove_no_more_than_a_sign_test(rows, better):
+    truth = np.arange(1000) < 500
+    scores = {"right": truth, "wrong": truth & (np.arange(1000) >= rows)}
+    differences = compare_arrays(truth, scores, threshold=0.5).differences
+    assert next(d.better for d in differences if d.metric == "f1") == better
+
+
+@pytest.mark.parametrize("source", ["oob", "cv"])
+def test_intervals_are_wider_where_rows_score_each_other(source):
+    truth, scores = sample(np.random.default_rng(9), 1.5, rows=4000)
+    apart, shared = (evaluate_arrays(truth, scores=scores, source=s) for s in ("test", source))
+    for name, figure in apart.metrics.items():
+        wider = shared.metrics[name]
+        assert wider.value == figure.value
+        assert (wider.high - wider.low) / (figure.high - figure.low) == pytest.approx(1.2, abs=0.1)

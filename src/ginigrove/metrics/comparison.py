@@ -140,7 +140,7 @@ def _differences(
             influence = first.influence[metric] - second.influence[metric]
             error = math.sqrt(variance_of(influence, resampler.groups))
             low, high = value - resampler.z * error, value + resampler.z * error
-            z, p_value = _paired_test(value, error, resampler.groups)
+            z, p_value = _paired_test(value, resampler.widening * error, resampler.groups)
         higher, lower = (first.name, second.name)[:: -1 if metric == "cost" else 1]
         better = higher if low > _ROUNDING else lower if high < -_ROUNDING else None
         yield Difference(first.name, second.name, metric, value, low, high, better, z, p_value)

@@ -12,6 +12,9 @@ from ginigrove.metrics.sweep import Sweep, average_precision, roc_area
 
 LEVEL = 0.95
 Z = float(ndtri((1 + LEVEL) / 2))
+# Out of bag or across folds, each row helps to score the others, so their errors are not
+# independent. In simulated forests, figures strayed 1.1 to 1.3 times their standard error.
+SHARED_ROWS_WIDENING = 1.2
 
 
 def critical_value(groups: Array | None) -> float:

@@ -22,17 +22,18 @@ class Resampler:
     """One fixed set of resamples of the rows, or of whole groups, to apply to any tally.
 
     With `paired`, every tally sees the same rows. Without it, ungrouped counts are drawn directly.
+    Every interval is made `widening` times as wide as independent rows would give.
     """
 
-    def __init__(self, rows: int, groups: Array | None, seed: int, *, paired: bool = False):
-        self.groups = groups
-        self.z = critical_value(groups)
+    def __init__(
+        self, rows: int, groups: Array | None, seed: int, widening: float, *, paired: bool = False
+    ):
+        self.groups, self.widening = groups, widening
+        self.z = widening * critical_value(groups)
         self._rows, self._by_row = rows, paired or groups is not None
         self._units = rows if groups is None else int(groups.max()) + 1
         self._pools = min(self._units, _MOST_POOLS)
         self._random = np.random.default_rng(seed)
-        # Half a row in each cell, as in Jeffreys' prior: an empty cell is not a certain one.
-        self._pseudo_counts = self._random.gamma(0.5, size=(4, RESAMPLES))
 
     def tally(self, cell_of_row: Array, cells: int, values: Array | None = None) -> Array:
         """The count (or sum of `values`) in each cell, one resample a row."""
@@ -57,7 +58,11 @@ class Resampler:
         return Counts.along(running_total(drawn[:, :bins]), running_total(drawn[:, bins:]))
 
     def smoothed(self, counts: Counts) -> Counts:
-        return Counts(*(np.array(counts) + self._pseudo_counts))
+        """Add half a row to each cell, as in Jeffreys' prior: an empty cell is not a certain one.
+
+        Each call draws its own, so that a few rows on which two models differ prove as little.
+        """
+        return Counts(*(np.array(counts) + self._random.gamma(0.5, size=(4, RESAMPLES))))
 
     def bounds(self, values: Array) -> tuple[float, float]:
         """The percentile interval, expanded for few groups as a t interval would be."""

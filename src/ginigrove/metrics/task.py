@@ -23,6 +23,7 @@ from ginigrove.metrics.inputs import (
     check_prevalence,
     check_probabilities,
 )
+from ginigrove.metrics.intervals import SHARED_ROWS_WIDENING
 from ginigrove.metrics.labels import (
     Coded,
     choose_positive,
@@ -89,7 +90,8 @@ class Task:
         )
 
     def resampler(self, *, paired: bool = False) -> Resampler:
-        return Resampler(len(self.truth.codes), self.groups, self.seed, paired=paired)
+        widening = 1.0 if self.source == "test" else SHARED_ROWS_WIDENING
+        return Resampler(len(self.truth.codes), self.groups, self.seed, widening, paired=paired)
 
     def judge_labels(self, predicted: Coded) -> Evaluation:
         positive = choose_positive(self.truth.labels, self.truth.counts(), self.named_positive)
