@@ -11,6 +11,8 @@ from ginigrove.estimators import sklearn_trees
 from ginigrove.estimators.forest import RandomForestClassifier
 from ginigrove.forest.prediction import find_leaves
 
+pytestmark = pytest.mark.filterwarnings("ignore:The trees learned where")
+
 
 def make_table(n_classes=2, missing=0.15, seed=0):
     random = np.random.default_rng(seed)

@@ -103,7 +103,10 @@ def test_kernels_stay_inside_their_buffers(request):
     """Kernels check no bounds, so run the hardest tests again with every access checked."""
     cache = request.config.cache.mkdir("checked-kernels")
     checked = os.environ | {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(cache)}
-    files = [request.path.with_name(f"test_{n}.py") for n in ("exact_splits", "right_values")]
+    files = [
+        request.path.with_name(f"test_{n}.py")
+        for n in ("exact_splits", "right_values", "prediction")
+    ]
     command = [sys.executable, "-m", "pytest", "-qx", "-p", "no:cacheprovider", *files]
     result = subprocess.run(command, env=checked, capture_output=True, text=True)
     assert result.returncode == 0, result.stdout[-3000:]

@@ -24,13 +24,38 @@ class Coded:
 Numbers = np.ma.MaskedArray[Any, Any] | NDArray[Any]
 Column = Coded | Numbers
 
+_PLAIN_POLARS_TYPES = {"Float32", "Float64", "Int8", "Int16", "Int32", "Int64", "UInt8", "UInt32"}
+
 
 def is_frame(data: Any) -> bool:
     return nw.dependencies.is_into_dataframe(data)
 
 
+def has_columns(data: Any, names: list[str]) -> bool:
+    frames = nw.dependencies
+    is_named = frames.is_pandas_dataframe(data) or frames.is_polars_dataframe(data)
+    return is_named and list(data.columns) == names
+
+
 def is_sparse_frame(data: Any) -> bool:
     return nw.dependencies.is_pandas_dataframe(data) and data.size > 0 and hasattr(data, "sparse")
+
+
+def frame_array(frame: Any) -> NDArray[Any] | None:
+    """A frame of plain numbers in one piece, which is far quicker than column by column."""
+    if nw.dependencies.is_pandas_dataframe(frame):
+        kinds = set(frame.dtypes.tolist())
+        if not all(isinstance(kind, np.dtype) and kind.kind in "fiub" for kind in kinds):
+            return None
+        cells = frame.to_numpy(np.result_type(*kinds))
+    elif nw.dependencies.is_polars_dataframe(frame):
+        if not set(map(str, frame.dtypes)) <= _PLAIN_POLARS_TYPES:
+            return None
+        cells = frame.to_numpy()
+    else:
+        return None
+    largest = max(float(np.fmax.reduce(cells, None)), -float(np.fmin.reduce(cells, None)))
+    return None if largest >= 2.0**53 else cells  # whole numbers beyond that may have been rounded
 
 
 def frame_columns(frame: Any) -> list[Column]:

@@ -17,6 +17,7 @@ from ginigrove.estimators.columns import (
     array_column,
     as_coded,
     as_numbers,
+    frame_array,
     frame_columns,
     is_frame,
     is_sparse_frame,
@@ -37,7 +38,8 @@ def read_input(X: Any, estimator: Any) -> Table:
     if is_frame(X):
         if 0 in X.shape:
             raise ValueError(f"Found a frame of shape {X.shape}: it needs a row and a column.")
-        return frame_columns(X)
+        whole = frame_array(X)
+        return frame_columns(X) if whole is None else whole
     array = check_array(X, dtype=None, ensure_all_finite=False, input_name="X", estimator=estimator)
     if array.dtype.kind in "fiub":
         return array
@@ -72,8 +74,8 @@ class Encoding:
     def learn(cls, table: Table, is_category: NDArray[np.bool_]) -> "Encoding":
         """Text columns are categories, as well as those marked."""
         encoding = cls(len(is_category))
-        is_array = isinstance(table, np.ndarray)
-        if not is_category.any() and (issparse(table) or (is_array and not _is_large(table))):
+        is_plain = not _is_large(table) if isinstance(table, np.ndarray) else issparse(table)
+        if is_plain and not is_category.any():
             return encoding
         for number, column in enumerate(_columns(table)):
             if is_category[number] or (isinstance(column, Coded) and column.is_text):

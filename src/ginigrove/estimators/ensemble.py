@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from ginigrove.estimators import sklearn_trees
 from ginigrove.estimators.sampling import Sampling
 from ginigrove.forest.matrix import Matrix
-from ginigrove.forest.prediction import find_leaves
+from ginigrove.forest.prediction import Router
 from ginigrove.forest.trees import Trees
 
 
@@ -24,7 +24,7 @@ class TreeEnsemble(MetaEstimatorMixin, BaseEstimator, ABC):
     estimator_params = sklearn.ensemble.RandomForestClassifier().estimator_params
 
     n_jobs: int | None
-    _trees: Trees
+    n_classes_: Any
     # One of each for every tree, unless some trees were loaded or assigned.
     _seeds: list[int]
     _samplings: list[Sampling]
@@ -97,6 +97,14 @@ class TreeEnsemble(MetaEstimatorMixin, BaseEstimator, ABC):
     def _encode(self, X: Any) -> Matrix: ...
 
     @property
+    def _trees(self) -> Trees:
+        return self._router.trees
+
+    @_trees.setter
+    def _trees(self, trees: Trees) -> None:
+        self._router = Router(trees, int(np.sum(self.n_classes_)))
+
+    @property
     def _sampling(self) -> Sampling:
         return self._samplings[-1]
 
@@ -108,4 +116,4 @@ class TreeEnsemble(MetaEstimatorMixin, BaseEstimator, ABC):
 
     def _find_leaves(self, X: Any) -> NDArray[np.int32]:
         matrix = self._encode(X)
-        return find_leaves(self._trees, matrix, self._threads())
+        return self._router.leaves(matrix, self._threads())

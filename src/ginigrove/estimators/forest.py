@@ -12,7 +12,8 @@ from sklearn.base import ClassifierMixin, MultiOutputMixin
 from sklearn.utils import Tags, check_consistent_length, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ginigrove.estimators.encoding import Encoding, marked_categories, read_input, table_shape
+from ginigrove.estimators.columns import has_columns
+from ginigrove.estimators.encoding import Encoding, marked_categories, read_input
 from ginigrove.estimators.ensemble import TreeEnsemble
 from ginigrove.estimators.out_of_bag import check_scorable, score_out_of_bag
 from ginigrove.estimators.parameters import CONSTRAINTS, resolve_extras, resolve_settings
@@ -20,12 +21,12 @@ from ginigrove.estimators.sampling import in_bag_bits, plan_training
 from ginigrove.estimators.targets import Classes, Target, read_target
 from ginigrove.forest.importance import impurity_importance
 from ginigrove.forest.matrix import Matrix
-from ginigrove.forest.prediction import predict_probabilities
 from ginigrove.forest.training import grow_forest
 from ginigrove.forest.trees import join_trees
 from ginigrove.runtime.progress import listening
 
-_FITTED = ("_trees", "_converted", "oob_score_", "oob_decision_function_")
+_FEW_ROWS = 32  # asking joblib for the number of threads takes as long as predicting these
+_FITTED = ("_router", "_converted", "oob_score_", "oob_decision_function_")
 
 
 class RandomForestClassifier(ClassifierMixin, MultiOutputMixin, TreeEnsemble):
@@ -141,12 +142,11 @@ class RandomForestClassifier(ClassifierMixin, MultiOutputMixin, TreeEnsemble):
         With several outputs, a list with an array for each.
         """
         matrix = self._encode(X)
-        threads = self._threads() if matrix.n_rows > 1 else 1
+        threads = self._threads() if matrix.n_rows > _FEW_ROWS else 1
+        shares = self._router.probabilities(matrix, threads)
         if self.n_outputs_ == 1:
-            return predict_probabilities(self._trees, matrix, self.n_classes_, threads)
-        ends = np.cumsum(self.n_classes_)
-        side_by_side = predict_probabilities(self._trees, matrix, ends[-1], threads)
-        return [part.copy() for part in np.split(side_by_side, ends[:-1], axis=1)]
+            return shares
+        return [part.copy() for part in np.split(shares, np.cumsum(self.n_classes_)[:-1], axis=1)]
 
     def predict_log_proba(self, X: Any) -> Any:
         shares = self.predict_proba(X)
@@ -174,7 +174,7 @@ class RandomForestClassifier(ClassifierMixin, MultiOutputMixin, TreeEnsemble):
         return self._encoding.level_counts() > 0 if self._encoding.levels else None
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_trees")
+        return hasattr(self, "_router")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -212,7 +212,7 @@ class RandomForestClassifier(ClassifierMixin, MultiOutputMixin, TreeEnsemble):
         target = read_target(y)
         self.n_outputs_, counts = len(target.classes), list(map(len, target.classes))
         self.classes_: Any = target.classes[0] if self.n_outputs_ == 1 else target.classes
-        self.n_classes_: Any = counts[0] if self.n_outputs_ == 1 else counts
+        self.n_classes_ = counts[0] if self.n_outputs_ == 1 else counts
         return target
 
     def _add_trees(
@@ -242,7 +242,11 @@ class RandomForestClassifier(ClassifierMixin, MultiOutputMixin, TreeEnsemble):
         table = read_input(X, self)
         names = getattr(self, "feature_names_in_", None)
         # scikit-learn's check takes longer than a row's prediction, so skip it where it must pass.
-        if table is not X or names is not None or table_shape(table)[1] != self._encoding.n_columns:
+        if names is None:
+            is_alike = table is X and X.shape[1] == self._encoding.n_columns
+        else:
+            is_alike = has_columns(X, names.tolist())
+        if not is_alike:
             validate_data(self, X, reset=False, skip_check_array=True)
         return self._encoding.encode(table, names)
 
@@ -256,9 +260,9 @@ class RandomForestClassifier(ClassifierMixin, MultiOutputMixin, TreeEnsemble):
     def _score_out_of_bag(self, matrix: Matrix, target: Target) -> None:
         if not self._knows_bags():
             raise ValueError("oob_score needs bags, which loaded or assigned trees do not have.")
-        threads, n_classes = self._threads(), sum(map(len, target.classes))
+        threads = self._threads()
         in_bag = in_bag_bits(self._samplings, self._seeds, matrix.n_rows, threads)
-        shares = predict_probabilities(self._trees, matrix, n_classes, threads, in_bag)
+        shares = self._router.probabilities(matrix, threads, in_bag)
         self.oob_decision_function_, self.oob_score_ = score_out_of_bag(
             shares, target, self.oob_score
         )

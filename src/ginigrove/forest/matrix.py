@@ -35,4 +35,5 @@ class Matrix:
 
     def take_rows(self, rows: slice | NDArray[np.intp]) -> NDArray[np.float64]:
         # One array type reaches the kernels, since each further type is another compilation.
-        return np.require(self.cells[rows], np.float64, ["C", "W", "A"])
+        cells = self.cells[rows]
+        return np.array(cells.toarray() if self.is_sparse else cells, np.float64, order="C")

@@ -261,6 +261,20 @@ def take(_: Any, buffer: Any, places: Any) -> Any:
 
 
 @intrinsic
+def take_listed(_: Any, buffer: Any, places: Any, start: Any) -> Any:
+    """buffer[places[start + lane]] in each lane, which is quicker than `take` of a `load`."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        first, items = address(context, builder, places, arguments[1], arguments[2], WIDTH), []
+        for lane in range(WIDTH):
+            place = builder.zext(builder.load(builder.gep(first, [_INDEX(lane)])), _OFFSET)
+            items.append(builder.load(address(context, builder, buffer, arguments[0], place, 1)))
+        return _vector(builder, items)
+
+    return _LanesType(buffer.dtype)(buffer, places, types.intp), emit
+
+
+@intrinsic
 def permute(_: Any, values: Any, order: Any) -> Any:
     """values[order[lane]] in each lane."""
 
