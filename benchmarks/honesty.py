@@ -20,7 +20,7 @@ from sklearn.model_selection import train_test_split
 
 import ginigrove
 
-ROWS, FRESH_ROWS, COLUMNS = 1_000, 100_000, 5
+ROWS, FRESH_ROWS, COLUMNS = 1_000, 100_000, 4
 FLOOR, FLAT_PRECISION = 0.8, 0.79
 
 
@@ -36,9 +36,12 @@ def mean_of(name: str, values: np.ndarray, target: tuple[float, float] | None = 
 
 
 def population(random: np.random.Generator, rows: int) -> tuple[pl.DataFrame, np.ndarray]:
-    """About 10% positive. Two columns add, two interact and one is noise."""
-    x = random.normal(size=(COLUMNS, rows))
-    log_odds = -3.55 + 1.6 * x[0] + x[1] + x[2] * x[3]
+    """About 10% positive. Two columns add, and two interact.
+
+    Values are rounded to halves, so fresh rows repeat and each distinct one is predicted once.
+    """
+    x = np.round(2 * random.normal(size=(COLUMNS, rows))) / 2
+    log_odds = -3.6 + 1.6 * x[0] + x[1] + x[2] * x[3]
     return pl.DataFrame(x.T), random.random(rows) < expit(log_odds)
 
 
@@ -47,7 +50,8 @@ def one_run(seed: int, threads: int | None) -> dict[str, float]:
     features, labels = population(random, ROWS)
     model = ginigrove.train(features.with_columns(y=labels), "y", seed=seed, threads=threads)
     fresh, truth = population(random, FRESH_ROWS)
-    scores = model.forest.predict_proba(fresh)[:, 1]
+    _, firsts, kinds = np.unique(fresh.hash_rows(), return_index=True, return_inverse=True)
+    scores = model.forest.predict_proba(fresh[firsts])[kinds, 1]
 
     def on_fresh_rows(decided: ginigrove.Model) -> ginigrove.metrics.ConfusionMatrix:
         return ginigrove.metrics.ConfusionMatrix.from_labels(truth, scores >= decided.raw_threshold)

@@ -1,6 +1,6 @@
 """Time F1, ROC AUC and a whole evaluation beside scikit-learn and rapidstats.
 
-    python benchmarks/metrics_speed.py [--rows 10000000] [--repeats 3]
+    python benchmarks/metrics_speed.py [--rows 10000000] [--repeats 3] [--positives 0.1]
 
 Exits with status 1 if an answer differs from scikit-learn's or a speed target is missed.
 """
@@ -14,8 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn import metrics as sklearn_metrics
 
-from ginigrove import metrics
-from ginigrove.metrics.evaluation import evaluate_arrays
+from ginigrove import evaluate, metrics
 
 try:
     from rapidstats import metrics as rapidstats
@@ -53,19 +52,20 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--rows", type=int, default=10_000_000)
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--positives", type=float, default=0.1, help="their share of the rows")
     options = parser.parse_args()
     random = np.random.default_rng(0)
-    truth = (random.random(options.rows) < 0.1).astype(np.int64)
+    truth = (random.random(options.rows) < options.positives).astype(np.int64)
     scores = 1 / (1 + np.exp(2.5 - 1.5 * truth - random.normal(size=options.rows)))
     predicted = (scores >= 0.3).astype(np.int64)
 
     def timed(call: Callable[[], float]) -> Timing:
         return best_of(options.repeats, call)
 
-    print(f"{options.rows:,} rows, 10% positive, distinct scores, best of {options.repeats}")
+    print(f"{options.rows:,} rows, {options.positives:.0%} positive, best of {options.repeats}")
     f1 = timed(lambda: metrics.f1_score(truth, predicted))
     auc = timed(lambda: metrics.roc_auc_score(truth, scores))
-    whole = timed(lambda: evaluate_arrays(truth, scores=scores).metrics["roc_auc"].value)
+    whole = timed(lambda: evaluate(truth, scores=scores).metrics["roc_auc"].value)
     their_f1 = timed(lambda: sklearn_metrics.f1_score(truth, predicted))
     their_auc = timed(lambda: sklearn_metrics.roc_auc_score(truth, scores))
     contests = [

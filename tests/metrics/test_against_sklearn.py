@@ -83,6 +83,17 @@ def test_two_class_scores(seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+def test_auc_counts_the_pairs_at_any_sign_and_magnitude(seed):
+    random = np.random.default_rng(seed)
+    sizes = np.array([0, 5e-324, 1e-323, 1, np.nextafter(1, 2), 3, np.finfo(float).max])
+    scores = random.choice([sizes, -sizes, np.append(sizes, -sizes)][seed % 3], 3 + 2 * seed)
+    truth = np.append([True, False], random.random(len(scores) - 2) < random.random())
+    high, low = scores[truth, None], scores[~truth]
+    expected = np.mean((high > low) + (high == low) / 2)
+    assert metrics.roc_auc_score(truth, scores) == pytest.approx(expected, abs=1e-15)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
 def test_scores_for_each_class(seed):
     case = Case(seed, 4)
     for average in ("macro", "micro", "weighted", None):

@@ -94,19 +94,41 @@ def average_precision(tp: Array, fp: Array, prevalence: float | None = None) -> 
 
 def roc_area_of_rows(is_positive: Array, scores: Array) -> float:
     """Unweighted AUC as the share of rightly ordered pairs, with no curve to build."""
-    few, many = scores[is_positive], scores[~is_positive]
-    if not (len(few) and len(many)):
-        return math.nan
-    swapped = len(few) > len(many)
-    if swapped:
-        few, many = many, few
-    few.sort()
-    many.sort()
-    below = np.searchsorted(many, few)
-    tied = many.take(below, mode="clip") == few
-    ties = int((np.searchsorted(many, few[tied], side="right") - below[tied]).sum())
-    doubled_wins, doubled_pairs = 2 * int(below.sum()) + ties, 2 * len(few) * len(many)
-    return (doubled_pairs - doubled_wins if swapped else doubled_wins) / doubled_pairs
+    # Floats of one sign order as their bits do. Shifting the sign out makes room for the class,
+    # so that a plain sort of integers, the fastest that NumPy has, ranks both classes together.
+    keys = scores.view(np.uint64) << 1
+    keys |= is_positive
+    is_below_zero = scores < 0
+    above, below = keys, keys[:0]
+    if is_below_zero.any():
+        above, below = keys.compress(~is_below_zero), keys.compress(is_below_zero)
+    high, low = _count_pairs(above), _count_pairs(below)
+    # Below zero, the greater magnitude is the lower score.
+    doubled_wins = high.doubled_wins - low.doubled_wins
+    doubled_wins += 2 * (high.positives + low.positives) * low.negatives
+    pairs = (high.positives + low.positives) * (high.negatives + low.negatives)
+    return doubled_wins / (2 * pairs) if pairs else math.nan
+
+
+class _Pairs(NamedTuple):
+    positives: int
+    negatives: int
+    doubled_wins: int
+    """Two for each pair in which the positive has the greater magnitude, and one for a tie."""
+
+
+def _count_pairs(keys: Array) -> _Pairs:
+    """A key is a magnitude, then one bit that is set for a positive. Sorts `keys`."""
+    keys.sort()
+    places = np.flatnonzero((keys.astype(np.uint8) & 1).view(bool))
+    positives = len(places)
+    wins_or_ties = int(places.sum()) - positives * (positives - 1) // 2
+    # In a tie, a run of negatives comes just before a run of positives.
+    turns = places[keys[places] - keys[places - 1] == 1]
+    starts = np.searchsorted(keys, keys[turns - 1])
+    ends = np.searchsorted(keys, keys[turns], side="right")
+    ties = int(((turns - starts) * (ends - turns)).sum())
+    return _Pairs(positives, len(keys) - positives, 2 * wins_or_ties - ties)
 
 
 def _short_decimal(unflagged: float, flagged: float) -> float:
