@@ -1,4 +1,4 @@
-"""Time reading and typing a CSV beside Polars' `read_csv`, and measure streaming memory.
+"""Time reading and typing a CSV beside Polars' `read_csv`, and measure `predict`'s memory.
 
 python benchmarks/reading_speed.py [--megabytes 100] [--repeats 5] [FILE.csv ...]
 """
@@ -14,10 +14,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from ginigrove.tables.encoder import Encoder
+import ginigrove
+from ginigrove.cli import main as run_command
 from ginigrove.tables.inference import infer_schema
-from ginigrove.tables.reading import read_batches, read_table
-from ginigrove.tables.writing import with_added, write_rows
+from ginigrove.tables.reading import read_table
 
 SEED_ROWS = 20_000
 
@@ -38,10 +38,9 @@ def seed_rows(kind: str) -> pl.DataFrame:
 def write_csv(path: Path, kind: str, megabytes: float) -> Path:
     rows = seed_rows(kind)
     body = rows.write_csv(include_header=False).encode()
-    with path.open("wb") as file:
-        file.write(rows.clear().write_csv().encode())
-        while file.tell() < megabytes * 1e6:
-            file.write(body)
+    size = int(megabytes * 1e6)
+    body = (body * (size // len(body) + 1))[:size]
+    path.write_bytes(rows.clear().write_csv().encode() + body[: body.rindex(b"\n") + 1])
     return path
 
 
@@ -63,25 +62,40 @@ def compare_speed(path: Path, repeats: int) -> None:
     )
 
 
-def stream(source: str, output: str) -> None:
-    """What `predict` does apart from the forest. Prints the peak memory in kB (Linux only)."""
-    encoder = Encoder(infer_schema(read_table(seed_rows("mixed"))).schema)
-    results = (
-        with_added(batch, encoder.encode(batch).select(probability=pl.nth(1)))
-        for batch in read_batches(source)
-    )
-    write_rows(results, output)
+def save_model(path: Path) -> Path:
+    rows = seed_rows("mixed").head(2_000)
+    noise = np.random.default_rng(1).lognormal(size=rows.height)
+    ginigrove.train(rows.with_columns(y=rows["amount0"] > noise), "y", trees=20).save(path)
+    return path
+
+
+def predict(model: str, source: str, output: str) -> None:
+    """Run the command, and print this process's peak memory in kB (Linux only)."""
+    try:
+        run_command(["predict", model, source, "-o", output])
+    except SystemExit as ended:
+        if ended.code:
+            raise
     # Unlike getrusage, this figure does not inherit the parent's peak.
     print(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
 
 
-def compare_memory(small: Path, large: Path, output: Path) -> None:
-    commands = ([sys.executable, __file__, "--stream", path, output] for path in (small, large))
-    before, after = (int(subprocess.check_output(command)) / 1e3 for command in commands)
+def compare_memory(model: Path, small: Path, large: Path, output: Path) -> None:
+    def peak(source: Path) -> float:
+        command = [sys.executable, __file__, "--predict", model, source, output]
+        return int(subprocess.check_output(command)) / 1e3
+
+    # The first run may compile, which would raise its peak and so flatter the growth.
+    _, before, after = map(peak, (small, small, large))
     print(
-        f"stream {small.suffix} to {output.suffix}: peak {before:.0f} MB, "
+        f"predict {small.suffix} to {output.suffix}: peak {before:.0f} MB, "
         f"{after:.0f} MB on ten times the rows ({after / before - 1:+.0%})"
     )
+
+
+def as_parquet(path: Path) -> Path:
+    pl.read_csv(path).write_parquet(path.with_suffix(".parquet"))
+    return path.with_suffix(".parquet")
 
 
 def main() -> None:
@@ -89,10 +103,10 @@ def main() -> None:
     parser.add_argument("files", nargs="*", type=Path)
     parser.add_argument("--megabytes", type=float, default=100)
     parser.add_argument("--repeats", type=int, default=5)
-    parser.add_argument("--stream", nargs=2, help=argparse.SUPPRESS)
+    parser.add_argument("--predict", nargs=3, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
-    if arguments.stream:
-        stream(*arguments.stream)
+    if arguments.predict:
+        predict(*arguments.predict)
         return
     for path in arguments.files:
         compare_speed(path, arguments.repeats)
@@ -105,8 +119,10 @@ def main() -> None:
             compare_speed(large, arguments.repeats)
         if sys.platform == "linux":
             small = write_csv(folder / "small.csv", "mixed", arguments.megabytes / 10)
+            model = save_model(folder / "model.grove")
             for output in ("out.csv", "out.parquet"):
-                compare_memory(small, large, folder / output)
+                compare_memory(model, small, large, folder / output)
+            compare_memory(model, as_parquet(small), as_parquet(large), folder / "out.parquet")
 
 
 if __name__ == "__main__":
