@@ -114,3 +114,9 @@ def test_times_must_be_complete():
     for cells, message in [([1, None], "no time in 1 row"), (["spring"], "not a number")]:
         with pytest.raises(InputError, match=message):
             read_times(column(pl.Series(cells)), "y")
+
+
+def test_a_final_full_stop_makes_no_new_class():
+    table = read_table(pl.DataFrame({"y": [">50K.", "<=50K.", ">50K"]}))
+    labels = read_labels(table, "y", ["<=50K", ">50K"], allow_new=False)
+    assert (labels.codes.tolist(), labels.notices[0].code) == ([1, 0, 1], "matched_spelling")

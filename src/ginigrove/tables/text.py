@@ -19,7 +19,7 @@ MARKERS |= {"\N{EN DASH}", "\N{EM DASH}"}
 TRUTH = {"true": True, "false": False, "yes": True, "no": False}
 
 _INVISIBLE = re.compile("[\x00\u200b\u2060\ufeff]")
-_GAPS = re.compile(r"[\s_]+|(?<=[^\W\d])-(?=[^\W\d])")
+_GAPS = re.compile(r"[\s_]+|(?<=[^\W\d])-(?=[^\W\d])|(?<=[^\W\d])\.$")
 _WHOLE_FLOAT = r"^(-?\d+)\.0$"
 
 
@@ -29,7 +29,7 @@ def tidy(text: str) -> str:
 
 
 def fold(text: str) -> str:
-    """What spellings that differ only in case and spacing have in common."""
+    """What spellings that differ only in case, spacing or a final full stop have in common."""
     plain = unicodedata.normalize("NFKC", tidy(text)).casefold()
     return _GAPS.sub(" ", plain).strip() or plain
 
