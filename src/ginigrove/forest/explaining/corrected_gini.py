@@ -39,13 +39,13 @@ def corrected_gini(
 ) -> NDArray[np.float64]:
     """By column, as shares of the tree's uncorrected decrease, from its out-of-bag rows."""
     # Weigh those rows to the bag's class shares, which balanced bagging and sampling both change.
-    class_weights = np.bincount(tree.entry_class, tree.entry_weight, n_classes)
-    class_weights /= np.maximum(np.bincount(labels, minlength=n_classes), 1)
+    in_bag = np.bincount(tree.entry_class, tree.entry_weight, n_classes)
+    class_weights = in_bag / np.maximum(np.bincount(labels, minlength=n_classes), 1)
     stride, height = -(-n_classes // WIDTH) * WIDTH, int(shape.depths.max()) + 1
+    seen, unseen = np.empty((2, height * stride))
     tally = _Tally(
         stride, labels, leaves, class_weights, np.full(len(tree.nodes), -1, np.int32),
-        np.empty_like(leaves), *np.empty((2, height * stride)), np.empty(height),
-        np.zeros(n_columns),
+        np.empty_like(leaves), seen, unseen, np.empty(height), np.zeros(n_columns),
     )  # fmt: skip
     uncorrected = _add_decreases(tree, shape, tally)
     return tally.decreases / uncorrected if uncorrected else tally.decreases

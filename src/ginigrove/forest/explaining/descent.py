@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from ginigrove.forest.explaining.routes import Cells, goes_right
 from ginigrove.forest.trees import Trees
 from ginigrove.runtime.compile import kernel
+from ginigrove.runtime.lanes import WIDTH, append_chosen, bits, lane_numbers, load
 from ginigrove.runtime.pointers import Buffer, pointers
 
 _FLOCK = 256  # trips that descend together, so that their cache misses overlap
@@ -22,13 +23,13 @@ class Trips(NamedTuple):
 
 class _Flock(NamedTuple):
     ranks: Buffer
-    descending: Buffer
+    descending: Buffer  # trips
+    children: Buffer  # of the node that each has reached
 
 
 def leaves_of(tree: Trees, cells: Cells, ranks: Buffer, rows: NDArray[np.int32]) -> Buffer:
     trips = Trips(rows, rows, np.full_like(rows, -1), np.zeros_like(rows))
-    _descend(tree.nodes, cells, trips, _Flock(ranks, np.empty(_FLOCK, np.int32)))
-    return trips.places
+    return _finish(tree, cells, ranks, trips).places
 
 
 def detours(
@@ -45,8 +46,12 @@ def detours(
     )
     items = items[:count]
     trips = Trips(rows[items], donors[items], origins[:count], places[:count])
-    _descend(tree.nodes, cells, trips, _Flock(ranks, np.empty(_FLOCK, np.int32)))
-    return items, trips
+    return items, _finish(tree, cells, ranks, trips)
+
+
+def _finish(tree: Trees, cells: Cells, ranks: Buffer, trips: Trips) -> Trips:
+    _descend(tree.nodes, cells, trips, _Flock(ranks, *np.zeros((2, _FLOCK + WIDTH), np.int32)))
+    return trips
 
 
 def class_shares(tree: Trees, leaves: Buffer, labels: Buffer) -> NDArray[np.float64]:
@@ -61,21 +66,25 @@ def _descend(nodes: Buffer, cells: Cells, trips: Trips, flock: _Flock) -> None:
     size = len(trips.rows)
     cells, trips, flock = pointers(cells), pointers(trips), pointers(flock)
     for first in range(0, size, _FLOCK):
-        count = 0
-        for trip in range(first, min(first + _FLOCK, size)):
-            flock.descending[count] = trip
-            count += nodes[np.uint32(trips.places[trip])].child > 0
+        count = min(_FLOCK, size - first)
+        for item in range(count):
+            flock.descending[item] = first + item
+            flock.children[item] = nodes[np.uint32(trips.places[first + item])].child
         while count:
+            # Apart from the steps, each of which would otherwise wait for the one before.
             kept = 0
+            for start in range(0, count, WIDTH):
+                goes_on = (load(flock.children, start) > 0) & (lane_numbers() < count - start)
+                some = load(flock.descending, start)
+                kept = append_chosen(flock.descending, kept, some, bits(goes_on))
+            count = kept
             for item in range(count):
                 trip = flock.descending[item]
                 node, row = nodes[np.uint32(trips.places[trip])], trips.rows[trip]
                 is_lent = cells.origins[node.slot >> 1] == trips.origins[trip]
-                row += (trips.donors[trip] - row) & -np.int64(is_lent)
+                row += (trips.donors[trip] - row) * is_lent
                 place = node.child + goes_right(node, cells, flock.ranks, row)
-                trips.places[trip], flock.descending[kept] = place, trip
-                kept += nodes[np.uint32(place)].child > 0
-            count = kept
+                trips.places[trip], flock.children[item] = place, nodes[np.uint32(place)].child
 
 
 @kernel

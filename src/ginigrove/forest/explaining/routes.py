@@ -65,8 +65,9 @@ class Outline(NamedTuple):
 
 def outline(nodes: Buffer, first_node: Buffer) -> Outline:
     size = len(nodes)
-    result = Outline(*np.empty((3, size), np.int32), np.empty(size))
-    _fill_outline(nodes, first_node, result, np.empty(size, np.int32))
+    order, depths, sizes, turns = np.empty((4, size), np.int32)
+    result = Outline(order, depths, sizes, np.empty(size))
+    _fill_outline(nodes, first_node, result, turns)
     return result
 
 

@@ -124,10 +124,12 @@ def _prepare(trees: Trees, some: slice, n_origins: int) -> _Grove:
 
 def _new_walk(classes: Buffer, values: Buffer, levels: int, n_classes: int) -> _Walk:
     n_rows, n_origins = values.shape
+    places, origins, earlier = np.zeros((3, levels), np.int64)
+    products, sums = np.ones((2, levels * n_rows * WIDTH))
     return _Walk(
         n_rows, n_origins, classes, values.reshape(-1), np.zeros(n_classes),
-        np.zeros(n_origins, np.int64), *np.zeros((3, levels), np.int64), np.ones(levels),
-        np.full(levels * n_rows, _PASSES, np.uint8), *np.ones((2, levels * n_rows * WIDTH)),
+        np.zeros(n_origins, np.int64), places, origins, earlier, np.ones(levels),
+        np.full(levels * n_rows, _PASSES, np.uint8), products, sums,
         np.zeros(levels * _CASES * WIDTH), np.empty(_CASES * WIDTH),
     )  # fmt: skip
 
