@@ -20,7 +20,7 @@ class Cells(NamedTuple):
     origins: Buffer  # by column: the one it was made from, such as a date for its month
 
 
-def read_cells(matrix: Matrix, rows: slice, origins: NDArray[np.int32]) -> Cells:
+def read_cells(matrix: Matrix, rows: slice | NDArray[np.intp], origins: NDArray[np.int32]) -> Cells:
     values = matrix.take_rows(rows)
     is_level = (matrix.levels > 0) & ~np.isnan(values)
     first_level = np.cumsum(matrix.levels) - matrix.levels + 1
