@@ -1,4 +1,4 @@
-"""The mean probability when one column is set to each of a few values (Friedman, 2001).
+"""The mean probability when one column is set to each of a few values.
 
 Each row is scored by the trees that never saw it. The others remember its class, and would flatten
 the curve.

@@ -1,0 +1,78 @@
+"""Time TreeSHAP beside shap on the same full-depth forest, and the importances beside the fit.
+
+    python benchmarks/reasons_speed.py bank_marketing.parquet [--threads 2]
+
+The table's last column is the class.
+shap cannot read category splits, so text columns are numbered first. It uses one thread.
+Exits with status 1 if the values differ from shap's or a speed target is missed.
+"""
+
+import argparse
+import sys
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import shap
+from datasets import as_numbers, read_frame
+
+from ginigrove import RandomForestClassifier
+from ginigrove.estimators.explaining import Explainer
+from ginigrove.estimators.sklearn_trees import to_sklearn
+from ginigrove.forest.explaining.unbiased import unbiased_importances
+
+TARGET_SPEEDUP = 10
+TOLERANCE = 1e-6
+
+
+def timed(call: Callable[[], Any], repeats: int) -> tuple[float, Any]:
+    """The best time. With two repeats or more, that leaves out compilation."""
+    seconds = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = call()
+        seconds.append(time.perf_counter() - start)
+    return min(seconds), result
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("table", type=Path)
+    parser.add_argument("--trees", type=int, default=100)
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--rows", type=int, default=512, help="rows that ginigrove explains")
+    parser.add_argument("--shap-rows", type=int, default=32, help="the first of them, for shap")
+    options = parser.parse_args()
+    X, y = as_numbers(read_frame(options.table).sample(fraction=1, shuffle=True, seed=0))
+    forest = RandomForestClassifier(options.trees, n_jobs=options.threads, random_state=0)
+    explainer, origins = Explainer(forest), np.arange(X.shape[1], dtype=np.int32)
+
+    def weigh_columns() -> Any:
+        sample = explainer.out_of_bag_sample(X, y, None, 0)
+        return unbiased_importances(explainer.trees, sample, origins, 0, options.threads)
+
+    fitting, _ = timed(lambda: forest.fit(X, y), 3)
+    weighing, _ = timed(weigh_columns, 3)
+    print(
+        f"{options.table.stem}: {len(y):,} rows, {options.trees} trees, {options.threads} threads"
+    )
+    print(f"fit {fitting:.3f} s; importances {weighing:.3f} s, {weighing / fitting:.0%} of the fit")
+
+    rows, few = X[: options.rows], X[: min(options.rows, options.shap_rows)]
+    ours, (values, base) = timed(lambda: explainer.shapley(rows, np.ones(len(rows), np.int32)), 3)
+    peer = shap.TreeExplainer(to_sklearn(forest))
+    theirs, expected = timed(lambda: peer.shap_values(few, check_additivity=False), 1)
+    ours, theirs = ours / len(rows), theirs / len(few)
+    difference = np.abs(values[: len(few)] - expected[..., 1]).max()
+    remainder = np.abs(values.sum(axis=1) + base - forest.predict_proba(rows)[:, 1]).max()
+    met = theirs / ours >= TARGET_SPEEDUP and max(difference, remainder) < TOLERANCE
+    print(f"TreeSHAP {ours * 1e3:.2f} ms a row; shap {shap.__version__} {theirs * 1e3:.2f} ms")
+    print(f"largest difference from shap {difference:.1e}; from the probability {remainder:.1e}")
+    print(f"{theirs / ours:.1f}x, target {TARGET_SPEEDUP}x: {'met' if met else 'missed'}")
+    return 0 if met else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
