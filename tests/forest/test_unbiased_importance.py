@@ -1,4 +1,4 @@
-"""Corrected Gini and permutation importance, against plain loops and on designs with known truth."""
+"""Corrected Gini and permutation importance, against plain loops and on known designs."""
 
 import numpy as np
 import pytest

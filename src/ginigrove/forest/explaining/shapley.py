@@ -142,7 +142,8 @@ def _new_path(levels: int, n_rows: int, n_origins: int, n_classes: int) -> _Path
     places, origins, earlier = np.zeros((3, levels), np.int64)
     # A lane that straddles two cache lines is slower to load and store.
     room = np.ones(2 * levels * n_rows * _POINTS + WIDTH)
-    products, sums = room[-room.ctypes.data // room.itemsize % WIDTH :][: len(room) - WIDTH].reshape(2, -1)
+    aligned = -room.ctypes.data // room.itemsize % WIDTH
+    products, sums = room[aligned : aligned - WIDTH].reshape(2, -1)
     return _Path(
         np.zeros(n_classes), np.zeros(n_origins, np.int64), places, origins, earlier,
         np.ones(levels), np.zeros(levels * _TERMS), np.ones(levels * n_rows), products, sums,

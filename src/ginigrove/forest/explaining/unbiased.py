@@ -76,8 +76,8 @@ class _Plan:
         _, first_row, unit = np.unique(sample.units, return_index=True, return_inverse=True)
         self.folds = np.argsort(np.argsort(first_row))[unit] % _FOLDS
         weights = self.class_weights[sample.labels] / np.bincount(sample.labels)[sample.labels]
-        weights = np.bincount(unit, weights)
-        self.effective_folds = min(weights.sum() ** 2 / np.square(weights).sum(), _FOLDS)
+        by_unit = np.bincount(unit, weights)
+        self.effective_units = by_unit.sum() ** 2 / np.square(by_unit).sum()
 
     def measure(self, index: int) -> _Measured | None:
         draw = self._draw(index)
@@ -154,6 +154,6 @@ def unbiased_importances(
         squares = np.square(falls - mean[:, None] * weights).sum(axis=1) - draw_squares
         of_rows = np.maximum(squares, 0) / weights.sum() ** 2 * n_folds / (n_folds - 1)
         of_trees = np.maximum(tree_squares - tree_sums**2 / n_trees, 0) / n_trees / (n_trees - 1)
-        freedom = min(plan.effective_folds, n_folds, n_trees) - 1
+        freedom = min(plan.effective_units, n_folds, n_trees) - 1
         margin = stdtrit(freedom, 0.975) * np.sqrt(_BOTH_ROLES * of_rows + of_trees)
         return Importances(corrected / n_trees, mean, margin)
