@@ -114,7 +114,7 @@ def training_flags(
     prevalence: Prevalence = None,
     reading: ReadOptions,
 ) -> TrainOptions:
-    converted = {
+    converted: dict[str, Any] = {
         "drop": tuple(drop or ()),
         "confidence": share_or_off(confidence, "--confidence"),
         "prevalence": share_or_off(prevalence, "--prevalence"),

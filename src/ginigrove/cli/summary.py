@@ -7,6 +7,7 @@ from ginigrove.cli import figures
 from ginigrove.cli.terminal import say, say_json, tell_warnings, wrapped
 from ginigrove.metrics.results import Evaluation
 from ginigrove.tables.text import counted, quote, quote_some
+from ginigrove.workflow.described import described
 
 _KIND_NAMES = {"number": "numeric", "category": "categorical", "date": "date"}
 
@@ -50,7 +51,7 @@ def facts(evaluation: Evaluation) -> dict[str, str | None]:
         )
     return {
         "Target": f"{quote(e.target)}, {len(e.classes):,} class{'es' * (len(e.classes) > 1)}",
-        "Read as": e.reading,
+        "Read as": described(e).reading,
         "Columns": _columns(e.columns),
         "Positive class": positive,
         "Goal": _goal(e),
@@ -58,7 +59,7 @@ def facts(evaluation: Evaluation) -> dict[str, str | None]:
 
 
 def provenance(evaluation: Evaluation) -> str:
-    sentences = [f"The figures come from {evaluation.basis}."]
+    sentences = [f"The figures come from {described(evaluation).basis}."]
     if evaluation.corrected:
         sentences.append(
             "They are corrected for choosing the threshold on the same rows, so they differ a "

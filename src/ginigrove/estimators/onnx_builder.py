@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ginigrove import __version__
 from ginigrove.runtime.errors import InputError
 
 # ai.onnx.ml 3 is the oldest that holds float64 cuts, and so the most widely read.
@@ -27,7 +26,6 @@ class GraphBuilder:
             ir_version=_IR_VERSION,
             opset_import=[onnx.helper.make_opsetid(*opset) for opset in _OPSETS.items()],
             producer_name="ginigrove",
-            producer_version=__version__,
         )
         self._graph, self._bytes = self._model.graph, 0
         self._graph.name = "ginigrove"

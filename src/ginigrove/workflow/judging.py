@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ginigrove.metrics import results
 from ginigrove.metrics.evaluation import evaluate_arrays
 from ginigrove.runtime.errors import Notice
 from ginigrove.tables.labels import Label
@@ -58,7 +59,7 @@ def judge(
     """Validation rows choose the threshold. Test rows, if there are any, give the figures."""
     record = evidence.record
 
-    def figures(rows: ScoredRows, source: str, threshold: float | None) -> Evaluation:
+    def figures(rows: ScoredRows, source: str, threshold: float | None) -> results.Evaluation:
         return evaluate_arrays(
             labels_of(classes, rows.codes),
             scores=scale.calibrated(rows.scores),

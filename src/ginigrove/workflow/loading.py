@@ -12,7 +12,7 @@ from ginigrove.metrics.results import SOURCES
 from ginigrove.runtime.files import PathLike
 from ginigrove.tables.labels import Label
 from ginigrove.tables.schema import Schema
-from ginigrove.workflow.described import Evaluation
+from ginigrove.workflow.described import Evaluation, described
 from ginigrove.workflow.judging import Evidence, Record, ScoredRows
 from ginigrove.workflow.model import Model
 from ginigrove.workflow.model_file import Arrays, damaged, read_model_file
@@ -48,7 +48,7 @@ def _model(description: dict[str, Any], arrays: Arrays) -> Model:
         _scored_rows(arrays, "test", len(classes), scale) if "test.codes" in arrays else None,
         _digests(arrays["training.digests"]),
     )
-    evaluation = Evaluation.from_dict(description["evaluation"])
+    evaluation = described(Evaluation.from_dict(description["evaluation"]))
     _check_evaluation(evaluation, evidence, classes, scale)
     predictor = Predictor(schema, forest, classes, scale, evaluation.threshold, evaluation.goal)
     return Model(evaluation, predictor, evidence)

@@ -15,7 +15,6 @@ from ginigrove.estimators.forest import RandomForestClassifier
 from ginigrove.estimators.state import forest_to_state
 from ginigrove.metrics.goals import DEFAULT_GOAL, ClassCosts, parse_goal
 from ginigrove.metrics.records import to_json
-from ginigrove.metrics.results import Evaluation
 from ginigrove.runtime.errors import InputError, Notice
 from ginigrove.runtime.files import PathLike, check_output
 from ginigrove.tables.encoder import Encoder
@@ -24,6 +23,7 @@ from ginigrove.tables.labels import Label
 from ginigrove.tables.options import ReadOptions
 from ginigrove.tables.reading import read_table
 from ginigrove.tables.writing import with_added, write_rows
+from ginigrove.workflow.described import Evaluation
 from ginigrove.workflow.judging import Evidence, ScoredRows, judge
 from ginigrove.workflow.model_file import Arrays, pack, write_bytes
 from ginigrove.workflow.notices import warn_caller

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from ginigrove.estimators.forest import RandomForestClassifier
 from ginigrove.metrics.costs import cost_matrix, decide_classes
@@ -37,7 +38,7 @@ class Predictor:
     goal: str | None
 
     @cached_property
-    def costs(self) -> Scores | None:
+    def costs(self) -> NDArray[np.float64] | None:
         return cost_matrix(self.goal, self.classes) if self.scale.positive is None else None
 
     def stream(
