@@ -35,20 +35,23 @@ def run(model, X):
 
 
 @pytest.mark.filterwarnings("ignore:Column")
-@pytest.mark.parametrize("kind", [np.float32, np.float64])
+@pytest.mark.parametrize(
+    ("given", "kind"),
+    [(np.float32, np.float32), (np.float64, np.float32), (np.float64, np.float64)],
+)
 @pytest.mark.parametrize("categories", [None, [1, 4]])
 @pytest.mark.parametrize("leaf_rows", [1, 5])
-def test_a_cut_with_missing_values_and_categories(kind, categories, leaf_rows):
-    X, y = make_table(kind=np.float64)  # so that cuts fall on and between float32 values
+def test_a_cut_with_missing_values_and_categories(given, kind, categories, leaf_rows):
+    X, y = make_table(kind=given)  # With one decimal, many cuts fall on the values of new rows.
     forest = RandomForestClassifier(
         20, min_samples_leaf=leaf_rows, categorical_features=categories, random_state=0
     ).fit(X, y)
-    new, _ = make_table(kind=kind, seed=1)
+    new, _ = make_table(kind=given, seed=1)
     new[:8, 4] = [np.nan, -1, -0.5, 150, 2.5, 1e30, 149, 0]
     new[:2, 0], new[2:4, 1] = [3e38, -3e38], [4, -1]
     scores = forest.predict_proba(new)[:, 0]
     cut = Cut(0, STEEP, 0.45)
-    prediction, probability = run(build_onnx(forest, cut, None, {}, kind), new)
+    prediction, probability = run(build_onnx(forest, cut, None, {}, kind), new.astype(kind))
     np.testing.assert_allclose(probability, STEEP.apply(scores), rtol=0, atol=1e-9)
     np.testing.assert_array_equal(prediction == 0, scores >= 0.45)
     assert leaf_rows > 1 or np.any(scores == 0.45)

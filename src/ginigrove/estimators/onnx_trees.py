@@ -96,11 +96,23 @@ def _typed_attributes(kind: type, cuts: NDArray[Any], share_rows: NDArray[Any]) 
         raise InputError("The trees have too many distinct leaves for ONNX. Train smaller trees.")
     if kind is np.float64:
         return {"nodes_values_as_tensor": cuts, "target_weights_as_tensor": share_rows * 1.0}
-    # Rounded down, a cut divides all float32 values as it did before.
+    return {"nodes_values": _float32_cuts(cuts), "target_weights": share_rows.astype(np.float32)}
+
+
+def _float32_cuts(cuts: NDArray[np.float64]) -> NDArray[np.float32]:
+    """Rounded down, a cut divides all float32 values as it did before.
+
+    But the cut between 29.8 and 30.0 falls on 29.9, which a later row may hold. The float32 nearest
+    to such a cut stands for that decimal, as it does when a table is read, and must go its way.
+    """
+    distinct, places = np.unique(cuts, return_inverse=True)
     with np.errstate(over="ignore"):
-        nearest = cuts.astype(np.float32)
-        rounded = np.where(nearest > cuts, np.nextafter(nearest, np.float32(-np.inf)), nearest)
-    return {"nodes_values": rounded, "target_weights": share_rows.astype(np.float32)}
+        nearest = distinct.astype(np.float32)
+        decimal = nearest.astype(str).astype(np.float64)
+        meant = np.where(np.isclose(decimal, distinct, rtol=1e-12, atol=0), decimal, nearest)
+        return np.where(meant > distinct, np.nextafter(nearest, np.float32(-np.inf)), nearest)[
+            places
+        ]
 
 
 def _shares(tree: Trees, n_classes: int) -> NDArray[np.float64]:
