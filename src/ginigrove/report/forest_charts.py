@@ -1,5 +1,7 @@
 """Figures of the forest itself: enough trees, which columns matter, and in which direction."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ginigrove.metrics.results import Evaluation
@@ -125,7 +127,7 @@ def _shared_range(dependences: list[Json]) -> list[float]:
     return [0.0, 1.08 * float(highest)]
 
 
-def _bars(values: object, names: list[object], colour: str) -> Json:
+def _bars(values: object, names: Sequence[object], colour: str) -> Json:
     return {
         "type": "bar",
         "orientation": "h",
@@ -137,7 +139,7 @@ def _bars(values: object, names: list[object], colour: str) -> Json:
     }
 
 
-def _bar_figure(traces: list[Json], names: list[object], across: Json) -> Json:
+def _bar_figure(traces: list[Json], names: Sequence[object], across: Json) -> Json:
     down = name_axis(names, _NAME_CELLS, range=[len(names) - 0.5, -0.5], ticklabelstandoff=4)
     height = 70 + len(names) * max(_BAR_PIXELS, 9 * len(traces)) + 40 * (len(traces) > 1)
     return figure(traces, across, down, height=height, bargap=0.3)
