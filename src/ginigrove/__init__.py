@@ -7,8 +7,8 @@ if TYPE_CHECKING:
     from ginigrove import metrics
     from ginigrove.estimators.forest import RandomForestClassifier
     from ginigrove.estimators.threshold import ThresholdClassifier
-    from ginigrove.metrics.results import Evaluation
     from ginigrove.runtime.errors import InputError
+    from ginigrove.workflow.described import Evaluation
     from ginigrove.workflow.evaluating import evaluate
     from ginigrove.workflow.loading import load
     from ginigrove.workflow.model import Model
@@ -32,7 +32,7 @@ __all__ = [
 # Numba and scikit-learn take a second or two to import, so each name is fetched on first use.
 _HOMES = {
     "DataWarning": "workflow.notices",
-    "Evaluation": "metrics.results",
+    "Evaluation": "workflow.described",
     "InputError": "runtime.errors",
     "Model": "workflow.model",
     "RandomForestClassifier": "estimators.forest",

@@ -3,11 +3,11 @@
 from dataclasses import replace
 
 from ginigrove.cli.differences import comparison_lines
-from ginigrove.cli.figures import metric_name
 from ginigrove.cli.summary import paragraphs
 from ginigrove.cli.terminal import wrapped
 from ginigrove.metrics.goals import DEFAULT_GOAL
 from ginigrove.metrics.results import Difference
+from ginigrove.report.words import metric_name
 from ginigrove.workflow.compare import FOREST, Contest
 
 
@@ -15,7 +15,7 @@ def contest_lines(contest: Contest) -> list[str]:
     shown = tuple(d for d in contest.comparison.differences if _is_telling(d, contest))
     lines = comparison_lines(replace(contest.comparison, differences=shown))
     # Its first paragraph is a verdict among equals, and here the question is about the forest.
-    return paragraphs(wrapped(_verdict(contest)), lines[lines.index("") + 1 :], _fits(contest))
+    return paragraphs(wrapped(verdict(contest)), lines[lines.index("") + 1 :], _fits(contest))
 
 
 def _is_telling(d: Difference, contest: Contest) -> bool:
@@ -24,7 +24,7 @@ def _is_telling(d: Difference, contest: Contest) -> bool:
     return d.first == FOREST and (both_meet or d.metric != contest.comparison.metric)
 
 
-def _verdict(contest: Contest) -> str:
+def verdict(contest: Contest) -> str:
     goal = contest.comparison.evaluations[FOREST].goal or DEFAULT_GOAL
     missing = [name for name, model in contest.models.items() if not model.meets_goal]
     better, level, worse = contest.verdict().values()

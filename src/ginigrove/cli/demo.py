@@ -9,7 +9,8 @@ from ginigrove.cli.terminal import command_line, progress_bar, say, wrapped
 
 def demo(
     output: Annotated[
-        str, flag("DIR", "Leave the table and the model in this folder.", "-o", "--output")
+        str,
+        flag("DIR", "Leave the table, the model and its report in this folder.", "-o", "--output"),
     ] = "ginigrove-demo",
 ) -> None:
     """Train on a small breast cancer table, and leave files to try."""
@@ -20,7 +21,7 @@ def demo(
         from ginigrove.cli.summary import present
         from ginigrove.workflow.demo import run_demo
 
-        trained, table, model = run_demo(folder)
+        trained, table, model, report = run_demo(folder)
     say([*wrapped("Telling malignant from benign breast tumours, by their cell nuclei."), ""])
     present(trained.evaluation, as_json=False)
     commands = [
@@ -28,5 +29,6 @@ def demo(
         ("decide", model, "--goal", "recall:0.95", "-o", folder / "screening.grove"),
         ("train", table, "--target", "diagnosis", "--goal", "cost:fp=1,fn=20"),
     ]
-    say(["", *wrapped(f"The table and the model are in {folder}. Try next:")])
+    say(["", *wrapped(f"Open {report} in a browser to move the threshold yourself.")])
+    say(wrapped(f"The table and the model are in {folder}. Try next:"))
     say(f"  {command_line(*words)}" for words in commands)

@@ -1,10 +1,10 @@
 """Several models side by side, and whether they can be told apart."""
 
-from ginigrove.cli.figures import interval, metric_name, number
-from ginigrove.cli.summary import fact_lines, facts, paragraphs, provenance
+from ginigrove.cli.figures import interval, number
+from ginigrove.cli.summary import fact_lines, facts, paragraphs
 from ginigrove.cli.terminal import aligned, shortened, wrapped
 from ginigrove.metrics.results import Comparison, Difference, Evaluation
-from ginigrove.tables.text import quote, quote_some
+from ginigrove.report.words import metric_name, provenance, verdict
 
 _NAME_CELLS = 20
 
@@ -17,26 +17,8 @@ def comparison_lines(comparison: Comparison) -> list[str]:
         fact_lines(facts(first) | {"Goal": first.goal}),
         _decision_lines(comparison.evaluations),
         *(_metric_lines(comparison, metric) for metric in metrics),
-        wrapped(provenance(first)),
+        wrapped(provenance(first, first.basis)),
     )
-
-
-def verdict(comparison: Comparison) -> str:
-    name = metric_name(comparison.metric)
-    beaten = {
-        d.second if d.better == d.first else d.first
-        for d in comparison.differences
-        if d.metric == comparison.metric and d.better
-    }
-    leaders = [model for model in comparison.evaluations if model not in beaten]
-    if not beaten:
-        return f"By {name}, these rows cannot tell the models apart."
-    behind = quote_some([model for model in comparison.evaluations if model in beaten], 10)
-    if len(leaders) == 1:
-        return (
-            f"By {name}, {quote(leaders[0])} is the only one that no other beats. Behind: {behind}."
-        )
-    return f"By {name}, these rows cannot tell {quote_some(leaders, 10)} apart. Behind: {behind}."
 
 
 def _decision_lines(evaluations: dict[str, Evaluation]) -> list[str]:

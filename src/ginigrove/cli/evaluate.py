@@ -5,7 +5,7 @@ from typing import Annotated
 
 from ginigrove.cli import options
 from ginigrove.cli.options import Repeated, Text, flag, reading_flags, share_or_off, with_flags
-from ginigrove.cli.terminal import progress_bar, say, say_json, tell_warnings
+from ginigrove.cli.terminal import progress_bar, say, say_json, tell_report, tell_warnings
 from ginigrove.tables.options import ReadOptions
 from ginigrove.workflow.options import DEFAULT_CONFIDENCE
 from ginigrove.workflow.question import Question
@@ -26,25 +26,34 @@ def evaluate(
     seed: options.Seed = 0,
     confidence: options.Confidence = str(DEFAULT_CONFIDENCE),
     prevalence: options.Prevalence = None,
+    report: options.Report = None,
     json: options.Json = False,
     reading: ReadOptions,
 ) -> None:
     """Judge any model's scores or labels, or a saved model."""
     asked = Question(data, score or None, predicted, None, positive, goal, threshold, group, target)
     shares = share_or_off(confidence, "--confidence"), share_or_off(prevalence, "--prevalence")
+    page = options.checked_report(report, data, model)
     with progress_bar():
         from ginigrove.cli.differences import comparison_lines
         from ginigrove.cli.summary import present
-        from ginigrove.metrics.results import Evaluation
         from ginigrove.tables.text import quote
+        from ginigrove.workflow.described import Evaluation
         from ginigrove.workflow.evaluating import answer, warnings_of
 
         result = answer(asked, model, seed, *shares, asdict(reading))
+        if page is not None:
+            from ginigrove.cli.repeating import repeating_commands
+            from ginigrove.workflow.reporting import result_content, write_report
+
+            commands = repeating_commands(result, asked, model, seed, reading)
+            write_report(result_content(result, commands), page)
     if isinstance(result, Evaluation):
         present(result, json, quote(score[0]) if score else "probability" if model else "")
-        return
-    if json:
-        say_json(result.to_dict())
     else:
-        say(comparison_lines(result))
-    tell_warnings(warnings_of(result))
+        if json:
+            say_json(result.to_dict())
+        else:
+            say(comparison_lines(result))
+        tell_warnings(warnings_of(result))
+    tell_report(page)

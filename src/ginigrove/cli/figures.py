@@ -1,20 +1,14 @@
 """The tables of a summary: matrices, figures with their intervals, and columns."""
 
 import math
-from collections import Counter
+from typing import Any
 
 from rich.cells import cell_len
 
 from ginigrove.cli.terminal import aligned, shortened, width, wrapped
 from ginigrove.metrics.results import Estimate, Evaluation
+from ginigrove.report.words import commonest_mistakes, metric_name
 
-_NAMES = {
-    "roc_auc": "ROC AUC",
-    "mcc": "MCC",
-    "npv": "NPV",
-    "cost": "Cost per row",
-    "flagged": "Share flagged",
-}
 _MEANINGS = {
     "precision": "flagged rows that are real",
     "recall": "real cases that are flagged",
@@ -25,13 +19,8 @@ _MEANINGS = {
 }
 _FIRST = ("precision", "recall")
 _MOST_CLASSES = 30
-_MOST_MISTAKES = 8
 _LEADING_COLUMNS = 8
-_BAR_CELLS = 20
-
-
-def metric_name(key: str) -> str:
-    return _NAMES.get(key, key.replace("_", " ").capitalize())
+_IMPORTANCES = ("permutation", "permutation_low", "permutation_high", "corrected_gini", "gini")
 
 
 def number(value: float) -> str:
@@ -75,19 +64,11 @@ def matrix_lines(evaluation: Evaluation) -> list[str]:
         ]
         if _fits(lines := aligned([["true \\ predicted", *names], *rows])):
             return ["Confusion matrix", *lines]
-    mistakes = Counter(
-        {
-            (true, predicted): count
-            for true, counts in zip(evaluation.labels, evaluation.matrix, strict=True)
-            for predicted, count in zip(evaluation.labels, counts, strict=True)
-            if count and true != predicted
-        }
-    )
-    if not mistakes:
+    if not (mistakes := commonest_mistakes(evaluation)):
         return ["No row is mistaken."]
     rows = [
         [shortened(true), shortened(predicted), f"{count:,}"]
-        for (true, predicted), count in mistakes.most_common(_MOST_MISTAKES)
+        for (true, predicted), count in mistakes
     ]
     title = "Commonest mistakes (--json has the whole confusion matrix)"
     return [title, *aligned([["True", "Predicted", "Rows"], *rows], "<<")]
@@ -111,17 +92,23 @@ def class_lines(evaluation: Evaluation) -> list[str]:
 
 
 def importance_lines(evaluation: Evaluation) -> list[str]:
-    leading = evaluation.importance[:_LEADING_COLUMNS]
-    shares = [float(entry.get("gini") or 0) for entry in leading]
-    rows = [
-        [shortened(entry["column"]), f"{share:.1%}", "#" * round(_BAR_CELLS * share / max(shares))]
-        for entry, share in zip(leading, shares, strict=True)
-        if share > 0
-    ]
-    if not rows:
+    leading: list[Any] = [entry for entry in evaluation.importance if entry["gini"]]
+    if not (leading := leading[:_LEADING_COLUMNS]):
         return ["No column helps to tell the classes apart."]
-    title = "Leading columns (share of the decrease in Gini, which favours many values)"
-    return [*wrapped(title), *aligned(rows, "<><")]
+    title = "Leading columns, by the balanced accuracy that a tree loses when one is shuffled"
+    note = "Plain Gini favours columns with many values; corrected Gini does not."
+    if leading[0]["permutation"] is None:
+        title = "Leading columns, by plain Gini alone, as no row is out of bag"
+    rows = [["", "Shuffled", "95% interval", "Corrected Gini", "Plain Gini"]]
+    for entry in leading:
+        shuffled, low, high, corrected, plain = (
+            "-" if entry[key] is None else f"{entry[key]:.2%}" for key in _IMPORTANCES
+        )
+        bounds = "-" if entry["permutation_low"] is None else f"{low} to {high}"
+        rows.append([shortened(entry["column"], 24), shuffled, bounds, corrected, plain])
+    if not _fits(lines := aligned(rows)):
+        lines = aligned([row[:2] + row[3:] for row in rows])
+    return [*wrapped(title), *lines, *wrapped(note, "  ")]
 
 
 def _fits(lines: list[str]) -> bool:

@@ -2,16 +2,17 @@
 
 import functools
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from ginigrove.runtime.errors import InputError
-from ginigrove.runtime.files import check_output
+from ginigrove.runtime.files import PathLike
 from ginigrove.tables.options import ReadOptions
 from ginigrove.workflow.options import DEFAULT_CONFIDENCE, DEFAULT_TREES, TrainOptions
+from ginigrove.workflow.outputs import output_path, report_path
 
 Function = Callable[..., Any]
 Text = str | None
@@ -48,6 +49,7 @@ Confidence = Annotated[Text, flag("C", "How sure a floor such as recall:0.9 must
 Prevalence = Annotated[
     Text, flag("P", "The share of positives in use, where it differs from that of the rows.")
 ]
+Report = Annotated[Text, flag("FILE.html", "Write a report to open in a browser.")]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 
 
@@ -135,10 +137,13 @@ def share_or_off(text: str | None, name: str) -> float | None:
 def checked_output(output: str, *inputs: str | None) -> Path:
     if output == "-":
         raise InputError("A model cannot go to standard output. Name a file with -o.")
-    path = Path(output).expanduser()
+    return output_path(output, _input_files(inputs))
+
+
+def checked_report(report: str | None, *inputs: str | None) -> Path | None:
+    return None if report is None else report_path(report, _input_files(inputs))
+
+
+def _input_files(names: Iterable[str | None]) -> list[PathLike]:
     # The shell may have opened the output as standard input.
-    check_output(
-        path,
-        [_STANDARD_INPUT if name == "-" else Path(name).expanduser() for name in inputs if name],
-    )
-    return path
+    return [_STANDARD_INPUT if name == "-" else Path(name).expanduser() for name in names if name]

@@ -16,6 +16,9 @@ def predict(
         str,
         flag("FILE", "A .csv, .tsv or .parquet file, or - for standard output.", "-o", "--output"),
     ] = "-",
+    reasons: Annotated[
+        int | None, flag("K", "Add the K columns that move each row's score most.")
+    ] = None,
     prefix: Annotated[str, flag("TEXT", "Begin the names of the new columns with this.")] = "",
     reading: ReadOptions,
 ) -> None:
@@ -27,7 +30,7 @@ def predict(
         from ginigrove.workflow.model import write_predictions
 
         saved = load(model)
-        rows, notices = write_predictions(saved, data, path, prefix, reading)
+        rows, notices = write_predictions(saved, data, path, prefix, reasons, reading)
     tell_warnings(notices)
     rule = f", predicting {quote(saved.positive)} where probability >= {saved.threshold!r}"
     where = "" if path is None else f" to {path}"

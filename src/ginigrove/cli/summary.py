@@ -5,9 +5,9 @@ from collections.abc import Iterable
 
 from ginigrove.cli import figures
 from ginigrove.cli.terminal import say, say_json, tell_warnings, wrapped
-from ginigrove.metrics.results import Evaluation
+from ginigrove.report.words import provenance
 from ginigrove.tables.text import counted, quote, quote_some
-from ginigrove.workflow.described import described
+from ginigrove.workflow.described import Evaluation
 
 _KIND_NAMES = {"number": "numeric", "category": "categorical", "date": "date"}
 
@@ -27,7 +27,7 @@ def summary_lines(evaluation: Evaluation, score: str) -> list[str]:
         fact_lines(facts(evaluation) | _threshold_facts(evaluation)),
         figures.matrix_lines(evaluation),
         figures.metric_lines(evaluation),
-        wrapped(provenance(evaluation)),
+        wrapped(provenance(evaluation, evaluation.basis)),
         figures.class_lines(evaluation) if evaluation.per_class else [],
         figures.importance_lines(evaluation) if evaluation.importance else [],
     )
@@ -56,23 +56,6 @@ def facts(evaluation: Evaluation) -> dict[str, str | None]:
         "Positive class": positive,
         "Goal": _goal(e),
     }
-
-
-def provenance(evaluation: Evaluation) -> str:
-    sentences = [f"The figures come from {described(evaluation).basis}."]
-    if evaluation.corrected:
-        sentences.append(
-            "They are corrected for choosing the threshold on the same rows, so they differ a "
-            "little from the counts."
-        )
-    if evaluation.groups:
-        sentences.append(f"The intervals allow for {counted(evaluation.groups, 'group')}.")
-    if evaluation.prevalence is not None:
-        sentences.append(
-            f"They are restated for a prevalence of {100 * evaluation.prevalence:g}%; the counts "
-            "and probabilities are not."
-        )
-    return " ".join(sentences)
 
 
 def _decision(evaluation: Evaluation, score: str) -> str:

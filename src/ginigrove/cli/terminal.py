@@ -2,10 +2,7 @@
 
 import io
 import json
-import os
-import shlex
 import shutil
-import subprocess
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -13,6 +10,7 @@ from typing import Any
 
 from rich.cells import cell_len, chop_cells
 
+from ginigrove.report.shell import shell_line
 from ginigrove.runtime.errors import Notice
 from ginigrove.runtime.progress import listening
 from ginigrove.workflow.notices import thinned
@@ -78,8 +76,7 @@ def aligned(rows: Sequence[Sequence[str]], sides: str = "") -> list[str]:
 
 def command_line(*words: object) -> str:
     """A command that can be pasted into the user's shell."""
-    join = subprocess.list2cmdline if os.name == "nt" else shlex.join
-    return visible(join(["ginigrove", *map(str, words)]))
+    return visible(shell_line(*words))
 
 
 def say(lines: Iterable[str]) -> None:
@@ -94,6 +91,11 @@ def tell(message: str) -> None:
     """One message on standard error: wrapped for a terminal, and a single line for a log."""
     lines = wrapped(message, rest="  ") if sys.stderr.isatty() else [visible(message)]
     print("\n".join(lines), file=sys.stderr, flush=True)
+
+
+def tell_report(path: object | None) -> None:
+    if path is not None:
+        tell(f"Wrote the report to {path}")
 
 
 def tell_warnings(notices: Iterable[Notice]) -> None:

@@ -1,9 +1,21 @@
 """`ginigrove train`."""
 
+from dataclasses import replace
 from typing import Annotated
 
-from ginigrove.cli.options import Data, Json, Text, checked_output, flag, training_flags, with_flags
-from ginigrove.cli.terminal import progress_bar, tell
+from ginigrove.cli.options import (
+    Data,
+    Json,
+    Report,
+    Text,
+    checked_output,
+    checked_report,
+    flag,
+    training_flags,
+    with_flags,
+)
+from ginigrove.cli.terminal import progress_bar, tell, tell_report
+from ginigrove.runtime.errors import InputError
 from ginigrove.workflow.options import TrainOptions
 
 
@@ -12,18 +24,29 @@ def train(
     data: Data,
     *,
     output: Annotated[Text, flag("MODEL", "Save the model here.", "-o", "--output")] = None,
+    report: Report = None,
     json: Json = False,
     options: TrainOptions,
 ) -> None:
     """Fit a forest, and choose the threshold that suits a goal."""
     path = None if output is None else checked_output(output, data, options.test)
+    page = checked_report(report, data, options.test)
+    if path and page and path.resolve() == page.resolve():
+        raise InputError(f"-o and --report both name {path}. Give each its own file.")
     with progress_bar():
         from ginigrove.cli.summary import present
+        from ginigrove.workflow.model import model_bytes
+        from ginigrove.workflow.outputs import write_files
         from ginigrove.workflow.training import train_model
 
         model = train_model(data, options)
-        if path is not None:
-            model.save(path)
+        files = {} if path is None else {path: model_bytes(model)}
+        if page is not None:
+            from ginigrove.workflow.reporting import model_content, report_bytes
+
+            files[page] = report_bytes(model_content(replace(model, _path=path)))
+        write_files(files)
     present(model.evaluation, json)
+    tell_report(page)
     if not json:
         tell(f"Saved the model as {path}" if path else "Not saved: add -o model.grove to keep it.")

@@ -1,6 +1,7 @@
 """What a report shows, as plain data."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from ginigrove.metrics.formulas import Counts
@@ -80,6 +81,8 @@ class Content:
     """For a forest, `workflow.tree_view.TreeView` as JSON."""
     positive_column: int | None = None
     """The positive class's place among the tree's classes."""
+    inputs: tuple[Path, ...] = ()
+    """The files that it came from, which the report must not replace."""
 
     @property
     def evaluation(self) -> Evaluation:

@@ -99,8 +99,8 @@ def _dependence(dependence: Json, scale: list[float]) -> Chart:
         else:
             trace = line([], shares, colour_of(index), "%{y:.1%} at %{customdata}")
             trace |= {"mode": "lines+markers", "marker": {"size": 4}}
-            trace["x"] = labels if dependence["kind"] == "date" else dependence["values"]
-            trace["customdata"] = list(map(literal, labels))
+            trace["customdata"] = texts = list(map(literal, labels))
+            trace["x"] = texts if dependence["kind"] == "date" else dependence["values"]
         traces.append(trace | ({"name": literal(classes[index], 16)} if len(classes) > 1 else {}))
     whose = literal(classes[0], _NAME_CELLS) if len(classes) == 1 else "each class"
     chance = _percent_axis(f"Probability of {whose}", range=scale)

@@ -5,8 +5,8 @@ from collections import Counter
 from typing import NamedTuple
 
 from ginigrove.metrics.goals import ClassCosts, Cost, FBeta, Floor, Top, parse_goal
-from ginigrove.metrics.results import Evaluation, Label
-from ginigrove.tables.text import counted
+from ginigrove.metrics.results import Comparison, Evaluation, Label
+from ginigrove.tables.text import counted, quote, quote_some
 
 _NAMES = {
     "roc_auc": "ROC AUC",
@@ -166,6 +166,28 @@ def aim(evaluation: Evaluation) -> str:
     else:
         wish = "do well on both kinds of row"
     return f"The threshold was chosen to {wish} (goal {goal})."
+
+
+def leaders(comparison: Comparison) -> list[str]:
+    """The models that no other is shown to beat."""
+    beaten = {
+        d.second if d.better == d.first else d.first
+        for d in comparison.differences
+        if d.metric == comparison.metric and d.better
+    }
+    return [model for model in comparison.evaluations if model not in beaten]
+
+
+def verdict(comparison: Comparison) -> str:
+    name, ahead = metric_name(comparison.metric), leaders(comparison)
+    behind = quote_some([model for model in comparison.evaluations if model not in ahead], 10)
+    if not behind:
+        return f"By {name}, these rows cannot tell the models apart."
+    if len(ahead) == 1:
+        return (
+            f"By {name}, {quote(ahead[0])} is the only one that no other beats. Behind: {behind}."
+        )
+    return f"By {name}, these rows cannot tell {quote_some(ahead, 10)} apart. Behind: {behind}."
 
 
 def provenance(evaluation: Evaluation, basis: str | None) -> str:

@@ -26,6 +26,8 @@ class Backing:
     """Empty for predicted labels."""
     inputs: tuple[Path, ...] = ()
     """The files that it came from, which a report must not replace."""
+    can_decide: bool = False
+    """Whether the scores are those that a model's own threshold cuts."""
 
 
 def judged_rows(

@@ -18,13 +18,14 @@ from ginigrove.metrics.comparison import compare_arrays
 from ginigrove.metrics.evaluation import evaluate_arrays
 from ginigrove.metrics.goals import DEFAULT_GOAL, Floor, Goal, Top, parse_goal
 from ginigrove.metrics.records import to_json
-from ginigrove.metrics.results import Comparison, Evaluation
+from ginigrove.metrics.results import Evaluation
 from ginigrove.runtime.errors import Notice
 from ginigrove.runtime.progress import report_progress
 from ginigrove.tables.guards import few_positives
 from ginigrove.tables.text import counted
+from ginigrove.workflow.backing import Backing, judged_rows
 from ginigrove.workflow.baselines import Fitted, Sample, baselines
-from ginigrove.workflow.described import described
+from ginigrove.workflow.described import Comparison, described
 from ginigrove.workflow.judging import labels_of
 from ginigrove.workflow.options import TrainOptions
 from ginigrove.workflow.rows import LabelledRows, TrainingRows, read_test_rows, read_training_rows
@@ -187,17 +188,25 @@ class _Trial:
         compared = compare_arrays(
             truth, scores, threshold=fixed, groups=groups, source=source, **shared
         )
-        evaluations = {}
+        evaluations: dict[str, Evaluation] = {}
         for name, judged in compared.evaluations.items():
             if before := chosen.get(name):
                 notices = (*before.warnings, *judged.warnings)
                 judged = replace(
                     judged, floor=before.floor, stability=before.stability, warnings=notices
                 )
-            evaluations[name] = described(
-                judged, reading=rows.reading, columns=rows.columns, basis=self._basis()
+            # One score for all rows makes no curve.
+            own = (
+                None if name == MAJORITY else judged_rows(judged, truth, scores[name], rows.classes)
             )
-        return replace(compared, evaluations=evaluations)
+            evaluations[name] = described(
+                judged,
+                reading=rows.reading,
+                columns=rows.columns,
+                basis=self._basis(),
+                _backing=Backing(own),
+            )
+        return Comparison(compared.metric, evaluations, compared.differences)
 
     def _basis(self) -> str:
         count = counted(len(self.held_out), "row")

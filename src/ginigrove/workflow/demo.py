@@ -1,5 +1,6 @@
 """A first run, on the breast cancer table that scikit-learn ships."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,8 +10,9 @@ from sklearn.datasets import load_breast_cancer
 from ginigrove.runtime.errors import InputError
 from ginigrove.tables.text import printable
 from ginigrove.workflow.model import Model, model_bytes
-from ginigrove.workflow.model_file import write_bytes
 from ginigrove.workflow.options import TrainOptions
+from ginigrove.workflow.outputs import write_files
+from ginigrove.workflow.reporting import model_content, report_bytes
 from ginigrove.workflow.training import train_model
 
 
@@ -18,21 +20,27 @@ class Demo(NamedTuple):
     model: Model
     table_path: Path
     model_path: Path
+    report_path: Path
 
 
 def run_demo(folder: Path) -> Demo:
-    table_path, model_path = folder / "breast_cancer.csv", folder / "breast_cancer.grove"
+    table_path, model_path, report_path = (
+        folder / f"breast_cancer.{kind}" for kind in ("csv", "grove", "html")
+    )
     try:
         folder.mkdir(parents=True, exist_ok=True)
         _place(table_path, _table().write_csv().encode())
         model = train_model(table_path, TrainOptions(target="diagnosis", positive="malignant"))
         _place(model_path, model_bytes(model))
+        # The full path makes the page the same however the folder was named.
+        content = model_content(replace(model, _path=model_path.resolve()))
+        _place(report_path, report_bytes(content))
     except OSError as error:
         raise InputError(
             f"Cannot use the folder {printable(str(folder))}: {error.strerror or error}. "
             "Name another with -o."
         ) from error
-    return Demo(model, table_path, model_path)
+    return Demo(model, table_path, model_path, report_path)
 
 
 def _table() -> pl.DataFrame:
@@ -44,7 +52,7 @@ def _table() -> pl.DataFrame:
 
 def _place(path: Path, content: bytes) -> None:
     if not path.exists():
-        write_bytes(path, content)
+        write_files({path: content})
     elif path.read_bytes() != content:
         raise InputError(
             f"{printable(str(path))} exists and differs from the demo's own. "

@@ -1,16 +1,61 @@
-"""An evaluation that also says how its table was read and what its rows are."""
+"""Results that also say how their table was read and what their rows are, and can be shown."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import InitVar, dataclass
+from typing import TYPE_CHECKING, Any
 
 from ginigrove.metrics import results
+from ginigrove.runtime.files import PathLike
+from ginigrove.workflow.backing import Backing
+
+if TYPE_CHECKING:
+    from ginigrove.report.content import Content
+
+_NO_ROWS = Backing()
+
+
+class Reportable:
+    """Plotly and Jinja2 are imported only when one of these methods is called."""
+
+    def report(self, path: PathLike) -> None:
+        """Write the report as one HTML file that needs no network, in full or not at all."""
+        from ginigrove.workflow.reporting import write_report
+
+        write_report(self._content(), path)
+
+    def figures(self) -> dict[str, Any]:
+        """The report's figures by name, each a `plotly.graph_objects.Figure`."""
+        from ginigrove.report.charts import plotly_figures
+
+        return plotly_figures(self._content())
+
+    def _repr_html_(self) -> str:
+        from ginigrove.report.page import notebook_display
+
+        return notebook_display(self._content(drawn=False))
+
+    def _content(self, *, drawn: bool = True) -> "Content":
+        from ginigrove.workflow.reporting import content_of
+
+        return content_of(self, drawn=drawn)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Evaluation(results.Evaluation):
+class Evaluation(results.Evaluation, Reportable):
+    """How a model decides on some rows. `matrix` has the true classes in rows, as in `labels`."""
+
     basis: str | None = None
     reading: str | None = None
     training_rows: int | None = None
+    # Not a field, so that it stays out of `to_dict` and the model file; `replace` still keeps it.
+    _backing: InitVar[Backing] = _NO_ROWS
+
+    def __post_init__(self, _backing: Backing) -> None:
+        object.__setattr__(self, "_backing", _backing)
+
+
+@dataclass(frozen=True)
+class Comparison(results.Comparison, Reportable):
+    """Several models on the same rows. `metric` is the figure that the goal cares about."""
 
 
 def described(evaluation: results.Evaluation, **changes: Any) -> Evaluation:

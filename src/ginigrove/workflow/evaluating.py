@@ -7,15 +7,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ginigrove.metrics import results
 from ginigrove.metrics.comparison import compare_arrays
 from ginigrove.metrics.evaluation import evaluate_arrays
-from ginigrove.metrics.results import Comparison, Evaluation
 from ginigrove.runtime.errors import InputError, Notice
 from ginigrove.runtime.files import PathLike
+from ginigrove.workflow.backing import Backing, judged_rows
 from ginigrove.workflow.cautions import cautions
-from ginigrove.workflow.described import described
+from ginigrove.workflow.described import Comparison, Evaluation, described
 from ginigrove.workflow.notices import warn_caller
 from ginigrove.workflow.options import DEFAULT_CONFIDENCE, check_decision, check_name, read_options
+from ginigrove.workflow.outputs import input_paths
 from ginigrove.workflow.question import Question
 
 if TYPE_CHECKING:
@@ -65,7 +67,7 @@ def answer(
             "Give exactly one of --score (scores= in Python), --predicted and --model."
         )
     check_decision(asked.goal, asked.threshold, confidence, prevalence)
-    options = read_options(reading)
+    options, inputs = read_options(reading), input_paths(asked.truth, model)
     is_table = model is not None or asked.target is not None
     for flag, name in {"--target": asked.target, "--group": asked.group}.items():
         if is_table and name is not None:
@@ -92,17 +94,26 @@ def answer(
         "prevalence": prevalence,
         "target": asked.target,
     }
+
+    def finished(evaluation: results.Evaluation, scores: Any) -> Evaluation:
+        backing = Backing(None, "", inputs)
+        if scores is not None:
+            rows = judged_rows(evaluation, asked.truth, scores, asked.classes)
+            name, can_decide = "score", False
+            if model is not None:
+                name, can_decide = "probability", np.ndim(scores) == 1
+            backing = Backing(rows, name, inputs, can_decide)
+        return _described(evaluation, asked, backing, own_scores=model is not None)
+
     scores = asked.scores
     if isinstance(scores, Mapping) and len(scores) > 1:
         compared = compare_arrays(asked.truth, scores, **shared)
-        evaluations = {
-            name: _described(e, asked, False) for name, e in compared.evaluations.items()
-        }
-        return replace(compared, evaluations=evaluations)
+        evaluations = {name: finished(e, scores[name]) for name, e in compared.evaluations.items()}
+        return Comparison(compared.metric, dict(evaluations), compared.differences)
     if isinstance(scores, Mapping):
         scores = next(iter(scores.values()), np.empty(0))
     evaluation = evaluate_arrays(asked.truth, scores=scores, predicted=asked.predicted, **shared)
-    return _described(evaluation, asked, own_scores=model is not None)
+    return finished(evaluation, scores)
 
 
 def warnings_of(result: Evaluation | Comparison) -> list[Notice]:
@@ -128,7 +139,9 @@ def _check_arrays(asked: Question, reading: dict[str, Any]) -> None:
         raise InputError(f"{next(iter(reading))}= is for reading a table. Leave it out for arrays.")
 
 
-def _described(evaluation: Evaluation, asked: Question, own_scores: bool) -> Evaluation:
+def _described(
+    evaluation: results.Evaluation, asked: Question, backing: Backing, own_scores: bool
+) -> Evaluation:
     notices = [*asked.notices, *cautions(evaluation, own_scores=own_scores), *evaluation.warnings]
     if asked.reading is not None and (counts := evaluation.confusion) is not None:
         from ginigrove.tables.guards import few_positives
@@ -136,4 +149,6 @@ def _described(evaluation: Evaluation, asked: Question, own_scores: bool) -> Eva
         assert evaluation.positive is not None
         notices += few_positives(evaluation.positive, int(counts.tp + counts.fn), asked.target)
     basis = f"the {evaluation.rows:,} row{'s' * (evaluation.rows > 1)} given, taken as a test"
-    return described(evaluation, basis=basis, reading=asked.reading, warnings=tuple(notices))
+    return described(
+        evaluation, basis=basis, reading=asked.reading, warnings=tuple(notices), _backing=backing
+    )

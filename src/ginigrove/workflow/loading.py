@@ -1,6 +1,7 @@
 """A model file back to a `Model`, with every part checked against the others."""
 
 import math
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,10 @@ from ginigrove.metrics.calibration import Calibration, ClassCalibration
 from ginigrove.metrics.records import from_json
 from ginigrove.metrics.results import SOURCES
 from ginigrove.runtime.files import PathLike
-from ginigrove.tables.labels import Label
+from ginigrove.tables.labels import Label, label_text
 from ginigrove.tables.schema import Schema
-from ginigrove.workflow.described import Evaluation, described
+from ginigrove.workflow.described import Evaluation
+from ginigrove.workflow.insight import Importance, Insight
 from ginigrove.workflow.judging import Evidence, Record, ScoredRows
 from ginigrove.workflow.model import Model
 from ginigrove.workflow.model_file import Arrays, damaged, read_model_file
@@ -22,19 +24,23 @@ from ginigrove.workflow.predictor import Predictor
 from ginigrove.workflow.rows import check_goal_fits
 from ginigrove.workflow.scale import Scale
 
+_IMPORTANCES = ("gini", "corrected_gini", "permutation", "permutation_low", "permutation_high")
+_FAR_BEYOND_A_SHARE = 1e100
+_ROUNDING = 1e-9
+
 
 def load(path: PathLike) -> Model:
     """Read a model that `Model.save` or `ginigrove train` wrote. The file can run no code."""
     description, arrays = read_model_file(path)
     try:
-        return _model(description, arrays)
+        return _model(description, arrays, Path(path).expanduser())
     except KeyError as error:
         raise damaged(path, f"it lacks {error}") from error
     except (ValueError, TypeError, AttributeError, IndexError, OverflowError) as error:
         raise damaged(path, str(error).split(". ")[0].rstrip(".")[:200]) from error
 
 
-def _model(description: dict[str, Any], arrays: Arrays) -> Model:
+def _model(description: dict[str, Any], arrays: Arrays, path: Path) -> Model:
     schema = Schema.from_dict(description["schema"])
     _check_columns(schema, description["forest"], arrays)
     classes = _classes(description["forest"]["classes"])
@@ -51,7 +57,10 @@ def _model(description: dict[str, Any], arrays: Arrays) -> Model:
     evaluation = described(Evaluation.from_dict(description["evaluation"]))
     _check_evaluation(evaluation, evidence, classes, scale)
     predictor = Predictor(schema, forest, classes, scale, evaluation.threshold, evaluation.goal)
-    return Model(evaluation, predictor, evidence)
+    insight: Insight = from_json(Insight, description["insight"], "insight")
+    _check_importance(evaluation.importance, schema)
+    _check_insight(insight, schema, classes)
+    return Model(evaluation, predictor, evidence, insight, _path=path)
 
 
 def _check_columns(schema: Schema, forest: dict[str, Any], arrays: Arrays) -> None:
@@ -113,6 +122,32 @@ def _check_evaluation(
         fits &= evaluation.positive == classes[scale.positive]
         fits &= threshold is not None and math.isfinite(threshold)
     _require(fits and evaluation.target is not None, "its evaluation does not fit the rest")
+
+
+def _check_importance(importance: Importance, schema: Schema) -> None:
+    named = sorted(entry["column"] for entry in importance)
+    is_sound = named == sorted(schema.required) and all(
+        (type(entry[key]) is float and abs(entry[key]) < _FAR_BEYOND_A_SHARE)
+        or (entry[key] is None and key != "gini")
+        for entry in importance
+        for key in _IMPORTANCES
+    )
+    _require(is_sound, "its importances do not fit its columns")
+
+
+def _check_insight(insight: Insight, schema: Schema, classes: tuple[Label, ...]) -> None:
+    curve, names = insight.oob_curve, set(map(label_text, classes))
+    is_sound = curve.metric in ("roc_auc", "balanced_accuracy") and _are_shares(curve.scores)
+    _require(is_sound and all(0 < n < 2**31 for n in curve.trees), "its OOB curve is malformed")
+    for each in insight.dependence:
+        is_sound = each.column in schema.required and each.kind in ("number", "date", "category")
+        is_sound &= bool(each.values and each.classes) and set(each.classes) <= names
+        is_sound &= all(map(_are_shares, (*each.probabilities, each.missing or ())))
+        _require(is_sound and np.isfinite(each.values).all(), "its dependence curves are malformed")
+
+
+def _are_shares(values: tuple[float, ...]) -> bool:
+    return all(0 <= value <= 1 + _ROUNDING for value in values)
 
 
 def _require(holds: Any, fault: str) -> None:

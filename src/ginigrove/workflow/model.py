@@ -1,6 +1,5 @@
 """A trained model: the forest, its calibration, its threshold and the figures to expect."""
 
-import os
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from numbers import Real
@@ -16,29 +15,46 @@ from ginigrove.estimators.state import forest_to_state
 from ginigrove.metrics.goals import DEFAULT_GOAL, ClassCosts, parse_goal
 from ginigrove.metrics.records import to_json
 from ginigrove.runtime.errors import InputError, Notice
-from ginigrove.runtime.files import PathLike, check_output
+from ginigrove.runtime.files import PathLike
 from ginigrove.tables.encoder import Encoder
 from ginigrove.tables.frames import frame_like
 from ginigrove.tables.labels import Label
 from ginigrove.tables.options import ReadOptions
 from ginigrove.tables.reading import read_table
+from ginigrove.tables.table import Table
 from ginigrove.tables.writing import with_added, write_rows
-from ginigrove.workflow.described import Evaluation
+from ginigrove.workflow.backing import Backing, JudgedRows
+from ginigrove.workflow.described import Evaluation, Reportable
+from ginigrove.workflow.insight import Insight
 from ginigrove.workflow.judging import Evidence, ScoredRows, judge
-from ginigrove.workflow.model_file import Arrays, pack, write_bytes
+from ginigrove.workflow.model_file import Arrays, pack
 from ginigrove.workflow.notices import warn_caller
 from ginigrove.workflow.options import check_decision, read_options
+from ginigrove.workflow.outputs import output_path, write_files
 from ginigrove.workflow.predictor import Predictor
+from ginigrove.workflow.reasons import explanation, reason_columns
+
+# Reasons take milliseconds a row, so smaller steps keep the progress bar moving.
+_EXPLAINED_AT_ONCE = 1_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Model:
+class Model(Reportable):
     """Made by `ginigrove.train` or `ginigrove.load`, and never changed afterwards."""
 
     evaluation: Evaluation
     _predictor: Predictor
     _evidence: Evidence
+    _insight: Insight
     _inputs: tuple[Path, ...] = ()
+    _path: Path | None = None
+    """The file that holds this forest, for the command that a report shows."""
+
+    def __post_init__(self) -> None:
+        scale, judged = self._predictor.scale, self._evidence.test or self._evidence.validation
+        truth = judged.codes if scale.positive is None else judged.codes == scale.positive
+        backing = Backing(JudgedRows(truth, judged.scores, scale.calibrated), inputs=self._inputs)
+        object.__setattr__(self, "evaluation", replace(self.evaluation, _backing=backing))
 
     @property
     def forest(self) -> RandomForestClassifier:
@@ -71,13 +87,28 @@ class Model:
         """A record for each column in use, the most important first."""
         return [dict(entry) for entry in self.evaluation.importance]
 
-    def predict(self, data: Any, **reading: Any) -> Any:
-        """`prediction` and `probability` for each row, as the kind of frame that `data` is."""
+    def predict(self, data: Any, *, reasons: int | None = None, **reading: Any) -> Any:
+        """`prediction` and `probability` for each row, as the kind of frame that `data` is.
+
+        `reasons=3` adds `reason_1` to `reason_3`: the columns that move each row's score most.
+        """
         notices: list[Notice] = []
-        batches = self._predictor.stream(data, read_options(reading), notices)
+        batches = _predictions(self._predictor, data, read_options(reading), reasons, notices)
         added = pl.concat([columns for _, columns in batches])
         warn_caller(notices)
         return frame_like(added, data)
+
+    def explain(self, data: Any, *, label: Label | None = None, **reading: Any) -> Any:
+        """Exact SHAP values: a column for each column in use, and `base_value`.
+
+        Each row adds up to the forest's raw score for the class `label`. By default that is the
+        positive class or, without one, the row's predicted class, which `class` then names.
+        """
+        notices: list[Notice] = []
+        batches = self._predictor.stream(data, read_options(reading), notices, _EXPLAINED_AT_ONCE)
+        values = pl.concat([explanation(self._predictor, part, label) for _, part in batches])
+        warn_caller(notices)
+        return frame_like(values, data)
 
     def features(self, data: Any, **reading: Any) -> Any:
         """The rows as `forest` takes them: its columns only, typed, with dates in parts."""
@@ -102,9 +133,7 @@ class Model:
 
     def save(self, path: PathLike) -> None:
         """Write the model file, in full or not at all."""
-        path = Path(path).expanduser()
-        check_output(path, self._inputs)
-        write_bytes(path, model_bytes(self))
+        write_files({output_path(path, self._inputs): model_bytes(self)})
 
     def __repr__(self) -> str:
         e = self.evaluation
@@ -146,7 +175,7 @@ def decide(
         importance=old.importance,
     )
     predictor = replace(model._predictor, threshold=evaluation.threshold, goal=evaluation.goal)
-    return Model(evaluation, predictor, evidence, model._inputs)
+    return replace(model, evaluation=evaluation, _predictor=predictor, _evidence=evidence)
 
 
 def check_probability_threshold(threshold: Any) -> None:
@@ -155,14 +184,19 @@ def check_probability_threshold(threshold: Any) -> None:
 
 
 def write_predictions(
-    model: Model, source: Any, output: PathLike | None, prefix: str, reading: ReadOptions
+    model: Model,
+    source: Any,
+    output: PathLike | None,
+    prefix: str,
+    reasons: int | None,
+    reading: ReadOptions,
 ) -> tuple[int, list[Notice]]:
     """Stream the rows, with their new columns, to `output`. Returns their count and warnings."""
     notices: list[Notice] = []
     sizes = []
 
     def batches() -> Iterator[pl.DataFrame]:
-        for batch, added in model._predictor.stream(source, reading, notices):
+        for batch, added in _predictions(model._predictor, source, reading, reasons, notices):
             added.columns = [prefix + name for name in added.columns]
             sizes.append(batch.rows)
             yield with_added(batch, added)
@@ -171,9 +205,19 @@ def write_predictions(
     return sum(sizes), notices
 
 
-def input_paths(*sources: Any) -> tuple[Path, ...]:
-    files = [source for source in sources if isinstance(source, str | os.PathLike)]
-    return tuple(Path(file).expanduser().absolute() for file in files)
+def _predictions(
+    predictor: Predictor,
+    source: Any,
+    reading: ReadOptions,
+    reasons: int | None,
+    notices: list[Notice],
+) -> Iterator[tuple[Table, pl.DataFrame]]:
+    step = None if reasons is None else _EXPLAINED_AT_ONCE
+    for batch, features in predictor.stream(source, reading, notices, step):
+        added = predictor.columns(features)
+        if reasons is not None:
+            added = added.hstack(reason_columns(predictor, batch, features, reasons))
+        yield batch, added
 
 
 def model_bytes(model: Model) -> bytes:
@@ -187,6 +231,7 @@ def model_bytes(model: Model) -> bytes:
         "calibration": to_json(model._predictor.scale),
         "training": to_json(model._evidence.record),
         "evaluation": model.evaluation.to_dict(),
+        "insight": to_json(model._insight),
     }
     arrays["training.digests"] = model._evidence.digests
     arrays |= _arrays_of("validation", model._evidence.validation)

@@ -11,7 +11,7 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from ginigrove.runtime.errors import InputError
-from ginigrove.runtime.files import PathLike, atomic_output
+from ginigrove.runtime.files import PathLike
 from ginigrove.tables.text import printable
 
 Arrays = dict[str, NDArray[Any]]
@@ -39,17 +39,6 @@ def pack(description: dict[str, Any], arrays: Arrays) -> bytes:
     assert content.endswith(room.tobytes())
     body = memoryview(content)[:-_CHECKSUM_BYTES]
     return b"".join([body, hashlib.sha256(body).digest()])
-
-
-def write_bytes(path: PathLike, content: bytes) -> None:
-    try:
-        with atomic_output(path) as draft:
-            draft.write_bytes(content)
-    except OSError as error:
-        raise InputError(
-            f"Cannot write {_named(path)}: {error.strerror or error}. "
-            "Free some space, or name another file."
-        ) from error
 
 
 def read_model_file(path: PathLike) -> tuple[dict[str, Any], Arrays]:

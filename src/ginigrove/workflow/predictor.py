@@ -42,18 +42,18 @@ class Predictor:
         return cost_matrix(self.goal, self.classes) if self.scale.positive is None else None
 
     def stream(
-        self, source: Any, reading: ReadOptions, notices: list[Notice]
+        self, source: Any, reading: ReadOptions, notices: list[Notice], step: int | None = None
     ) -> Iterator[tuple[Table, pl.DataFrame]]:
-        """Batches of rows, each with its new columns. `notices` is complete after the last."""
-        encoder, done, step = Encoder(self.schema), 0, _CELLS_AT_ONCE // len(self.classes)
+        """Batches of rows, each with its features. `notices` is complete after the last."""
+        encoder, done, step = Encoder(self.schema), 0, step or _CELLS_AT_ONCE // len(self.classes)
         for batch in read_batches(source, reading, self.schema.required):
             notices += batch.notices
             features = encoder.encode(batch)
             for start in range(0, batch.rows, step):
                 part = batch.filter(np.arange(batch.rows) // step == start // step)
-                yield part, self.columns(features.slice(start, step))
-            done += batch.rows
-            report_progress("Predicting rows", done, 0)
+                yield part, features.slice(start, step)
+                done += part.rows
+                report_progress("Predicting rows", done, 0)
         if not done:
             raise InputError(
                 f"There are no rows in {batch.source}. Check that it was saved in full."

@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from ginigrove.estimators.forest import RandomForestClassifier
 from ginigrove.runtime.errors import Notice
 from ginigrove.tables.guards import FEW_POSITIVES, few_positives
-from ginigrove.tables.schema import Schema
 from ginigrove.tables.text import counted, quote
 from ginigrove.workflow.dependence import dependence_notices
+from ginigrove.workflow.insight import study_forest
 from ginigrove.workflow.judging import Evidence, Record, ScoredRows, judge
-from ginigrove.workflow.model import Model, input_paths
+from ginigrove.workflow.model import Model
 from ginigrove.workflow.notices import warn_caller
 from ginigrove.workflow.options import DEFAULT_CONFIDENCE, DEFAULT_TREES, TrainOptions, read_options
+from ginigrove.workflow.outputs import input_paths
 from ginigrove.workflow.overlap import row_digests
 from ginigrove.workflow.predictor import Predictor
 from ginigrove.workflow.rows import TrainingRows, read_test_rows, read_training_rows
@@ -81,7 +81,8 @@ def train_model(source: Any, options: TrainOptions) -> Model:
         scores = scale.deciding(forest.predict_proba(test.features))
         tested = ScoredRows(test.codes, scores, test.groups)
 
-    gini = _gini_by_column(forest, rows.schema)
+    importance, insight = study_forest(forest, rows, scale, int(options.seed))
+    gini = {e["column"]: e["gini"] for e in sorted(importance, key=lambda e: -e["gini"])}
     notices = (
         *rows.notices,
         *dependence_notices(rows, validation, gini, options),
@@ -99,20 +100,12 @@ def train_model(source: Any, options: TrainOptions) -> Model:
         target=rows.target,
         reading=rows.reading,
         columns=rows.columns,
-        importance=tuple({"column": name, "gini": share} for name, share in gini.items()),
+        importance=importance,
     )
     predictor = Predictor(
         rows.schema, forest, rows.classes, scale, evaluation.threshold, evaluation.goal
     )
-    return Model(evaluation, predictor, evidence, input_paths(source, options.test))
-
-
-def _gini_by_column(forest: RandomForestClassifier, schema: Schema) -> dict[str, float]:
-    """The parts of a date count together, under the user's name for it. The highest is first."""
-    shares = dict.fromkeys(schema.required, 0.0)
-    for column, share in zip(schema.origins.values(), forest.feature_importances_, strict=True):
-        shares[column] += float(share)
-    return dict(sorted(shares.items(), key=lambda item: -item[1]))
+    return Model(evaluation, predictor, evidence, insight, input_paths(source, options.test))
 
 
 def _scarcity(rows: TrainingRows, judged: dict[str, ScoredRows | None]) -> list[Notice]:

@@ -1,0 +1,136 @@
+"""From a model, an evaluation or a comparison to what its report shows, and to the file."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ginigrove.metrics.records import to_json
+from ginigrove.report.content import Command, Content, Entry, Scored
+from ginigrove.report.page import page
+from ginigrove.report.words import leaders, verdict
+from ginigrove.runtime.files import PathLike
+from ginigrove.workflow.described import Comparison, Evaluation, Reportable
+from ginigrove.workflow.evaluating import warnings_of
+from ginigrove.workflow.notices import thinned
+from ginigrove.workflow.outputs import report_path, write_files
+from ginigrove.workflow.score_summary import summarise_classes, summarise_cut
+
+if TYPE_CHECKING:
+    from ginigrove.workflow.compare import Contest
+    from ginigrove.workflow.model import Model
+
+_UNSAVED = "model.grove"
+_TREE_DEPTH = 3
+
+
+def write_report(content: Content, path: PathLike) -> None:
+    write_files({report_path(path, content.inputs): report_bytes(content)})
+
+
+def report_bytes(content: Content) -> bytes:
+    return page(content).encode()
+
+
+def content_of(subject: Any, *, drawn: bool) -> Content:
+    """Without `drawn` it leaves out what only the figures need, which is all that takes time."""
+    assert isinstance(subject, Reportable)
+    if isinstance(subject, Evaluation | Comparison):
+        return result_content(subject, drawn=drawn)
+    model: Model = subject  # type: ignore[assignment]
+    return model_content(model) if drawn else result_content(model.evaluation, drawn=False)
+
+
+def model_content(model: "Model") -> Content:
+    from ginigrove.workflow.tree_view import view_tree
+
+    content = result_content(model.evaluation, {"": [decide_command(model._path)]})
+    return replace(
+        content,
+        insight=to_json(model._insight),
+        tree=to_json(view_tree(model._predictor, 0, _TREE_DEPTH)),
+        positive_column=model._predictor.scale.positive,
+        inputs=(*content.inputs, *filter(None, [model._path])),
+    )
+
+
+def result_content(
+    result: Evaluation | Comparison,
+    commands: Mapping[str, Sequence[Command]] | None = None,
+    *,
+    drawn: bool = True,
+) -> Content:
+    """`commands` are by the name of a model. A lone evaluation's is empty."""
+    compared = result if isinstance(result, Comparison) else None
+    evaluations: Mapping[str, Any] = {"": result} if compared is None else compared.evaluations
+    entries = [
+        Entry(
+            name,
+            evaluation,
+            _scored(evaluation) if drawn else Scored(),
+            evaluation._backing.score_name,
+            tuple((commands or {}).get(name, ())),
+        )
+        for name, evaluation in evaluations.items()
+    ]
+    if compared is not None:
+        best = max(leaders(compared) or evaluations, key=lambda name: _merit(compared, name))
+        entries.sort(key=lambda entry: entry.name != best)
+    first = evaluations[entries[0].name]
+    return Content(
+        tuple(entries),
+        first.basis or f"{first.rows:,} rows",
+        first.reading,
+        tuple(thinned(warnings_of(result))),
+        compared,
+        "" if compared is None else verdict(compared),
+        inputs=first._backing.inputs,
+    )
+
+
+def contest_content(contest: "Contest", its_verdict: str) -> Content:
+    """Here the question is about the forest, so it comes first and is in every pair."""
+    from ginigrove.workflow.compare import FOREST
+
+    content = result_content(contest.comparison)
+    by_name = {entry.name: entry for entry in content.entries}
+    pairs = tuple(d for d in contest.comparison.differences if d.first == FOREST)
+    return replace(
+        content,
+        entries=tuple(
+            replace(by_name[name], description=model.description)
+            for name, model in contest.models.items()
+        ),
+        warnings=tuple(thinned(contest.warnings)),
+        comparison=replace(contest.comparison, differences=pairs),
+        verdict=its_verdict,
+    )
+
+
+def decide_command(saved: Path | None) -> Command:
+    path = saved or Path(_UNSAVED)
+    decided = path.with_name(f"{path.name.removesuffix('.grove')}-decided.grove")
+    purpose = "To save a model that uses this threshold, run:"
+    if saved is None:
+        purpose = f"Once the model is saved as {_UNSAVED}, this makes one that uses this threshold:"
+    return Command(purpose, ("decide", path_word(path), "-o", path_word(decided)))
+
+
+def path_word(path: Path) -> str:
+    """A name that begins with a dash would be taken for a flag."""
+    return f"./{path}" if str(path).startswith("-") and str(path) != "-" else str(path)
+
+
+def _scored(evaluation: Any) -> Scored:
+    if (rows := evaluation._backing.rows) is None:
+        return Scored()
+    scores = rows.scores if rows.calibrate is None else rows.calibrate(rows.scores)
+    if evaluation.threshold is None:
+        return summarise_classes(rows.truth, scores)
+    return summarise_cut(rows.truth, scores, evaluation.threshold)
+
+
+def _merit(comparison: Comparison, name: str) -> float:
+    value = comparison.evaluations[name].metrics[comparison.metric].value
+    return -math.inf if math.isnan(value) else -value if comparison.metric == "cost" else value
