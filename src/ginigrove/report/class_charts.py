@@ -10,6 +10,7 @@ from ginigrove.report import drawing
 from ginigrove.report.content import Entry
 from ginigrove.report.drawing import (
     Chart,
+    Json,
     colour_of,
     error_bars,
     figure,
@@ -20,51 +21,59 @@ from ginigrove.report.drawing import (
     share_axis,
 )
 
-_MOST_NUMBERED = 40
+# The most classes at which cells show their counts, axes their names, and pointing its count.
+_MOST_NUMBERED, _MOST_NAMED, _MOST_COUNTED = 40, 110, 500
 _NAME_CELLS = 22
+_SHADES = 9
 
 
-def matrix_pixels(classes: int) -> int:
-    """The side of the matrix figure, at which its names and counts can be read."""
-    return 170 + (min(max(26 * classes, 200), 1040) if classes <= _MOST_NUMBERED else 800)
+def matrix_pixels(classes: int) -> tuple[int, int]:
+    """The least and the best width of the matrix figure."""
+    if classes > _MOST_NUMBERED:
+        return 1100, 1100
+    return 140 + 26 * classes, 240 + max(26 * classes, 300)
 
 
 def matrix(evaluation: Evaluation) -> Chart:
     counts, labels = np.array(evaluation.matrix), evaluation.labels
     shares = np.nan_to_num(ratio(counts, counts.sum(axis=1, keepdims=True)))
-    # The root lets a few mistakes show beside a full diagonal. Whole numbers keep the page small.
-    shade = np.ceil(99 * np.sqrt(shares)).astype(int) * np.where(np.eye(len(labels)), 1, -1)
-    cells = {
+    # The root lets a few mistakes show beside a full diagonal. One digit a mistake keeps the page
+    # small with a thousand classes; the diagonal has the upper half of the colour scale.
+    shade = np.ceil(_SHADES * np.sqrt(shares)) + (_SHADES + 1) * np.eye(len(labels))
+    top, blank = 2 * _SHADES + 1, "#f7f8fa"
+    steps = {0: blank, _SHADES: drawing.MISSED, _SHADES + 1: blank, top: drawing.FOUND}
+    cells: Json = {
         "type": "heatmap",
-        "z": shade.tolist(),
-        "zmin": -99,
-        "zmax": 99,
-        "colorscale": [[0, drawing.MISSED], [0.5, "#f7f8fa"], [1, drawing.FOUND]],
+        "z": shade.astype(int).tolist(),
+        "zmin": 0,
+        "zmax": top,
+        "colorscale": [[step / top, colour] for step, colour in steps.items()],
         "showscale": False,
-        "hoverinfo": "skip",
+        "hovertemplate": "%{y} taken for %{x}<extra></extra>",
     }
-    named = len(labels) <= _MOST_NUMBERED
-    if named:
-        names = [literal(label) for label in labels]
+    if len(labels) <= _MOST_COUNTED:
+        cells["customdata"] = counts.tolist()
+        cells["hovertemplate"] = "%{y} taken for %{x}: %{customdata:,}<extra></extra>"
+    ticks: Json = {"ticks": "", "showticklabels": len(labels) <= _MOST_NAMED}
+    if len(labels) <= _MOST_NUMBERED:
         cells |= {
             "text": [[f"{count:,}" if count else "" for count in row] for row in evaluation.matrix],
             "texttemplate": "%{text}",
-            "textfont": {"size": 13 if len(labels) <= 8 else 10},
-            "hovertext": [[f"Really {true}<br>called {c}" for c in names] for true in names],
-            "hoverinfo": "text",
+            "textfont": {"size": 12 if len(labels) <= 8 else 10},
             "xgap": 1,
             "ygap": 1,
         }
-    ticks = labels if named else ()
+    else:
+        ticks["tickfont"] = {"size": 8}
     return Chart(
         "What each class is taken for",
         "Each row is a true class, spread over what the model calls it: green on the diagonal is "
         "right, red is a mistake, and darker is a larger share of the row.",
         figure(
             [cells],
-            name_axis(ticks, _NAME_CELLS, "What the model calls it", side="top"),
-            name_axis(ticks, _NAME_CELLS, "What it really is", autorange="reversed"),
-            height=matrix_pixels(len(labels)) - 60,
+            name_axis(labels, _NAME_CELLS, "What the model calls it", side="top", **ticks),
+            name_axis(labels, _NAME_CELLS, "What it really is", autorange="reversed", **ticks),
+            height=matrix_pixels(len(labels))[1] - 140,
         ),
     )
 

@@ -53,8 +53,9 @@ def forest_charts(evaluation: Evaluation, insight: Json | None) -> dict[str, Cha
         return charts
     charts["trees"] = _trees(insight["oob_curve"])
     scale = _shared_range(insight["dependence"])
+    classes = sorted({name for each in insight["dependence"] for name in each["classes"]})
     for place, dependence in enumerate(insight["dependence"], 1):
-        charts[f"dependence_{place}"] = _dependence(dependence, scale)
+        charts[f"dependence_{place}"] = _dependence(dependence, scale, classes)
     return charts
 
 
@@ -89,11 +90,14 @@ def _importance(evaluation: Evaluation, key: str) -> Chart | None:
     return Chart(title, reading, _bar_figure([bars], names, _percent_axis(measure)))
 
 
-def _dependence(dependence: Json, scale: list[float]) -> Chart:
+def _dependence(dependence: Json, scale: list[float], all_classes: list[str]) -> Chart:
     labels, classes = dependence["labels"], dependence["classes"]
     is_category = dependence["kind"] == "category"
+    # A class keeps its colour from figure to figure, if there are colours enough.
+    order = all_classes if len(all_classes) <= len(drawing.SERIES) else sorted(classes)
     traces = []
-    for index, shares in enumerate(dependence["probabilities"]):
+    for name, shares in sorted(zip(classes, dependence["probabilities"], strict=True)):
+        index = order.index(name)
         if is_category:
             trace = _bars(shares, labels, colour_of(index))
         else:
@@ -101,7 +105,7 @@ def _dependence(dependence: Json, scale: list[float]) -> Chart:
             trace |= {"mode": "lines+markers", "marker": {"size": 4}}
             trace["customdata"] = texts = list(map(literal, labels))
             trace["x"] = texts if dependence["kind"] == "date" else dependence["values"]
-        traces.append(trace | ({"name": literal(classes[index], 16)} if len(classes) > 1 else {}))
+        traces.append(trace | ({"name": literal(name, 16)} if len(classes) > 1 else {}))
     whose = literal(classes[0], _NAME_CELLS) if len(classes) == 1 else "each class"
     chance = _percent_axis(f"Probability of {whose}", range=scale)
     if is_category:

@@ -62,6 +62,8 @@ def threshold_charts(entry: Entry) -> dict[str, Chart]:
 
 def precision_recall(entries: Sequence[Entry]) -> Chart:
     traces = _curves(entries, "recall", "precision", "finds %{x:.1%}; %{y:.1%} of flags are real")
+    for curve in traces[::2]:
+        curve["line"]["shape"] = "hv"  # a slope between two thresholds would flatter
     chance = _share_of_positives(_restated(entries[0]).at(0))
     return Chart(
         "Precision against recall",

@@ -38,7 +38,7 @@ _OF_EITHER = {
     "accuracy": "Of all rows, the share that it gets right",
     "cost": "What the mistakes cost, spread over all rows",
     "mcc": "Correlation of the calls with the truth; 0 is chance, 1 perfect",
-    "kappa": "Agreement with the truth beyond chance; 0 is chance, 1 perfect",
+    "kappa": "Agreement with the truth; 0 is chance, 1 perfect",
 }
 _FLOORS = {
     "recall": "find at least {} of the real cases",
@@ -89,6 +89,10 @@ def gap(value: float, key: str) -> str:
     if math.isnan(value):
         return "undefined"
     return f"{value:+,.3f}" if key in _NOT_SHARES else f"{100 * value:+.1f}"
+
+
+def gap_unit(key: str) -> str:
+    return "" if key in _NOT_SHARES else ", in percentage points"
 
 
 def other_label(evaluation: Evaluation) -> Label:

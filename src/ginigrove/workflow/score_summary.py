@@ -83,13 +83,14 @@ def _spread(is_positive: Array, scores: Array, are_shares: bool) -> Spread:
 
 
 def _reliability(came_true: Array, promised: Array) -> Reliability:
-    """Bands hold about equal numbers of expected cases: equal rows would hide a rare class."""
+    """Bands hold about equal amounts of doubt: with equal rows, all would be near 0 or near 1."""
     ordered = np.sort(promised)
-    expected = np.cumsum(ordered)
+    doubt = np.cumsum(ordered * (1 - ordered))
     bands = min(_BANDS, max(len(ordered) // _FEWEST_ROWS_A_BAND, 1))
-    starts = np.searchsorted(expected, expected[-1] * np.arange(1, bands) / bands)
-    # The lowest band would otherwise span the many rows that score near 0, and those just above.
-    edges = np.unique([*ordered[starts], *ordered[starts[:1] // 2]])
+    starts = np.searchsorted(doubt, doubt[-1] * np.arange(1, bands) / bands)
+    if not doubt[-1]:
+        starts = np.array([len(ordered) - 1])
+    edges = np.unique(ordered[starts])
     band = np.searchsorted(edges[edges > ordered[0]], promised, side="right")
     rows = np.bincount(band)
     observed = np.bincount(band, came_true) / rows

@@ -4,14 +4,17 @@
 
 const data = JSON.parse(document.getElementById("data").textContent);
 const byId = (id) => document.getElementById(id);
+const placeOf = (key) => document.querySelector(`[data-figure="${key}"]`);
 
-function draw(figures) {
-  for (const [key, figure] of Object.entries(figures)) {
-    const place = document.querySelector(`[data-figure="${key}"]`);
-    // Plotly keeps and changes what it is given, and redraws only what differs from that.
-    const { data: traces, layout } = structuredClone(figure);
-    Plotly.react(place, traces, layout, { displayModeBar: false, responsive: true });
-  }
+function draw(key, figure) {
+  // Plotly keeps and changes what it is given, and redraws only what differs from that.
+  const { data: traces, layout } = structuredClone(figure);
+  Plotly.react(placeOf(key), traces, layout, { displayModeBar: false, responsive: true });
+}
+
+function isInView(key) {
+  const { top, bottom } = placeOf(key).getBoundingClientRect();
+  return bottom > 0 && top < innerHeight;
 }
 
 function countsAt(model, stop) {
@@ -60,8 +63,8 @@ function bestStop(merits) {
 function startSlider() {
   const slider = byId("slider");
   const typed = byId("typed");
+  const stale = new Set();
   let model;
-  let drawing = false;
 
   const setting = (id) => (byId(id).validity.valid ? byId(id).valueAsNumber : NaN);
   const beta = () => setting("beta");
@@ -116,18 +119,25 @@ function startSlider() {
     moveDot("roc", c.fp / (c.fp + c.tn), recall(c));
     moveDot("cost", threshold, cost(c, prices()));
     moveDot("beta", beta(), fbeta(c, beta()));
-    draw(figures);
   }
 
-  // The numbers change at once. The figures take longer, so they catch up once a frame.
+  // The numbers change at once. The figures follow one a frame, which keeps dragging smooth.
   function update() {
     showNumbers();
-    if (drawing) return;
-    drawing = true;
-    requestAnimationFrame(() => {
-      drawing = false;
-      moveFigures();
-    });
+    moveFigures();
+    if (!stale.size) requestAnimationFrame(redrawNext);
+    for (const key of Object.keys(model.figures)) {
+      stale.add(key);
+      placeOf(key).ariaBusy = "true";
+    }
+  }
+
+  function redrawNext() {
+    const key = [...stale].find(isInView) ?? [...stale][0];
+    stale.delete(key);
+    if (stale.size) requestAnimationFrame(redrawNext);
+    draw(key, model.figures[key]);
+    placeOf(key).ariaBusy = "false";
   }
 
   function goTo(stop) {
@@ -162,5 +172,7 @@ function startSlider() {
   choose(0);
 }
 
+for (const [key, figure] of Object.entries({ ...data.models[0]?.figures, ...data.figures })) {
+  draw(key, figure);
+}
 if (data.models.length) startSlider();
-draw(data.figures);

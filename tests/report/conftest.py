@@ -1,0 +1,1 @@
+from tests.report.helpers import run  # noqa: F401

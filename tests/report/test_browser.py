@@ -1,0 +1,171 @@
+"""The report in a real headless Chromium."""
+
+import json
+import os
+import shlex
+import shutil
+
+import numpy as np
+import polars as pl
+import pytest
+
+import ginigrove
+from ginigrove.metrics import ConfusionMatrix
+from tests.report.helpers import HOSTILE_COLUMNS, HOSTILE_LEVELS, churn, hostile
+
+pytestmark = pytest.mark.filterwarnings("ignore::ginigrove.DataWarning")
+
+BROWSERS = ("chromium", "chromium-browser", "google-chrome", "chrome")
+QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-sync"]
+PATIENCE = 120_000
+
+
+@pytest.fixture(scope="module")
+def browser():
+    found = next(filter(None, map(shutil.which, BROWSERS)), None)
+    if found is None:
+        reason = f"no browser to open the report in: none of {', '.join(BROWSERS)} is on PATH"
+        if os.environ.get("GINIGROVE_REQUIRE_BROWSER"):
+            pytest.fail(reason)
+        pytest.skip(reason)
+    from playwright.sync_api import sync_playwright
+
+    # Chromium refuses to start as root with its sandbox on.
+    is_root = hasattr(os, "geteuid") and os.geteuid() == 0
+    with sync_playwright() as driver:
+        yield driver.chromium.launch(
+            executable_path=found, args=QUIET, chromium_sandbox=not is_root, timeout=PATIENCE
+        )
+
+
+@pytest.fixture
+def visit(browser):
+    """Open a report. The test fails if the page asks for anything else, or logs an error."""
+    context, faults = browser.new_context(offline=True), []
+    context.set_default_timeout(PATIENCE)
+
+    def opened(path, width=1280):
+        page, address = context.new_page(), path.resolve().as_uri()
+        page.set_viewport_size({"width": width, "height": 800})
+        page.on("request", lambda r: r.url == address or faults.append(r.url))
+        page.on("console", lambda m: m.type != "error" or faults.append(m.text))
+        page.on("pageerror", lambda error: faults.append(error))
+        page.goto(address)
+        wait_for_figures(page)
+        assert page.locator(".plot:has(.trace, .hm)").count() == page.locator(".plot").count() > 0
+        return page
+
+    yield opened
+    context.close()
+    assert not faults
+
+
+def wait_for_figures(page):
+    page.locator("[aria-busy=true]").first.wait_for(state="detached")
+
+
+def shown(page, name):
+    (text,) = set(page.locator(f'#explorer [data-show="{name}"]').all_inner_texts())
+    return text
+
+
+def shown_counts(page):
+    return {cell: int(shown(page, cell).replace(",", "")) for cell in ("tp", "fp", "fn", "tn")}
+
+
+def dot(page, figure):
+    wait_for_figures(page)
+    return page.eval_on_selector(
+        f'[data-figure="{figure}"]',
+        "(plot) => plot.data.filter((t) => t.uid === 'dot').flatMap((t) => [t.x[0], t.y[0]])",
+    )
+
+
+def counts_from(run, command):
+    program, *words = shlex.split(command)
+    assert program == "ginigrove"
+    return json.loads(run(*words, "--json").out)["confusion"]
+
+
+def test_the_slider_shows_what_python_computes_and_its_command_saves_it(visit, run, tmp_path):
+    churn().write_csv("churn.csv")
+    saved = "-it's $(a) model.grove"
+    run("train", "churn.csv", "--target", "left", "--trees", 40, "-o", saved, "--report", "r.html")
+    model, page = ginigrove.load(saved), visit(tmp_path / "r.html")
+    assert shown_counts(page) == vars(model.evaluation.confusion)
+
+    page.fill("#beta", "2")
+    page.fill("#cost-fn", "7.5")
+    seen = {model.threshold}
+    for key in ("ArrowRight", "PageUp", "Home", "PageUp", "End"):
+        page.press("#slider", key)
+        threshold = float(page.input_value("#typed"))
+        assert threshold not in seen
+        seen.add(threshold)
+        c = model.decide(threshold=threshold).evaluation.confusion
+        assert shown_counts(page) == vars(c)
+        assert counts_from(run, page.inner_text(".command")) == vars(c)
+        assert ginigrove.load("-it's $(a) model-decided.grove").threshold == threshold
+        assert shown(page, "recall") == f"{c.recall:.1%}"
+        assert shown(page, "precision") == (f"{c.precision:.1%}" if c.tp + c.fp else "undefined")
+        assert shown(page, "fbeta") == f"{c.fbeta(2):.1%}"
+        assert float(shown(page, "cost").replace(",", "")) == c.cost(fp=1, fn=7.5)
+        assert dot(page, "roc") == pytest.approx([1 - c.specificity, c.recall])
+        assert dot(page, "precision_recall") == pytest.approx([c.recall, c.precision], nan_ok=True)
+        assert dot(page, "cost") == pytest.approx([threshold, c.cost(fp=1, fn=7.5)])
+        assert dot(page, "beta") == pytest.approx([2, c.fbeta(2)])
+        line = page.eval_on_selector('[data-figure="scores"]', "(p) => p.layout.shapes[0].x0")
+        assert line == threshold
+        assert f"{c.fn:,} missed" in page.get_attribute("#slider", "aria-valuetext")
+
+    for button, goal in {"#highest": "f2", "#cheapest": "cost:fp=1,fn=7.5", "#reset": "f1"}.items():
+        page.click(button)
+        assert shown_counts(page) == vars(model.decide(goal).evaluation.confusion)
+
+    page.fill("#typed", "0.5")
+    page.press("#typed", "Enter")
+    assert shown_counts(page) == vars(model.decide(threshold=0.5).evaluation.confusion)
+    page.fill("#beta", "-1")
+    assert shown(page, "fbeta") == "undefined" and page.is_disabled("#highest")
+
+
+def test_each_of_several_scores_has_its_own_slider_and_command(visit, run, tmp_path):
+    random = np.random.default_rng(0)
+    sick = random.random(3_000) < 0.3
+    scores = {name: random.normal(lift * sick) - 5 for name, lift in {"a b": 2, "-c;": 1}.items()}
+    pl.DataFrame({"y": np.where(sick, "sick", "well")} | scores).write_csv("s.csv", separator="\t")
+    words = ["--score", "-c;", "--score", "a b", "--separator", "tab", "--prevalence", "0.02"]
+    run("evaluate", "s.csv", "--target", "y", "--positive", "sick", *words, "--report", "r.html")
+    page = visit(tmp_path / "r.html")
+    assert "a b" in page.inner_text("#decision .kicker")
+    for name, values in scores.items():
+        page.select_option("#model", name)
+        page.press("#slider", "PageDown")
+        c = ConfusionMatrix.from_labels(sick, values >= float(page.input_value("#typed")))
+        assert shown_counts(page) == vars(c) == counts_from(run, page.inner_text(".command"))
+        assert shown(page, "precision") == f"{c.at_prevalence(0.02).precision:.1%}"
+
+
+def test_hostile_names_are_shown_as_they_are_and_fit_a_phone(visit, tmp_path):
+    ginigrove.train(hostile(), "y<br>", trees=20).report(tmp_path / "r.html")
+    page = visit(tmp_path / "r.html", width=360)
+    assert page.inner_text("h1") == "Finding <=50K in y<br>"
+    drawn = set(page.locator(".plot text").all_text_contents())
+    assert drawn >= {*HOSTILE_COLUMNS, *HOSTILE_LEVELS, "<=50K", "Probability of <=50K"}
+    assert page.locator("main img, main a, main script").count() == 0
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+
+def test_many_classes_get_the_whole_matrix(visit, tmp_path):
+    random = np.random.default_rng(0)
+    names = np.array([f"<i>{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"])
+    truth = np.arange(1_300) % 26
+    guessed = (truth + (random.random(len(truth)) < 0.2)) % 26
+    evaluation = ginigrove.evaluate(names[truth], predicted=names[guessed])
+    evaluation.report(tmp_path / "r.html")
+    page = visit(tmp_path / "r.html", width=360)
+    assert page.locator("#per-class th[scope=row]").all_inner_texts() == names.tolist()
+    assert page.locator('[data-figure="matrix"] .ytick').all_text_contents() == names.tolist()
+    cells = page.locator('[data-figure="matrix"] .heatmap-label').all_text_contents()
+    assert sorted(filter(None, cells)) == sorted(str(n) for n in np.ravel(evaluation.matrix) if n)
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
