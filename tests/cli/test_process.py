@@ -10,7 +10,7 @@ import pytest
 import ginigrove
 
 COMMAND = [sys.executable, "-m", "ginigrove"]
-HEAVY = ("numba", "sklearn", "polars", "numpy")
+HEAVY = ("numba", "sklearn", "polars", "plotly", "jinja2", "numpy")
 
 
 def imported_by(script):

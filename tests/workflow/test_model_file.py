@@ -1,6 +1,8 @@
 """The model file: what it keeps, what it refuses, and that docs/model-file.md is the truth."""
 
+import functools
 import json
+import operator
 import pickle
 import re
 from pathlib import Path
@@ -59,11 +61,14 @@ def test_a_format_1_file_opens_whole(path):
     same = quietly(model.decide, threshold=model.threshold)
     assert same.evaluation.matrix == model.evaluation.matrix
     assert model.forest.feature_importances_.sum() == pytest.approx(1)
+    assert {"roc", "trees", "importance_permutation", "dependence_1"} <= model.figures().keys()
 
 
 def test_the_page_names_every_part_and_its_reader_gives_the_same_probability():
     page, (description, arrays) = PAGE.read_text(encoding="utf-8"), kept_parts()
     keys = [key for part in ("forest", "calibration", "training") for key in description[part]]
+    insight = description["insight"]
+    keys += [*insight, *insight["oob_curve"], *insight["dependence"][0]]
     keys += [key for column in description["schema"]["columns"] for key in column]
     for name in {*description, *keys, *(re.sub(r"\.\d+$", ".N", name) for name in arrays)}:
         assert f"`{name}`" in page
@@ -146,13 +151,44 @@ def test_arrays_that_do_not_fit_are_refused_despite_a_good_checksum(path):
             ginigrove.load(path)
 
 
-@pytest.mark.parametrize("part", ["schema", "forest", "calibration", "training", "evaluation"])
+@pytest.mark.parametrize(
+    "part", ["schema", "forest", "calibration", "training", "evaluation", "insight"]
+)
 def test_a_description_that_lacks_a_part_is_refused(part, path):
     description, arrays = kept_parts()
     for wrong in ({}, None, [1], "text"):
         path.write_bytes(pack(description | {part: wrong}, arrays))
         with pytest.raises(InputError, match="damaged"):
             ginigrove.load(path)
+
+
+@pytest.mark.parametrize(
+    ("place", "wrong"),
+    [
+        (("insight", "oob_curve", "metric"), "<b>"),
+        (("insight", "oob_curve", "trees"), []),
+        (("insight", "oob_curve", "trees", 0), 10**400),
+        (("insight", "oob_curve", "scores", 0), 1.5),
+        (("insight", "dependence", 0, "column"), "another"),
+        (("insight", "dependence", 0, "kind"), "ignored"),
+        (("insight", "dependence", 0, "values", 0), None),
+        (("insight", "dependence", 0, "labels"), []),
+        (("insight", "dependence", 0, "classes", 0), "another"),
+        (("insight", "dependence", 0, "probabilities", 0, 0), -0.1),
+        (("evaluation", "importance"), []),
+        (("evaluation", "importance", 0), {"column": "size"}),
+        (("evaluation", "importance", 0, "column"), "another"),
+        (("evaluation", "importance", 0, "gini"), None),
+        (("evaluation", "importance", 0, "permutation"), "high"),
+    ],
+    ids=lambda value: str(value)[:50],
+)
+def test_what_the_report_needs_is_checked_on_loading(place, wrong, path):
+    description, arrays = kept_parts()
+    functools.reduce(operator.getitem, place[:-1], description)[place[-1]] = wrong
+    path.write_bytes(pack(description, arrays))
+    with pytest.raises(InputError, match="damaged"):
+        ginigrove.load(path)
 
 
 def test_a_pickle_or_a_table_is_not_a_model(path):

@@ -10,7 +10,7 @@ from ginigrove.cli.terminal import command_line, progress_bar, say, wrapped
 def demo(
     output: Annotated[
         str,
-        flag("DIR", "Leave the table, the model and its report in this folder.", "-o", "--output"),
+        flag("DIR", "Leave the table, model and report in this folder.", "-o", "--output"),
     ] = "ginigrove-demo",
 ) -> None:
     """Train on a small breast cancer table, and leave files to try."""

@@ -3,8 +3,9 @@
 from ginigrove.cli.figures import interval, number
 from ginigrove.cli.summary import fact_lines, facts, paragraphs
 from ginigrove.cli.terminal import aligned, shortened, wrapped
-from ginigrove.metrics.results import Comparison, Difference, Evaluation
+from ginigrove.metrics.results import Difference
 from ginigrove.report.words import metric_name, provenance, verdict
+from ginigrove.workflow.described import Comparison, Evaluation
 
 _NAME_CELLS = 20
 

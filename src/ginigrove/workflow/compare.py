@@ -188,7 +188,7 @@ class _Trial:
         compared = compare_arrays(
             truth, scores, threshold=fixed, groups=groups, source=source, **shared
         )
-        evaluations: dict[str, Evaluation] = {}
+        evaluations = {}
         for name, judged in compared.evaluations.items():
             if before := chosen.get(name):
                 notices = (*before.warnings, *judged.warnings)

@@ -34,9 +34,11 @@ class Reportable:
         return notebook_display(self._content(drawn=False))
 
     def _content(self, *, drawn: bool = True) -> "Content":
-        from ginigrove.workflow.reporting import content_of
+        """Without `drawn` it leaves out what only the figures need, which is what takes time."""
+        from ginigrove.workflow.reporting import result_content
 
-        return content_of(self, drawn=drawn)
+        assert isinstance(self, Evaluation | Comparison)
+        return result_content(self, drawn=drawn)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -47,15 +49,20 @@ class Evaluation(results.Evaluation, Reportable):
     reading: str | None = None
     training_rows: int | None = None
     # Not a field, so that it stays out of `to_dict` and the model file; `replace` still keeps it.
-    _backing: InitVar[Backing] = _NO_ROWS
+    if TYPE_CHECKING:
+        _backing: Backing = _NO_ROWS
+    else:
+        _backing: InitVar[Backing] = _NO_ROWS
 
-    def __post_init__(self, _backing: Backing) -> None:
-        object.__setattr__(self, "_backing", _backing)
+        def __post_init__(self, _backing):
+            object.__setattr__(self, "_backing", _backing)
 
 
 @dataclass(frozen=True)
 class Comparison(results.Comparison, Reportable):
     """Several models on the same rows. `metric` is the figure that the goal cares about."""
+
+    evaluations: dict[str, Evaluation]  # type: ignore[assignment]
 
 
 def described(evaluation: results.Evaluation, **changes: Any) -> Evaluation:

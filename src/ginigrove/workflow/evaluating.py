@@ -109,7 +109,7 @@ def answer(
     if isinstance(scores, Mapping) and len(scores) > 1:
         compared = compare_arrays(asked.truth, scores, **shared)
         evaluations = {name: finished(e, scores[name]) for name, e in compared.evaluations.items()}
-        return Comparison(compared.metric, dict(evaluations), compared.differences)
+        return Comparison(compared.metric, evaluations, compared.differences)
     if isinstance(scores, Mapping):
         scores = next(iter(scores.values()), np.empty(0))
     evaluation = evaluate_arrays(asked.truth, scores=scores, predicted=asked.predicted, **shared)

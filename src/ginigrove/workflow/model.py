@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from numbers import Real
 from pathlib import Path
 from types import EllipsisType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -33,6 +33,9 @@ from ginigrove.workflow.options import check_decision, read_options
 from ginigrove.workflow.outputs import output_path, write_files
 from ginigrove.workflow.predictor import Predictor
 from ginigrove.workflow.reasons import explanation, reason_columns
+
+if TYPE_CHECKING:
+    from ginigrove.report.content import Content
 
 # Reasons take milliseconds a row, so smaller steps keep the progress bar moving.
 _EXPLAINED_AT_ONCE = 1_000
@@ -134,6 +137,11 @@ class Model(Reportable):
     def save(self, path: PathLike) -> None:
         """Write the model file, in full or not at all."""
         write_files({output_path(path, self._inputs): model_bytes(self)})
+
+    def _content(self, *, drawn: bool = True) -> "Content":
+        from ginigrove.workflow.reporting import model_content
+
+        return model_content(self) if drawn else self.evaluation._content(drawn=False)
 
     def __repr__(self) -> str:
         e = self.evaluation

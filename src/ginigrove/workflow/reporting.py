@@ -4,14 +4,14 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ginigrove.metrics.records import to_json
 from ginigrove.report.content import Command, Content, Entry, Scored
 from ginigrove.report.page import page
 from ginigrove.report.words import leaders, verdict
 from ginigrove.runtime.files import PathLike
-from ginigrove.workflow.described import Comparison, Evaluation, Reportable
+from ginigrove.workflow.described import Comparison, Evaluation
 from ginigrove.workflow.evaluating import warnings_of
 from ginigrove.workflow.notices import thinned
 from ginigrove.workflow.outputs import report_path, write_files
@@ -31,15 +31,6 @@ def write_report(content: Content, path: PathLike) -> None:
 
 def report_bytes(content: Content) -> bytes:
     return page(content).encode()
-
-
-def content_of(subject: Any, *, drawn: bool) -> Content:
-    """Without `drawn` it leaves out what only the figures need, which is all that takes time."""
-    assert isinstance(subject, Reportable)
-    if isinstance(subject, Evaluation | Comparison):
-        return result_content(subject, drawn=drawn)
-    model: Model = subject  # type: ignore[assignment]
-    return model_content(model) if drawn else result_content(model.evaluation, drawn=False)
 
 
 def model_content(model: "Model") -> Content:
@@ -63,7 +54,7 @@ def result_content(
 ) -> Content:
     """`commands` are by the name of a model. A lone evaluation's is empty."""
     compared = result if isinstance(result, Comparison) else None
-    evaluations: Mapping[str, Any] = {"": result} if compared is None else compared.evaluations
+    evaluations = {"": result} if isinstance(result, Evaluation) else result.evaluations
     entries = [
         Entry(
             name,
@@ -122,7 +113,7 @@ def path_word(path: Path) -> str:
     return f"./{path}" if str(path).startswith("-") and str(path) != "-" else str(path)
 
 
-def _scored(evaluation: Any) -> Scored:
+def _scored(evaluation: Evaluation) -> Scored:
     if (rows := evaluation._backing.rows) is None:
         return Scored()
     scores = rows.scores if rows.calibrate is None else rows.calibrate(rows.scores)
