@@ -51,7 +51,7 @@ def facts(evaluation: Evaluation) -> dict[str, str | None]:
         )
     return {
         "Target": f"{quote(e.target)}, {len(e.classes):,} class{'es' * (len(e.classes) > 1)}",
-        "Read as": described(e).reading,
+        "Read as": e.reading,
         "Columns": _columns(e.columns),
         "Positive class": positive,
         "Goal": _goal(e),

@@ -227,7 +227,7 @@ class _Trial:
         groups = None if rows.groups is None else rows.groups[fitted]
         forest = fit_forest(rows.features[fitted], rows.codes[fitted], groups, options)
 
-        def score(features: pl.DataFrame) -> Scores:
+        def score(features: pl.DataFrame) -> NDArray[np.float64]:
             scores = _widened(forest.predict_proba(features), forest.classes_, len(rows.classes))
             if rows.positive is None:
                 return scores

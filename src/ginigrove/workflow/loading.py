@@ -54,7 +54,7 @@ def _model(description: dict[str, Any], arrays: Arrays, path: Path) -> Model:
         _scored_rows(arrays, "test", len(classes), scale) if "test.codes" in arrays else None,
         _digests(arrays["training.digests"]),
     )
-    evaluation = described(Evaluation.from_dict(description["evaluation"]))
+    evaluation = Evaluation.from_dict(description["evaluation"])
     _check_evaluation(evaluation, evidence, classes, scale)
     predictor = Predictor(schema, forest, classes, scale, evaluation.threshold, evaluation.goal)
     insight: Insight = from_json(Insight, description["insight"], "insight")
