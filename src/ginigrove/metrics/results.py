@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 from ginigrove.metrics.confusion import ConfusionMatrix
 from ginigrove.metrics.records import from_json, malformed, to_json
@@ -105,9 +105,9 @@ class Evaluation:
         return to_json(self)
 
     @classmethod
-    def from_dict(cls, data: Any) -> "Evaluation":
+    def from_dict(cls, data: Any) -> Self:
         """The inverse of `to_dict`. Anything else raises `InputError`."""
-        evaluation: Evaluation = from_json(cls, data, "evaluation")
+        evaluation: Self = from_json(cls, data, "evaluation")
         for name, sound in evaluation._invariants().items():
             if not sound:
                 raise malformed(f"evaluation.{name}", "does not fit the rest")
