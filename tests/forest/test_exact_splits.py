@@ -8,6 +8,7 @@ from scipy import sparse
 
 from ginigrove import RandomForestClassifier
 from ginigrove.estimators import forest as forest_module
+from ginigrove.forest import ranking
 from ginigrove.forest.settings import SearchPaths
 from ginigrove.forest.training import grow_forest
 from tests.forest.twin import Twin
@@ -20,6 +21,7 @@ PATHS = {
     "comparing, or a plain sort": SearchPaths(
         max_compare_work=NEVER, min_count_rows=NEVER, max_sort_rows=NEVER
     ),
+    "ranks by row in small nodes only": SearchPaths(max_by_row=20),
     "counting": SearchPaths(min_count_rows=-NEVER),
     "a bucket a rank": BUCKETS._replace(min_bucket_bits=10),
     "bounded buckets": COARSE,
@@ -71,6 +73,7 @@ def random_arguments(random, n_rows):
 
 def check_on_every_path(monkeypatch, X, y, weights, arguments, convert=np.asarray):
     checked = set()
+    monkeypatch.setattr(ranking, "_MIN_COPIED_BYTES", 0)
     for paths in PATHS.values():
         monkeypatch.setattr(forest_module, "grow_forest", partial(grow_forest, paths=paths))
         forest = RandomForestClassifier(1, **arguments).fit(convert(X), y, weights)

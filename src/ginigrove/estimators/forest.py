@@ -13,7 +13,7 @@ from sklearn.utils import Tags, check_consistent_length, check_random_state
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ginigrove.estimators.columns import has_columns
-from ginigrove.estimators.encoding import Encoding, marked_categories, read_input
+from ginigrove.estimators.encoding import Encoding, marked_categories, read_input, table_shape
 from ginigrove.estimators.ensemble import TreeEnsemble
 from ginigrove.estimators.out_of_bag import check_scorable, score_out_of_bag
 from ginigrove.estimators.parameters import CONSTRAINTS, resolve_extras, resolve_settings
@@ -228,7 +228,7 @@ class RandomForestClassifier(ClassifierMixin, MultiOutputMixin, TreeEnsemble):
             trees = grow_forest(data, settings, seeds, threads, extras)
         samplings = [sampling] * len(seeds)
         if n_kept:
-            trees = join_trees([self._trees, trees])
+            trees = join_trees([self._trees, trees], 2)
             seeds, samplings = self._seeds + seeds, self._samplings + samplings
         for name in _FITTED:
             self.__dict__.pop(name, None)
@@ -243,7 +243,7 @@ class RandomForestClassifier(ClassifierMixin, MultiOutputMixin, TreeEnsemble):
         names = getattr(self, "feature_names_in_", None)
         # scikit-learn's check takes longer than a row's prediction, so skip it where it must pass.
         if names is None:
-            is_alike = table is X and X.shape[1] == self._encoding.n_columns
+            is_alike = table is X and table_shape(table)[1] == self._encoding.n_columns
         else:
             is_alike = has_columns(X, names.tolist())
         if not is_alike:

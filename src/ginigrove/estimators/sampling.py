@@ -32,9 +32,6 @@ class Sampling:
         draws[self.rows] = 1 if self.bagging is None else draw_bag(self.bagging, new_stream(seed))
         return draws
 
-    def in_bag_bits(self, seeds: list[int], threads: int) -> NDArray[np.uint8]:
-        return in_bag_bits([self] * len(seeds), seeds, self.n_rows, threads)
-
 
 def in_bag_bits(
     samplings: Sequence[Sampling], seeds: Sequence[int], n_rows: int, threads: int

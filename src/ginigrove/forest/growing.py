@@ -8,11 +8,10 @@ from ginigrove.forest.keys import HIGHEST_KEY, MISSING
 from ginigrove.forest.levels import OrderedColumns
 from ginigrove.forest.monotonic import bound_children, enter_node
 from ginigrove.forest.nodes import (
-    Division,
     divide,
-    row_weight,
     tally_two_classes,
     weigh_classes,
+    weigh_lanes,
     weigh_outputs,
 )
 from ginigrove.forest.ranking import RankedColumns
@@ -21,9 +20,9 @@ from ginigrove.forest.settings import SearchPaths, Settings
 from ginigrove.forest.sparse_search import index_node
 from ginigrove.forest.splitting import ColumnDraw, column_to_divide, find_split
 from ginigrove.forest.trees import ALL_VALUES, NODE
-from ginigrove.forest.workspace import NO_GAIN, Node, Sample, Scratch
+from ginigrove.forest.workspace import NO_GAIN, Node, Sample, Scratch, label_of
 from ginigrove.runtime.compile import inline, kernel, signed
-from ginigrove.runtime.lanes import WIDTH
+from ginigrove.runtime.lanes import WIDTH, floats, lane_sum
 from ginigrove.runtime.pointers import Buffer, advance, pointers
 
 _EPSILON = float(np.finfo(np.float64).eps)
@@ -38,6 +37,8 @@ class Sapling(NamedTuple):
     columns: Buffer
     pending: Buffer
     nodes: Buffer
+    parents: Buffer  # by split: its node
+    neighbours: Buffer  # two a split: the ranks on either side of its cut
     entry_class: Buffer
     entry_weight: Buffer
     entry_rows: Buffer
@@ -50,6 +51,8 @@ def new_sapling(n_rows: int, n_columns: int) -> Sapling:
         columns=np.empty(n_columns, np.int32),
         pending=np.empty(n_rows + 1, _PENDING),
         nodes=np.empty(2 * n_rows, NODE),
+        parents=np.empty(n_rows, np.int32),
+        neighbours=np.empty(2 * n_rows, np.int32),
         entry_class=np.empty(n_rows, np.int32),
         entry_weight=np.empty(n_rows),
         entry_rows=np.empty(n_rows, np.int32),
@@ -93,18 +96,20 @@ def grow(
             advance(tree.draws, start),
         )
         node = Node(rows, draws, size, 0.0, 0, min_rows, min_weight, rules, size, 0, 0, 0)
-        is_mixed = sample.labels[rows[0]] != sample.labels[rows[size - 1]]
+        is_mixed = rows[size - 1] >= sample.class_start[label_of(rows[0], sample) + 1]
         if is_mixed and size >= settings.min_split_rows and depth < settings.max_depth:
             enter_node(task.node, rules)
             node = _sum_up(node, sample, paths, scratch, rules)
             split = find_split(node, task.n_constant, draw, ranked, ordered, paths, scratch)
             if split.cut.gain > NO_GAIN and split.cut.gain >= min_decrease * node.weight:
-                column = column_to_divide(split.column, node, ranked, ordered, rules)
+                column = column_to_divide(split.column, node, ranked, ordered, paths, rules)
                 division = divide(node, column, split.cut.key, split.missing_right, scratch)
                 left = division.left_size
                 # With nothing to learn from, missing values follow the majority.
                 missing_right = split.missing_right if division.has_missing else 2 * left <= size
-                record.value = _threshold(division, split.column, ranked, ordered)
+                tree.neighbours[n_nodes - 1] = division.highest_left
+                tree.neighbours[n_nodes] = division.lowest_right
+                tree.parents[n_nodes // 2] = task.node
                 record.child, record.slot = n_nodes, 2 * split.column + missing_right
                 bound_children(node, left, split.column, n_nodes, sample, rules)
                 # The right child comes off the stack first, as `divide` requires.
@@ -116,6 +121,11 @@ def grow(
                 n_pending, n_nodes = n_pending + 2, n_nodes + 2
                 continue
         n_entries = _make_leaf(record, node, n_entries, sample, tree)
+    # Values are looked up in a loop of their own, where the cache misses overlap.
+    for split_number in range(n_nodes // 2):
+        record = tree.nodes[tree.parents[split_number]]
+        sides = advance(tree.neighbours, 2 * split_number)
+        record.value = _threshold(sides[0], sides[1], record.slot >> 1, ranked, ordered)
     return n_nodes, n_entries
 
 
@@ -143,17 +153,21 @@ def _set_pending(task: Buffer, node: int, start: int, size: int, depth: int, con
 
 @inline
 def _threshold(
-    division: Division, column: int, ranked: RankedColumns, ordered: OrderedColumns
+    highest_left: int,
+    lowest_right: int,
+    column: int,
+    ranked: RankedColumns,
+    ordered: OrderedColumns,
 ) -> float:
     """Halfway between the neighbouring values in this node."""
-    if division.lowest_right == HIGHEST_KEY:
+    if lowest_right == HIGHEST_KEY:
         return ALL_VALUES
-    if division.highest_left == MISSING:
+    if highest_left == MISSING:
         return -np.inf
     if ordered.start[column] >= 0:
-        return (division.highest_left + division.lowest_right) / 2
+        return (highest_left + lowest_right) / 2
     values = advance(ranked.values, ranked.first_value[column])
-    below, above = values[division.highest_left - 1], values[division.lowest_right - 1]
+    below, above = values[highest_left - 1], values[lowest_right - 1]
     halfway = below / 2 + above / 2
     # Between adjacent floats, halfway rounds to one of them.
     return halfway if below <= halfway < above else below
@@ -164,11 +178,12 @@ def _make_leaf(record: Buffer, node: Node, first_entry: int, sample: Sample, tre
     """Write an entry for each class in the node, and return the next free entry."""
     entry, item, total = first_entry, 0, 0.0
     while item < node.size:
-        label, first_item, weight = sample.labels[node.rows[item]], item, 0.0
-        end = sample.class_start[label + 1]
-        while item < node.size and node.rows[item] < end:
-            weight += row_weight(node.rows[item], node.draws[item], sample)
-            item += 1
+        label, first_item = label_of(node.rows[item], sample), item
+        weights, count = floats(0), WIDTH
+        while count == WIDTH:
+            more, count = weigh_lanes(node, item, sample.class_start[label + 1], sample)
+            weights, item = weights + more, item + count
+        weight = lane_sum(weights)
         tree.entry_class[entry], tree.entry_weight[entry] = label, weight
         tree.entry_rows[entry] = item - first_item
         total += weight

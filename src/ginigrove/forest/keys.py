@@ -42,7 +42,7 @@ class Buckets(NamedTuple):
 
 @inline
 def gather_lanes(column: Column, rows: Buffer, start: int) -> Lanes:
-    words = gather_words(column.ranks, rows, start, column.width_log)
+    words = gather_words(column.ranks, rows, start, column.stride_log)
     return words & ((1 << (8 << column.width_log)) - 1)
 
 

@@ -15,8 +15,8 @@ from ginigrove.forest.bagging import Bag
 from ginigrove.forest.nodes import row_weight
 from ginigrove.forest.ranking import READ_AHEAD, RankedColumns
 from ginigrove.forest.workspace import Sample
-from ginigrove.runtime.compile import kernel, unsigned
-from ginigrove.runtime.pointers import Buffer
+from ginigrove.runtime.compile import inline, kernel, signed, unsigned
+from ginigrove.runtime.pointers import Buffer, advance, pointers
 
 # Each level is given this many rows with the bag's class shares, so that a level seen once or
 # twice sorts near the middle and not at an end.
@@ -30,42 +30,47 @@ class OrderedColumns(NamedTuple):
     start: Buffer  # by column; -1 for a numeric one
 
 
-def new_ordered_columns(ranked: RankedColumns, levels: Buffer, n_rows: int) -> OrderedColumns:
-    size = np.where(levels > 0, n_rows << ranked.width_log, 0)
-    start = np.where(levels > 0, np.cumsum(size) - size, -1)
-    return OrderedColumns(np.zeros(size.sum() + READ_AHEAD, np.uint8), start)
+class LevelOrder:
+    """Orders all category columns at once, as a step for each would hold the GIL for too long.
+
+    Their codes are numbered through: each column's missing value, and then its levels.
+    """
+
+    def __init__(self, ranked: RankedColumns, levels: Buffer, n_rows: int) -> None:
+        size = np.where(levels > 0, n_rows << ranked.width_log, 0)
+        start = np.where(levels > 0, np.cumsum(size) - size, -1)
+        self.columns = OrderedColumns(np.zeros(size.sum() + READ_AHEAD, np.uint8), start)
+        self._ranked = ranked
+        n_codes = levels[levels > 0] + 1
+        self._owners = np.repeat(np.arange(len(n_codes)), n_codes)
+        self._is_level = np.diff(self._owners, prepend=-1) == 0
+
+    def rank(self, sample: Sample, bag: Bag) -> NDArray[np.int32]:
+        """Fill `columns`, and return the rank of every level of every category column."""
+        ranks = np.zeros(len(self._owners), np.int32)
+        if not len(ranks):
+            return ranks
+        weights = np.zeros((len(ranks), len(sample.class_start) - 1))
+        _weigh_codes(self._ranked, self.columns, sample, bag, weights)
+        class_weights = weights[: self._owners.searchsorted(1)].sum(axis=0)
+        present = np.flatnonzero(self._is_level & (weights.sum(axis=1) > 0))
+        owners, prior = self._owners[present], class_weights * (SMOOTHING_ROWS / len(bag.rows))
+        by_score = np.lexsort((_score_levels(weights[present], owners, prior), owners))
+        ranks[present[by_score]] = np.arange(1, len(present) + 1) - owners.searchsorted(owners)
+        _look_up(self._ranked, self.columns, len(sample.labels), ranks)
+        return ranks[self._is_level]
 
 
-def order_levels(
-    ranked: RankedColumns, sample: Sample, bag: Bag, ordered: OrderedColumns
-) -> NDArray[np.int32]:
-    """Fill `ordered`, and return the rank of every level of every category column."""
-    n_rows, n_classes = len(sample.labels), len(sample.class_start) - 1
-    level_ranks = [np.empty(0, np.int32)]
-    for column in np.flatnonzero(ordered.start >= 0).tolist():
-        kind = f"<u{1 << ranked.width_log[column]}"
-        codes = np.frombuffer(ranked.ranks, kind, n_rows, ranked.start[column])
-        weights = np.zeros((ranked.top[column] + 1, n_classes))
-        _weigh_levels(codes, sample, bag, weights)
-        ranks = _rank_levels(weights, len(bag.rows))
-        _look_up(codes, ranks, np.frombuffer(ordered.ranks, kind, n_rows, ordered.start[column]))
-        level_ranks.append(ranks[1:])
-    return np.concatenate(level_ranks)
-
-
-def _rank_levels(weights: NDArray[np.float64], n_bag_rows: int) -> NDArray[np.int32]:
-    """`weights` is codes by classes, where code 0 is missing and keeps rank 0."""
-    class_weights, level_weights = weights.sum(axis=0), weights.sum(axis=1)
-    present = level_weights[1:].nonzero()[0] + 1
-    prior = class_weights * (SMOOTHING_ROWS / n_bag_rows)
-    shares = (weights[present] + prior) / (level_weights[present] + prior.sum())[:, None]
-    if len(prior) <= 2 or len(present) <= 1:
-        scores = shares[:, -1]
-    else:
-        scores = _first_component(shares, level_weights[present])
-    ranks = np.zeros(len(weights), np.int32)
-    ranks[present[scores.argsort(kind="stable")]] = np.arange(1, len(present) + 1)
-    return ranks
+def _score_levels(weights: Buffer, owners: Buffer, prior: Buffer) -> NDArray[np.float64]:
+    """`weights` is levels by classes."""
+    level_weights = weights.sum(axis=1)
+    shares = (weights + prior) / (level_weights + prior.sum())[:, None]
+    scores = shares[:, -1].copy()
+    if len(prior) > 2:
+        for own in np.split(np.arange(len(owners)), np.flatnonzero(np.diff(owners)) + 1):
+            if len(own) > 1:
+                scores[own] = _first_component(shares[own], level_weights[own])
+    return scores
 
 
 def _first_component(shares: Buffer, weights: Buffer) -> NDArray[np.float64]:
@@ -77,14 +82,46 @@ def _first_component(shares: Buffer, weights: Buffer) -> NDArray[np.float64]:
     return np.einsum("lc,c->l", shares, axis * np.sign(axis[np.abs(axis).argmax()]))
 
 
-@kernel
-def _weigh_levels(codes: Buffer, sample: Sample, bag: Bag, weights: Buffer) -> None:
-    for item, draws in enumerate(bag.draws):
-        row = unsigned(bag.rows[item])
-        weights[codes[row], unsigned(sample.labels[row])] += row_weight(row, draws, sample)
+@inline
+def _code_at(codes: Buffer, row: int, width_log: int) -> int:
+    code = 0
+    for byte in range(1 << width_log):
+        code |= signed(codes[(row << width_log) + byte]) << 8 * byte
+    return code
 
 
 @kernel
-def _look_up(codes: Buffer, ranks: Buffer, target: Buffer) -> None:
-    for row in range(len(codes)):
-        target[row] = ranks[codes[row]]
+def _weigh_codes(
+    ranked: RankedColumns, ordered: OrderedColumns, sample: Sample, bag: Bag, weights: Buffer
+) -> None:
+    n_columns, size = len(ordered.start), len(bag.rows)
+    ranked, sample, bag, first_code = pointers(ranked), pointers(sample), pointers(bag), 0
+    for column in range(n_columns):
+        if ordered.start[column] < 0:
+            continue
+        codes, width_log = advance(ranked.ranks, ranked.start[column]), ranked.width_log[column]
+        for item in range(size):
+            row = signed(bag.rows[item])
+            code = _code_at(codes, row, width_log) if width_log else signed(codes[row])
+            cell = unsigned(first_code + code), unsigned(sample.labels[row])
+            weights[cell] += row_weight(row, bag.draws[item], sample)
+        first_code += ranked.top[column] + 1
+
+
+@kernel
+def _look_up(ranked: RankedColumns, ordered: OrderedColumns, n_rows: int, ranks: Buffer) -> None:
+    n_columns, ranked, ordered = len(ordered.start), pointers(ranked), pointers(ordered)
+    for column in range(n_columns):
+        if ordered.start[column] < 0:
+            continue
+        codes, width_log = advance(ranked.ranks, ranked.start[column]), ranked.width_log[column]
+        target = advance(ordered.ranks, ordered.start[column])
+        if width_log == 0:
+            for row in range(n_rows):
+                target[row] = ranks[codes[row]]
+        else:
+            for row in range(n_rows):
+                rank = ranks[unsigned(_code_at(codes, row, width_log))]
+                for byte in range(1 << width_log):
+                    target[(row << width_log) + byte] = rank >> 8 * byte
+        ranks = ranks[ranked.top[column] + 1 :]

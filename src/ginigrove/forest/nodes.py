@@ -11,12 +11,14 @@ from ginigrove.forest.workspace import (
     Node,
     Sample,
     Scratch,
+    label_of,
     padded,
     with_totals,
 )
 from ginigrove.runtime.compile import inline, routine
 from ginigrove.runtime.lanes import (
     WIDTH,
+    Lanes,
     append_chosen,
     bits,
     count_bits,
@@ -47,8 +49,8 @@ class Division(NamedTuple):
 @inline
 def tally_two_classes(node: Node, max_weight: int, sample: Sample, scratch: Scratch) -> Node:
     """Pack the rows into tallies. The node comes back unchanged if they cannot hold it."""
-    first_end = sample.class_start[sample.labels[node.rows[0]] + 1]
-    second_start = sample.class_start[sample.labels[node.rows[node.size - 1]]]
+    first_end = sample.class_start[label_of(node.rows[0], sample) + 1]
+    second_start = sample.class_start[label_of(node.rows[node.size - 1], sample)]
     weights, seconds = int64s(0), int64s(0)
     first_size, second_size = 0, 0
     for start in range(0, node.size, WIDTH):
@@ -81,24 +83,30 @@ def row_weight(row: int, draws: int, sample: Sample) -> float:
     return draws * sample.weights[row] if sample.is_weighted else float(draws)
 
 
+@inline
+def weigh_lanes(node: Node, item: int, end_row: int, sample: Sample) -> tuple[Lanes, int]:
+    """The weights of the next rows that lie before `end_row`, and how many those are."""
+    rows = load(node.rows, item)
+    inside = (rows < end_row) & (lane_numbers() < node.size - item)
+    weights = floats(where(inside, load(node.draws, item), 0))
+    if sample.is_weighted:
+        weights = weights * take(sample.weights, rows)
+    return weights, count_bits(bits(inside))
+
+
 @routine
 def weigh_classes(node: Node, sample: Sample, scratch: Scratch) -> Node:
     """Number the node's classes from 0, and note each row's class and weight."""
     n_classes, item, weight = 0, 0, 0.0
     while item < node.size:
-        end = sample.class_start[sample.labels[node.rows[item]] + 1]
+        end = sample.class_start[label_of(node.rows[item], sample) + 1]
         class_weights, count = floats(0), WIDTH
         while count == WIDTH:
-            rows = load(node.rows, item)
-            inside = (rows < end) & (lane_numbers() < node.size - item)
-            weights = floats(where(inside, load(node.draws, item), 0))
-            if sample.is_weighted:
-                weights = weights * take(sample.weights, rows)
+            weights, count = weigh_lanes(node, item, end, sample)
             store(scratch.items.classes, item, n_classes)
             store(scratch.items.weights, item, weights)
             store(scratch.items.rows, item, 1)
             class_weights = class_weights + weights
-            count = count_bits(bits(inside))
             item += count
         scratch.class_totals[n_classes] = lane_sum(class_weights)
         weight += lane_sum(class_weights)

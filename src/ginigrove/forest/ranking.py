@@ -12,12 +12,15 @@ from numpy.typing import NDArray
 
 from ginigrove.forest.matrix import Matrix
 from ginigrove.runtime.compile import inline, kernel
-from ginigrove.runtime.pointers import Buffer
+from ginigrove.runtime.pointers import Buffer, pointers
 from ginigrove.runtime.threads import blocks, map_in_threads
 
 # Every rank is read as four bytes and masked, so the last one needs room behind it.
 READ_AHEAD = 4
 _CELLS_PER_TASK = 1 << 16
+_CACHE_LINE = 64
+# A copy by rows pays only for a table that is larger than the cache, and not very wide.
+_MIN_COPIED_BYTES, _MAX_ROW_BYTES = 1 << 21, 256
 
 
 class RankedColumns(NamedTuple):
@@ -27,6 +30,10 @@ class RankedColumns(NamedTuple):
     top: Buffer  # its highest rank
     values: Buffer  # the distinct values of the columns, one column after another
     first_value: Buffer  # where each column begins in `values`
+    # The ranks again, row by row: a small node then lies in a few cache lines for all its columns.
+    by_row: Buffer = np.zeros(0, np.uint8)
+    offset: Buffer = np.zeros(0, np.int64)  # of each column within a row
+    row_log: int = 0  # a row takes 2 ** row_log bytes; 0 where there is no such copy
 
 
 class SparseRanks(NamedTuple):
@@ -91,7 +98,32 @@ def rank_columns(matrix: Matrix, rows: NDArray[np.intp], threads: int) -> Ranked
     ranks = np.concatenate([*next(parts), np.zeros(READ_AHEAD, np.uint8)])
     width, top, values, kept = map(np.concatenate, parts)
     start = (np.cumsum(width) - width) * len(rows)
-    return RankedColumns(ranks, start, width // 2, top, values, np.cumsum(kept) - kept)
+    ranked = RankedColumns(ranks, start, width // 2, top, values, np.cumsum(kept) - kept)
+    is_copied = len(ranks) >= _MIN_COPIED_BYTES and 1 < width.sum() <= _MAX_ROW_BYTES
+    return _with_rows(ranked, len(rows)) if is_copied else ranked
+
+
+def _with_rows(ranked: RankedColumns, n_rows: int) -> RankedColumns:
+    width = 1 << ranked.width_log
+    row_log = int(width.sum() - 1).bit_length()
+    room = np.zeros((n_rows << row_log) + READ_AHEAD + _CACHE_LINE, np.uint8)
+    aligned = room[-room.ctypes.data % _CACHE_LINE :]
+    ranked = ranked._replace(by_row=aligned, offset=np.cumsum(width) - width, row_log=row_log)
+    _copy_rows(ranked, n_rows)
+    return ranked
+
+
+@kernel
+def _copy_rows(ranked: RankedColumns, n_rows: int) -> None:
+    n_columns, ranked = len(ranked.start), pointers(ranked)
+    for first in range(0, n_rows, _CACHE_LINE):
+        for column in range(n_columns):
+            width_log, row_log = ranked.width_log[column], ranked.row_log
+            for byte in range(1 << width_log):
+                source, target = ranked.start[column] + byte, ranked.offset[column] + byte
+                for row in range(first, min(first + _CACHE_LINE, n_rows)):
+                    part = ranked.ranks[source + (row << width_log)]
+                    ranked.by_row[target + (row << row_log)] = part
 
 
 @kernel

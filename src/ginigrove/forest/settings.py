@@ -37,4 +37,5 @@ class SearchPaths(NamedTuple):
     max_bucket_bits: int = 10
     bucket_growth: int = 2  # bucket bits are half of this plus the bits of the node's size
     max_exact_buckets: int = 4096
+    max_by_row: int = 8192  # up to here, ranks are read from the copy that is laid out by row
     max_quadratic_sort: int = 160  # above it, radix sort

@@ -93,7 +93,7 @@ def spread_column(column: int, node: Node, rules: Rules) -> Column:
         _write_rank(node.rows[place], rules.sparse.zero_rank[column], rules)
     for item in range(_find_stored(column, node, rules)):
         _write_rank(node.rows[rules.item_places[item]], rules.item_ranks[item], rules)
-    return Column(rules.dense_ranks, 2, 0)
+    return Column(rules.dense_ranks, 2, 2, 0)
 
 
 @inline

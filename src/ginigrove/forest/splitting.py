@@ -69,11 +69,15 @@ class Split(NamedTuple):
 
 
 @inline
-def column_at(number: int, ranked: RankedColumns, ordered: OrderedColumns) -> Column:
-    start = ordered.start[number]
-    shared = advance(ranked.ranks, ranked.start[number])
-    ranks = shared if start < 0 else advance(ordered.ranks, start)
-    return Column(ranks, ranked.width_log[number], ranked.top[number])
+def column_at(
+    number: int, node: Node, ranked: RankedColumns, ordered: OrderedColumns, paths: SearchPaths
+) -> Column:
+    width_log, top = ranked.width_log[number], ranked.top[number]
+    if ordered.start[number] >= 0:
+        return Column(advance(ordered.ranks, ordered.start[number]), width_log, width_log, top)
+    if ranked.row_log and node.size <= paths.max_by_row:
+        return Column(advance(ranked.by_row, ranked.offset[number]), ranked.row_log, width_log, top)
+    return Column(advance(ranked.ranks, ranked.start[number]), width_log, width_log, top)
 
 
 @inline
@@ -105,7 +109,7 @@ def find_split(
         if is_sparse(node.rules):
             cut, missing_right = _search_sparse(number, node, best.gain, paths, scratch, node.rules)
         else:
-            column = column_at(number, ranked, ordered)
+            column = column_at(number, node, ranked, ordered, paths)
             cut, missing_right = _search_column(column, node, best.gain, paths, scratch)
         if cut.gain == CONSTANT:
             new_place = n_constant
@@ -182,8 +186,9 @@ def _search_sparse(
 
 @inline
 def column_to_divide(
-    number: int, node: Node, ranked: RankedColumns, ordered: OrderedColumns, rules: Rules | None
-) -> Column:
+    number: int, node: Node, ranked: RankedColumns, ordered: OrderedColumns, paths: SearchPaths,
+    rules: Rules | None,
+) -> Column:  # fmt: skip
     if rules is not None and rules.is_sparse:
         return spread_column(number, node, rules)
-    return column_at(number, ranked, ordered)
+    return column_at(number, node, ranked, ordered, paths)

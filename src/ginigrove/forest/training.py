@@ -3,7 +3,7 @@
 The unit of work is `Grower.grow_tree`: (training set, settings, seed) to one tree.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
@@ -13,14 +13,14 @@ from numpy.typing import NDArray
 
 from ginigrove.forest.bagging import Bag, Bagging, balancing_weights, draw_bag, list_bag
 from ginigrove.forest.growing import grow, new_sapling
-from ginigrove.forest.levels import new_ordered_columns, order_levels
+from ginigrove.forest.levels import LevelOrder
 from ginigrove.forest.matrix import Matrix
 from ginigrove.forest.pruning import choose_splits, clip_shares, expand_outputs, prune
 from ginigrove.forest.ranking import RankedColumns, SparseRanks, rank_columns, rank_sparse_columns
 from ginigrove.forest.rules import log_table, new_rules
 from ginigrove.forest.settings import Extras, SearchPaths, Settings
 from ginigrove.forest.trees import Trees, copy_nodes, join_trees, single_tree
-from ginigrove.forest.workspace import Sample, new_scratch
+from ginigrove.forest.workspace import Sample, new_sample, new_scratch
 from ginigrove.runtime.pointers import Buffer
 from ginigrove.runtime.progress import report_progress
 from ginigrove.runtime.random import new_stream
@@ -63,12 +63,12 @@ class Grower:
         self._data, self._settings, self._extras = data, settings, extras
         self._paths, self._stop = paths, stop
         n_rows, outputs = len(data.labels), data.label_classes
-        self._class_start = np.searchsorted(data.labels, np.arange(data.n_labels + 1))
+        self._sample = new_sample(data.labels, data.n_labels)
         self._every_row = np.ones(n_rows if data.bagging is None else 0, np.int32)
         shape = (data.n_labels, 1) if outputs is None else (outputs.max() + 1, outputs.shape[1])
         self._scratch = new_scratch(n_rows, data.n_labels, *shape)
         self._sapling = new_sapling(n_rows, len(data.levels))
-        self._ordered = new_ordered_columns(data.ranked, data.levels, n_rows)
+        self._order = LevelOrder(data.ranked, data.levels, n_rows)
         directions = None if extras.directions is None else np.array(extras.directions, np.int32)
         self._rules = new_rules(n_rows, self._logs(), directions, outputs, data.sparse)
 
@@ -79,13 +79,13 @@ class Grower:
         bag = Bag(sapling.rows[:size], sapling.draws[:size])
         sample = self._weigh_rows(draws)
         weight = float((draws * sample.weights if sample.is_weighted else bag.draws).sum())
-        level_ranks = order_levels(data.ranked, sample, bag, self._ordered)
+        level_ranks = self._order.rank(sample, bag)
         n_nodes, n_entries = grow(
-            data.ranked, self._ordered, sample, size, weight, self._settings, self._paths,
+            data.ranked, self._order.columns, sample, size, weight, self._settings, self._paths,
             self._rules, stream, self._stop, self._scratch, sapling,
         )  # fmt: skip
         tree = single_tree(
-            copy_nodes([sapling.nodes[:n_nodes]]),
+            copy_nodes(sapling.nodes[:n_nodes]),
             sapling.entry_class[:n_entries].copy(),
             sapling.entry_weight[:n_entries].copy(),
             sapling.entry_rows[:n_entries].copy(),
@@ -124,8 +124,8 @@ class Grower:
             factors = [balancing_weights(own, drawn) for own in classes.T]
             weights = np.prod(factors, axis=0)[data.labels]
         if weights is None:
-            return Sample(data.labels, self._class_start, np.empty(0), False)
-        return Sample(data.labels, self._class_start, weights, True)
+            return self._sample
+        return self._sample._replace(weights=weights, is_weighted=True)
 
 
 def grow_forest(
@@ -152,13 +152,14 @@ def grow_forest(
         idle.append(grower)
         return tree
 
-    trees = []
+    def reported(trees: Iterator[Trees]) -> Iterator[Trees]:
+        for done, tree in enumerate(trees, 1):
+            report_progress("Growing trees", done, len(seeds))
+            yield tree
+
     pool = ThreadPoolExecutor(threads)
     try:
-        for tree in pool.map(grow_tree, seeds):
-            trees.append(tree)
-            report_progress("Growing trees", len(trees), len(seeds))
+        return join_trees(reported(pool.map(grow_tree, seeds)), len(seeds))
     finally:
         stop[0] = 1
         pool.shutdown(cancel_futures=True)
-    return join_trees(trees)

@@ -1,6 +1,6 @@
 """Grown trees, as flat arrays. One type holds a single tree or a whole forest."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
@@ -62,12 +62,40 @@ def single_tree(
     )
 
 
-def copy_nodes(nodes: Sequence[Buffer]) -> Buffer:
+def copy_nodes(nodes: Buffer) -> Buffer:
     # NumPy copies records field by field, and plain bytes many times faster.
-    return np.concatenate([part.view(np.int64) for part in nodes]).view(NODE)
+    return nodes.view(np.int64).copy().view(NODE)
 
 
-def join_trees(parts: Sequence[Trees]) -> Trees:
-    first_node, first_entry, nodes, *others = zip(*parts, strict=True)
-    starts = [np.cumsum(np.concatenate([[0], *map(np.diff, f)])) for f in (first_node, first_entry)]
-    return Trees._make([*starts, copy_nodes(nodes), *map(np.concatenate, others)])
+def join_trees(parts: Iterable[Trees], n_parts: int) -> Trees:
+    """Each part is copied as it arrives and let go, so that a forest is never in memory twice."""
+    piles = [_Pile() for _ in Trees._fields]
+    for done, part in enumerate(parts, 1):
+        sizes = np.diff(part.first_node), np.diff(part.first_entry)
+        arrays = (*sizes, part.nodes.view(np.int64), *part[3:-1], part.level_ranks.ravel())
+        for pile, items in zip(piles, arrays, strict=True):
+            pile.add(items, n_parts - done)
+    n_nodes, n_entries, nodes, *entries, level_ranks = (pile.close() for pile in piles)
+    starts = [np.concatenate([[0], np.cumsum(sizes)]) for sizes in (n_nodes, n_entries)]
+    level_ranks = level_ranks.reshape(len(n_nodes), len(level_ranks) // len(n_nodes))
+    return Trees._make([*starts, nodes.view(NODE), *entries, level_ranks])
+
+
+class _Pile:
+    """An array with room for the parts to come. Room that is never written takes no memory."""
+
+    def __init__(self) -> None:
+        self._room, self._size = np.empty(0), 0
+
+    def add(self, items: Buffer, n_to_come: int) -> None:
+        end = self._size + len(items)
+        if end > len(self._room) or not self._size:
+            larger = np.empty(end + len(items) * n_to_come * 5 // 4, items.dtype)
+            larger[: self._size] = self._room[: self._size]
+            self._room = larger
+        self._room[self._size : end] = items
+        self._size = end
+
+    def close(self) -> Buffer:
+        self._room.resize(self._size, refcheck=False)
+        return self._room

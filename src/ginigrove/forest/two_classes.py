@@ -20,7 +20,7 @@ from ginigrove.forest.workspace import (
     better,
     padded,
 )
-from ginigrove.runtime.compile import inline, routine
+from ginigrove.runtime.compile import inline, routine, signed
 from ginigrove.runtime.lanes import (
     COPIES,
     WIDTH,
@@ -119,12 +119,12 @@ def search_by_counting(
     size = column.top + 1
     stride = _copy_stride(size, node)
     for first in range(0, node.size, WIDTH):
-        ranks = gather_bytes(column.ranks, node.rows, first, 0)
+        ranks = gather_bytes(column.ranks, node.rows, first, column.stride_log)
         add_at(scratch.histogram, ranks, stride, scratch.tallies, first)
     _list_boundaries(Buckets(MISSING, 0, size), stride, scratch)
 
     left = scratch.cut_tallies
-    key = column.ranks[node.rows[0]]
+    key = column.ranks[signed(node.rows[0]) << column.stride_log]
     if left[key] - (left[key - 1] if key else 0) == node.tally:
         return Cut(CONSTANT, 0), False
     missing_left = best_listed_cut(size, node, floor, scratch)

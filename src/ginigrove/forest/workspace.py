@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from ginigrove.forest.rules import Rules
-from ginigrove.runtime.compile import inline
+from ginigrove.runtime.compile import inline, signed
 from ginigrove.runtime.lanes import COPIES, WIDTH
 from ginigrove.runtime.pointers import Buffer
 
 MAX_BUCKETS = 4096
+_LABELS_IN_CACHE = 2048
 NO_GAIN = -1.0  # a legal cut gains 0 or more
 CONSTANT = -2.0  # in place of a gain: the column has one value in this node
 
@@ -21,10 +22,28 @@ class Sample(NamedTuple):
     class_start: Buffer  # the first row of each class, then the number of rows
     weights: Buffer  # float64, a factor on a row's draws; read only if `is_weighted`
     is_weighted: bool
+    # The label of every `1 << label_shift`th row. Unlike `labels`, it stays in the cache.
+    some_labels: Buffer
+    label_shift: int
+
+
+def new_sample(labels: Buffer, n_labels: int) -> Sample:
+    shift = (len(labels) // _LABELS_IN_CACHE).bit_length()
+    class_start = np.searchsorted(labels, np.arange(n_labels + 1))
+    return Sample(labels, class_start, np.empty(0), False, labels[:: 1 << shift].copy(), shift)
+
+
+@inline
+def label_of(row: int, sample: Sample) -> int:
+    label = signed(sample.some_labels[row >> sample.label_shift])
+    while row >= sample.class_start[label + 1]:
+        label += 1
+    return label
 
 
 class Column(NamedTuple):
     ranks: Buffer
+    stride_log: int  # rows are 2 ** stride_log bytes apart
     width_log: int
     top: int
 
