@@ -8,7 +8,7 @@ from ginigrove.forest import prediction, routes
 
 
 def plain_shares(forest, cells):
-    levels = forest._encoding.level_counts()
+    levels = forest._encoding.level_counts
     first_level, sums = np.cumsum(levels) - levels, np.zeros((len(cells), forest.n_classes_))
     for tree in map(forest._trees.tree, range(len(forest))):
         nodes = tree.nodes.tolist()

@@ -39,7 +39,7 @@ def expected_share(tree, place, row, known, label):
 
 
 def by_definition(forest, cells, origins, label):
-    players, counts = max(origins) + 1, forest._encoding.level_counts()
+    players, counts = max(origins) + 1, forest._encoding.level_counts
     values = np.zeros(players)
     for tree in map(forest._trees.tree, range(forest.n_estimators)):
         row = cells.copy()

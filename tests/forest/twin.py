@@ -85,7 +85,7 @@ class Twin:
         self.cells = self.rank_levels(np.array(forest._encode(X).cells, float)[weights > 0])
 
     def rank_levels(self, cells):
-        levels = self.forest._encoding.level_counts()
+        levels = self.forest._encoding.level_counts
         for column, ranks in enumerate(np.split(self.tree.level_ranks[0], np.cumsum(levels)[:-1])):
             if len(ranks):
                 known = ~np.isnan(cells[:, column])

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -89,6 +90,7 @@ class Encoding:
                     encoding.large_integers[number] = distinct
         return encoding
 
+    @cached_property
     def level_counts(self) -> NDArray[np.int64]:
         counts = np.zeros(self.n_columns, np.int64)
         counts[list(self.levels)] = [len(levels) for levels in self.levels.values()]
@@ -102,9 +104,10 @@ class Encoding:
             for number, column in enumerate(_columns(table)):
                 name = repr(names[number]) if names is not None else str(number)
                 cells[:, number] = self._encode_column(number, column, name)
-        if isinstance(cells, np.ndarray) and cells.dtype.kind == "f" and np.isinf(cells).any():
+        may_be_infinite = isinstance(cells, np.ndarray) and cells.dtype.kind == "f"
+        if may_be_infinite and np.count_nonzero(np.isinf(cells)):
             assert_all_finite(cells, allow_nan=True, input_name="X")
-        return Matrix(cells, self.level_counts())
+        return Matrix(cells, self.level_counts)
 
     def _encode_column(self, number: int, column: Column, name: str) -> NDArray[Any]:
         if number in self.levels:

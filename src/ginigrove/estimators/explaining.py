@@ -36,7 +36,7 @@ class Explainer:
         return self.forest._encoding.levels.get(column, [])
 
     def level_ranks(self, tree: int, column: int) -> NDArray[np.int32]:
-        counts = self.forest._encoding.level_counts()
+        counts = self.forest._encoding.level_counts
         return self.trees.level_ranks[tree, counts[:column].sum() :][: counts[column]]
 
     def large_integers(self, column: int) -> NDArray[Any] | None:

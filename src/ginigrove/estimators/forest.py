@@ -171,7 +171,7 @@ class RandomForestClassifier(ClassifierMixin, MultiOutputMixin, TreeEnsemble):
     @property
     def is_categorical_(self) -> NDArray[np.bool_] | None:
         check_is_fitted(self)
-        return self._encoding.level_counts() > 0 if self._encoding.levels else None
+        return self._encoding.level_counts > 0 if self._encoding.levels else None
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_router")
@@ -228,7 +228,7 @@ class RandomForestClassifier(ClassifierMixin, MultiOutputMixin, TreeEnsemble):
             trees = grow_forest(data, settings, seeds, threads, extras)
         samplings = [sampling] * len(seeds)
         if n_kept:
-            trees = join_trees([self._trees, trees], 2)
+            trees = join_trees([self._trees, trees])
             seeds, samplings = self._seeds + seeds, self._samplings + samplings
         for name in _FITTED:
             self.__dict__.pop(name, None)

@@ -44,7 +44,7 @@ def build_onnx(
     if forest._encoding.large_integers:
         raise InputError(large_integers_message(forest))
     cells = graph.input("features", kind, [forest.n_features_in_])
-    levels = forest._encoding.level_counts()
+    levels = forest._encoding.level_counts
     scores = add_forest(graph, cells, kind, forest._trees, levels, forest.n_classes_)
 
     probability = by_class = None

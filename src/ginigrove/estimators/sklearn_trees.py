@@ -158,7 +158,7 @@ def adopt_trees(forest: Any, estimators: list[Any]) -> Trees:
         raise ValueError(
             "estimators_ must be trees over this forest's numeric columns and classes."
         )
-    return join_trees((_adopt(tree, n_classes) for tree in trees), len(trees))
+    return join_trees([_adopt(tree, n_classes) for tree in trees])
 
 
 def _adopt(tree: Any, n_classes: Indices) -> Trees:

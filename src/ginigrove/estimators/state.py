@@ -41,6 +41,6 @@ def forest_from_state(description: dict[str, Any], arrays: Arrays) -> RandomFore
     forest.n_classes_, forest.n_outputs_ = len(classes), 1
     forest.n_features_in_, forest.feature_names_in_ = len(names), np.array(names, object)
     forest._encoding = encoding
-    forest._trees = trees_from_arrays(arrays, encoding.level_counts(), len(classes))
+    forest._trees = trees_from_arrays(arrays, encoding.level_counts, len(classes))
     forest._seeds, forest._samplings = [], []
     return forest

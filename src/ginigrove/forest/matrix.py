@@ -1,14 +1,12 @@
 """The forest's input: rows by columns of numbers, where NaN is missing."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 
-@dataclass(frozen=True)
-class Matrix:
+class Matrix(NamedTuple):
     """Finite numbers or NaN, in any layout and numeric type, so that a table is not copied whole.
 
     A column with `levels > 0` is a category, and holds level numbers from 0 to `levels - 1`.

@@ -3,9 +3,10 @@
 The unit of work is `Grower.grow_tree`: (training set, settings, seed) to one tree.
 """
 
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import dataclass
+from threading import Lock
 from typing import Any
 
 import numpy as np
@@ -19,11 +20,13 @@ from ginigrove.forest.pruning import choose_splits, clip_shares, expand_outputs,
 from ginigrove.forest.ranking import RankedColumns, SparseRanks, rank_columns, rank_sparse_columns
 from ginigrove.forest.rules import log_table, new_rules
 from ginigrove.forest.settings import Extras, SearchPaths, Settings
-from ginigrove.forest.trees import Trees, copy_nodes, join_trees, single_tree
+from ginigrove.forest.trees import Joiner, Trees, copy_nodes, single_tree
 from ginigrove.forest.workspace import Sample, new_sample, new_scratch
 from ginigrove.runtime.pointers import Buffer
 from ginigrove.runtime.progress import report_progress
 from ginigrove.runtime.random import new_stream
+
+_REPORTING_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
@@ -139,27 +142,34 @@ def grow_forest(
     """One tree per seed. Ctrl-C stops it within a node."""
     stop = np.ones(1, np.uint8)
     # Compile here, on a tree that stops at once: only the main thread can be interrupted.
-    idle = [Grower(data, settings, extras, paths, stop)]
-    idle[0].grow_tree(seeds[0])
+    first = Grower(data, settings, extras, paths, stop)
+    first.grow_tree(seeds[0])
     stop[0] = 0
+    turns, joiner, joining = enumerate(seeds), Joiner(len(seeds)), Lock()
+    early: dict[int, Trees] = {}  # trees that wait for an earlier one
 
-    def grow_tree(seed: int) -> Trees:
-        try:
-            grower = idle.pop()
-        except IndexError:
-            grower = Grower(data, settings, extras, paths, stop)
-        tree = grower.grow_tree(seed)
-        idle.append(grower)
-        return tree
+    def grow_trees(thread: int) -> None:
+        """Threads help themselves, since waking the main one for each tree slows small fits."""
+        grower = Grower(data, settings, extras, paths, stop) if thread else first
+        for turn, seed in turns:
+            early[turn] = grower.grow_tree(seed)
+            if stop[0]:
+                return
+            with joining:
+                while joiner.n_parts in early:
+                    joiner.add(early.pop(joiner.n_parts))
 
-    def reported(trees: Iterator[Trees]) -> Iterator[Trees]:
-        for done, tree in enumerate(trees, 1):
-            report_progress("Growing trees", done, len(seeds))
-            yield tree
-
-    pool = ThreadPoolExecutor(threads)
+    pool, n_reported = ThreadPoolExecutor(threads), 0
     try:
-        return join_trees(reported(pool.map(grow_tree, seeds)), len(seeds))
+        running = {pool.submit(grow_trees, thread) for thread in range(min(threads, len(seeds)))}
+        while running:
+            ended, running = wait(running, _REPORTING_SECONDS, FIRST_EXCEPTION)
+            for thread in ended:
+                thread.result()
+            while n_reported < joiner.n_parts:
+                n_reported += 1
+                report_progress("Growing trees", n_reported, len(seeds))
     finally:
         stop[0] = 1
-        pool.shutdown(cancel_futures=True)
+        pool.shutdown()
+    return joiner.close()

@@ -1,6 +1,6 @@
 """Grown trees, as flat arrays. One type holds a single tree or a whole forest."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -67,18 +67,37 @@ def copy_nodes(nodes: Buffer) -> Buffer:
     return nodes.view(np.int64).copy().view(NODE)
 
 
-def join_trees(parts: Iterable[Trees], n_parts: int) -> Trees:
-    """Each part is copied as it arrives and let go, so that a forest is never in memory twice."""
-    piles = [_Pile() for _ in Trees._fields]
-    for done, part in enumerate(parts, 1):
-        sizes = np.diff(part.first_node), np.diff(part.first_entry)
-        arrays = (*sizes, part.nodes.view(np.int64), *part[3:-1], part.level_ranks.ravel())
-        for pile, items in zip(piles, arrays, strict=True):
-            pile.add(items, n_parts - done)
-    n_nodes, n_entries, nodes, *entries, level_ranks = (pile.close() for pile in piles)
-    starts = [np.concatenate([[0], np.cumsum(sizes)]) for sizes in (n_nodes, n_entries)]
-    level_ranks = level_ranks.reshape(len(n_nodes), len(level_ranks) // len(n_nodes))
-    return Trees._make([*starts, nodes.view(NODE), *entries, level_ranks])
+def join_trees(parts: Sequence[Trees]) -> Trees:
+    joiner = Joiner(len(parts))
+    for part in parts:
+        joiner.add(part)
+    return joiner.close()
+
+
+class Joiner:
+    """Copies each part as it arrives, so that a forest need never be in memory twice."""
+
+    def __init__(self, n_expected: int) -> None:
+        self.n_parts, self._n_expected = 0, n_expected
+        self._starts, self._level_ranks = [np.zeros((2, 1), np.int64)], list[Buffer]()
+        self._nodes, self._classes, self._weights, self._rows = (_Pile() for _ in range(4))
+
+    def add(self, part: Trees) -> None:
+        self.n_parts += 1
+        n_to_come = self._n_expected - self.n_parts
+        self._starts.append(np.array(part[:2])[:, 1:] + self._starts[-1][:, -1:])
+        self._nodes.add(part.nodes.view(np.int64), n_to_come)
+        self._classes.add(part.entry_class, n_to_come)
+        self._weights.add(part.entry_weight, n_to_come)
+        self._rows.add(part.entry_rows, n_to_come)
+        self._level_ranks.append(part.level_ranks)
+
+    def close(self) -> Trees:
+        first_node, first_entry = np.concatenate(self._starts, axis=1).copy(order="C")
+        return Trees(
+            first_node, first_entry, self._nodes.close().view(NODE), self._classes.close(),
+            self._weights.close(), self._rows.close(), np.concatenate(self._level_ranks),
+        )  # fmt: skip
 
 
 class _Pile:
