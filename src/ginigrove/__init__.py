@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from ginigrove import metrics
+    from ginigrove import cluster, metrics
     from ginigrove.estimators.forest import RandomForestClassifier
     from ginigrove.estimators.threshold import ThresholdClassifier
     from ginigrove.runtime.errors import InputError
@@ -23,6 +23,7 @@ __all__ = [
     "Model",
     "RandomForestClassifier",
     "ThresholdClassifier",
+    "cluster",
     "evaluate",
     "load",
     "metrics",
@@ -44,8 +45,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name == "metrics":
-        return importlib.import_module("ginigrove.metrics")
+    if name in ("cluster", "metrics"):
+        return importlib.import_module(f"ginigrove.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module 'ginigrove' has no attribute {name!r}")
     globals()[name] = getattr(importlib.import_module(f"ginigrove.{_HOMES[name]}"), name)

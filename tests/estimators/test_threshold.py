@@ -181,6 +181,7 @@ def test_estimator_checks(estimator):
     excused = {  # as they are for TunedThresholdClassifierCV
         "check_classifiers_train": "the threshold is not 0.5",
         "check_sample_weight_equivalence_on_dense_data": "folds and bags depend on the rows",
+        "check_sample_weight_equivalence_on_sparse_data": "folds and bags depend on the rows",
     }
     results = check_estimator(
         ThresholdClassifier(estimator), expected_failed_checks=excused, on_fail=None

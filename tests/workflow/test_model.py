@@ -252,3 +252,12 @@ def test_the_examples_in_the_manual_run(tmp_path, monkeypatch, model):
         exec(last, names)
         with pytest.raises(DataWarning, match="'dog'"):
             model.predict(NEW[0].with_columns(city=pl.lit("dog")))
+
+
+@pytest.mark.parametrize("columns", [["city"], ["day"], ["city", "day"]])
+def test_a_table_without_numbers(columns):
+    days = np.datetime64("2024-01-01") + np.arange(200)
+    table = pl.DataFrame({"city": ["Oslo"] * 120 + ["Lima"] * 80, "day": days})[columns]
+    labels = pl.Series("y", [False] * 120 + [True] * 80)
+    model = ginigrove.train(table.with_columns(labels), "y", trees=20)
+    assert model.predict(table)["prediction"].to_list() == labels.to_list()

@@ -12,6 +12,7 @@ from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
 import ginigrove
 from ginigrove.cli.tree import tree_lines
+from ginigrove.estimators.explaining import Explainer
 from ginigrove.metrics.records import from_json, to_json
 from ginigrove.runtime.errors import InputError
 from ginigrove.tables.encoder import Encoder
@@ -53,7 +54,8 @@ def customers(rows=900, labels=("no", "yes")):
 def studied(frame, trees=40, **options):
     model = ginigrove.train(frame, "y", trees=trees, **options)
     rows = read_training_rows(frame, TrainOptions(target="y", **options))
-    return model, rows, *study_forest(model.forest, rows, model._predictor.scale, 0)
+    sample = Explainer(model.forest).out_of_bag_sample(*rows.part(), 0)
+    return model, rows, *study_forest(model.forest, sample, rows, model._predictor.scale, 0)
 
 
 def encoded(model, source):

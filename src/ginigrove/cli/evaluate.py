@@ -28,6 +28,7 @@ def evaluate(
     prevalence: options.Prevalence = None,
     report: options.Report = None,
     json: options.Json = False,
+    cluster: options.Cluster = None,
     reading: ReadOptions,
 ) -> None:
     """Judge any model's scores or labels, or a saved model."""
@@ -41,12 +42,17 @@ def evaluate(
         from ginigrove.workflow.described import Evaluation
         from ginigrove.workflow.evaluating import answer, warnings_of
 
-        result = answer(asked, model, seed, *shares, asdict(reading))
+        if cluster is None:
+            result = answer(asked, model, seed, *shares, asdict(reading))
+        else:
+            from ginigrove.cluster.evaluating import answer_on_cluster
+
+            result = answer_on_cluster(asked, model, seed, *shares, asdict(reading), cluster)
         if page is not None:
             from ginigrove.cli.repeating import repeating_commands
             from ginigrove.workflow.reporting import result_content, write_report
 
-            commands = repeating_commands(result, asked, model, seed, reading)
+            commands = repeating_commands(result, asked, model, seed, reading, cluster)
             write_report(result_content(result, commands), page)
     if isinstance(result, Evaluation):
         present(result, json, quote(score[0]) if score else "probability" if model else "")

@@ -11,7 +11,7 @@ from typer import Argument, Option
 from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.files import PathLike
 from ginigrove.tables.options import ReadOptions
-from ginigrove.workflow.options import DEFAULT_CONFIDENCE, DEFAULT_TREES, TrainOptions
+from ginigrove.workflow.options import DEFAULT_CONFIDENCE, TrainOptions
 from ginigrove.workflow.outputs import output_path, report_path
 
 Function = Callable[..., Any]
@@ -50,6 +50,9 @@ Prevalence = Annotated[
     Text, flag("P", "The share of positives in use, where it differs from that of the rows.")
 ]
 Report = Annotated[Text, flag("FILE.html", "Write a report to open in a browser.")]
+Cluster = Annotated[
+    Text, flag("ADDRESS", "Work on this Dask scheduler, or on local workers. DATA may be a folder.")
+]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 
 
@@ -109,7 +112,10 @@ def training_flags(
     group: Group = None,
     time: Annotated[Text, flag("COL", "Judge on the latest quarter of the rows.")] = None,
     seed: Seed = 0,
-    trees: Annotated[int, flag("N", "The number of trees.")] = DEFAULT_TREES,
+    trees: Annotated[int | None, flag("N", "Grow N trees, not as many as help.")] = None,
+    tune: Annotated[
+        bool, Option(" /--no-tune", help="Keep scikit-learn's settings, with 300 trees.")
+    ] = True,
     threads: Annotated[int | None, flag("N", "Use N threads rather than every core.")] = None,
     bagging: Annotated[str, flag("HOW", "uniform, stratified or balanced.")] = "uniform",
     confidence: Confidence = str(DEFAULT_CONFIDENCE),
@@ -117,7 +123,6 @@ def training_flags(
     reading: ReadOptions,
 ) -> TrainOptions:
     converted: dict[str, Any] = {
-        "drop": tuple(drop or ()),
         "confidence": share_or_off(confidence, "--confidence"),
         "prevalence": share_or_off(prevalence, "--prevalence"),
     }

@@ -2,7 +2,15 @@
 
 from typing import Annotated
 
-from ginigrove.cli.options import Data, ModelPath, checked_output, flag, reading_flags, with_flags
+from ginigrove.cli.options import (
+    Cluster,
+    Data,
+    ModelPath,
+    checked_output,
+    flag,
+    reading_flags,
+    with_flags,
+)
 from ginigrove.cli.terminal import progress_bar, tell, tell_warnings
 from ginigrove.tables.options import ReadOptions
 
@@ -20,6 +28,7 @@ def predict(
         int | None, flag("K", "Add the K columns that move each row's score most.")
     ] = None,
     prefix: Annotated[str, flag("TEXT", "Begin the names of the new columns with this.")] = "",
+    cluster: Cluster = None,
     reading: ReadOptions,
 ) -> None:
     """Write each row with its prediction and probability."""
@@ -30,7 +39,13 @@ def predict(
         from ginigrove.workflow.model import write_predictions
 
         saved = load(model)
-        rows, notices = write_predictions(saved, data, path, prefix, reasons, reading)
+        if cluster is None:
+            rows, notices = write_predictions(saved, data, path, prefix, reasons, reading)
+        else:
+            from ginigrove.cluster import predicting
+
+            request = predicting.Request(saved, data, cluster, reading, reasons, prefix)
+            rows, notices = predicting.write_predictions(request, path)
     tell_warnings(notices)
     rule = f", predicting {quote(saved.positive)} where probability >= {saved.threshold!r}"
     where = "" if path is None else f" to {path}"

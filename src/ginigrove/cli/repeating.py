@@ -18,6 +18,7 @@ def repeating_commands(
     model: str | None,
     seed: int,
     reading: ReadOptions,
+    cluster: str | None,
 ) -> dict[str, list[Command]]:
     first = result if isinstance(result, Evaluation) else next(iter(result.evaluations.values()))
     saved = None if model is None else Path(model).expanduser()
@@ -31,6 +32,7 @@ def repeating_commands(
             "group": asked.group,
             "seed": seed or None,
             "prevalence": first.prevalence,
+            "cluster": cluster,
         }
         for option in fields(reading):
             if (given := getattr(reading, option.name)) != option.default:

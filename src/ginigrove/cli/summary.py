@@ -7,7 +7,7 @@ from ginigrove.cli import figures
 from ginigrove.cli.terminal import say, say_json, tell_warnings, wrapped
 from ginigrove.report.words import provenance
 from ginigrove.tables.text import counted, quote, quote_some
-from ginigrove.workflow.described import Evaluation
+from ginigrove.workflow.described import Evaluation, ForestFacts
 
 _KIND_NAMES = {"number": "numeric", "category": "categorical", "date": "date"}
 
@@ -53,6 +53,7 @@ def facts(evaluation: Evaluation) -> dict[str, str | None]:
         "Target": f"{quote(e.target)}, {len(e.classes):,} class{'es' * (len(e.classes) > 1)}",
         "Read as": e.reading,
         "Columns": _columns(e.columns),
+        "Forest": _forest(e.forest),
         "Positive class": positive,
         "Goal": _goal(e),
     }
@@ -79,6 +80,15 @@ def _outcome(evaluation: Evaluation) -> str:
     return (
         f"Of {rows} it flags {int(c.tp + c.fp):,}: {int(c.tp):,} rightly and {int(c.fp):,} "
         f"wrongly. It misses {counted(int(c.fn), 'real case')}."
+    )
+
+
+def _forest(forest: ForestFacts | None) -> str | None:
+    if forest is None:
+        return None
+    return (
+        f"{counted(forest.trees, 'tree')}, at least {counted(forest.min_samples_leaf, 'row')} a "
+        f"leaf, {counted(forest.max_features, 'column')} tried a split{' (tuned)' * forest.tuned}"
     )
 
 

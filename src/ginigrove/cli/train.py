@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import Annotated
 
 from ginigrove.cli.options import (
+    Cluster,
     Data,
     Json,
     Report,
@@ -26,6 +27,10 @@ def train(
     output: Annotated[Text, flag("MODEL", "Save the model here.", "-o", "--output")] = None,
     report: Report = None,
     json: Json = False,
+    cluster: Cluster = None,
+    sample_rows: Annotated[
+        int | None, flag("N", "On a cluster, grow each batch of trees on about N rows.")
+    ] = None,
     options: TrainOptions,
 ) -> None:
     """Fit a forest, and choose the threshold that suits a goal."""
@@ -33,13 +38,20 @@ def train(
     page = checked_report(report, data, options.test)
     if path and page and path.resolve() == page.resolve():
         raise InputError(f"-o and --report both name {path}. Give each its own file.")
+    if sample_rows is not None and cluster is None:
+        raise InputError("--sample-rows is for a cluster. Add --cluster local, or leave it out.")
     with progress_bar():
         from ginigrove.cli.summary import present
         from ginigrove.workflow.model import model_bytes
         from ginigrove.workflow.outputs import write_files
         from ginigrove.workflow.training import train_model
 
-        model = train_model(data, options)
+        if cluster is None:
+            model = train_model(data, options)
+        else:
+            from ginigrove.cluster.training import train_on_cluster
+
+            model = train_on_cluster(data, options, cluster, sample_rows)
         files = {} if path is None else {path: model_bytes(model)}
         if page is not None:
             from ginigrove.workflow.reporting import model_content, report_bytes

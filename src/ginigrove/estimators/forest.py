@@ -222,8 +222,7 @@ class RandomForestClassifier(ClassifierMixin, MultiOutputMixin, TreeEnsemble):
         extras, threads = resolve_extras(self, matrix, target), self._threads()
         data, sampling = plan_training(self, matrix, target, sample_weight, groups, threads)
         # Kept trees' seeds are drawn and skipped, so growing in steps equals growing at once.
-        random = check_random_state(self.random_state)
-        seeds = random.randint(np.iinfo(np.int32).max, size=self.n_estimators)[n_kept:].tolist()
+        seeds = self._draw_seeds(self.n_estimators)[n_kept:]
         with self._verbosity():
             trees = grow_forest(data, settings, seeds, threads, extras)
         samplings = [sampling] * len(seeds)
@@ -235,6 +234,10 @@ class RandomForestClassifier(ClassifierMixin, MultiOutputMixin, TreeEnsemble):
         self._trees = trees
         self._seeds = seeds
         self._samplings = samplings
+
+    def _draw_seeds(self, n_trees: int) -> list[int]:
+        random = check_random_state(self.random_state)
+        return random.randint(np.iinfo(np.int32).max, size=n_trees).tolist()
 
     def _encode(self, X: Any) -> Matrix:
         if not self.__sklearn_is_fitted__():

@@ -84,7 +84,7 @@ class Joiner:
 
     def add(self, part: Trees) -> None:
         self.n_parts += 1
-        n_to_come = self._n_expected - self.n_parts
+        n_to_come = max(self._n_expected - self.n_parts, 0)
         self._starts.append(np.array(part[:2])[:, 1:] + self._starts[-1][:, -1:])
         self._nodes.add(part.nodes.view(np.int64), n_to_come)
         self._classes.add(part.entry_class, n_to_come)

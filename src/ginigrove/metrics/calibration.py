@@ -99,13 +99,21 @@ class ClassCalibration:
 
 
 def fit_calibration(
-    is_positive: ArrayLike, scores: ArrayLike, sample_weight: ArrayLike | None = None
+    is_positive: ArrayLike,
+    scores: ArrayLike,
+    sample_weight: ArrayLike | None = None,
+    *,
+    repeats: Array | None = None,
 ) -> Calibration:
-    """The most likely map whose mean probability is the share of positives."""
+    """The most likely map whose mean probability is the share of positives.
+
+    Weights are relative. `repeats` are the numbers of rows that the items stand for.
+    """
     mask = as_mask(is_positive)
     column, weights = as_score_column(scores, len(mask)), as_weights(sample_weight, len(mask))
     check_probabilities(column, "scores")
     weights = np.ones(len(mask)) if weights is None else weights / weights.mean()
+    weights = weights if repeats is None else weights * repeats
     bins = (column * _FIT_BINS).astype(np.intp)
     occupied = np.bincount(bins, weights) > 0
     rows, positives, score_sums = (

@@ -1,15 +1,14 @@
 """The entry point for judging one model's output against the true labels."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Any
 
 from numpy.typing import ArrayLike
 
 from ginigrove.metrics.goals import Goal
-from ginigrove.metrics.labels import (
-    encode,
-    encode_pair,
-)
+from ginigrove.metrics.inputs import Array
+from ginigrove.metrics.labels import encode, encode_pair
 from ginigrove.metrics.results import Evaluation
 from ginigrove.metrics.task import Task
 from ginigrove.runtime.errors import InputError
@@ -25,6 +24,7 @@ def evaluate_arrays(
     goal: str | Goal | None = None,
     threshold: float | None = None,
     groups: ArrayLike | None = None,
+    repeats: Array | None = None,
     seed: int = 0,
     confidence: float | None = 0.95,
     prevalence: float | None = None,
@@ -36,6 +36,9 @@ def evaluate_arrays(
     With no `threshold`, one is chosen for `goal` on these rows and the figures are corrected for
     that. With one, `goal` only adds its own figure. `classes` may name classes that have no rows.
     `confidence` is that of a floor, None for face value; intervals are always 95%.
+
+    With `repeats`, and then no `groups`, each item stands for that many rows. Its score is the
+    lowest of a bin that reaches up to the next one.
     """
     if (scores is None) == (predicted is None):
         raise InputError("Give either scores or predicted labels, and not both.")
@@ -45,6 +48,7 @@ def evaluate_arrays(
     task = Task.checked(
         truth, classes, positive, goal, groups, seed, confidence, prevalence, target, source
     )
+    task = replace(task, truth=task.truth._replace(repeats=repeats))
     if guessed is not None:
         return task.judge_labels(guessed)
     assert scores is not None

@@ -18,9 +18,10 @@ class Coded(NamedTuple):
 
     labels: list[Any]
     codes: Array
+    repeats: Array | None = None  # for merged counts, the rows that each item stands for
 
     def counts(self) -> Array:
-        return np.bincount(self.codes, minlength=len(self.labels))
+        return np.bincount(self.codes, self.repeats, len(self.labels)).astype(np.intp)
 
     def rows_of(self, label: Any) -> Array:
         """A mask of the rows with this label, which need not occur."""

@@ -44,7 +44,8 @@ class Assignment:
     costs: Array | None
 
     def matrix(self) -> Array:
-        return count_matrix(self.truth.codes, self.predicted, len(self.truth.labels))
+        labels, codes, repeats = self.truth
+        return count_matrix(codes, self.predicted, len(labels), repeats).astype(np.intp)
 
     def counts(self) -> Counts:
         matrix = self.matrix()
@@ -64,7 +65,8 @@ class Assignment:
         if self.costs is not None:
             paid = self.costs[self.truth.codes, self.predicted]
             totals = resampler.tally(np.zeros(len(paid), dtype=np.intp), 1, paid)[:, 0]
-            face["cost"], resampled["cost"] = paid.mean(), totals / drawn.total()[:, 0]
+            face["cost"] = np.average(paid, weights=self.truth.repeats)
+            resampled["cost"] = totals / drawn.total()[:, 0]
         return face, resampled
 
     @cached_property
@@ -96,7 +98,9 @@ def overall_estimates(
 ) -> dict[str, Estimate]:
     face, resampled = assignment.figures(drawn, resampler)
     right = assignment.truth.codes == assignment.predicted
-    trials = _trials(right, ~right, resampler.groups)
+    trials = float(assignment.truth.counts().sum())
+    if resampler.groups is not None:
+        trials = _trials(right, ~right, resampler.groups)
     estimates = {}
     for name, value in face.items():
         if math.isnan(value):
@@ -147,9 +151,7 @@ def _class_trials(
     }
 
 
-def _trials(successes: Array, failures: Array, groups: Array | None) -> float:
-    if groups is None:
-        return float(successes.sum() + failures.sum())
+def _trials(successes: Array, failures: Array, groups: Array) -> float:
     return intervals.independent_trials(
         np.bincount(groups, successes), np.bincount(groups, failures)
     )

@@ -4,6 +4,7 @@ import math
 from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.special import ndtr
 
 from ginigrove.metrics.formulas import Counts
@@ -22,21 +23,35 @@ class Resampler:
     """One fixed set of resamples of the rows, or of whole groups, to apply to any tally.
 
     With `paired`, every tally sees the same rows. Without it, ungrouped counts are drawn directly.
-    Every interval is made `widening` times as wide as independent rows would give.
+    Every interval is made `widening` times as wide as independent rows would give. With `repeats`,
+    a tally is of items that each stand for that many of the rows.
     """
 
     def __init__(
-        self, rows: int, groups: Array | None, seed: int, widening: float, *, paired: bool = False
+        self,
+        rows: int,
+        groups: Array | None,
+        seed: int,
+        widening: float,
+        *,
+        paired: bool = False,
+        repeats: Array | None = None,
     ):
         self.groups, self.widening = groups, widening
         self.z = widening * critical_value(groups)
         self._rows, self._by_row = rows, paired or groups is not None
         self._units = rows if groups is None else int(groups.max()) + 1
         self._pools = min(self._units, _MOST_POOLS)
-        self._random = np.random.default_rng(seed)
+        self._random, self._repeats = np.random.default_rng(seed), repeats
 
     def tally(self, cell_of_row: Array, cells: int, values: Array | None = None) -> Array:
         """The count (or sum of `values`) in each cell, one resample a row."""
+        if self._repeats is not None:
+            items = np.arange(len(cell_of_row))
+            entries = np.ones(len(items)) if values is None else values
+            return self._drawn_repeats @ csr_array(
+                (entries, (items, cell_of_row)), (len(items), cells)
+            )
         pool_of_row, draws = self._plan
         table = np.bincount(pool_of_row * cells + cell_of_row, values, self._pools * cells)
         table = table.reshape(self._pools, cells).astype(np.float64)
@@ -73,6 +88,11 @@ class Resampler:
         tail = ndtr(-self.z / shrinkage)
         low, high = np.quantile(defined, [tail, 1 - tail])
         return float(low), float(high)
+
+    @cached_property
+    def _drawn_repeats(self) -> Array:
+        assert self._repeats is not None
+        return self._random.multinomial(self._rows, self._repeats / self._rows, RESAMPLES)
 
     @cached_property
     def _plan(self) -> tuple[Array, Array]:

@@ -59,6 +59,20 @@ def sweep_scores(is_positive: Array, scores: Array, weights: Array | None = None
     return Sweep(distinct[::-1], tp, (len(ordered) - tp) - starts[::-1])
 
 
+class _BinnedSweep(Sweep):
+    def threshold_at(self, cut: int) -> float:
+        """Rows may lie anywhere between two bins' lowest scores, so only those cut exactly."""
+        is_inner = 0 < cut < len(self.scores)
+        return float(self.scores[cut - 1]) if is_inner else super().threshold_at(cut)
+
+
+def sweep_bins(is_positive: Array, scores: Array, repeats: Array | None) -> Sweep:
+    """Of rows or, with `repeats`, of their counts in bins of scores."""
+    if repeats is None:
+        return sweep_scores(is_positive, scores)
+    return _BinnedSweep(*sweep_scores(is_positive, scores, repeats))
+
+
 def levels_of_rows(scores: Array) -> Array:
     """Each row's index among the distinct scores, highest first."""
     level = np.unique(scores, return_inverse=True)[1]

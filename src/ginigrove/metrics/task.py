@@ -37,7 +37,7 @@ from ginigrove.metrics.multiclass import Assignment
 from ginigrove.metrics.resampling import Resampler
 from ginigrove.metrics.results import SOURCES, Evaluation, Label, stored_label
 from ginigrove.metrics.search import Rule, Search, check_two_class_goal, discount_rows, search
-from ginigrove.metrics.sweep import sweep_scores
+from ginigrove.metrics.sweep import sweep_bins
 from ginigrove.runtime.errors import InputError
 
 
@@ -91,7 +91,8 @@ class Task:
 
     def resampler(self, *, paired: bool = False) -> Resampler:
         widening = 1.0 if self.source == "test" else SHARED_ROWS_WIDENING
-        return Resampler(len(self.truth.codes), self.groups, self.seed, widening, paired=paired)
+        rows, repeats = int(self.truth.counts().sum()), self.truth.repeats
+        return Resampler(rows, self.groups, self.seed, widening, paired=paired, repeats=repeats)
 
     def judge_labels(self, predicted: Coded) -> Evaluation:
         positive = choose_positive(self.truth.labels, self.truth.counts(), self.named_positive)
@@ -146,7 +147,7 @@ class Task:
     ) -> tuple[Evaluation, Decision]:
         check_two_class_goal(self.goal)
         is_positive = self.truth.rows_of(positive)
-        sweep = sweep_scores(is_positive, scores)
+        sweep = sweep_bins(is_positive, scores, self.truth.repeats)
         if self.prevalence is not None and not sweep.has_both_classes():
             raise InputError("Restating for a prevalence needs rows of both classes.")
         goal, corrected = self.goal, threshold is None and sweep.has_both_classes()
@@ -215,7 +216,7 @@ class Task:
     def _description(self) -> dict[str, Any]:
         counts = self.truth.counts().tolist()
         return {
-            "rows": len(self.truth.codes),
+            "rows": sum(counts),
             "target": self.target,
             "classes": dict(zip(map(str, self.truth.labels), counts, strict=True)),
             "source": self.source,

@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from ginigrove.runtime.errors import InputError
 PathLike = str | os.PathLike[str]
 
 
-def check_output(output: PathLike, inputs: Iterable[PathLike] = ()) -> None:
+def check_output(output: PathLike, inputs: Collection[PathLike] = ()) -> None:
     """Refuse, before any work is done, an output that cannot or must not be written."""
     path = Path(output)
     if path.is_dir():
@@ -24,6 +24,8 @@ def check_output(output: PathLike, inputs: Iterable[PathLike] = ()) -> None:
         raise InputError(f"The output {path} is not an ordinary file. Name another.")
     if any(Path(source).exists() and path.samefile(source) for source in inputs):
         raise InputError(f"The output {path} is also an input. Name another file.")
+    if any(Path(source).resolve() in path.resolve().parents for source in inputs):
+        raise InputError(f"The output {path} exists in the input folder. Name another file.")
 
 
 @contextmanager

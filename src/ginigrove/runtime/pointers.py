@@ -12,8 +12,6 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from ginigrove.runtime.compile import inline
-
 # A flat array in Python, and a pointer to its first item once it has passed through `pointers`.
 Buffer: TypeAlias = Any
 
@@ -66,7 +64,7 @@ def _advance_pointer(_: Any, pointer: Any, items: Any) -> Any:
     return pointer(pointer, types.intp), emit
 
 
-@inline
+@numba.njit(inline="always")  # only a kernel that allocates may return a new view
 def _advance_array(array: Buffer, items: int) -> Buffer:
     return array[items:]
 

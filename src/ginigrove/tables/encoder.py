@@ -1,6 +1,7 @@
 """Applying a stored schema to later rows, and keeping count of what did not fit."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -54,7 +55,7 @@ class Encoder:
         table = table.narrowed(self._names, self._schema.missing)
         pairs = list(zip(self._schema.used, self._names, strict=True))
         floats = [name for column, name in pairs if column.kind == "number" and not column.large]
-        plain = plain_numbers(replace(table, frame=table.frame[floats]))
+        plain = plain_numbers(replace(table, frame=table.frame[:, floats]))
         typed = []
         for column, name in pairs:
             values = plain[name].values if name in plain else self._convert(table, name, column)
@@ -138,6 +139,24 @@ class Encoder:
         if len(tally.spellings) < _SPELLINGS_REMEMBERED:
             tally.spellings |= respelled(mapping)
         return coded.mapped(mapping, values.dtype)
+
+
+def merged_notices(encoders: Sequence[Encoder]) -> list[Notice]:
+    """For one table whose parts had an encoder each. A sorted table's parts would all drift."""
+    if not encoders:
+        return []
+    merged = Encoder(encoders[0]._schema)
+    for encoder in encoders:
+        merged._name_notices = merged._name_notices or encoder._name_notices
+        for name, own in encoder._tallies.items():
+            tally = merged._tallies[name]
+            tally.rejected += own.rejected
+            tally.examples |= own.examples
+            tally.spellings |= own.spellings
+            tally.assumed = tally.assumed or own.assumed
+            if own.bins is not None:
+                tally.bins = own.bins if tally.bins is None else tally.bins + own.bins
+    return merged.notices()
 
 
 def _settle_convention(parsed: Parsed, column: Column, tally: _Tally, table: Table) -> None:

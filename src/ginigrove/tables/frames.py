@@ -70,11 +70,16 @@ def to_series(values: Any, name: str) -> pl.Series:
 def frame_like(result: pl.DataFrame, given: Any) -> Any:
     """`result` as the kind of frame that `given` is, on its index; Polars for a path."""
     if _is_instance(given, "pandas", "DataFrame"):
-        columns = {cells.name: _for_pandas(cells) for cells in result}
-        return sys.modules["pandas"].DataFrame(columns, index=given.index)
+        return pandas_frame(result, given.index)
     if _is_instance(given, "pyarrow", "Table") or _is_instance(given, "pyarrow", "RecordBatch"):
         return result.to_arrow()
     return result
+
+
+def pandas_frame(result: pl.DataFrame, index: Any = None) -> Any:
+    import pandas
+
+    return pandas.DataFrame({cells.name: _for_pandas(cells) for cells in result}, index=index)
 
 
 def series_of_objects(name: str, cells: Sequence[Any]) -> pl.Series:

@@ -32,6 +32,8 @@ _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 def read_table(source: Any, options: ReadOptions | None = None, hints: Sequence[str] = ()) -> Table:
     """Read a path, `-` or a frame. `hints` are expected names, which find the header and sheet."""
+    if isinstance(source, Table):
+        return replace(source, options=options or source.options)
     return joined_tables(list(_read(source, options or ReadOptions(), hints, None)))
 
 
@@ -97,6 +99,10 @@ def _read_file(
                 yield from read_delimited(stream, source, options, hints, block_bytes)
     except FileNotFoundError as error:
         raise InputError(f"The file {source} does not exist. Check its path.") from error
+    except IsADirectoryError as error:
+        raise InputError(
+            f"{source} is a folder. Name a file or, to read all of its files, add --cluster local."
+        ) from error
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{source} is damaged or cut short. Copy it again.") from error
     except OSError as error:

@@ -36,11 +36,15 @@ def with_added(table: Table, added: pl.DataFrame) -> pl.DataFrame:
     return table.frame.hstack(added)
 
 
+def check_format(output: PathLike) -> None:
+    if str(output).lower().endswith(_UNWRITABLE):
+        raise InputError(f"Cannot write the format of {output}. Name a .csv or .parquet file.")
+
+
 def write_rows(batches: Iterable[pl.DataFrame], output: PathLike | None = None) -> None:
     """Write one batch or more. The name picks the format; None or `-` is CSV on standard output."""
     name = "-" if output is None else str(output).lower()
-    if name.endswith(_UNWRITABLE):
-        raise InputError(f"Cannot write the format of {output}. Name a .csv or .parquet file.")
+    check_format(output or "-")
     try:
         if output is None or name == "-":
             _write_standard_output(batches)

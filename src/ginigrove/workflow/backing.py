@@ -17,6 +17,7 @@ class JudgedRows(NamedTuple):
     """Whether each row is positive or, with no positive class, its column of `scores`."""
     scores: Array
     calibrate: Callable[[Array], Array] | None = None
+    repeats: Array | None = None
 
 
 @dataclass(frozen=True, eq=False)

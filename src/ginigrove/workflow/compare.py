@@ -26,12 +26,12 @@ from ginigrove.tables.text import counted
 from ginigrove.workflow.backing import Backing, judged_rows
 from ginigrove.workflow.baselines import Fitted, Sample, baselines
 from ginigrove.workflow.described import Comparison, described
+from ginigrove.workflow.fitting import choose_recipe
 from ginigrove.workflow.judging import labels_of
 from ginigrove.workflow.options import TrainOptions
 from ginigrove.workflow.rows import LabelledRows, TrainingRows, read_test_rows, read_training_rows
 from ginigrove.workflow.scale import Scale, Scores
 from ginigrove.workflow.splits import Split, splits_of
-from ginigrove.workflow.validation import fit_forest
 
 FOREST, MAJORITY = "forest", "majority"
 _WARM_UP_ROWS = 1_000
@@ -131,7 +131,7 @@ class _Trial:
             jobs.append((np.arange(len(rows.codes)), self.test.features))
         if baseline is None:  # so that loading or compiling its kernels is not timed
             some = np.arange(0, len(rows.codes), 1 + len(rows.codes) // _WARM_UP_ROWS)
-            self._fit_forest(some, replace(self.options, trees=1))
+            self._fit_forest(some, replace(self.options, trees=1, tune=False))
         scores, seconds = [], 0.0
         for done, (fitted, features) in enumerate(jobs):
             report_progress(f"Fitting {name}", done, len(jobs))
@@ -223,9 +223,8 @@ class _Trial:
 
     def _fit_forest(self, fitted: NDArray[np.intp], options: TrainOptions) -> Fitted:
         """It learns every class even when one is positive, since that is what `train` does."""
-        rows = self.rows
-        groups = None if rows.groups is None else rows.groups[fitted]
-        forest = fit_forest(rows.features[fitted], rows.codes[fitted], groups, options)
+        rows, part = self.rows, self.rows.part(fitted)
+        forest = choose_recipe(part, options).fit(part)
 
         def score(features: pl.DataFrame) -> NDArray[np.float64]:
             scores = _widened(forest.predict_proba(features), forest.classes_, len(rows.classes))
@@ -233,7 +232,7 @@ class _Trial:
                 return scores
             return np.column_stack([1 - scores[:, rows.positive], scores[:, rows.positive]])
 
-        return Fitted(score, f"the forest of ginigrove train, {counted(options.trees, 'tree')}")
+        return Fitted(score, f"the forest of ginigrove train, {counted(len(forest), 'tree')}")
 
     def _fit_baseline(self, fitted: NDArray[np.intp], fit: Callable[[Sample], Fitted]) -> Fitted:
         groups = None if self.rows.groups is None else self.rows.groups[fitted]

@@ -12,9 +12,11 @@ from numpy.typing import NDArray
 from ginigrove.metrics.ranking_scores import roc_auc_score
 from ginigrove.runtime.errors import Notice
 from ginigrove.tables.text import quote
+from ginigrove.workflow.fitting import Recipe
 from ginigrove.workflow.options import TrainOptions
 from ginigrove.workflow.rows import TrainingRows
-from ginigrove.workflow.validation import Validation, fit_forest
+from ginigrove.workflow.tuning import Shape
+from ginigrove.workflow.validation import Validation
 
 _NEAR_PERFECT_AUC = 0.98
 _LEAD_OVER_RUNNER_UP = 2.0
@@ -67,10 +69,10 @@ def _sample(codes: NDArray[np.int32], seed: int) -> NDArray[np.intp]:
 def _refit_auc(
     rows: TrainingRows, sample: NDArray[np.intp], names: list[str] | None, options: TrainOptions
 ) -> float:
-    features = (rows.features if names is None else rows.features[names])[sample]
-    codes, groups = rows.codes[sample], None if rows.groups is None else rows.groups[sample]
-    small = replace(options, trees=_REFIT_TREES, bagging="uniform")
-    scores = fit_forest(features, codes, groups, small, out_of_bag=True).oob_decision_function_
+    part = rows.part(sample)
+    part = part if names is None else part._replace(features=part.features[names])
+    small = Recipe(replace(options, trees=_REFIT_TREES, bagging="uniform"), Shape())
+    codes, scores = part.codes, small.fit(part).oob_decision_function_
     scored = ~np.isnan(scores[:, 0])
     return _mean_auc(codes[scored], scores[scored], rows.positive)
 

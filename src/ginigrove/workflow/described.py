@@ -41,6 +41,14 @@ class Reportable:
         return result_content(self, drawn=drawn)
 
 
+@dataclass(frozen=True)
+class ForestFacts:
+    trees: int
+    min_samples_leaf: int
+    max_features: int
+    tuned: bool
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Evaluation(results.Evaluation, Reportable):
     """How a model decides on some rows. `matrix` has the true classes in rows, as in `labels`."""
@@ -48,6 +56,7 @@ class Evaluation(results.Evaluation, Reportable):
     basis: str | None = None
     reading: str | None = None
     training_rows: int | None = None
+    forest: ForestFacts | None = None
     # Not a field, so that it stays out of `to_dict` and the model file; `replace` still keeps it.
     if TYPE_CHECKING:
         _backing: Backing = _NO_ROWS

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from ginigrove.metrics.comparison import compare_arrays
 from ginigrove.metrics.evaluation import evaluate_arrays
 from ginigrove.runtime.errors import InputError, Notice
 from ginigrove.runtime.files import PathLike
+from ginigrove.tables.options import ReadOptions
 from ginigrove.workflow.backing import Backing, judged_rows
 from ginigrove.workflow.cautions import cautions
 from ginigrove.workflow.described import Comparison, Evaluation, described
@@ -60,29 +62,15 @@ def answer(
     confidence: float | None,
     prevalence: float | None,
     reading: dict[str, Any],
+    inputs: tuple[Path, ...] = (),
 ) -> Evaluation | Comparison:
     """`asked` is as the user put it: where it names a table and columns, they are read first."""
-    if sum(given is not None for given in (asked.scores, asked.predicted, model)) != 1:
-        raise InputError(
-            "Give exactly one of --score (scores= in Python), --predicted and --model."
-        )
-    check_decision(asked.goal, asked.threshold, confidence, prevalence)
-    options, inputs = read_options(reading), input_paths(asked.truth, model)
-    is_table = model is not None or asked.target is not None
-    for flag, name in {"--target": asked.target, "--group": asked.group}.items():
-        if is_table and name is not None:
-            check_name(name, flag)
-    # Arrays need no Polars, and scores need no forest.
-    if model is not None:
-        from ginigrove.workflow.model_question import ask_model
-
-        asked = ask_model(asked, model, options)
-    elif asked.target is not None:
-        from ginigrove.workflow.table_question import ask_table
-
-        asked = ask_table(asked, options)
-    else:
+    check_question(asked, model, confidence, prevalence)
+    options, inputs = read_options(reading), (*inputs, *input_paths(asked.truth, model))
+    if model is None and asked.target is None:
         _check_arrays(asked, reading)
+    else:
+        asked = read_question(asked, model, options)
     shared: dict[str, Any] = {
         "classes": asked.classes,
         "positive": asked.positive,
@@ -103,7 +91,7 @@ def answer(
             if model is not None:
                 name, can_decide = "probability", np.ndim(scores) == 1
             backing = Backing(rows, name, inputs, can_decide)
-        return _described(evaluation, asked, backing, own_scores=model is not None)
+        return describe_evaluation(evaluation, asked, backing, own_scores=model is not None)
 
     scores = asked.scores
     if isinstance(scores, Mapping) and len(scores) > 1:
@@ -114,6 +102,33 @@ def answer(
         scores = next(iter(scores.values()), np.empty(0))
     evaluation = evaluate_arrays(asked.truth, scores=scores, predicted=asked.predicted, **shared)
     return finished(evaluation, scores)
+
+
+def check_question(
+    asked: Question, model: object, confidence: float | None, prevalence: float | None
+) -> None:
+    if sum(given is not None for given in (asked.scores, asked.predicted, model)) != 1:
+        raise InputError(
+            "Give exactly one of --score (scores= in Python), --predicted and --model."
+        )
+    check_decision(asked.goal, asked.threshold, confidence, prevalence)
+    is_table = model is not None or asked.target is not None
+    for flag, name in {"--target": asked.target, "--group": asked.group}.items():
+        if is_table and name is not None:
+            check_name(name, flag)
+
+
+def read_question(
+    asked: Question, model: "Model | PathLike | None", options: ReadOptions
+) -> Question:
+    # Arrays need no Polars, and scores need no forest.
+    if model is not None:
+        from ginigrove.workflow.model_question import ask_model
+
+        return ask_model(asked, model, options)
+    from ginigrove.workflow.table_question import ask_table
+
+    return ask_table(asked, options)
 
 
 def warnings_of(result: Evaluation | Comparison) -> list[Notice]:
@@ -139,7 +154,7 @@ def _check_arrays(asked: Question, reading: dict[str, Any]) -> None:
         raise InputError(f"{next(iter(reading))}= is for reading a table. Leave it out for arrays.")
 
 
-def _described(
+def describe_evaluation(
     evaluation: results.Evaluation, asked: Question, backing: Backing, own_scores: bool
 ) -> Evaluation:
     notices = [*asked.notices, *cautions(evaluation, own_scores=own_scores), *evaluation.warnings]

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ginigrove.estimators.explaining import Explainer
 from ginigrove.estimators.forest import RandomForestClassifier
+from ginigrove.forest.explaining.sample import OutOfBagSample
 from ginigrove.forest.explaining.unbiased import Importances, unbiased_importances
 from ginigrove.metrics.records import to_json
 from ginigrove.tables.schema import Schema
@@ -29,11 +30,14 @@ class Insight:
 
 
 def study_forest(
-    forest: RandomForestClassifier, rows: TrainingRows, scale: Scale, seed: int
+    forest: RandomForestClassifier,
+    sample: OutOfBagSample,
+    rows: TrainingRows,
+    scale: Scale,
+    seed: int,
 ) -> tuple[Importance, Insight]:
-    """`forest` has just been fitted on `rows`. The most important column comes first."""
+    """The most important column comes first."""
     explainer, origins = Explainer(forest), origin_numbers(rows.schema)
-    sample = explainer.out_of_bag_sample(rows.features, rows.codes, rows.groups, seed)
     found = unbiased_importances(explainer.trees, sample, origins, seed, explainer.threads)
     gini = np.bincount(origins, forest.feature_importances_)
     ranking = np.lexsort((-gini, -np.nan_to_num(found.permutation)))

@@ -25,6 +25,12 @@ class ScoredRows:
     codes: NDArray[np.integer[Any]]
     scores: Scores
     groups: NDArray[np.integer[Any]] | None
+    repeats: NDArray[np.integer[Any]] | None = None
+    """For merged counts: the rows that each item stands for, whose scores lie from its own up to
+    the next item's."""
+
+    def counts(self, n_classes: int) -> NDArray[np.int64]:
+        return np.bincount(self.codes, self.repeats, n_classes).astype(np.int64)
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,8 @@ class Record:
     source: str
     basis: str
     """What the validation rows are, in words."""
+    rows: int
+    """That the forest was trained on."""
     notices: tuple[Notice, ...]
     seed: int
     confidence: float | None
@@ -46,7 +54,7 @@ class Evidence:
     validation: ScoredRows
     test: ScoredRows | None
     digests: Digests
-    """One for each training row, by which the model knows those rows again."""
+    """By these the model knows its training rows, or a sample of them, again."""
 
 
 def judge(
@@ -68,6 +76,7 @@ def judge(
             goal=goal,
             threshold=threshold,
             groups=rows.groups,
+            repeats=rows.repeats,
             seed=record.seed,
             confidence=record.confidence,
             prevalence=record.prevalence,
@@ -84,8 +93,7 @@ def judge(
         if chosen.corrected:
             basis += f". The threshold was chosen beforehand, on {record.basis}"
     notices += cautions(judged, own_scores=True)
-    rows = len(evidence.digests)
-    return described(judged, basis=basis, training_rows=rows, warnings=tuple(notices))
+    return described(judged, basis=basis, training_rows=record.rows, warnings=tuple(notices))
 
 
 def labels_of(classes: Sequence[Label], codes: NDArray[np.integer[Any]]) -> NDArray[Any]:

@@ -40,6 +40,10 @@ def load(path: PathLike) -> Model:
         raise damaged(path, str(error).split(". ")[0].rstrip(".")[:200]) from error
 
 
+def as_model(saved: Model | PathLike) -> Model:
+    return saved if isinstance(saved, Model) else load(saved)
+
+
 def _model(description: dict[str, Any], arrays: Arrays, path: Path) -> Model:
     schema = Schema.from_dict(description["schema"])
     _check_columns(schema, description["forest"], arrays)
@@ -98,8 +102,15 @@ def _scored_rows(arrays: Arrays, name: str, classes: int, scale: Scale) -> Score
     shape = (len(codes), classes) if scale.positive is None else codes.shape
     _require(codes.max() < classes and scores.shape == shape and scores.dtype.kind == "f", fault)
     _require(np.all((scores >= 0) & (scores <= 1)), fault)
-    _require(groups is None or (groups.shape == codes.shape and groups.dtype.kind == "u"), fault)
-    return ScoredRows(codes, scores, groups)
+    repeats = arrays.get(f"{name}.repeats")
+    for counts in (groups, repeats):
+        _require(
+            counts is None or (counts.shape == codes.shape and counts.dtype.kind == "u"), fault
+        )
+    if repeats is not None:
+        is_sound = repeats.min() > 0 and repeats.sum(dtype=float) < 2**53
+        _require(is_sound and groups is None and scale.positive is not None, fault)
+    return ScoredRows(codes, scores, groups, repeats)
 
 
 def _digests(stored: Digests) -> Digests:
@@ -114,7 +125,7 @@ def _check_evaluation(
     record, threshold = evidence.record, evaluation.threshold
     check_decision(evaluation.goal, None, record.confidence, record.prevalence)
     check_goal_fits(evaluation.goal, record.prevalence, classes, scale.positive)
-    counts = np.bincount((evidence.test or evidence.validation).codes, minlength=len(classes))
+    counts = (evidence.test or evidence.validation).counts(len(classes))
     fits = evaluation.classes == dict(zip(map(str, classes), counts.tolist(), strict=True))
     if scale.positive is None:
         fits &= evaluation.positive is None and threshold is None

@@ -21,7 +21,6 @@ from ginigrove.tables.frames import frame_like
 from ginigrove.tables.labels import Label
 from ginigrove.tables.options import ReadOptions
 from ginigrove.tables.reading import read_table
-from ginigrove.tables.table import Table
 from ginigrove.tables.writing import with_added, write_rows
 from ginigrove.workflow.backing import Backing, JudgedRows
 from ginigrove.workflow.described import Evaluation, Reportable
@@ -32,13 +31,10 @@ from ginigrove.workflow.notices import warn_caller
 from ginigrove.workflow.options import check_decision, read_options
 from ginigrove.workflow.outputs import output_path, write_files
 from ginigrove.workflow.predictor import Predictor
-from ginigrove.workflow.reasons import explanation, reason_columns
+from ginigrove.workflow.reasons import added_columns, explanation
 
 if TYPE_CHECKING:
     from ginigrove.report.content import Content
-
-# Reasons take milliseconds a row, so smaller steps keep the progress bar moving.
-_EXPLAINED_AT_ONCE = 1_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -56,7 +52,8 @@ class Model(Reportable):
     def __post_init__(self) -> None:
         scale, judged = self._predictor.scale, self._evidence.test or self._evidence.validation
         truth = judged.codes if scale.positive is None else judged.codes == scale.positive
-        backing = Backing(JudgedRows(truth, judged.scores, scale.calibrated), inputs=self._inputs)
+        rows = JudgedRows(truth, judged.scores, scale.calibrated, judged.repeats)
+        backing = Backing(rows, inputs=self._inputs)
         object.__setattr__(self, "evaluation", replace(self.evaluation, _backing=backing))
 
     @property
@@ -96,8 +93,9 @@ class Model(Reportable):
         `reasons=3` adds `reason_1` to `reason_3`: the columns that move each row's score most.
         """
         notices: list[Notice] = []
-        batches = _predictions(self._predictor, data, read_options(reading), reasons, notices)
-        added = pl.concat([columns for _, columns in batches])
+        predictor, explained = self._predictor, reasons is not None
+        batches = predictor.stream(data, read_options(reading), notices, explained=explained)
+        added = pl.concat([added_columns(predictor, *batch, reasons, "") for batch in batches])
         warn_caller(notices)
         return frame_like(added, data)
 
@@ -108,7 +106,7 @@ class Model(Reportable):
         positive class or, without one, the row's predicted class, which `class` then names.
         """
         notices: list[Notice] = []
-        batches = self._predictor.stream(data, read_options(reading), notices, _EXPLAINED_AT_ONCE)
+        batches = self._predictor.stream(data, read_options(reading), notices, explained=True)
         values = pl.concat([explanation(self._predictor, part, label) for _, part in batches])
         warn_caller(notices)
         return frame_like(values, data)
@@ -181,6 +179,7 @@ def decide(
         reading=old.reading,
         columns=old.columns,
         importance=old.importance,
+        forest=old.forest,
     )
     predictor = replace(model._predictor, threshold=evaluation.threshold, goal=evaluation.goal)
     return replace(model, evaluation=evaluation, _predictor=predictor, _evidence=evidence)
@@ -201,31 +200,15 @@ def write_predictions(
 ) -> tuple[int, list[Notice]]:
     """Stream the rows, with their new columns, to `output`. Returns their count and warnings."""
     notices: list[Notice] = []
-    sizes = []
+    predictor, explained, sizes = model._predictor, reasons is not None, []
 
     def batches() -> Iterator[pl.DataFrame]:
-        for batch, added in _predictions(model._predictor, source, reading, reasons, notices):
-            added.columns = [prefix + name for name in added.columns]
+        for batch, features in predictor.stream(source, reading, notices, explained=explained):
             sizes.append(batch.rows)
-            yield with_added(batch, added)
+            yield with_added(batch, added_columns(predictor, batch, features, reasons, prefix))
 
     write_rows(batches(), output)
     return sum(sizes), notices
-
-
-def _predictions(
-    predictor: Predictor,
-    source: Any,
-    reading: ReadOptions,
-    reasons: int | None,
-    notices: list[Notice],
-) -> Iterator[tuple[Table, pl.DataFrame]]:
-    step = None if reasons is None else _EXPLAINED_AT_ONCE
-    for batch, features in predictor.stream(source, reading, notices, step):
-        added = predictor.columns(features)
-        if reasons is not None:
-            added = added.hstack(reason_columns(predictor, batch, features, reasons))
-        yield batch, added
 
 
 def model_bytes(model: Model) -> bytes:
@@ -249,7 +232,7 @@ def model_bytes(model: Model) -> bytes:
 
 
 def _arrays_of(name: str, rows: ScoredRows) -> Arrays:
-    counts = {"codes": rows.codes, "groups": rows.groups}
+    counts = {"codes": rows.codes, "groups": rows.groups, "repeats": rows.repeats}
     return {f"{name}.scores": rows.scores} | {
         f"{name}.{part}": values.astype(np.min_scalar_type(int(values.max())))
         for part, values in counts.items()

@@ -8,7 +8,7 @@ from ginigrove.tables.labels import match_label
 from ginigrove.tables.options import ReadOptions
 from ginigrove.tables.text import quote
 from ginigrove.workflow.judging import labels_of
-from ginigrove.workflow.loading import load
+from ginigrove.workflow.loading import as_model
 from ginigrove.workflow.model import Model, check_probability_threshold
 from ginigrove.workflow.overlap import seen_rows
 from ginigrove.workflow.question import Question
@@ -20,7 +20,7 @@ _REMEDY = "Evaluate on new rows, or see the model's own figures with `ginigrove 
 def ask_model(asked: Question, saved: Model | PathLike, reading: ReadOptions) -> Question:
     """The model keeps its own decision, unless a goal or a threshold is given."""
     check_probability_threshold(asked.threshold)
-    model = saved if isinstance(saved, Model) else load(saved)
+    model = as_model(saved)
     predictor, positive = model._predictor, model.positive
     if asked.positive is not None:
         positive = model.classes[match_label(asked.positive, model.classes)]

@@ -7,7 +7,7 @@ from typing import Any
 from ginigrove.runtime.errors import InputError
 from ginigrove.tables.options import ReadOptions
 
-DEFAULT_TREES = 300
+UNTUNED_TREES = 300
 DEFAULT_CONFIDENCE = 0.95
 _BAGGING = ("uniform", "stratified", "balanced")
 _MOST_TREES = 100_000
@@ -22,11 +22,13 @@ class TrainOptions:
     positive: Any = None
     goal: str | None = None
     test: Any = None
-    drop: tuple[str, ...] = ()
+    drop: Any = ()
+    """One name or several, kept as a tuple."""
     group: str | None = None
     time: str | None = None
     seed: int = 0
-    trees: int = DEFAULT_TREES
+    trees: int | None = None
+    tune: bool = True
     threads: int | None = None
     bagging: str = "uniform"
     confidence: float | None = DEFAULT_CONFIDENCE
@@ -34,17 +36,25 @@ class TrainOptions:
     reading: ReadOptions = field(default_factory=ReadOptions)
 
     def __post_init__(self) -> None:
+        drop = () if self.drop is None else self.drop
+        object.__setattr__(self, "drop", (drop,) if isinstance(drop, str | int) else tuple(drop))
         check_name(self.target, "--target")
         for flag, name in {"--group": self.group, "--time": self.time}.items():
             if name is not None:
                 check_name(name, flag)
         check_decision(self.goal, None, self.confidence, self.prevalence)
-        _check_whole(self.seed, "--seed", 0, 2**32 - 1)
-        _check_whole(self.trees, "--trees", 1, _MOST_TREES)
+        check_whole(self.seed, "--seed", 0, 2**32 - 1)
+        if self.trees is not None:
+            check_whole(self.trees, "--trees", 1, _MOST_TREES)
         if self.threads is not None:
-            _check_whole(self.threads, "--threads", 1, _MOST_THREADS)
+            check_whole(self.threads, "--threads", 1, _MOST_THREADS)
         if self.bagging not in _BAGGING:
             raise InputError(f"--bagging cannot be {self.bagging!r}. Choose {', '.join(_BAGGING)}.")
+
+    @property
+    def named_columns(self) -> list[str]:
+        names = (self.target, self.group, self.time, *self.drop)
+        return [str(name) for name in names if name is not None]
 
 
 def check_decision(
@@ -79,7 +89,7 @@ def read_options(keywords: dict[str, Any]) -> ReadOptions:
     return ReadOptions(**keywords)
 
 
-def _check_whole(value: Any, flag: str, least: int, most: int) -> None:
+def check_whole(value: Any, flag: str, least: int, most: int) -> None:
     if (
         isinstance(value, bool)
         or not isinstance(value, Integral)

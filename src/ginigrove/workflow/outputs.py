@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Mapping
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,7 @@ def input_paths(*sources: Any) -> tuple[Path, ...]:
     return tuple(Path(file).expanduser().absolute() for file in files)
 
 
-def output_path(output: PathLike, inputs: Iterable[PathLike]) -> Path:
+def output_path(output: PathLike, inputs: Collection[PathLike]) -> Path:
     path = Path(output).expanduser()
     try:
         check_output(path, inputs)
@@ -27,7 +27,7 @@ def output_path(output: PathLike, inputs: Iterable[PathLike]) -> Path:
     return path
 
 
-def report_path(output: PathLike, inputs: Iterable[PathLike]) -> Path:
+def report_path(output: PathLike, inputs: Collection[PathLike]) -> Path:
     if not os.fspath(output).lower().endswith((".html", ".htm")):
         raise InputError(
             f"The report is a web page, and cannot be called {os.fspath(output)!r}. "

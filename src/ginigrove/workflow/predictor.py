@@ -24,6 +24,8 @@ from ginigrove.workflow.scale import Scale, Scores
 
 # Rows are scored this many probabilities at a time, which bounds memory with hundreds of classes.
 _CELLS_AT_ONCE = 2_000_000
+# Reasons take milliseconds a row, so smaller steps keep the progress bar moving.
+_EXPLAINED_AT_ONCE = 1_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,16 +44,14 @@ class Predictor:
         return cost_matrix(self.goal, self.classes) if self.scale.positive is None else None
 
     def stream(
-        self, source: Any, reading: ReadOptions, notices: list[Notice], step: int | None = None
+        self, source: Any, reading: ReadOptions, notices: list[Notice], *, explained: bool
     ) -> Iterator[tuple[Table, pl.DataFrame]]:
         """Batches of rows, each with its features. `notices` is complete after the last."""
-        encoder, done, step = Encoder(self.schema), 0, step or _CELLS_AT_ONCE // len(self.classes)
+        encoder, done = Encoder(self.schema), 0
         for batch in read_batches(source, reading, self.schema.required):
             notices += batch.notices
-            features = encoder.encode(batch)
-            for start in range(0, batch.rows, step):
-                part = batch.filter(np.arange(batch.rows) // step == start // step)
-                yield part, features.slice(start, step)
+            for part, features in self.steps(batch, encoder.encode(batch), explained=explained):
+                yield part, features
                 done += part.rows
                 report_progress("Predicting rows", done, 0)
         if not done:
@@ -59,6 +59,14 @@ class Predictor:
                 f"There are no rows in {batch.source}. Check that it was saved in full."
             )
         notices += encoder.notices()
+
+    def steps(
+        self, batch: Table, features: pl.DataFrame, *, explained: bool
+    ) -> Iterator[tuple[Table, pl.DataFrame]]:
+        step = _EXPLAINED_AT_ONCE if explained else _CELLS_AT_ONCE // len(self.classes)
+        for start in range(0, batch.rows, step):
+            is_inside = np.arange(batch.rows) // step == start // step
+            yield batch.filter(is_inside), features.slice(start, step)
 
     def columns(self, features: pl.DataFrame) -> pl.DataFrame:
         raw, positive = self.forest.predict_proba(features), self.scale.positive

@@ -38,6 +38,17 @@ def explanation(
     return pl.DataFrame(values, schema=names, orient="row").hstack(added)
 
 
+def added_columns(
+    predictor: Predictor, table: Table, features: pl.DataFrame, reasons: int | None, prefix: str
+) -> pl.DataFrame:
+    """All that `predict` adds to these rows."""
+    added = predictor.columns(features)
+    if reasons is not None:
+        added = added.hstack(reason_columns(predictor, table, features, reasons))
+    added.columns = [prefix + name for name in added.columns]
+    return added
+
+
 def reason_columns(
     predictor: Predictor, table: Table, features: pl.DataFrame, count: int
 ) -> pl.DataFrame:

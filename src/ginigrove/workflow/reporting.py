@@ -119,7 +119,7 @@ def _scored(evaluation: Evaluation) -> Scored:
     scores = rows.scores if rows.calibrate is None else rows.calibrate(rows.scores)
     if evaluation.threshold is None:
         return summarise_classes(rows.truth, scores)
-    return summarise_cut(rows.truth, scores, evaluation.threshold)
+    return summarise_cut(rows.truth, scores, evaluation.threshold, rows.repeats)
 
 
 def _merit(comparison: Comparison, name: str) -> float:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -27,6 +27,18 @@ from ginigrove.workflow.options import TrainOptions
 from ginigrove.workflow.overlap import row_digests, seen_groups, seen_rows
 
 
+class Part(NamedTuple):
+    """The rows that one forest learns from."""
+
+    features: pl.DataFrame
+    codes: NDArray[np.int32]
+    groups: NDArray[np.int64] | None
+
+    def take(self, rows: NDArray[np.intp]) -> "Part":
+        groups = None if self.groups is None else self.groups[rows]
+        return Part(self.features[rows], self.codes[rows], groups)
+
+
 @dataclass(frozen=True, eq=False)
 class LabelledRows:
     features: pl.DataFrame
@@ -36,6 +48,10 @@ class LabelledRows:
     group_names: pl.Series | None
     reading: str
     notices: tuple[Notice, ...]
+
+    def part(self, rows: NDArray[np.intp] | None = None) -> Part:
+        whole = Part(self.features, self.codes, self.groups)
+        return whole if rows is None else whole.take(rows)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,9 +67,12 @@ class TrainingRows(LabelledRows):
 
 
 def read_training_rows(source: Any, options: TrainOptions) -> TrainingRows:
+    return training_rows(read_table(source, options.reading, options.named_columns), options)
+
+
+def training_rows(table: Table, options: TrainOptions) -> TrainingRows:
     named = {"--target": options.target, "--group": options.group, "--time": options.time}
     given = {flag: str(name) for flag, name in named.items() if name is not None}
-    table = read_table(source, options.reading, [*given.values(), *map(str, options.drop)])
     finder = table.finder()
     roles = {flag: finder.find(name, flag) for flag, name in given.items()}
     dropped = [finder.find(name, "--drop") for name in options.drop]

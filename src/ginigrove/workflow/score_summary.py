@@ -7,7 +7,7 @@ from scipy.optimize import isotonic_regression
 
 from ginigrove.metrics.inputs import Array
 from ginigrove.metrics.intervals import wilson
-from ginigrove.metrics.sweep import Sweep, sweep_scores
+from ginigrove.metrics.sweep import Sweep, sweep_bins
 from ginigrove.report.content import Reliability, Scored, Spread, Stops
 
 _EVERY_CUT_UP_TO = 600
@@ -18,13 +18,15 @@ _BANDS = 10
 _FEWEST_ROWS_A_BAND = 10
 
 
-def summarise_cut(is_positive: Array, scores: Array, threshold: float) -> Scored:
-    sweep = sweep_scores(is_positive, scores)
+def summarise_cut(
+    is_positive: Array, scores: Array, threshold: float, repeats: Array | None = None
+) -> Scored:
+    sweep = sweep_bins(is_positive, scores, repeats)
     are_shares = _are_shares(scores)
     return Scored(
-        _stops(sweep, threshold, are_shares),
-        _spread(is_positive, scores, are_shares),
-        _reliability(is_positive, scores) if are_shares else None,
+        _stops(sweep, threshold, are_shares and repeats is None),
+        _spread(sweep, are_shares),
+        _reliability(sweep) if are_shares else None,
     )
 
 
@@ -32,15 +34,16 @@ def summarise_classes(codes: Array, scores: Array) -> Scored:
     """`scores` has a column a class, and `codes` holds each row's true column."""
     if not _are_shares(scores):
         return Scored()
-    return Scored(reliability=_reliability(scores.argmax(axis=1) == codes, scores.max(axis=1)))
+    sweep = sweep_bins(scores.argmax(axis=1) == codes, scores.max(axis=1), None)
+    return Scored(reliability=_reliability(sweep))
 
 
 def _are_shares(scores: Array) -> bool:
     return bool(scores.min() >= 0 and scores.max() <= 1)
 
 
-def _stops(sweep: Sweep, chosen: float, are_shares: bool) -> Stops:
-    named = {chosen, *(percent / 100 for percent in range(101) if are_shares)}
+def _stops(sweep: Sweep, chosen: float, at_each_percent: bool) -> Stops:
+    named = {chosen, *(percent / 100 for percent in range(101) if at_each_percent)}
     cuts = set(_telling_cuts(sweep).tolist()) - set(map(sweep.cut_at, named))
     thresholds = sorted(named | set(map(sweep.threshold_at, cuts)))
     # Counting from the thresholds themselves is what lets a command reproduce each stop.
@@ -63,35 +66,40 @@ def _telling_cuts(sweep: Sweep) -> Array:
     return np.concatenate([*steps, hull])
 
 
-def _spread(is_positive: Array, scores: Array, are_shares: bool) -> Spread:
+def _by_score(sweep: Sweep) -> tuple[Array, Array, Array]:
+    """The distinct scores, ascending, with the positives and the negatives at each."""
+    return sweep.scores[::-1], np.diff(sweep.tp)[::-1], np.diff(sweep.fp)[::-1]
+
+
+def _spread(sweep: Sweep, are_shares: bool) -> Spread:
+    scores, *classes = _by_score(sweep)
     if are_shares:
         low, high = 0.0, max(math.ceil(10 * scores.max()), 1) / 10
     else:
         # A few wild scores would squeeze the rest into one bar, so they join the outer bars.
         tails = [_OUTLYING_SHARE, 1 - _OUTLYING_SHARE]
-        low, high = np.quantile(scores, tails, method="nearest").tolist()
+        low, high = np.quantile(
+            scores, tails, method="inverted_cdf", weights=np.add(*classes)
+        ).tolist()
         if low == high:
             low, high = low - 0.5, high + 0.5
     along = np.arange(_SPREAD_BINS + 1) / _SPREAD_BINS
     edges = np.sort(low * (1 - along) + high * along)
     bins = np.searchsorted(edges[1:-1], scores, side="right")
-    positives, negatives = (
-        np.bincount(bins[members], minlength=_SPREAD_BINS)
-        for members in (is_positive, ~is_positive)
-    )
+    positives, negatives = (np.bincount(bins, rows, _SPREAD_BINS).astype(int) for rows in classes)
     return Spread(edges, positives, negatives)
 
 
-def _reliability(came_true: Array, promised: Array) -> Reliability:
-    """Bands hold about equal amounts of doubt: with equal rows, all would be near 0 or near 1."""
-    ordered = np.sort(promised)
-    doubt = np.cumsum(ordered * (1 - ordered))
-    bands = min(_BANDS, max(len(ordered) // _FEWEST_ROWS_A_BAND, 1))
-    starts = np.searchsorted(doubt, doubt[-1] * np.arange(1, bands) / bands)
-    if not doubt[-1]:
-        starts = np.array([len(ordered) - 1])
-    edges = np.unique(ordered[starts])
-    band = np.searchsorted(edges[edges > ordered[0]], promised, side="right")
-    rows = np.bincount(band)
-    observed = np.bincount(band, came_true) / rows
-    return Reliability(np.bincount(band, promised) / rows, observed, *wilson(observed, rows), rows)
+def _reliability(sweep: Sweep) -> Reliability:
+    """Bands hold about equal numbers of expected cases: equal rows would hide a rare class."""
+    promised, came_true, others = _by_score(sweep)
+    sizes = came_true + others
+    expected, ends = np.cumsum(promised * sizes), np.cumsum(sizes)
+    bands = min(_BANDS, max(int(ends[-1]) // _FEWEST_ROWS_A_BAND, 1))
+    starts = np.searchsorted(expected, expected[-1] * np.arange(1, bands) / bands)
+    # The lowest band would otherwise span the many rows that score near 0, and those just above.
+    edges = np.unique([*promised[starts], *promised[ends.searchsorted(ends[starts[:1]] / 2)]])
+    band = np.searchsorted(edges[edges > promised[0]], promised, side="right")
+    rows = np.bincount(band, sizes).astype(int)
+    observed, mean = (np.bincount(band, sums) / rows for sums in (came_true, promised * sizes))
+    return Reliability(mean, observed, *wilson(observed, rows), rows)

@@ -48,18 +48,22 @@ def ask_table(asked: Question, reading: ReadOptions) -> Question:
     )
     if asked.scores is None:
         guessed = read_labels(table, columns[0], truth.classes)
-        _refuse_gaps(table, columns[0], ~guessed.labelled, "label")
+        refuse_gaps(table, columns[0], ~guessed.labelled, "label")
         predicted = labels_of(guessed.classes, guessed.codes)
         return replace(asked, predicted=predicted, notices=(*asked.notices, *guessed.notices))
-    scores = {column: read_scores(table, column) for column in columns}
-    for column, values in scores.items():
-        _refuse_gaps(table, column, np.isnan(values), "score")
+    scores = {column: complete_scores(table, column) for column in columns}
     classes = asked.classes
     if classes is None and asked.positive is None:
         classes = _classes_named_by(columns, truth.classes)
     if classes is None or len(columns) == 1:
         return replace(asked, scores=scores)
     return replace(asked, scores=np.column_stack(list(scores.values())), classes=classes)
+
+
+def complete_scores(table: Table, column: str) -> NDArray[np.float64]:
+    scores = read_scores(table, column)
+    refuse_gaps(table, column, np.isnan(scores), "score")
+    return scores
 
 
 def _classes_named_by(columns: list[str], classes: Sequence[Label]) -> list[Label] | None:
@@ -70,7 +74,7 @@ def _classes_named_by(columns: list[str], classes: Sequence[Label]) -> list[Labe
     return [classes[index] for index in found if index is not None]
 
 
-def _refuse_gaps(table: Table, column: str, is_gap: NDArray[Any], what: str) -> None:
+def refuse_gaps(table: Table, column: str, is_gap: NDArray[Any], what: str) -> None:
     if len(gaps := np.flatnonzero(is_gap)):
         raise InputError(
             f"{quote(column)} has a missing or NaN {what} in {counted(len(gaps), 'row')}, from "

@@ -2,23 +2,30 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from ginigrove.estimators.explaining import Explainer
+from ginigrove.estimators.forest import RandomForestClassifier
+from ginigrove.estimators.growth import Grow
+from ginigrove.estimators.parameters import resolve_settings
+from ginigrove.forest.training import grow_forest
 from ginigrove.runtime.errors import Notice
 from ginigrove.tables.guards import FEW_POSITIVES, few_positives
 from ginigrove.tables.text import counted, quote
 from ginigrove.workflow.dependence import dependence_notices
-from ginigrove.workflow.insight import study_forest
+from ginigrove.workflow.described import ForestFacts
+from ginigrove.workflow.insight import Importance, Insight, study_forest
 from ginigrove.workflow.judging import Evidence, Record, ScoredRows, judge
 from ginigrove.workflow.model import Model
 from ginigrove.workflow.notices import warn_caller
-from ginigrove.workflow.options import DEFAULT_CONFIDENCE, DEFAULT_TREES, TrainOptions, read_options
+from ginigrove.workflow.options import DEFAULT_CONFIDENCE, TrainOptions, read_options
 from ginigrove.workflow.outputs import input_paths
 from ginigrove.workflow.overlap import row_digests
 from ginigrove.workflow.predictor import Predictor
-from ginigrove.workflow.rows import TrainingRows, read_test_rows, read_training_rows
+from ginigrove.workflow.rows import LabelledRows, TrainingRows, read_test_rows, read_training_rows
 from ginigrove.workflow.scale import Scale
 from ginigrove.workflow.validation import fit_and_validate
 
@@ -34,7 +41,8 @@ def train(
     group: str | None = None,
     time: str | None = None,
     seed: int = 0,
-    trees: int = DEFAULT_TREES,
+    trees: int | None = None,
+    tune: bool = True,
     threads: int | None = None,
     bagging: str = "uniform",
     confidence: float | None = DEFAULT_CONFIDENCE,
@@ -52,11 +60,12 @@ def train(
         positive=positive,
         goal=goal,
         test=test,
-        drop=(drop,) if isinstance(drop, str | int) else tuple(() if drop is None else drop),
+        drop=drop,
         group=group,
         time=time,
         seed=seed,
         trees=trees,
+        tune=tune,
         threads=threads,
         bagging=bagging,
         confidence=confidence,
@@ -69,43 +78,79 @@ def train(
 
 
 def train_model(source: Any, options: TrainOptions) -> Model:
-    rows = read_training_rows(source, options)
-    test = read_test_rows(rows, options)
-    forest, validation = fit_and_validate(rows, options)
+    return fit_model(read_training_rows(source, options), options, input_paths(source))
 
-    codes = rows.codes[validation.rows]
+
+def fit_model(
+    rows: TrainingRows, options: TrainOptions, inputs: tuple[Path, ...], grow: Grow = grow_forest
+) -> Model:
+    test = read_test_rows(rows, options)
+    forest, validation = fit_and_validate(rows, options, grow)
+    codes, seed = rows.codes[validation.rows], int(options.seed)
     scale = Scale.fit(codes, validation.scores, rows.positive)
     groups = None if rows.groups is None else rows.groups[validation.rows]
-    validated, tested = ScoredRows(codes, scale.deciding(validation.scores), groups), None
+    validated = ScoredRows(codes, scale.deciding(validation.scores), groups)
+    sample = Explainer(forest).out_of_bag_sample(*rows.part(), seed)
+    importance, insight = study_forest(forest, sample, rows, scale, seed)
+    gini = {e["column"]: e["gini"] for e in sorted(importance, key=lambda e: -e["gini"])}
+    notices = (*dependence_notices(rows, validation, gini, options), *validation.notices)
+    fitted = Fitted(
+        forest, scale, validated, validation.source, validation.basis, len(rows.codes),
+        importance, insight, notices,
+    )  # fmt: skip
+    return assemble_model(fitted, rows, test, options, inputs)
+
+
+class Fitted(NamedTuple):
+    """A forest, and all that its training rows had to say of it."""
+
+    forest: RandomForestClassifier
+    scale: Scale
+    validated: ScoredRows
+    source: str
+    basis: str
+    training_rows: int
+    importance: Importance
+    insight: Insight
+    notices: tuple[Notice, ...]
+
+
+def assemble_model(
+    fitted: Fitted,
+    rows: TrainingRows,
+    test: LabelledRows | None,
+    options: TrainOptions,
+    inputs: tuple[Path, ...],
+) -> Model:
+    forest, scale, tested = fitted.forest, fitted.scale, None
     if test is not None:
         scores = scale.deciding(forest.predict_proba(test.features))
         tested = ScoredRows(test.codes, scores, test.groups)
-
-    importance, insight = study_forest(forest, rows, scale, int(options.seed))
-    gini = {e["column"]: e["gini"] for e in sorted(importance, key=lambda e: -e["gini"])}
     notices = (
         *rows.notices,
-        *dependence_notices(rows, validation, gini, options),
-        *validation.notices,
+        *fitted.notices,
         *(test.notices if test else ()),
-        *_scarcity(rows, {"held-out": validated, "test": tested}),
+        *_scarcity(rows, {"held-out": fitted.validated, "test": tested}),
     )
     record = Record(
-        validation.source, validation.basis, notices, int(options.seed),
+        fitted.source, fitted.basis, fitted.training_rows, notices, int(options.seed),
         options.confidence, options.prevalence,
     )  # fmt: skip
-    evidence = Evidence(record, validated, tested, row_digests(rows.features))
+    evidence = Evidence(record, fitted.validated, tested, row_digests(rows.features))
+    tried = resolve_settings(forest, fitted.training_rows, rows.features.width).max_features
     evaluation = replace(
         judge(evidence, scale, rows.classes, options.goal, None),
         target=rows.target,
         reading=rows.reading,
         columns=rows.columns,
-        importance=importance,
+        importance=fitted.importance,
+        forest=ForestFacts(len(forest), int(forest.min_samples_leaf), tried, bool(options.tune)),
     )
     predictor = Predictor(
         rows.schema, forest, rows.classes, scale, evaluation.threshold, evaluation.goal
     )
-    return Model(evaluation, predictor, evidence, insight, input_paths(source, options.test))
+    inputs = (*inputs, *input_paths(options.test))
+    return Model(evaluation, predictor, evidence, fitted.insight, inputs)
 
 
 def _scarcity(rows: TrainingRows, judged: dict[str, ScoredRows | None]) -> list[Notice]:
@@ -115,7 +160,9 @@ def _scarcity(rows: TrainingRows, judged: dict[str, ScoredRows | None]) -> list[
     label, total = rows.classes[rows.positive], int(np.count_nonzero(rows.codes == rows.positive))
     notices = few_positives(label, total, rows.target)
     for name, part in judged.items():
-        count = FEW_POSITIVES if part is None else int((part.codes == rows.positive).sum())
+        count = (
+            FEW_POSITIVES if part is None else int(part.counts(len(rows.classes))[rows.positive])
+        )
         if count < FEW_POSITIVES and not notices:
             some = f"only {counted(count, name + ' row')}" if count else f"no {name} rows"
             message = (

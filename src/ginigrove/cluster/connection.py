@@ -1,0 +1,150 @@
+"""Reaching a Dask cluster, checking it, and waiting for its results."""
+
+import importlib.metadata
+import importlib.util
+import logging
+import os
+import pickle
+import warnings
+from collections.abc import Iterator, Sequence
+from concurrent.futures import CancelledError
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from ginigrove.runtime.errors import InputError
+from ginigrove.runtime.progress import report_progress
+
+LOCAL = "local"
+_CONNECTING_SECONDS, _WAITING_SECONDS = 5, 20
+_SAME_EVERYWHERE = ("ginigrove", "dask", "distributed", "numpy", "polars", "scikit-learn")
+
+
+@dataclass(frozen=True)
+class Cluster:
+    client: Any
+    threads: dict[str, int]
+    """By worker's address."""
+    memory: int
+    """Bytes, of the smallest worker."""
+    is_borrowed: bool
+    """Whether the caller holds the client, so that results may stay on the workers."""
+
+    def share(self, value: Any) -> Any:
+        """Each worker fetches it once. Unlike scattered data, it outlives any worker."""
+        return self.client.submit(pickle.loads, pickle.dumps(value, protocol=5), pure=False)
+
+    def results(self, futures: Sequence[Any], stage: str | None = None) -> Iterator[Any]:
+        """In order. If one fails, or the caller stops, the rest are cancelled."""
+        done = 0
+        try:
+            for future in futures:
+                if stage:
+                    report_progress(stage, done, len(futures))
+                yield self._result(future)
+                done += 1
+        finally:
+            if done + 1 < len(futures) and self.client.status == "running":
+                self.client.cancel(futures[done:])
+
+    def _result(self, future: Any) -> Any:
+        from distributed import KilledWorker
+
+        while True:
+            try:
+                return future.result(_WAITING_SECONDS)
+            except TimeoutError:
+                if future.status == "error":
+                    raise
+                _wait_for_a_worker(self.client)
+            except KilledWorker as error:
+                raise InputError(
+                    "Workers keep dying at one task, most likely for want of memory. Give them "
+                    "more, or use smaller partitions or fewer --sample-rows."
+                ) from error
+            except CancelledError as error:
+                raise InputError("The scheduler dropped the work. Check it, and retry.") from error
+
+
+@contextmanager
+def connected(given: Any, workers: int | None = None) -> Iterator[Cluster]:
+    """A client that was made here is closed afterwards, and so are local workers."""
+    if not (importlib.util.find_spec("dask") and importlib.util.find_spec("distributed")):
+        raise InputError("A cluster needs Dask. Install it: pip install 'ginigrove[cluster]'")
+    import distributed
+
+    with ExitStack() as stack:
+        stack.enter_context(warnings.catch_warnings())
+        warnings.filterwarnings("ignore", "Sending large graph|Mismatched versions|Port 8787")
+        client = _current_client() if given is None else given
+        is_borrowed = isinstance(client, distributed.Client)
+        if not is_borrowed:
+            address = stack.enter_context(_local_cluster(workers)) if client == LOCAL else client
+            client = stack.enter_context(_connect(address))
+        _wait_for_a_worker(client)
+        _check_versions(client)
+        found = client.run(_prepare_worker)
+        threads = {address: count for address, (count, _) in found.items()}
+        yield Cluster(client, threads, min(memory for _, memory in found.values()), is_borrowed)
+
+
+def _current_client() -> Any:
+    import distributed
+
+    try:
+        return distributed.default_client()
+    except ValueError:
+        return LOCAL
+
+
+def _local_cluster(workers: int | None) -> Any:
+    import distributed
+
+    return distributed.LocalCluster(
+        n_workers=workers, threads_per_worker=workers and 1, host="127.0.0.1",
+        dashboard_address=None, silence_logs=logging.CRITICAL,
+    )  # fmt: skip
+
+
+def _connect(address: Any) -> Any:
+    import distributed
+
+    try:
+        return distributed.Client(address, timeout=_CONNECTING_SECONDS, set_as_default=False)
+    except (OSError, ValueError, TypeError) as error:
+        raise InputError(
+            f"No Dask scheduler answers at {address!r}. Start one and give its address, as in "
+            f"tcp://host:8786, or give --cluster {LOCAL}."
+        ) from error
+
+
+def _wait_for_a_worker(client: Any) -> None:
+    try:
+        client.wait_for_workers(1, timeout=_WAITING_SECONDS)
+    except (OSError, AttributeError) as error:
+        raise InputError(
+            "The cluster has no workers. Start one with `dask worker ADDRESS`."
+        ) from error
+
+
+def _check_versions(client: Any) -> None:
+    for package in _SAME_EVERYWHERE:
+        here = importlib.metadata.version(package)
+        # A function of the standard library, since the worker may lack ginigrove.
+        versions = client.run(importlib.metadata.version, package, on_error="return")
+        for address, there in versions.items():
+            if there != here:
+                has = f"{package} {there}" if isinstance(there, str) else f"no {package}"
+                raise InputError(
+                    f"The worker {address} has {has}, and this machine has {package} {here}. "
+                    "Install the same versions everywhere."
+                )
+
+
+def _prepare_worker(dask_worker: Any) -> tuple[int, int]:
+    """Its threads and its memory."""
+    from distributed.system import MEMORY_LIMIT
+
+    # Polars would otherwise start a thread for every core in every worker.
+    os.environ.setdefault("POLARS_MAX_THREADS", str(dask_worker.state.nthreads))
+    return dask_worker.state.nthreads, dask_worker.memory_manager.memory_limit or MEMORY_LIMIT

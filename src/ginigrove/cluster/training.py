@@ -1,0 +1,145 @@
+"""Training on a cluster: the whole table on every worker if it fits, and else samples of it."""
+
+import math
+from dataclasses import replace
+from typing import Any, cast
+
+import numpy as np
+
+from ginigrove.cluster import sizes
+from ginigrove.cluster.connection import Cluster, connected
+from ginigrove.cluster.counting import merge_counts
+from ginigrove.cluster.growing import RemoteGrower
+from ginigrove.cluster.held_out import HeldOut, score_held_out
+from ginigrove.cluster.partitions import find_parts
+from ginigrove.cluster.samples import Plan, grow_on_samples
+from ginigrove.cluster.survey import Labelling, Survey, survey, with_every_level
+from ginigrove.estimators.parameters import resolve_settings
+from ginigrove.estimators.state import forest_with_trees
+from ginigrove.forest.bagging import Scheme
+from ginigrove.forest.prediction import Router
+from ginigrove.metrics.calibration import fit_calibration, fit_class_calibration
+from ginigrove.metrics.labels import choose_positive
+from ginigrove.runtime.errors import InputError, Notice
+from ginigrove.tables.encoder import Encoder
+from ginigrove.tables.text import counted
+from ginigrove.workflow.fitting import choose_recipe
+from ginigrove.workflow.insight import study_forest
+from ginigrove.workflow.judging import ScoredRows
+from ginigrove.workflow.model import Model
+from ginigrove.workflow.options import UNTUNED_TREES, TrainOptions, check_whole
+from ginigrove.workflow.outputs import input_paths
+from ginigrove.workflow.rows import TrainingRows, read_test_rows, training_rows
+from ginigrove.workflow.scale import Scale
+from ginigrove.workflow.training import Fitted, assemble_model, fit_model
+from ginigrove.workflow.tuning import class_rates, new_forest
+
+_FEWEST_SAMPLE_ROWS = 100
+_POOLED_ROWS, _POOLED_CELLS = 100_000, 2_000_000
+_FEWEST_BATCHES, _MOST_BATCHES = 8, 20
+_NODES_A_ROW = 0.6  # of a tree with leaves of one row, on noisy labels
+
+
+def train_on_cluster(data: Any, options: TrainOptions, client: Any, sample_rows: Any) -> Model:
+    if sample_rows is not None:
+        check_whole(sample_rows, "--sample-rows", _FEWEST_SAMPLE_ROWS, 2**31 - 1)
+    parts = find_parts(data, options.reading, options.named_columns)
+    with connected(client, options.threads) as cluster:
+        found = survey(cluster, parts, str(options.target))
+        width = found.head.frame.width
+        size = sample_rows or sizes.rows_on_a_worker(cluster, width)
+        if found.rows <= size and (sample_rows or found.rows <= sizes.rows_on_this_machine(width)):
+            rows = training_rows(found.pool(cluster, found.rows, 0), options)
+            return fit_model(rows, options, input_paths(data), RemoteGrower(cluster))
+        if options.group is not None or options.time is not None:
+            raise InputError(
+                f"--group and --time need the whole table, and its {found.rows:,} rows do not fit. "
+                "Give the machines more memory, or hold rows out and name them with --test."
+            )
+        rows, labelling = _describe(cluster, found, options)
+        test = read_test_rows(rows, options)
+        fitted = _fit_on_samples(cluster, found, rows, labelling, options, size)
+    return assemble_model(fitted, rows, test, options, input_paths(data))
+
+
+def _describe(
+    cluster: Cluster, found: Survey, options: TrainOptions
+) -> tuple[TrainingRows, Labelling]:
+    """A sample of all partitions, with the classes and levels of all their rows."""
+    size = min(_POOLED_ROWS, max(_POOLED_CELLS // found.head.frame.width, 1_000))
+    pooled = found.pool(cluster, size, int(options.seed))
+    rows = training_rows(pooled, options)
+    labelling, positive = found.labelling(rows.classes), rows.positive
+    if options.positive is None and positive is not None:
+        positive = rows.classes.index(choose_positive(list(rows.classes), labelling.counts))
+    schema = with_every_level(cluster, found, rows.schema, pooled)
+    features = Encoder(schema).encode(pooled.filter(labelling.codes(pooled) >= 0))
+    notices = tuple(found.restated(rows.notices, labelling, pooled.rows))
+    changes = {"schema": schema, "features": features, "positive": positive, "notices": notices}
+    return replace(rows, **cast(Any, changes)), labelling
+
+
+def _fit_on_samples(
+    cluster: Cluster,
+    found: Survey,
+    rows: TrainingRows,
+    labelling: Labelling,
+    options: TrainOptions,
+    size: int,
+) -> Fitted:
+    plan, seed = _plan(rows, labelling, options, size), int(options.seed)
+    size = round((plan.rates * labelling.counts).sum())
+    n_trees = sum(map(len, plan.seeds))
+    shape = choose_recipe(rows.part(), options).shape
+    least_leaf = math.ceil(_NODES_A_ROW * size * n_trees / sizes.most_nodes(cluster))
+    shape = shape._replace(min_samples_leaf=max(shape.min_samples_leaf, least_leaf))
+    blank = new_forest(options, shape).set_params(n_estimators=n_trees)
+    settings = resolve_settings(blank, size, rows.features.width)
+    trees, bags = grow_on_samples(cluster, found.parts, plan, settings)
+    router = Router(trees, len(rows.classes))
+    held_out = score_held_out(cluster, found.parts, plan, router, bags, rows.positive)
+
+    levels = {column.name: column.levels for column in rows.schema.used if column.levels}
+    forest = forest_with_trees(blank, list(rows.schema.origins), levels, rows.classes, trees)
+    total = int(labelling.counts.sum())
+    scale, validated, basis = _validate(cluster, held_out, rows.positive, total)
+    message = (
+        f"The table was not collected: each of {len(plan.seeds)} batches of trees learned from its "
+        f"own sample of about {size:,} of the {total:,} rows."
+    )
+    notices = (Notice("partitioned", message, count=size), *held_out.notices)
+    importance, insight = study_forest(forest, held_out.studied, rows, scale, seed)
+    return Fitted(forest, scale, validated, "oob", basis, total, importance, insight, notices)
+
+
+def _plan(rows: TrainingRows, labelling: Labelling, options: TrainOptions, size: int) -> Plan:
+    n_trees = options.trees or UNTUNED_TREES
+    # Enough for each row to be in two samples, though each may cost a pass over the table.
+    wanted = math.ceil(2 * labelling.counts.sum() / size)
+    n_batches = min(max(wanted, _FEWEST_BATCHES), _MOST_BATCHES, n_trees)
+    seeds = np.random.default_rng(options.seed).integers(2**31, size=n_trees)
+    return Plan(
+        rows.schema, labelling, class_rates(labelling.counts, size),
+        [own.tolist() for own in np.array_split(seeds, n_batches)],
+        cast(Scheme, options.bagging), int(options.seed),
+    )  # fmt: skip
+
+
+def _validate(
+    cluster: Cluster, held_out: HeldOut, positive: int | None, total: int
+) -> tuple[Scale, ScoredRows, str]:
+    """Calibrating on rows at their true shares undoes the favour that samples show rare classes."""
+    of_classes = None
+    if held_out.studied.n_classes > 2:
+        of_classes = fit_class_calibration(held_out.codes, held_out.class_scores)
+    how = "each scored by the trees that never saw it"
+    if positive is None:
+        scale = Scale(None, None, of_classes)
+        rows = ScoredRows(held_out.codes, scale.deciding(held_out.class_scores), None)
+        some = f"{len(rows.codes):,} rows drawn at random from " * (len(rows.codes) < total)
+        return scale, rows, f"{some}the {total:,} training rows, {how}"
+    rows, words = merge_counts(cluster, held_out.scored, positive)
+    calibration = fit_calibration(rows.codes == positive, rows.scores, repeats=rows.repeats)
+    scored = int(rows.counts(held_out.studied.n_classes).sum())
+    basis = f"{counted(scored, 'training row')}, {how}. {words}"
+    return Scale(positive, calibration, of_classes), rows, basis

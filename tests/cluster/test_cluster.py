@@ -1,0 +1,292 @@
+"""One file, so that all tests share two workers."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+
+import dask.dataframe as dd
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from sklearn.metrics import confusion_matrix, f1_score, roc_auc_score
+
+import ginigrove
+from ginigrove import InputError, cluster
+from ginigrove.cluster import connection, evaluating
+from ginigrove.runtime.progress import listening
+from ginigrove.workflow.model import model_bytes
+from tests.cluster.helpers import graded, payments, save_parts, workers
+
+pytestmark = pytest.mark.filterwarnings("ignore::ginigrove.DataWarning")
+
+
+@pytest.fixture(scope="module")
+def client():
+    with workers(2) as connected:
+        yield connected
+
+
+@pytest.fixture(scope="module")
+def model():
+    return ginigrove.train(payments(3_000), "y", trees=30)
+
+
+def codes_of(result):
+    return [notice.code for notice in result.warnings]
+
+
+@pytest.mark.parametrize("count", [1, 3])
+def test_a_table_that_fits_gives_the_local_model_bit_for_bit(count, tmp_path):
+    table = payments(2_000)
+    table.write_parquet(tmp_path / "all.parquet")
+    local = ginigrove.train(tmp_path / "all.parquet", "y", seed=3)
+    with workers(count) as own:
+        remote = cluster.train(save_parts(table, tmp_path / "parts"), "y", seed=3, client=own)
+    assert model_bytes(remote) == model_bytes(local)
+
+
+def test_a_worker_killed_during_the_fit_changes_nothing(tmp_path):
+    table, killed = payments(30_000), []
+    table.write_parquet(path := tmp_path / "all.parquet")
+    with workers(2) as own:
+        before = own.run(os.getpid)
+
+        def kill_all(stage, done, total):
+            if stage == "Growing trees" and not killed:
+                killed.append(done)
+                for pid in before.values():
+                    os.kill(pid, signal.SIGKILL)
+
+        with listening(kill_all):
+            remote = cluster.train(path, "y", trees=400, tune=False, client=own)
+        assert not set(own.run(os.getpid).values()) & set(before.values())
+    assert killed[0] < 400
+    assert model_bytes(remote) == model_bytes(ginigrove.train(path, "y", trees=400, tune=False))
+
+
+def test_a_dask_frame_with_groups_and_an_empty_partition(client):
+    frame = payments(1_500).with_columns(shop=pl.int_range(1_500) // 5).to_pandas()
+    parted = dd.from_pandas(frame, npartitions=3)
+    options = {"group": "shop", "trees": 20}
+    remote = cluster.train(parted[parted.shop >= 100], "y", client=client, **options)
+    local = ginigrove.train(frame[frame.shop >= 100], "y", **options)
+    assert model_bytes(remote) == model_bytes(local)
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "csv"])
+def test_samples_of_sorted_files_give_honest_figures(client, tmp_path, suffix):
+    table, fresh = payments(40_000, base=-5.5).sort("y", "amount"), payments(100_000, 1, base=-5.5)
+    folder = save_parts(table, tmp_path / "parts", suffix=suffix)
+    model = cluster.train(folder, "y", sample_rows=4_000, trees=80, client=client)
+    found = model.evaluation
+    assert codes_of(found) == ["partitioned"] and found.rows == found.training_rows == 40_000
+    assert found.classes == dict(table["y"].value_counts().iter_rows())
+    assert model.importance[0]["column"] == "amount"
+    truth, scored = fresh["y"] == "fraud", model.predict(fresh)
+    f1 = found.metrics["f1"]
+    assert f1.low < f1_score(truth, scored["prediction"] == "fraud") < f1.high
+    assert abs(scored["probability"].mean() / truth.mean() - 1) < 0.1
+    local = ginigrove.train(table, "y", trees=80).predict(fresh)["probability"]
+    assert roc_auc_score(truth, scored["probability"]) > roc_auc_score(truth, local) - 0.01
+
+    model.save(tmp_path / "model.grove")
+    loaded = ginigrove.load(tmp_path / "model.grove")
+    assert loaded.evaluation == found and loaded.decide("f1").evaluation == found
+    assert loaded.decide("recall:0.9").evaluation.confusion.recall >= 0.9
+    loaded.report(tmp_path / "report.html")
+    assert "40,000 rows" in (tmp_path / "report.html").read_text()
+
+
+def test_no_tree_scores_a_row_that_it_saw(client, tmp_path):
+    """Deep trees remember their rows, so any such score would lift the AUC of pure noise."""
+    random = np.random.default_rng(0)
+    table = payments(12_000).with_columns(y=random.random(12_000) < 0.03)
+    folder = save_parts(table, tmp_path / "parts")
+    model = cluster.train(folder, "y", sample_rows=5_000, trees=40, tune=False, client=client)
+    assert abs(model.evaluation.metrics["roc_auc"].value - 0.5) < 0.05
+    assert roc_auc_score(table["y"], model.predict(table)["probability"]) > 0.95
+
+
+def test_classes_and_levels_are_fixed_over_all_partitions(client, tmp_path, monkeypatch):
+    monkeypatch.setattr("ginigrove.cluster.training._POOLED_ROWS", 500)
+    table = graded(8_000)
+    table[7_990, "city"], table[10, "y"] = "Riga", None
+    for row in range(7_991, 7_996):
+        table[row, "y"] = "odd"
+    table[7_999, "y"] = "TOP"
+    folder = save_parts(table, tmp_path / "parts")
+    model = cluster.train(folder, "y", sample_rows=1_000, trees=24, client=client)
+    assert model.classes == ("low", "mid", "odd", "top") and model.evaluation.rows == 7_999
+    assert "Riga" in model.features(table)["city"].dtype.categories
+    gaps = [n.count for n in model.evaluation.warnings if n.code == "missing_target"]
+    accuracy, fresh = model.evaluation.metrics["accuracy"], graded(20_000, 1)
+    assert gaps == [1] and accuracy.value > 0.7
+    assert abs((model.predict(fresh)["prediction"] == fresh["y"]).mean() - accuracy.value) < 0.02
+    one = cluster.train(folder, "y", positive="top", sample_rows=1_000, trees=24, client=client)
+    assert one.evaluation.classes == model.evaluation.classes and one.threshold is not None
+
+
+def test_folder_names_give_columns_and_other_files_are_named(client, tmp_path):
+    for (label,), rows in payments(2_000).group_by("y"):
+        save_parts(rows.drop("y"), tmp_path / "hive" / f"y={label}", 2)
+    (tmp_path / "hive" / "_SUCCESS").touch()
+    (tmp_path / "hive" / "more.xlsx").touch()
+    found = cluster.train(tmp_path / "hive", "y", trees=20, client=client).evaluation
+    assert found.training_rows == 2_000 and found.positive == "fraud"
+    assert [n.count for n in found.warnings if n.code == "skipped_file"] == [1]
+
+
+@pytest.mark.parametrize("output", ["scored.csv", "scored.parquet", "scored"])
+def test_predictions_are_the_local_ones_in_order(client, model, tmp_path, output):
+    table = payments(1_200, 5).sort("amount")
+    folder = save_parts(table, tmp_path / "parts", 12)
+    table.clear().write_parquet(folder / "part.12.parquet")
+    cluster.predict(model, folder, tmp_path / output, client=client, reasons=1)
+    read = pl.read_csv if output.endswith("csv") else pl.read_parquet
+    assert_frame_equal(read(tmp_path / output), table.hstack(model.predict(table, reasons=1)))
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["parts", output]
+
+
+def test_a_dask_frame_of_predictions_keeps_its_index_and_counts_what_was_new(client, model):
+    frame = payments(900, 5).sort("amount").to_pandas().set_index(np.arange(900) * 2)
+    frame.loc[[0, 1_000], "city"] = "Riga"
+    with pytest.warns(ginigrove.DataWarning) as caught:
+        scored = cluster.predict(model, dd.from_pandas(frame, npartitions=3), client=client)
+    assert [(w.message.code, w.message.count) for w in caught] == [("unseen_category", 2)]
+    got, expected = client.compute(scored).result(), model.predict(frame)
+    assert got["probability"].equals(expected["probability"])
+    assert list(got["prediction"]) == list(expected["prediction"])
+
+
+def test_a_small_table_is_judged_as_on_one_machine(client, model, tmp_path):
+    table = payments(1_000, 5)
+    table.write_parquet(tmp_path / "all.parquet")
+    remote = cluster.evaluate(save_parts(table, tmp_path / "parts"), model=model, client=client)
+    assert remote == ginigrove.evaluate(tmp_path / "all.parquet", model=model)
+
+
+@pytest.mark.parametrize("threshold", [None, 1e6 + 0.3])
+def test_merged_counts_are_exact_at_the_threshold(client, tmp_path, monkeypatch, threshold):
+    monkeypatch.setattr(evaluating, "MOST_POOLED_CELLS", 5_000)
+    risk = 1e6 + pl.col("amount") + np.random.default_rng(0).random(60_000)
+    table = payments(60_000).with_columns(risk=risk).sort("y")
+    asked = {"target": "y", "scores": "risk", "positive": "fraud", "threshold": threshold}
+    merged = cluster.evaluate(save_parts(table, tmp_path / "parts"), client=client, **asked)
+    truth, local = table["y"] == "fraud", ginigrove.evaluate(table, **asked)
+    assert np.array_equal(merged.matrix, confusion_matrix(truth, table["risk"] >= merged.threshold))
+    bound = float(merged.basis.rpartition(" ")[2])
+    error = abs(merged.metrics["roc_auc"].value - roc_auc_score(truth, table["risk"]))
+    assert 0 < error <= bound < 1e-4
+    for name, figure in local.metrics.items():
+        own = merged.metrics[name]
+        assert (own.low, own.high) == pytest.approx((figure.low, figure.high), abs=0.004)
+
+
+def test_merged_counts_of_models_and_labels(client, model, tmp_path, monkeypatch):
+    monkeypatch.setattr(evaluating, "MOST_POOLED_CELLS", 5_000)
+    grader = ginigrove.train(graded(1_500), "y", trees=20, goal="cost:top/low=5")
+    grades = graded(9_000, 1)
+    grades = grades.hstack(grader.predict(grades))
+    by_class = [f"probability_{label}" for label in ("top", "low", "mid")]
+    cases = [
+        (payments(9_000, 1), {"model": model}),
+        (grades, {"model": grader}),
+        (grades, {"model": grader, "positive": "mid", "threshold": 0.4}),
+        (grades, {"target": "y", "scores": by_class}),
+        (grades, {"target": "y", "predicted": "prediction"}),
+        (grades, {"target": "y", "predicted": "prediction", "positive": "top"}),
+    ]
+    for number, (table, asked) in enumerate(cases):
+        folder = save_parts(table.sort("y"), tmp_path / str(number))
+        merged = cluster.evaluate(folder, client=client, **asked)
+        local = ginigrove.evaluate(table, **asked)
+        assert (merged.matrix, merged.classes) == (local.matrix, local.classes)
+        assert codes_of(merged) == codes_of(local) and merged.metrics.keys() == local.metrics.keys()
+        for name, figure in local.metrics.items():
+            own, expected = merged.metrics[name], (figure.value, figure.low, figure.high)
+            assert (own.value, own.low, own.high) == pytest.approx(expected, abs=0.006, nan_ok=True)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (pl.exclude("city"), "part.9.parquet differ from those of .*: it lacks 'city'"),
+        ([pl.all(), pl.lit(1).alias("more")], "it also has 'more'"),
+    ],
+)
+def test_partitions_whose_columns_differ(client, model, tmp_path, change, message):
+    folder = save_parts(payments(400), tmp_path / "parts")
+    payments(50).select(change).write_parquet(folder / "part.9.parquet")
+    with pytest.raises(InputError, match=message):
+        cluster.train(folder, "y", client=client)
+    with pytest.raises(InputError, match=message):
+        cluster.predict(model, folder, tmp_path / "out", client=client)
+    assert list(tmp_path.iterdir()) == [folder]
+
+
+def test_other_bad_input(client, model, tmp_path):
+    folder = save_parts(payments(400), tmp_path / "parts")
+    with pytest.raises(InputError, match="--group and --time need the whole table"):
+        cluster.train(folder, "y", group="city", sample_rows=100, client=client)
+    with pytest.raises(InputError, match="inside the input folder"):
+        cluster.predict(model, folder, folder / "out.csv", client=client)
+    with pytest.raises(InputError, match="Workers read a Dask DataFrame"):
+        cluster.train(payments(400), "y", client=client)
+    payments(50).with_columns(amount=np.inf).write_parquet(folder / "part.9.parquet")
+    with pytest.raises(InputError, match=r"row 1 of .*part\.9\.parquet"):
+        cluster.train(folder, "y", client=client)
+    with pytest.raises(InputError, match=r"row 1 of .*part\.9\.parquet"):
+        cluster.predict(model, folder, tmp_path / "out.csv", client=client)
+    payments(50).cast({"amount": pl.String}).write_parquet(folder / "part.9.parquet")
+    with pytest.raises(InputError, match=r"'amount' holds numbers in .*, but text in"):
+        cluster.train(folder, "y", client=client)
+    assert list(tmp_path.iterdir()) == [folder]
+
+
+def test_a_worker_with_another_version(client, tmp_path):
+    def pretend(version):
+        import importlib.metadata as metadata
+
+        real = vars(metadata).setdefault("real_version", metadata.version)
+        metadata.version = lambda name: version if version and name == "ginigrove" else real(name)
+
+    client.run(pretend, "0.0.1")
+    try:
+        with pytest.raises(InputError, match=r"has ginigrove 0\.0\.1, and this machine has"):
+            cluster.train(save_parts(payments(100), tmp_path / "parts"), "y", client=client)
+    finally:
+        client.run(pretend, None)
+
+
+def test_no_scheduler_and_no_dask(tmp_path, monkeypatch):
+    folder = save_parts(payments(100), tmp_path / "parts")
+    monkeypatch.setattr(connection, "_CONNECTING_SECONDS", 1)
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        with pytest.raises(InputError, match="No Dask scheduler answers"):
+            cluster.train(folder, "y", client=f"tcp://127.0.0.1:{deaf.getsockname()[1]}")
+    monkeypatch.setitem(sys.modules, "distributed", None)
+    with pytest.raises(InputError, match=r"ginigrove\[cluster\]"):
+        cluster.train(folder, "y")
+
+
+def test_the_commands(client, tmp_path):
+    def run(line, address):
+        command = [sys.executable, "-m", "ginigrove", *line.split(), "--cluster", address]
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode == 0 and "Traceback" not in done.stderr, done.stderr
+        return done
+
+    table = payments(3_000)
+    save_parts(table, tmp_path / "parts", suffix="csv")
+    trained = run("train parts --target y --sample-rows 800 --trees 16 -o m.grove", "local")
+    assert "Warning [partitioned]" in trained.stderr
+    scored = pl.read_csv(run("predict m.grove parts", client.scheduler.address).stdout.encode())
+    judged = json.loads(
+        run("evaluate parts --model m.grove --json", client.scheduler.address).stdout
+    )
+    assert judged["matrix"] == confusion_matrix(table["y"], scored["prediction"]).tolist()
