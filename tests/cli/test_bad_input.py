@@ -20,7 +20,7 @@ FILES = {
 }
 CASES = {
     "train absent.csv --target y -o out": "absent.csv does not exist",
-    "train . --target y -o out": "Cannot read .",
+    "train . --target y -o out": ". is a folder",
     "train empty.csv --target y -o out": "nothing in empty.csv",
     "train header.csv --target y -o out": "no rows in header.csv",
     "train one.csv --target y -o out": "only one class, 'ok'",

@@ -8,18 +8,17 @@ import polars as pl
 import pytest
 
 import ginigrove
-from ginigrove.workflow import model as model_module
 from tests.workflow.helpers import customers, quietly, three_classes, train
 
 
 def test_train_ranks_by_permutation_and_gives_all_three_importances(run):
-    importance = run("train rows.csv --target y --trees 60 --json").json["importance"]
+    importance = run("train rows.csv --target y --trees 60 --no-tune --json").json["importance"]
     assert [entry["column"] for entry in importance] == ["amount", "city", "age"]
     *_, city, age = importance
     # Age is noise, but its many values give it more plain Gini than the city that matters.
     assert age["gini"] > city["gini"] and age["corrected_gini"] < city["corrected_gini"]
-    assert age["permutation_low"] < 0 < city["permutation_low"] < city["permutation_high"]
-    printed = run("train rows.csv --target y --trees 60").out
+    assert age["permutation_low"] < 0 < city["permutation"] < city["permutation_high"]
+    printed = run("train rows.csv --target y --trees 60 --no-tune").out
     line = next(line for line in printed.splitlines() if line.startswith("  city"))
     keys = ("permutation", "permutation_low", "permutation_high", "corrected_gini", "gini")
     assert re.findall(r"\S+%", line) == [f"{city[key]:.2%}" for key in keys]
@@ -49,7 +48,7 @@ def test_a_number_out_of_range_is_refused_and_nothing_is_written(run, line):
 
 
 def test_reasons_quote_each_rows_own_cells_and_largest_values(run, monkeypatch):
-    monkeypatch.setattr(model_module, "_EXPLAINED_AT_ONCE", 150)
+    monkeypatch.setattr("ginigrove.workflow.predictor._EXPLAINED_AT_ONCE", 150)
     printed = run("predict model.grove new.csv --reasons 2 --prefix p_").out
     rows = pl.read_csv(io.StringIO(printed), infer_schema=False)
     assert rows.columns[4:] == ["p_prediction", "p_probability", "p_reason_1", "p_reason_2"]

@@ -59,17 +59,17 @@ def only(monkeypatch):
 @pytest.fixture
 def seen(monkeypatch, only):
     """Column `a` of the rows that each fit of the forest, and of a baseline, learned from."""
-    seen, fit_forest = {"forest": [], "logistic": []}, compare.fit_forest
+    seen, choose_recipe = {"forest": [], "logistic": []}, compare.choose_recipe
 
-    def forest(features, *rest):
-        seen["forest"].append(set(features["a"]))
-        return fit_forest(features, *rest)
+    def forest(part, options):
+        seen["forest"].append(set(part.features["a"]))
+        return choose_recipe(part, options)
 
     def logistic(sample):
         seen["logistic"].append(set(sample.features["a"]))
         return baselines.fit_logistic(sample)
 
-    monkeypatch.setattr(compare, "fit_forest", forest)
+    monkeypatch.setattr(compare, "choose_recipe", forest)
     only(logistic=logistic)
     return seen
 

@@ -224,7 +224,7 @@ def test_following_the_rules_by_hand_gives_the_counts(index):
             [datetime(2024, 1, 1) + timedelta(seconds=int(s)) for s in random.random(400) * 1e6]
         ),
     )
-    model = ginigrove.train(frame, "y", trees=20)
+    model = ginigrove.train(frame, "y", trees=20, tune=False)
     view = view_tree(model._predictor, index, 100)
     draws = model.forest._sampling.draws(model.forest._seeds[index])
     path = [[row for row, n in zip(frame.rows(named=True), draws, strict=True) for _ in range(n)]]

@@ -206,8 +206,9 @@ def _by_pairs(
     scores = np.concatenate([each.scores.reshape(-1, len(classes)) for each in summaries])
     sampled = evaluate_arrays(labels_of(classes, codes), scores=scores, **shared).metrics
     areas = {name: sampled[name] for name in ("roc_auc", "average_precision")}
+    is_sample = len(codes) < evaluation.rows
     words = f"ROC AUC and average precision come from a random {len(codes):,} of them"
-    return replace(evaluation, metrics=evaluation.metrics | areas), words * (task.sample_rate < 1)
+    return replace(evaluation, metrics=evaluation.metrics | areas), words * is_sample
 
 
 def _summary(scored: _Scored, whole: bool) -> _Scored:

@@ -16,6 +16,7 @@ from ginigrove.runtime.errors import Notice
 from ginigrove.tables.encoder import Encoder, merged_notices
 
 MOST_CLASS_SCORES = 4_000_000
+_IN_A_BAG = 162  # of 256 rows: 1 - 1/e
 _STUDIED_ROWS, _STUDIED_CELLS = 50_000, 3_000_000
 
 
@@ -88,8 +89,9 @@ def _without_scores(scored: _Scored) -> _Scored:
 def _score_partition(partition: Partition, task: _Task, bags: Bags) -> _Scored:
     plan, encoder, bags = task.plan, Encoder(task.plan.schema), list(bags)
     codes, scores, kept = [np.empty(0, np.uint16)], [np.empty(0)], []
+    random = np.random.default_rng([plan.seed, partition.number, 2])
     for rows in plan.labelled(partition):
-        cells, in_bag = cells_of(encoder.encode(rows.table)), _take_bags(plan, rows, bags)
+        cells, in_bag = cells_of(encoder.encode(rows.table)), _take_bags(plan, rows, bags, random)
         is_uniform = rows.spare_keys < task.uniform_rate
         is_studied = rows.spare_keys < task.studied_rates[rows.codes]
         studied = np.flatnonzero(is_studied)
@@ -108,13 +110,19 @@ def _score_partition(partition: Partition, task: _Task, bags: Bags) -> _Scored:
     return _Scored(np.concatenate(codes), np.concatenate(scores), kept, encoder)
 
 
-def _take_bags(plan: Plan, rows: KeyedRows, bags: Bags) -> NDArray[np.uint8]:
-    """Trees by rows, in packed bits. What it reads is taken off the front of `bags`."""
+def _take_bags(
+    plan: Plan, rows: KeyedRows, bags: Bags, random: np.random.Generator
+) -> NDArray[np.uint8]:
+    """Trees by rows, in packed bits: those to skip. It takes what it reads off `bags`.
+
+    A row outside a sample is skipped by as many trees as one inside it, at random. Otherwise a rare
+    class, which is in every sample, would have noisier scores than the rest.
+    """
     blocks = []
     for batch, seeds in enumerate(plan.seeds):
         members = plan.members(rows, batch)
         own, bags[batch] = np.split(bags[batch], [members.sum()])
-        in_bag = np.zeros((len(seeds), len(members)), bool)
+        in_bag = random.integers(256, size=(len(seeds), len(members)), dtype=np.uint8) < _IN_A_BAG
         in_bag[:, members] = np.unpackbits(own, axis=1, count=len(seeds)).T
         blocks.append(np.packbits(in_bag, axis=1, bitorder="little"))
     return np.concatenate(blocks)

@@ -132,7 +132,7 @@ def _validate(
     of_classes = None
     if held_out.studied.n_classes > 2:
         of_classes = fit_class_calibration(held_out.codes, held_out.class_scores)
-    how = "each scored by the trees that never saw it"
+    how = "each scored by trees that never saw it"
     if positive is None:
         scale = Scale(None, None, of_classes)
         rows = ScoredRows(held_out.codes, scale.deciding(held_out.class_scores), None)
@@ -141,5 +141,7 @@ def _validate(
     rows, words = merge_counts(cluster, held_out.scored, positive)
     calibration = fit_calibration(rows.codes == positive, rows.scores, repeats=rows.repeats)
     scored = int(rows.counts(held_out.studied.n_classes).sum())
-    basis = f"{counted(scored, 'training row')}, {how}. {words}"
+    basis = (
+        f"{f'{scored:,} of ' * (scored < total)}{counted(total, 'training row')}, {how}. {words}"
+    )
     return Scale(positive, calibration, of_classes), rows, basis

@@ -27,6 +27,8 @@ from ginigrove.runtime.progress import report_progress
 from ginigrove.runtime.random import new_stream
 
 _REPORTING_SECONDS = 0.1
+# Of rows times columns a split. Below it, threads spend longer on the GIL than they save.
+_LEAST_SHARED_WORK = 2_000
 
 
 @dataclass(frozen=True)
@@ -140,6 +142,7 @@ def grow_forest(
     paths: SearchPaths = SearchPaths(),  # noqa: B008 (immutable)
 ) -> Trees:
     """One tree per seed. Ctrl-C stops it within a node."""
+    threads = threads if len(data.labels) * settings.max_features >= _LEAST_SHARED_WORK else 1
     stop = np.ones(1, np.uint8)
     # Compile here, on a tree that stops at once: only the main thread can be interrupted.
     first = Grower(data, settings, extras, paths, stop)

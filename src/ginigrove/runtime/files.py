@@ -9,6 +9,7 @@ from pathlib import Path
 from ginigrove.runtime.errors import InputError
 
 PathLike = str | os.PathLike[str]
+_TABLE_SUFFIXES = (".parquet", ".pq", ".csv", ".tsv", ".gz")
 
 
 def check_output(output: PathLike, inputs: Collection[PathLike] = ()) -> None:
@@ -24,8 +25,9 @@ def check_output(output: PathLike, inputs: Collection[PathLike] = ()) -> None:
         raise InputError(f"The output {path} is not an ordinary file. Name another.")
     if any(Path(source).exists() and path.samefile(source) for source in inputs):
         raise InputError(f"The output {path} is also an input. Name another file.")
-    if any(Path(source).resolve() in path.resolve().parents for source in inputs):
-        raise InputError(f"The output {path} exists in the input folder. Name another file.")
+    is_table = path.suffix.lower() in _TABLE_SUFFIXES
+    if is_table and any(Path(source).resolve() in path.resolve().parents for source in inputs):
+        raise InputError(f"The output {path} is a table in the input folder. Name another file.")
 
 
 @contextmanager

@@ -20,9 +20,9 @@ def row_digests(features: pl.DataFrame) -> Digests:
     """32 bits for each row, sorted. A model file keeps them, so Polars' own hash will not do."""
     state = np.zeros(features.height, np.uint64)
     for cells in features:
+        values = cells.to_physical().to_numpy().astype(np.float64)
         # Adding zero turns -0.0 into 0.0.
-        values = cells.to_physical().cast(pl.Float64).fill_nan(None).fill_null(np.inf).to_numpy()
-        state ^= (values + 0.0).view(np.uint64)
+        state ^= np.where(np.isnan(values), np.inf, values + 0.0).view(np.uint64)
         for _ in range(2):
             state ^= state >> _HALF
             state *= _MULTIPLIER

@@ -26,6 +26,7 @@ Floats = NDArray[Any]
 _FOLDS = 64
 _FULL_CLASS_ROWS = 20  # a smaller class counts in proportion, or its few rows would decide it all
 _TREES_AT_ONCE = 64
+_FEWEST_SHARED_ROWS = 3_000  # with fewer, threads only wait for the GIL
 # A tree is tried on one in this many of the table's rows, within these bounds, and a few of those
 # are also permuted. Each tree draws its own, so the forest still covers the sample many times.
 _TRIED_ONE_IN, _FEWEST_TRIED, _MOST_TRIED = 16, 800, 20_000
@@ -131,6 +132,7 @@ def unbiased_importances(
 ) -> Importances:
     """Columns of the same origin are permuted together."""
     plan = _Plan(trees, sample, origins, seed)
+    threads = threads if len(sample.labels) >= _FEWEST_SHARED_ROWS else 1
     corrected, n_trees = np.zeros(sample.matrix.n_columns), 0
     falls, weights = np.zeros((plan.n_origins, _FOLDS)), np.zeros(_FOLDS)
     tree_sums, tree_squares, draw_squares = np.zeros((3, plan.n_origins))
