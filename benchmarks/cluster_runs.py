@@ -2,13 +2,12 @@
 
     python benchmarks/cluster_runs.py [FOLDER] [--only PART...]
 
-Two single-threaded workers run on this machine. The large table needs 3 GB of temporary disk.
+Two single-threaded workers run on this machine. The large table needs Linux and 3 GB of disk.
 """
 
 import argparse
 import logging
 import os
-import resource
 import tempfile
 import time
 import warnings
@@ -126,7 +125,8 @@ def _train_large(folder: Path) -> None:
 
 
 def _peak_megabytes() -> int:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 // 10**6
+    status = Path("/proc/self/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 // 10**6
 
 
 def large(_: Path) -> None:

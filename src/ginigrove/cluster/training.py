@@ -90,7 +90,8 @@ def _fit_on_samples(
     plan, seed = _plan(rows, labelling, options, size), int(options.seed)
     size = round((plan.rates * labelling.counts).sum())
     n_trees = sum(map(len, plan.seeds))
-    shape = choose_recipe(rows.part(), options).shape
+    like_a_sample = np.sort(np.random.default_rng(seed).permutation(len(rows.codes))[:size])
+    shape = choose_recipe(rows.part(like_a_sample), options).shape
     least_leaf = math.ceil(_NODES_A_ROW * size * n_trees / sizes.most_nodes(cluster))
     shape = shape._replace(min_samples_leaf=max(shape.min_samples_leaf, least_leaf))
     blank = new_forest(options, shape).set_params(n_estimators=n_trees)

@@ -40,6 +40,9 @@ class RandomForestClassifier(ClassifierMixin, MultiOutputMixin, TreeEnsemble):
     ----------
     categorical_features : mask, indices, names, "from_dtype" or None
         Numeric columns to split as categories. Text columns always are.
+    max_ordered_levels : int or None
+        Each tree orders a category's levels by their classes. That can overfit when levels are many
+        and differ little, so a category with more levels than this keeps them in sorted order.
     bagging : {"uniform", "stratified", "balanced"}
         "stratified" draws each class's own number of rows, so that every tree sees every class.
         "balanced" draws the size of the rarest class from each. Both leave rare rows out of bag,
@@ -83,6 +86,7 @@ class RandomForestClassifier(ClassifierMixin, MultiOutputMixin, TreeEnsemble):
         max_samples: float | None = None,
         monotonic_cst: ArrayLike | None = None,
         categorical_features: Any = None,
+        max_ordered_levels: int | None = None,
         bagging: str = "uniform",
     ) -> None:
         self.n_estimators = n_estimators
@@ -105,6 +109,7 @@ class RandomForestClassifier(ClassifierMixin, MultiOutputMixin, TreeEnsemble):
         self.max_samples = max_samples
         self.monotonic_cst = monotonic_cst
         self.categorical_features = categorical_features
+        self.max_ordered_levels = max_ordered_levels
         self.bagging = bagging
 
     def fit(

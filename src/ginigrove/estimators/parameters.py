@@ -41,6 +41,7 @@ CONSTRAINTS: dict[str, list[Any]] = {
     "class_weight": [StrOptions({"balanced", "balanced_subsample"}), dict, list, None],
     "max_samples": [_at_least(1), Interval(RealNotInt, 0.0, None, closed="neither"), None],
     "categorical_features": ["array-like", StrOptions({"from_dtype"}), None],
+    "max_ordered_levels": [_at_least(1), None],
     "bagging": [StrOptions({"uniform", "stratified", "balanced"})],
 }
 
@@ -60,6 +61,7 @@ def resolve_settings(forest: Any, n_rows: int, n_columns: int) -> Settings:
         min_leaf_rows=min_leaf_rows,
         min_leaf_share=float(forest.min_weight_fraction_leaf),
         min_decrease=float(forest.min_impurity_decrease),
+        max_ordered_levels=int(min(forest.max_ordered_levels or UNLIMITED, UNLIMITED)),
     )
 
 

@@ -36,13 +36,16 @@ class LevelOrder:
     Their codes are numbered through: each column's missing value, and then its levels.
     """
 
-    def __init__(self, ranked: RankedColumns, levels: Buffer, n_rows: int) -> None:
+    def __init__(
+        self, ranked: RankedColumns, levels: Buffer, n_rows: int, max_ordered: int
+    ) -> None:
         size = np.where(levels > 0, n_rows << ranked.width_log, 0)
         start = np.where(levels > 0, np.cumsum(size) - size, -1)
         self.columns = OrderedColumns(np.zeros(size.sum() + READ_AHEAD, np.uint8), start)
         self._ranked = ranked
         n_codes = levels[levels > 0] + 1
         self._owners = np.repeat(np.arange(len(n_codes)), n_codes)
+        self._is_ordered = (n_codes - 1 <= max_ordered)[self._owners]
         self._is_level = np.diff(self._owners, prepend=-1) == 0
 
     def rank(self, sample: Sample, bag: Bag) -> NDArray[np.int32]:
@@ -55,7 +58,9 @@ class LevelOrder:
         class_weights = weights[: self._owners.searchsorted(1)].sum(axis=0)
         present = np.flatnonzero(self._is_level & (weights.sum(axis=1) > 0))
         owners, prior = self._owners[present], class_weights * (SMOOTHING_ROWS / len(bag.rows))
-        by_score = np.lexsort((_score_levels(weights[present], owners, prior), owners))
+        scores, ordered = np.zeros(len(present)), self._is_ordered[present]
+        scores[ordered] = _score_levels(weights[present[ordered]], owners[ordered], prior)
+        by_score = np.lexsort((scores, owners))
         ranks[present[by_score]] = np.arange(1, len(present) + 1) - owners.searchsorted(owners)
         _look_up(self._ranked, self.columns, len(sample.labels), ranks)
         return ranks[self._is_level]

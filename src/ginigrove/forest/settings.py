@@ -12,6 +12,7 @@ class Settings(NamedTuple):
     min_leaf_rows: int = 1
     min_leaf_share: float = 0.0  # of the tree's weight
     min_decrease: float = 0.0  # in Gini, times the node's share of the tree's weight
+    max_ordered_levels: int = UNLIMITED  # a category with more keeps its levels in sorted order
 
 
 class Extras(NamedTuple):

@@ -73,7 +73,7 @@ class Grower:
         shape = (data.n_labels, 1) if outputs is None else (outputs.max() + 1, outputs.shape[1])
         self._scratch = new_scratch(n_rows, data.n_labels, *shape)
         self._sapling = new_sapling(n_rows, len(data.levels))
-        self._order = LevelOrder(data.ranked, data.levels, n_rows)
+        self._order = LevelOrder(data.ranked, data.levels, n_rows, settings.max_ordered_levels)
         directions = None if extras.directions is None else np.array(extras.directions, np.int32)
         self._rules = new_rules(n_rows, self._logs(), directions, outputs, data.sparse)
 

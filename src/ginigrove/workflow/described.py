@@ -46,6 +46,7 @@ class ForestFacts:
     trees: int
     min_samples_leaf: int
     max_features: int
+    max_ordered_levels: int | None
     tuned: bool
 
 

@@ -138,13 +138,15 @@ def assemble_model(
     )  # fmt: skip
     evidence = Evidence(record, fitted.validated, tested, row_digests(rows.features))
     tried = resolve_settings(forest, fitted.training_rows, rows.features.width).max_features
+    leaf_rows, tuned = int(forest.min_samples_leaf), bool(options.tune)
+    facts = ForestFacts(len(forest), leaf_rows, tried, forest.max_ordered_levels, tuned)
     evaluation = replace(
         judge(evidence, scale, rows.classes, options.goal, None),
         target=rows.target,
         reading=rows.reading,
         columns=rows.columns,
         importance=fitted.importance,
-        forest=ForestFacts(len(forest), int(forest.min_samples_leaf), tried, bool(options.tune)),
+        forest=facts,
     )
     predictor = Predictor(
         rows.schema, forest, rows.classes, scale, evaluation.threshold, evaluation.goal

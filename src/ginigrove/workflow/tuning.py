@@ -1,4 +1,4 @@
-"""Choosing the forest's leaf size, columns a split and number of trees from out-of-bag scores.
+"""Choosing the forest's settings and its number of trees from out-of-bag scores.
 
 A forest's squared error is that of an endless one, plus noise that falls as trees are added. Two
 batches of trees show how large the noise is. Without it, a few trees compare settings fairly, and
@@ -7,9 +7,11 @@ its size says when more trees have stopped helping. docs/forest.md has the rules
 
 import functools
 import math
-from typing import NamedTuple
+from itertools import pairwise
+from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from ginigrove.estimators.forest import RandomForestClassifier
@@ -17,14 +19,16 @@ from ginigrove.estimators.growth import Growth, Votes
 from ginigrove.forest.bagging import balancing_weights
 from ginigrove.forest.trees import Joiner
 from ginigrove.runtime.progress import as_part_of
-from ginigrove.workflow.options import TrainOptions
+from ginigrove.workflow.options import UNTUNED_TREES, TrainOptions
 from ginigrove.workflow.rows import Part
 
 _LEAF_SIZES = (1, 3, 8, 20, 50)
 # A setting must remove this much more of the classes' variance, or chance would often choose.
-_MARGIN = 0.003
-_TRIAL_ONE_IN, _FEWEST_TRIAL_ROWS, _MOST_TRIAL_ROWS = 8, 8_000, 50_000
-_TRIAL_BATCH, _SMALL_TABLE_ROWS = 32, 2_000  # a small table gets twice the trees
+# Where little is explained at all, a share of that little will do.
+_MARGIN, _MARGIN_OF_SIGNAL = 0.003, 0.03
+_LEVEL_LIMITS = (32, 256, math.inf)
+_TRIAL_ONE_IN, _FEWEST_TRIAL_ROWS = 4, 300_000
+_TRIAL_WORK, _FEWEST_TRIAL_TREES, _MOST_TRIAL_TREES = 200_000, 8, 64  # in each of two batches
 _RARE_CLASSES_SHARE = 0.2
 
 _BATCH, _MOST_TREES = 50, 500
@@ -34,6 +38,7 @@ _SETTLED_SHARE_OF_ERROR, _SETTLED_SHARE_OF_SPREAD = 0.01, 0.025
 class Shape(NamedTuple):
     min_samples_leaf: int = 1
     max_features: int | str = "sqrt"
+    max_ordered_levels: int | None = None
 
 
 class _Errors(NamedTuple):
@@ -43,15 +48,19 @@ class _Errors(NamedTuple):
     noise: float
     spread: float
 
+    def calibrated(self, share_of_noise: float) -> float:
+        """The error with less noise, after the best rescaling: calibration will mend the scale."""
+        covariance = max((1 + self.spread - self.total) / 2, 0.0)
+        spread = max(self.spread - self.noise * (1 - share_of_noise), self.noise * share_of_noise)
+        return 1 - covariance**2 / spread if spread > 0 else math.nan
+
 
 def new_forest(options: TrainOptions, shape: Shape) -> RandomForestClassifier:
     return RandomForestClassifier(
         n_jobs=options.threads or -1,
         random_state=int(options.seed),
         bagging=options.bagging,
-        min_samples_leaf=shape.min_samples_leaf,
-        max_features=shape.max_features,
-    )
+    ).set_params(**shape._asdict())
 
 
 def class_rates(counts: NDArray[np.integer], size: float) -> NDArray[np.float64]:
@@ -66,43 +75,49 @@ def choose_shape(table: Part, options: TrainOptions) -> Shape:
     """Start from scikit-learn's defaults, and move only while a step clearly helps."""
     features, codes, _ = table
     random = np.random.default_rng(options.seed)
-    size = np.clip(len(codes) // _TRIAL_ONE_IN, _FEWEST_TRIAL_ROWS, _MOST_TRIAL_ROWS)
+    # Few trees on many rows, since the best settings for a small sample can be the worst for all.
+    size = max(len(codes) // _TRIAL_ONE_IN, _FEWEST_TRIAL_ROWS)
     rows = np.flatnonzero(random.random(len(codes)) < class_rates(np.bincount(codes), size)[codes])
+    batch = int(np.clip(_TRIAL_WORK // len(rows), _FEWEST_TRIAL_TREES, _MOST_TRIAL_TREES))
     # Other bags than the final forest's, so that no luck of these trees carries over to its scores.
     forest = new_forest(options, Shape()).set_params(random_state=int(random.integers(2**32)))
     trial = Growth(forest, *table.take(rows))
-    batch = _TRIAL_BATCH * (2 if len(rows) < _SMALL_TABLE_ROWS else 1)
 
     @functools.cache
     def error(shape: Shape) -> float:
         forest.set_params(**shape._asdict())
-        with as_part_of("Tuning", 2 * batch * error.cache_info().currsize, 0):
-            halves = [
-                trial.votes(n, trial.trees(n)) for n in (range(batch), range(batch, 2 * batch))
-            ]
-        errors = _measure(trial, *halves)
-        return errors.total - errors.noise
+        votes = []
+        for numbers in (range(batch), range(batch, 2 * batch)):
+            with as_part_of("Tuning", 2 * batch * error.cache_info().currsize + numbers.start, 0):
+                votes.append(trial.votes(numbers, trial.trees(numbers)))
+        return _measure(trial, *votes).calibrated(2 * batch / UNTUNED_TREES)
 
-    def step(shape: Shape, *others: Shape) -> Shape:
-        better = [other for other in others if error(other) < error(shape) - _MARGIN]
-        return min(better, key=error, default=shape)
-
-    def with_larger_leaves(shape: Shape) -> Shape:
-        for size in _LEAF_SIZES[_LEAF_SIZES.index(shape.min_samples_leaf) + 1 :]:
-            if step(shape, larger := shape._replace(min_samples_leaf=size)) == shape:
+    shape, ladders = Shape(max_features=math.isqrt(features.width)), _ladders(features)
+    for name, values in [*ladders, *ladders[:2]]:  # stronger splits overfit sooner
+        if (current := getattr(shape, name)) not in values:
+            continue
+        best = shape
+        for value in values[values.index(current) + 1 :]:
+            if not error(further := shape._replace(**{name: value})) < error(best) + _MARGIN / 2:
                 break
-            shape = larger
-        return shape
+            best = min(best, further, key=error)
+        if error(best) < error(shape) - min(_MARGIN, _MARGIN_OF_SIGNAL * (1 - error(shape))):
+            shape = best
+    return shape
 
+
+def _ladders(features: pl.DataFrame) -> list[tuple[str, list[Any]]]:
+    """For each setting, the values to try in turn, from the default."""
     usual = math.isqrt(features.width)
-    shape = with_larger_leaves(Shape(1, usual))
-    fewer, more = (
-        shape._replace(max_features=count)
-        for count in (max(usual // 2, 1), min(2 * usual, features.width))
-    )
-    shape = step(shape, fewer, more)
-    # Stronger splits overfit sooner, so larger leaves may pay now.
-    return with_larger_leaves(shape) if shape == more else shape
+    levels = {len(kind.categories) for kind in features.dtypes if isinstance(kind, pl.Enum)}
+    limits = [low for low, high in pairwise(_LEVEL_LIMITS) if any(low < n <= high for n in levels)]
+    ladders: list[tuple[str, list[Any]]] = [
+        ("min_samples_leaf", list(_LEAF_SIZES)),
+        ("max_ordered_levels", [None, *reversed(limits)]),
+        ("max_features", [min(usual * factor, features.width) for factor in (1, 2, 4)]),
+        ("max_features", [usual, max(usual // 2, 1)]),
+    ]
+    return [(name, list(dict.fromkeys(values))) for name, values in ladders]
 
 
 def grow_until_settled(growth: Growth) -> RandomForestClassifier:
