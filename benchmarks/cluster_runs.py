@@ -6,6 +6,7 @@ Two single-threaded workers run on this machine. The large table needs Linux and
 """
 
 import argparse
+import itertools
 import logging
 import os
 import tempfile
@@ -23,7 +24,7 @@ import numpy as np
 import polars as pl
 from datasets import DEFAULT_FOLDER
 from distributed import Client, LocalCluster
-from timing import medians
+from timing import medians, print_header, print_row
 
 import ginigrove
 from ginigrove.runtime.progress import listening
@@ -55,7 +56,7 @@ def flights(folder: Path) -> Iterator[tuple[Path, pl.DataFrame]]:
 
 
 def overhead(folder: Path) -> None:
-    settings = {"target": "target", "tune": False, "trees": 500}
+    settings = {"target": "target", "tune": False, "trees": 300}
     with flights(folder) as (parts, _), workers() as client:
         table = pl.read_parquet(parts)
         ginigrove.cluster.train(parts, client=client, **settings | {"trees": 10})
@@ -70,15 +71,18 @@ def overhead(folder: Path) -> None:
 def accuracy(folder: Path) -> None:
     with flights(folder) as (parts, test), workers() as client:
         table = pl.read_parquet(parts)
-        sampled = ginigrove.cluster.train(
-            parts, "target", client=client, sample_rows=len(table) // 4
-        )
-    for name, model in {"local": ginigrove.train(table, "target"), "sampled": sampled}.items():
-        found = ginigrove.evaluate(test, model=model).metrics
-        print(
-            f"{name}: test AUC {found['roc_auc'].value:.4f}, test F1 {found['f1'].value:.4f}, "
-            f"reported F1 {model.evaluation.metrics['f1'].value:.4f}, {model.evaluation.forest}"
-        )
+        fits = {
+            "local": partial(ginigrove.train, table),
+            "quarters": partial(
+                ginigrove.cluster.train, parts, client=client, sample_rows=len(table) // 4
+            ),
+        }
+        print_header("nycflights13", ["Forest", "test AUC", "test F1", "reported F1"])
+        for tune, name in itertools.product((True, False), fits):
+            model = fits[name]("target", tune=tune)
+            found = ginigrove.evaluate(test, model=model).metrics
+            figures = found["roc_auc"], found["f1"], model.evaluation.metrics["f1"]
+            print_row([name + ", tuned" * tune, *(f"{figure.value:.4f}" for figure in figures)])
 
 
 def _labelled_rows(seed: int, is_positive: bool) -> pl.DataFrame:
@@ -103,7 +107,7 @@ def _train_large(folder: Path) -> None:
 
     with workers(WORKER_BYTES) as client, listening(note):
         before = client.run(os.getpid)
-        model = ginigrove.cluster.train(folder, "y", client=client)
+        model = ginigrove.cluster.train(folder, "y", client=client, trees=100)
         note("")
         lost, peaks = (
             len(before.items() - client.run(os.getpid).items()),

@@ -7,10 +7,12 @@ The last column of each table is its class. Keep the machine otherwise idle.
 
 import argparse
 import importlib.util
+import itertools
 import math
 import platform
 import statistics
 import warnings
+from collections.abc import Callable
 from functools import partial
 from importlib.metadata import packages_distributions, version
 from pathlib import Path
@@ -23,6 +25,7 @@ from sklearn.metrics import roc_auc_score
 from timing import medians, print_header, print_row, seconds
 
 OURS, REFERENCE, ONE_THREAD, ONNX = "ginigrove", "sklearn", "one thread", "onnxruntime"
+MOST_ONNX_NODES = 1_500_000  # converting more takes minutes
 Figures = dict[str, dict[str, float]]  # by measure, then by library
 
 
@@ -30,6 +33,12 @@ def auc(forest: Any, data: Dataset) -> float:
     shares = np.asarray(forest.predict_proba(data.X_test))
     present = np.unique(data.y_test)
     return np.mean([roc_auc_score(data.y_test == label, shares[:, label]) for label in present])
+
+
+def one_by_one(predict: Callable[..., Any], X: np.ndarray) -> Callable[[], Any]:
+    """A new row for each call, as in use. One row repeated would stay in the processor's caches."""
+    rows = itertools.cycle([X[row : row + 1] for row in range(len(X))])
+    return lambda: predict(next(rows))
 
 
 def measure(data: Dataset, makers: dict[str, Any], options: argparse.Namespace) -> Figures:
@@ -44,16 +53,14 @@ def measure(data: Dataset, makers: dict[str, Any], options: argparse.Namespace) 
                 alone = make(options.trees, 1, seed)
                 fits[ONE_THREAD].append(seconds(partial(alone.fit, data.X, data.y)))
     predictors = {name: forest.predict_proba for name, forest in forests.items()}
-    if options.onnx:
+    if options.onnx and forests[OURS].count_nodes() * options.trees <= MOST_ONNX_NODES:
         predictors[ONNX] = peers.onnx_runtime(forests[OURS], data.X, options.threads)
-
-    def predicting(rows: np.ndarray) -> dict[str, float]:
-        return medians({name: partial(f, rows) for name, f in predictors.items()}, options.repeats)
-
+    batches = {name: partial(predict, data.X_test) for name, predict in predictors.items()}
+    rows = {name: one_by_one(predict, data.X_test) for name, predict in predictors.items()}
     return {
         "fit": {name: statistics.median(times) for name, times in fits.items()},
-        "batch": predicting(data.X_test),
-        "row": predicting(data.X_test[:1]),
+        "batch": medians(batches, options.repeats),
+        "row": medians(rows, options.repeats),
         "auc": {name: np.mean(own) for name, own in areas.items()},
         "auc spread": {name: np.ptp(own) for name, own in areas.items()},
         "nodes": {name: forest.count_nodes() for name, forest in forests.items()},
@@ -61,14 +68,16 @@ def measure(data: Dataset, makers: dict[str, Any], options: argparse.Namespace) 
 
 
 def print_times(title: str, key: str, unit: float, results: dict[str, Figures]) -> None:
-    others = [name for name in next(iter(results.values()))[key] if name != OURS]
-    print_header(f"{title}, and how many times as long the others take", ["Table", OURS, *others])
-    ratios = []
+    names = (name for figures in results.values() for name in figures[key])
+    ratios = {name: [] for name in names if name != OURS}
+    print_header(f"{title}, and how many times as long the others take", ["Table", OURS, *ratios])
     for table, figures in results.items():
         times = figures[key]
-        ratios.append([times[name] / times[OURS] for name in others])
-        print_row([table, f"{times[OURS] / unit:.3g}", *(f"{r:,.2f}" for r in ratios[-1])])
-    means = map(statistics.geometric_mean, zip(*ratios, strict=True))
+        for name in ratios.keys() & times.keys():
+            ratios[name].append(times[name] / times[OURS])
+        cells = [f"{own[-1]:,.2f}" if name in times else "" for name, own in ratios.items()]
+        print_row([table, f"{times[OURS] / unit:.3g}", *cells])
+    means = map(statistics.geometric_mean, ratios.values())
     print_row(["geometric mean", "", *(f"{mean:,.2f}" for mean in means)])
 
 

@@ -1,8 +1,8 @@
 """Check that the figures `ginigrove.train` reports hold on new rows.
 
-    python benchmarks/honesty.py [bank_marketing.parquet] [--runs 1000] [--threads N]
+    python benchmarks/honesty.py [bank_marketing.parquet] [--runs 1000]
 
-The simulations are seeded, so load and thread count do not change the result. The table, if given,
+The simulations are seeded, and run on every core. Load does not change the result. The table, if given,
 checks calibration; its last column is the target. Exits with status 1 if a target is missed. The
 targets are for 1,000 runs, and fewer can miss them by chance.
 """
@@ -10,8 +10,10 @@ targets are for 1,000 runs, and fewer can miss them by chance.
 import argparse
 import sys
 import warnings
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -45,10 +47,15 @@ def population(random: np.random.Generator, rows: int) -> tuple[pl.DataFrame, np
     return pl.DataFrame(x.T), random.random(rows) < expit(log_odds)
 
 
-def one_run(seed: int, threads: int | None) -> dict[str, float]:
+def on_every_core(run: Callable[[int], Any], runs: int) -> list[Any]:
+    with ProcessPoolExecutor(None, get_context("spawn"), warnings.simplefilter, ["ignore"]) as pool:
+        return list(pool.map(run, range(runs), chunksize=10))
+
+
+def one_run(seed: int) -> dict[str, float]:
     random = np.random.default_rng(seed)
     features, labels = population(random, ROWS)
-    model = ginigrove.train(features.with_columns(y=labels), "y", seed=seed, threads=threads)
+    model = ginigrove.train(features.with_columns(y=labels), "y", seed=seed, threads=1)
     fresh, truth = population(random, FRESH_ROWS)
     _, firsts, kinds = np.unique(fresh.hash_rows(), return_index=True, return_inverse=True)
     scores = model.forest.predict_proba(fresh[firsts])[kinds, 1]
@@ -73,8 +80,8 @@ def one_run(seed: int, threads: int | None) -> dict[str, float]:
     return run
 
 
-def estimates(runs: int, threads: int | None) -> Iterator[Figure]:
-    table = pl.DataFrame([one_run(seed, threads) for seed in range(runs)])
+def estimates(runs: int) -> Iterator[Figure]:
+    table = pl.DataFrame(on_every_core(one_run, runs))
     found = {column.name: column.to_numpy() for column in table}
     yield mean_of("share of positives", found["share"])
     yield mean_of("true F1", found["f1"])
@@ -89,24 +96,26 @@ def estimates(runs: int, threads: int | None) -> Iterator[Figure]:
     yield mean_of("  holds, with the confidence off", found["face recall"] >= FLOOR)
 
 
-def false_certificates(runs: int, threads: int | None) -> Iterator[Figure]:
+def is_certified(seed: int) -> bool:
     """Labels that ignore the columns give every cut the same true precision."""
-    certified = np.zeros(runs, bool)
-    for seed in range(runs):
-        random = np.random.default_rng([seed, 1])
-        labels = random.random(ROWS) < FLAT_PRECISION
-        table = population(random, ROWS)[0].with_columns(y=labels)
-        model = ginigrove.train(table, "y", goal=f"precision>={FLOOR}", seed=seed, threads=threads)
-        certified[seed] = model.evaluation.floor.supported
+    random = np.random.default_rng([seed, 1])
+    labels = random.random(ROWS) < FLAT_PRECISION
+    table = population(random, ROWS)[0].with_columns(y=labels)
+    model = ginigrove.train(table, "y", goal=f"precision>={FLOOR}", seed=seed, threads=1)
+    return model.evaluation.floor.supported
+
+
+def false_certificates(runs: int) -> Iterator[Figure]:
+    certified = np.array(on_every_core(is_certified, runs))
     yield mean_of(f"precision>={FLOOR} certified at {FLAT_PRECISION}", certified, (0, 0.07))
 
 
-def calibration(path: str, threads: int | None) -> Iterator[Figure]:
+def calibration(path: str) -> Iterator[Figure]:
     table = pl.read_parquet(path)
     target = table.columns[-1]
     learned, tested = train_test_split(np.arange(len(table)), test_size=0.25, random_state=0)
     for bagging in ("uniform", "stratified", "balanced"):
-        model = ginigrove.train(table[learned], target, bagging=bagging, threads=threads)
+        model = ginigrove.train(table[learned], target, bagging=bagging)
         rate = (table[tested][target] == model.positive).mean()
         gap = model.predict(table[tested])["probability"].mean() - rate
         yield Figure(f"mean probability less {rate:.4f}, {bagging}", gap, target=(-0.01, 0.01))
@@ -128,13 +137,12 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("table", nargs="?", help="a Parquet file for the calibration check")
     parser.add_argument("--runs", type=int, default=1_000)
-    parser.add_argument("--threads", type=int)
     options = parser.parse_args()
     warnings.simplefilter("ignore", ginigrove.DataWarning)
     print(f"{options.runs:,} runs of {ROWS:,} rows; +- is one standard error", flush=True)
-    checks = [check(options.runs, options.threads) for check in (estimates, false_certificates)]
+    checks = [check(options.runs) for check in (estimates, false_certificates)]
     if options.table:
-        checks.append(calibration(options.table, options.threads))
+        checks.append(calibration(options.table))
     met = [report(figure) for check in checks for figure in check]
     return 0 if all(met) else 1
 

@@ -16,7 +16,6 @@ from ginigrove.runtime.errors import Notice
 from ginigrove.tables.encoder import Encoder, merged_notices
 
 MOST_CLASS_SCORES = 4_000_000
-_IN_A_BAG = 162  # of 256 rows: 1 - 1/e
 _STUDIED_ROWS, _STUDIED_CELLS = 50_000, 3_000_000
 
 
@@ -115,14 +114,14 @@ def _take_bags(
 ) -> NDArray[np.uint8]:
     """Trees by rows, in packed bits: those to skip. It takes what it reads off `bags`.
 
-    A row outside a sample is skipped by as many trees as one inside it, at random. Otherwise a rare
-    class, which is in every sample, would have noisier scores than the rest.
+    Every row is scored by about as many trees. Otherwise a rare class, which is in every sample,
+    would have noisier scores than the rest.
     """
-    blocks = []
+    blocks, limits = [], (256 * plan.skipping_chances()).clip(0, 255).astype(np.uint8)[rows.codes]
     for batch, seeds in enumerate(plan.seeds):
         members = plan.members(rows, batch)
         own, bags[batch] = np.split(bags[batch], [members.sum()])
-        in_bag = random.integers(256, size=(len(seeds), len(members)), dtype=np.uint8) < _IN_A_BAG
+        in_bag = random.integers(256, size=(len(seeds), len(members)), dtype=np.uint8) < limits
         in_bag[:, members] = np.unpackbits(own, axis=1, count=len(seeds)).T
         blocks.append(np.packbits(in_bag, axis=1, bitorder="little"))
     return np.concatenate(blocks)

@@ -29,6 +29,8 @@ from ginigrove.tables.encoder import Encoder
 from ginigrove.tables.schema import Schema
 from ginigrove.tables.table import Table
 
+_MOST_RATE_TO_DRAW_TWICE = 0.7
+
 Bags = list[NDArray[np.uint8]]  # by batch: a partition's sampled rows by trees, in packed bits
 Piece = tuple[NDArray[np.float64], NDArray[np.int32]]
 
@@ -60,6 +62,18 @@ class Plan:
 
     def members(self, rows: KeyedRows, batch: int) -> NDArray[np.bool_]:
         return (rows.keys - batch / len(self.seeds)) % 1 <= self.rates[rows.codes]
+
+    @property
+    def draws_a_row(self) -> int:
+        """Larger bags use more of each sample, if every row is still left out of enough trees."""
+        return (
+            2 if self.bagging != "balanced" and self.rates.max() <= _MOST_RATE_TO_DRAW_TWICE else 1
+        )
+
+    def skipping_chances(self) -> NDArray[np.float64]:
+        """By class: the chance that a tree skips a row outside its sample, so that 1/e score it."""
+        left_out = self.rates * np.exp(-self.draws_a_row)
+        return 1 - (np.exp(-1) - left_out) / np.maximum(1 - self.rates, 1e-9)
 
     def matrix(self, cells: NDArray[np.float64]) -> Matrix:
         levels = [len(column.levels) for column in self.schema.used for _ in column.parts or [None]]
@@ -129,7 +143,7 @@ def _joined(pieces: Sequence[Piece]) -> Piece:
 def _rank_sample(pieces: Sequence[Piece], plan: Plan) -> _Sample:
     cells, codes = _joined(pieces)
     matrix, order = plan.matrix(cells), np.argsort(codes, kind="stable")
-    bagging = plan_bags(codes[order], plan.bagging)
+    bagging = plan_bags(codes[order], plan.bagging, plan.draws_a_row * len(codes))
     ranks = rank_matrix(matrix, order, threads=1)
     data = TrainingSet(*ranks, matrix.levels, codes[order], len(plan.rates), bagging)
     return _Sample(data, Sampling(len(codes), order, bagging, None), [len(c) for _, c in pieces])

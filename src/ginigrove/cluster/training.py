@@ -93,7 +93,9 @@ def _fit_on_samples(
     like_a_sample = np.sort(np.random.default_rng(seed).permutation(len(rows.codes))[:size])
     shape = choose_recipe(rows.part(like_a_sample), options).shape
     least_leaf = math.ceil(_NODES_A_ROW * size * n_trees / sizes.most_nodes(cluster))
-    shape = shape._replace(min_samples_leaf=max(shape.min_samples_leaf, least_leaf))
+    # Tuning saw one sample. Trees of many samples average more noise away, and can go deeper.
+    leaf = math.ceil(shape.min_samples_leaf * size / labelling.counts.sum())
+    shape = shape._replace(min_samples_leaf=max(leaf, least_leaf))
     blank = new_forest(options, shape).set_params(n_estimators=n_trees)
     settings = resolve_settings(blank, size, rows.features.width)
     trees, bags = grow_on_samples(cluster, found.parts, plan, settings)
@@ -115,8 +117,8 @@ def _fit_on_samples(
 
 def _plan(rows: TrainingRows, labelling: Labelling, options: TrainOptions, size: int) -> Plan:
     n_trees = options.trees or UNTUNED_TREES
-    # Enough for each row to be in two samples, though each may cost a pass over the table.
-    wanted = math.ceil(2 * labelling.counts.sum() / size)
+    # Enough for each row to be in four samples, though each may cost a pass over the table.
+    wanted = math.ceil(4 * labelling.counts.sum() / size)
     n_batches = min(max(wanted, _FEWEST_BATCHES), _MOST_BATCHES, n_trees)
     seeds = np.random.default_rng(options.seed).integers(2**31, size=n_trees)
     return Plan(
