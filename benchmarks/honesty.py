@@ -2,9 +2,9 @@
 
     python benchmarks/honesty.py [bank_marketing.parquet] [--runs 1000]
 
-The simulations are seeded, and run on every core. Load does not change the result. The table, if given,
-checks calibration; its last column is the target. Exits with status 1 if a target is missed. The
-targets are for 1,000 runs, and fewer can miss them by chance.
+The simulations are seeded, so load does not change the result. The table, if given, checks
+calibration; its last column is the target. Exits with status 1 if a target is missed. The targets
+are for 1,000 runs, and fewer can miss them by chance.
 """
 
 import argparse

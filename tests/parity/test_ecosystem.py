@@ -1,5 +1,7 @@
 """The tools that people use with scikit-learn's forest, used with ours."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import sklearn
@@ -102,3 +104,9 @@ def test_the_notebook_display_builds_no_trees():
     forest = new_forest().fit(X, Y)
     assert "RandomForestClassifier" in forest._repr_html_()
     assert "_converted" not in vars(forest)
+
+
+def test_the_example_in_the_manual_runs():
+    page = (Path(__file__).parents[2] / "docs" / "scikit-learn.md").read_text(encoding="utf-8")
+    exec(page.partition("```python\n")[2].partition("```")[0], names := {})
+    assert names["forest"].oob_score_ > 0.94 and names["screening"].source_ == "oob"
