@@ -254,6 +254,7 @@ def test_the_examples_in_the_manual_run(tmp_path, monkeypatch, model):
             model.predict(NEW[0].with_columns(city=pl.lit("dog")))
 
 
+@pytest.mark.filterwarnings("ignore::ginigrove.DataWarning")
 @pytest.mark.parametrize("columns", [["city"], ["day"], ["city", "day"]])
 def test_a_table_without_numbers(columns):
     days = np.datetime64("2024-01-01") + np.arange(200)

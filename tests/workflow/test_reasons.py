@@ -52,7 +52,7 @@ def customers(rows=900, labels=("no", "yes")):
 
 
 def studied(frame, trees=40, **options):
-    model = ginigrove.train(frame, "y", trees=trees, **options)
+    model = ginigrove.train(frame, "y", trees=trees, tune=False, **options)
     rows = read_training_rows(frame, TrainOptions(target="y", **options))
     sample = Explainer(model.forest).out_of_bag_sample(*rows.part(), 0)
     return model, rows, *study_forest(model.forest, sample, rows, model._predictor.scale, 0)

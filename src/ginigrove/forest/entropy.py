@@ -37,8 +37,8 @@ def two_class_gains(
 
 @inline
 def _log(weight: float, rules: Rules) -> float:
-    if weight < rules.n_logs:
-        return rules.logs[max(int(weight), 0)]
+    if 0 <= weight < rules.n_logs:  # rounding can leave a weight just below 0
+        return rules.logs[int(weight)]
     return math.log(weight) if weight > 0 else 0.0
 
 
