@@ -6,7 +6,7 @@ demo: .venv/ready
 	.venv/bin/ginigrove demo
 
 test: .venv-test/ready
-	.venv-test/bin/python -m pytest -n auto --maxprocesses 4 --dist loadfile $(ARGS)
+	.venv-test/bin/python -m pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: .venv-test/ready
 	.venv-test/bin/ruff check .

@@ -1,0 +1,3 @@
+def pytest_collection_modifyitems(items):
+    """The longest files go first, so that no worker is left to finish one alone."""
+    items.sort(key=lambda item: item.path.name not in ("test_threads.py", "test_cluster.py"))
