@@ -1,17 +1,33 @@
 """Clocks and printed tables that the benchmarks share."""
 
 import gc
+import hashlib
+import os
 import statistics
 import time
 from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-_SHORTEST_TURN = 0.2
+_SHORTEST_TURN = 0.3
+
+
+def wake_cores() -> None:
+    """A virtual machine's idle core takes a moment to come back, which would mar a short fit."""
+    end, block = time.perf_counter() + _SHORTEST_TURN, bytes(1 << 20)
+
+    def spin(_: int) -> None:
+        while time.perf_counter() < end:
+            hashlib.sha256(block)
+
+    with ThreadPoolExecutor(cores := os.cpu_count() or 1) as pool:
+        pool.map(spin, range(cores))
 
 
 def seconds(work: Callable[[], Any]) -> float:
-    """The mean of as many calls as fill a fifth of a second, and at least one."""
+    """The mean of as many calls as fill a short turn, and at least one."""
     gc.collect()
+    wake_cores()
     start, calls = time.perf_counter(), 0
     while not calls or time.perf_counter() - start < _SHORTEST_TURN:
         work()

@@ -151,6 +151,10 @@ def grow_forest(
     turns, joiner, joining = enumerate(seeds), Joiner(len(seeds)), Lock()
     early: dict[int, Trees] = {}  # trees that wait for an earlier one
 
+    def join_in_order() -> None:
+        while joiner.n_parts in early:
+            joiner.add(early.pop(joiner.n_parts))
+
     def grow_trees(thread: int) -> None:
         """Threads help themselves, since waking the main one for each tree slows small fits."""
         grower = Grower(data, settings, extras, paths, stop) if thread else first
@@ -158,9 +162,10 @@ def grow_forest(
             early[turn] = grower.grow_tree(seed)
             if stop[0]:
                 return
-            with joining:
-                while joiner.n_parts in early:
-                    joiner.add(early.pop(joiner.n_parts))
+            # Copying can stall on fresh memory, and no other thread should wait for that.
+            if joining.acquire(blocking=False):
+                join_in_order()
+                joining.release()
 
     pool, n_reported = ThreadPoolExecutor(threads), 0
     try:
@@ -169,6 +174,8 @@ def grow_forest(
             ended, running = wait(running, _REPORTING_SECONDS, FIRST_EXCEPTION)
             for thread in ended:
                 thread.result()
+            if not running:
+                join_in_order()
             while n_reported < joiner.n_parts:
                 n_reported += 1
                 report_progress("Growing trees", n_reported, len(seeds))
