@@ -133,22 +133,28 @@ def _radix_sort(count: int, buckets: Buckets, scratch: Scratch) -> None:
     source, source_keys = scratch.spare, scratch.spare_keys
     target, target_keys = scratch.order, scratch.order_keys
     places = scratch.digit_counts
-    # An odd number of passes ends in `order`. One pass or three covers nearly every column.
     range_bits = bit_length(buckets.size - 1) + buckets.shift
-    passes = (range_bits + _DIGIT_BITS - 1) // _DIGIT_BITS | 1
+    passes = (range_bits + _DIGIT_BITS - 1) // _DIGIT_BITS
     digit_bits = (range_bits + passes - 1) // passes
     mask = (1 << digit_bits) - 1
+    if passes % 2 == 0:  # the last pass must end in `order`
+        for start in range(0, count, WIDTH):
+            store(target, start, load(source, start))
+            store(target_keys, start, load(source_keys, start))
+        source, source_keys, target, target_keys = target, target_keys, source, source_keys
     for turn in range(passes):
         shift = turn * digit_bits
-        for start in range(0, mask + 2, WIDTH):
+        for start in range(0, mask + 1, WIDTH):
             store(places, start, 0)
         for item in range(count):
-            places[((source_keys[item] - buckets.low) >> shift & mask) + 1] += 1
-        for digit in range(mask):
-            places[digit + 1] += places[digit]
+            places[(source_keys[item] - buckets.low) >> shift & mask] += 1
+        before = 0
+        for digit in range(mask + 1):
+            places[digit], before = before, before + places[digit]
         for item in range(count):
-            digit = (source_keys[item] - buckets.low) >> shift & mask
+            key = source_keys[item]
+            digit = (key - buckets.low) >> shift & mask
             place = places[digit]
-            places[digit] += 1
-            target[place], target_keys[place] = source[item], source_keys[item]
+            places[digit] = place + 1
+            target[place], target_keys[place] = source[item], key
         source, source_keys, target, target_keys = target, target_keys, source, source_keys

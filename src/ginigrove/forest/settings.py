@@ -36,7 +36,7 @@ class SearchPaths(NamedTuple):
     max_sort_rows: int = 32  # many classes: up to here, sort without making buckets
     min_bucket_bits: int = 5
     max_bucket_bits: int = 10
-    bucket_growth: int = 2  # bucket bits are half of this plus the bits of the node's size
+    bucket_growth: int = 4  # bucket bits are half of this plus the bits of the node's size
     max_exact_buckets: int = 4096
-    max_by_row: int = 8192  # up to here, ranks are read from the copy that is laid out by row
-    max_quadratic_sort: int = 160  # above it, radix sort
+    max_by_row: int = 2048  # up to here, ranks are read from the copy that is laid out by row
+    max_quadratic_sort: int = 112  # above it, radix sort
