@@ -7,12 +7,10 @@ Exits with status 1 if an answer differs from scikit-learn's or a speed target i
 
 import argparse
 import sys
-import time
-from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 from sklearn import metrics as sklearn_metrics
+from timing import medians, print_header, print_row
 
 from ginigrove import evaluate, metrics
 
@@ -22,30 +20,6 @@ except ImportError:
     rapidstats = None
 
 TARGET_SPEEDUP = 15
-
-
-class Timing(NamedTuple):
-    seconds: float
-    answer: float
-
-
-def best_of(repeats: int, call: Callable[[], float]) -> Timing:
-    timings = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        answer = call()
-        timings.append(Timing(time.perf_counter() - start, answer))
-    return min(timings)
-
-
-def report(name: str, ours: Timing, peer: str, theirs: Timing, target: float) -> bool:
-    speedup, agree = theirs.seconds / ours.seconds, abs(ours.answer - theirs.answer) < 1e-9
-    verdict = "answers differ" if not agree else "met" if speedup >= target else "missed"
-    print(
-        f"{name:<9}{ours.seconds:8.3f} s   {peer:<17}{theirs.seconds:8.3f} s "
-        f"{speedup:6.1f}x   target {target:g}x: {verdict}"
-    )
-    return verdict == "met"
 
 
 def main() -> int:
@@ -59,31 +33,37 @@ def main() -> int:
     scores = 1 / (1 + np.exp(2.5 - 1.5 * truth - random.normal(size=options.rows)))
     predicted = (scores >= 0.3).astype(np.int64)
 
-    def timed(call: Callable[[], float]) -> Timing:
-        return best_of(options.repeats, call)
-
-    print(f"{options.rows:,} rows, {options.positives:.0%} positive, best of {options.repeats}")
-    f1 = timed(lambda: metrics.f1_score(truth, predicted))
-    auc = timed(lambda: metrics.roc_auc_score(truth, scores))
-    whole = timed(lambda: evaluate(truth, scores=scores).metrics["roc_auc"].value)
-    their_f1 = timed(lambda: sklearn_metrics.f1_score(truth, predicted))
-    their_auc = timed(lambda: sklearn_metrics.roc_auc_score(truth, scores))
+    calls = {
+        "F1": lambda: metrics.f1_score(truth, predicted),
+        "ROC AUC": lambda: metrics.roc_auc_score(truth, scores),
+        "evaluate": lambda: evaluate(truth, scores=scores).metrics["roc_auc"].value,
+        "scikit-learn's F1": lambda: sklearn_metrics.f1_score(truth, predicted),
+        "scikit-learn's AUC": lambda: sklearn_metrics.roc_auc_score(truth, scores),
+    }
     contests = [
-        ("F1", f1, "scikit-learn", their_f1, TARGET_SPEEDUP),
-        ("ROC AUC", auc, "scikit-learn", their_auc, TARGET_SPEEDUP),
-        ("evaluate", whole, "scikit-learn AUC", their_auc, 1),
+        ("F1", "scikit-learn's F1", TARGET_SPEEDUP),
+        ("ROC AUC", "scikit-learn's AUC", TARGET_SPEEDUP),
+        ("evaluate", "scikit-learn's AUC", 1),
     ]
     if rapidstats is None:
         print("rapidstats is not installed, so it is left out.")
     else:
-        rapid_f1 = timed(lambda: rapidstats.confusion_matrix(truth, predicted).fbeta)
-        rapid_auc = timed(lambda: rapidstats.roc_auc(truth, scores))
-        contests += [
-            ("F1", f1, "rapidstats", rapid_f1, 1),
-            ("ROC AUC", auc, "rapidstats", rapid_auc, 1),
-        ]
-    met = [report(*contest) for contest in contests]
-    return 0 if all(met) else 1
+        calls["rapidstats' F1"] = lambda: rapidstats.confusion_matrix(truth, predicted).fbeta
+        calls["rapidstats' AUC"] = lambda: rapidstats.roc_auc(truth, scores)
+        contests += [("F1", "rapidstats' F1", 1), ("ROC AUC", "rapidstats' AUC", 1)]
+    answers = {name: call() for name, call in calls.items()}
+    seconds = medians(calls, options.repeats)
+
+    title = f"{options.rows:,} rows, {options.positives:.0%} positive"
+    print_header(title, ["Work", "seconds", "peer", "times as fast", "target"])
+    verdicts = []
+    for ours, peer, target in contests:
+        speedup, agree = seconds[peer] / seconds[ours], abs(answers[ours] - answers[peer]) < 1e-9
+        verdicts.append("answers differ" if not agree else "met" if speedup >= target else "missed")
+        print_row(
+            [ours, f"{seconds[ours]:.3f}", peer, f"{speedup:.1f}", f"{target}: {verdicts[-1]}"]
+        )
+    return 0 if set(verdicts) == {"met"} else 1
 
 
 if __name__ == "__main__":

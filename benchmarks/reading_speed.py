@@ -7,12 +7,11 @@ import argparse
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 import polars as pl
+from timing import medians
 
 import ginigrove
 from ginigrove.cli import main as run_command
@@ -45,17 +44,8 @@ def write_csv(path: Path, kind: str, megabytes: float) -> Path:
 
 
 def compare_speed(path: Path, repeats: int) -> None:
-    def seconds(work: Callable[[], object]) -> float:
-        start = time.perf_counter()
-        work()
-        return time.perf_counter() - start
-
-    # Taking turns spreads any other load on the machine over both.
-    turns = [
-        (seconds(lambda: pl.read_csv(path)), seconds(lambda: infer_schema(read_table(path))))
-        for _ in range(repeats)
-    ]
-    theirs, ours = np.min(turns, axis=0)
+    reads = {"Polars": lambda: pl.read_csv(path), "ours": lambda: infer_schema(read_table(path))}
+    theirs, ours = medians(reads, repeats).values()
     print(
         f"{path.name:<14} {path.stat().st_size / 1e6:5.0f} MB  Polars {theirs:.2f} s  "
         f"ginigrove {ours:.2f} s  ratio {ours / theirs:.1f}"

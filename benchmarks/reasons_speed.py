@@ -9,14 +9,13 @@ Exits with status 1 if the values differ from shap's or a speed target is missed
 
 import argparse
 import sys
-import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import shap
 from datasets import as_numbers, read_frame
+from timing import medians
 
 from ginigrove import RandomForestClassifier
 from ginigrove.estimators.explaining import Explainer
@@ -25,16 +24,7 @@ from ginigrove.forest.explaining.unbiased import unbiased_importances
 
 TARGET_SPEEDUP = 10
 TOLERANCE = 1e-6
-
-
-def timed(call: Callable[[], Any], repeats: int) -> tuple[float, Any]:
-    """The best time. With two repeats or more, that leaves out compilation."""
-    seconds = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        result = call()
-        seconds.append(time.perf_counter() - start)
-    return min(seconds), result
+REPEATS = 3
 
 
 def main() -> int:
@@ -53,17 +43,23 @@ def main() -> int:
         sample = explainer.out_of_bag_sample(X, y, None, 0)
         return unbiased_importances(explainer.trees, sample, origins, 0, options.threads)
 
-    fitting, _ = timed(lambda: forest.fit(X, y), 3)
-    weighing, _ = timed(weigh_columns, 3)
+    forest.fit(X, y)
+    weigh_columns()  # so that compiling is not timed
+    works = {"fit": lambda: forest.fit(X, y), "importances": weigh_columns}
+    fitting, weighing = medians(works, REPEATS).values()
     print(
         f"{options.table.stem}: {len(y):,} rows, {options.trees} trees, {options.threads} threads"
     )
     print(f"fit {fitting:.3f} s; importances {weighing:.3f} s, {weighing / fitting:.0%} of the fit")
 
     rows, few = X[: options.rows], X[: min(options.rows, options.shap_rows)]
-    ours, (values, base) = timed(lambda: explainer.shapley(rows, np.ones(len(rows), np.int32)), 3)
     peer = shap.TreeExplainer(to_sklearn(forest))
-    theirs, expected = timed(lambda: peer.shap_values(few, check_additivity=False), 1)
+    works = {
+        "ginigrove": lambda: explainer.shapley(rows, np.ones(len(rows), np.int32)),
+        "shap": lambda: peer.shap_values(few, check_additivity=False),
+    }
+    (values, base), expected = (work() for work in works.values())
+    ours, theirs = medians(works, REPEATS).values()
     ours, theirs = ours / len(rows), theirs / len(few)
     difference = np.abs(values[: len(few)] - expected[..., 1]).max()
     remainder = np.abs(values.sum(axis=1) + base - forest.predict_proba(rows)[:, 1]).max()
