@@ -3,6 +3,7 @@
 import importlib.util
 import logging
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -67,9 +68,15 @@ class Ydf:
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> None:
         self.model = self.learner.train({"x": X, "y": y})
+        self.general_engine = False
 
     def predict_proba(self, X: np.ndarray) -> np.ndarray:
-        shares = self.model.predict({"x": X}, num_threads=self.threads)
+        predict = partial(self.model.predict, {"x": X}, num_threads=self.threads)
+        try:
+            shares = predict(use_slow_engine=self.general_engine)
+        except ValueError:  # its fast engines refuse very large trees
+            self.general_engine = True
+            shares = predict(use_slow_engine=True)
         shares = np.column_stack([1 - shares, shares]) if shares.ndim == 1 else shares
         return shares[:, np.argsort(np.array(self.model.label_classes(), int))]
 
