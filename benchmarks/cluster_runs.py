@@ -56,7 +56,7 @@ def flights(folder: Path) -> Iterator[tuple[Path, pl.DataFrame]]:
 
 
 def overhead(folder: Path) -> None:
-    settings = {"target": "target", "tune": False, "trees": 300}
+    settings = {"target": "target", "tune": False, "trees": 500}
     with flights(folder) as (parts, _), workers() as client:
         table = pl.read_parquet(parts)
         ginigrove.cluster.train(parts, client=client, **settings | {"trees": 10})
