@@ -24,6 +24,7 @@ import numpy as np
 import polars as pl
 from datasets import DEFAULT_FOLDER
 from distributed import Client, LocalCluster
+from process_memory import megabytes
 from timing import medians, print_header, print_row
 
 import ginigrove
@@ -111,13 +112,11 @@ def _train_large(folder: Path) -> None:
         note("")
         lost, peaks = (
             len(before.items() - client.run(os.getpid).items()),
-            client.run(_peak_megabytes),
+            [int(peak) for peak in client.run(megabytes).values()],
         )
     size, found = FILES * FILE_ROWS * COLUMNS * 8, model.evaluation
     print(f"{found.rows:,} rows, {size / 1e9} GB as float64, on {WORKERS * WORKER_BYTES / 1e9} GB.")
-    print(
-        f"Workers lost: {lost}. Peak MB: client {_peak_megabytes()}, workers {[*peaks.values()]}."
-    )
+    print(f"Workers lost: {lost}. Peak MB: client {int(megabytes())}, workers {peaks}.")
     print(found.forest, *(notice.message for notice in found.warnings), found.basis, sep="\n")
     print(
         f"Seconds: {sum(stages.values()):.0f};",
@@ -126,11 +125,6 @@ def _train_large(folder: Path) -> None:
     fresh = pl.concat([_labelled_rows(FILES, False), _labelled_rows(FILES + 1, True)])
     tested = ginigrove.evaluate(fresh, model=model, prevalence=1 / FILES).metrics["f1"].value
     print(f"F1: reported {found.metrics['f1'].value:.4f}, on fresh rows {tested:.4f}.")
-
-
-def _peak_megabytes() -> int:
-    status = Path("/proc/self/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 // 10**6
 
 
 def large(_: Path) -> None:

@@ -9,7 +9,6 @@ import argparse
 import multiprocessing
 import os
 import pickle
-import re
 import statistics
 import subprocess
 import sys
@@ -24,6 +23,7 @@ import numpy as np
 import polars as pl
 from datasets import DEFAULT_FOLDER, as_numbers, load_datasets, read_frame, synthetic
 from peers import Ginigrove, ScikitLearn
+from process_memory import megabytes
 from scipy import sparse
 from sklearn.model_selection import train_test_split
 from timing import medians, print_header, print_row
@@ -57,16 +57,12 @@ def options(folder: Path) -> None:
         print_row([data.name, *ratios])
 
 
-def _megabytes(field: str) -> float:
-    return int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) / 1e3
-
-
 def _fit_and_watch(name: str, X: np.ndarray, y: np.ndarray) -> tuple[float, float, float]:
     RIVALS[name](2, THREADS, 0).fit(X[:: len(X) // 500], y[:: len(X) // 500])
     Path("/proc/self/clear_refs").write_text("5")  # forget the peak so far
-    before, start = _megabytes("VmRSS"), time.perf_counter()
+    before, start = megabytes("VmRSS"), time.perf_counter()
     RIVALS[name](TREES, THREADS, 0).fit(X, y)
-    return time.perf_counter() - start, _megabytes("VmHWM") - before, _megabytes("VmHWM")
+    return time.perf_counter() - start, megabytes() - before, megabytes()
 
 
 def fit_in_new_process(name: str, X: np.ndarray, y: np.ndarray) -> tuple[float, float, float]:

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import polars as pl
+from process_memory import megabytes
 from timing import medians
 
 import ginigrove
@@ -60,20 +61,19 @@ def save_model(path: Path) -> Path:
 
 
 def predict(model: str, source: str, output: str) -> None:
-    """Run the command, and print this process's peak memory in kB (Linux only)."""
+    """Run the command, and print this process's peak megabytes (Linux only)."""
     try:
         run_command(["predict", model, source, "-o", output])
     except SystemExit as ended:
         if ended.code:
             raise
-    # Unlike getrusage, this figure does not inherit the parent's peak.
-    print(Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0])
+    print(megabytes())
 
 
 def compare_memory(model: Path, small: Path, large: Path, output: Path) -> None:
     def peak(source: Path) -> float:
         command = [sys.executable, __file__, "--predict", model, source, output]
-        return int(subprocess.check_output(command)) / 1e3
+        return float(subprocess.check_output(command))
 
     # The first run may compile, which would raise its peak and so flatter the growth.
     _, before, after = map(peak, (small, small, large))
