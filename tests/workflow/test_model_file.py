@@ -18,7 +18,7 @@ from ginigrove import InputError
 from ginigrove.workflow.model_file import FORMAT, pack, read_model_file
 from tests.workflow.helpers import customers, quietly, three_classes, train
 
-KEPT = Path(__file__).parent / "format_1"
+KEPT = Path(__file__).parents[1] / "released" / "format_1"
 PAGE = Path(__file__).parents[2] / "docs" / "model-file.md"
 
 
