@@ -16,8 +16,8 @@ from timing import medians
 
 import ginigrove
 from ginigrove.cli import main as run_command
-from ginigrove.tables.inference import infer_schema
-from ginigrove.tables.reading import read_table
+from ginigrove.tables.columns.inference import infer_schema
+from ginigrove.tables.io.reading import read_table
 
 SEED_ROWS = 20_000
 

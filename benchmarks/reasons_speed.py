@@ -19,8 +19,8 @@ from timing import medians
 
 from ginigrove import RandomForestClassifier
 from ginigrove.estimators.explaining import Explainer
-from ginigrove.estimators.sklearn_trees import to_sklearn
-from ginigrove.forest.explaining.unbiased import unbiased_importances
+from ginigrove.export.sklearn_trees import to_sklearn
+from ginigrove.forest.explain.permutation import unbiased_importances
 
 TARGET_SPEEDUP = 10
 TOLERANCE = 1e-6

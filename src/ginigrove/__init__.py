@@ -8,12 +8,12 @@ if TYPE_CHECKING:
     from ginigrove.estimators.forest import RandomForestClassifier
     from ginigrove.estimators.threshold import ThresholdClassifier
     from ginigrove.runtime.errors import InputError
-    from ginigrove.workflow.described import Evaluation
-    from ginigrove.workflow.evaluating import evaluate
-    from ginigrove.workflow.loading import load
-    from ginigrove.workflow.model import Model
-    from ginigrove.workflow.notices import DataWarning
-    from ginigrove.workflow.training import train
+    from ginigrove.workflow.evaluate.evaluating import evaluate
+    from ginigrove.workflow.model.loading import load
+    from ginigrove.workflow.model.model import Model
+    from ginigrove.workflow.results.evaluation import Evaluation
+    from ginigrove.workflow.results.notices import DataWarning
+    from ginigrove.workflow.train.training import train
 
 __version__ = "0.1.0"
 __all__ = [
@@ -32,15 +32,15 @@ __all__ = [
 
 # Numba and scikit-learn take a second or two to import, so each name is fetched on first use.
 _HOMES = {
-    "DataWarning": "workflow.notices",
-    "Evaluation": "workflow.described",
+    "DataWarning": "workflow.results.notices",
+    "Evaluation": "workflow.results.evaluation",
     "InputError": "runtime.errors",
-    "Model": "workflow.model",
+    "Model": "workflow.model.model",
     "RandomForestClassifier": "estimators.forest",
     "ThresholdClassifier": "estimators.threshold",
-    "evaluate": "workflow.evaluating",
-    "load": "workflow.loading",
-    "train": "workflow.training",
+    "evaluate": "workflow.evaluate.evaluating",
+    "load": "workflow.model.loading",
+    "train": "workflow.train.training",
 }
 
 

@@ -18,7 +18,7 @@ import ginigrove
 from ginigrove import InputError, cluster
 from ginigrove.cluster import connection, evaluating
 from ginigrove.runtime.progress import listening
-from ginigrove.workflow.model import model_bytes
+from ginigrove.workflow.model.model import model_bytes
 from tests.cluster.helpers import graded, payments, save_parts, workers
 
 pytestmark = pytest.mark.filterwarnings("ignore::ginigrove.DataWarning")

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from ginigrove.estimators import onnx_builder
 from ginigrove.estimators.forest import RandomForestClassifier
-from ginigrove.estimators.onnx_graph import ClassChoice, Cut, build_onnx
-from ginigrove.metrics.calibration import Calibration, ClassCalibration
+from ginigrove.evaluation.calibration import Calibration, ClassCalibration
+from ginigrove.export import onnx_builder
+from ginigrove.export.onnx_graph import ClassChoice, Threshold, build_onnx
 from ginigrove.runtime.errors import InputError
 
 onnx = pytest.importorskip("onnx")
@@ -50,7 +50,7 @@ def test_a_cut_with_missing_values_and_categories(given, kind, categories, leaf_
     new[:8, 4] = [np.nan, -1, -0.5, 150, 2.5, 1e30, 149, 0]
     new[:2, 0], new[2:4, 1] = [3e38, -3e38], [4, -1]
     scores = forest.predict_proba(new)[:, 0]
-    cut = Cut(0, STEEP, 0.45)
+    cut = Threshold(0, STEEP, 0.45)
     prediction, probability = run(build_onnx(forest, cut, None, {}, kind), new.astype(kind))
     np.testing.assert_allclose(probability, STEEP.apply(scores), rtol=0, atol=1e-9)
     np.testing.assert_array_equal(prediction == 0, scores >= 0.45)
@@ -78,13 +78,13 @@ def test_trees_without_a_split_and_tiny_batches(rows):
     X = np.zeros((4, 2), np.float32)
     forest = RandomForestClassifier(2, bootstrap=False, categorical_features=[0])
     forest.fit(X, [False, True, True, True])
-    prediction, probability = run(build_onnx(forest, Cut(1, STEEP, 0.5), None, {}), X[:rows])
+    prediction, probability = run(build_onnx(forest, Threshold(1, STEEP, 0.5), None, {}), X[:rows])
     assert prediction.dtype == bool and prediction.tolist() == [True] * rows
     np.testing.assert_allclose(probability, STEEP.apply([0.75] * rows))
 
 
 def test_what_cannot_be_exported_is_refused(monkeypatch):
-    cut, forest = Cut(1, STEEP, 0.5), RandomForestClassifier(3, random_state=0)
+    cut, forest = Threshold(1, STEEP, 0.5), RandomForestClassifier(3, random_state=0)
     with pytest.raises(InputError, match="'key'"):
         build_onnx(forest.fit(pd.DataFrame({"key": [2**60, 2**60 + 1]}), [0, 1]), cut, None, {})
     forest.fit(*make_table())

@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 from sklearn import ensemble, tree
 
-from ginigrove.estimators import sklearn_trees
 from ginigrove.estimators.forest import RandomForestClassifier
-from ginigrove.forest.prediction import find_leaves
+from ginigrove.export import sklearn_trees
+from ginigrove.forest.predict.traversal import find_leaves
 
 pytestmark = pytest.mark.filterwarnings("ignore:The trees learned where")
 

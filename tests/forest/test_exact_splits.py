@@ -8,9 +8,9 @@ from scipy import sparse
 
 from ginigrove import RandomForestClassifier
 from ginigrove.estimators import forest as forest_module
-from ginigrove.forest import ranking
-from ginigrove.forest.settings import SearchPaths
-from ginigrove.forest.training import grow_forest
+from ginigrove.forest.grow.grower import grow_forest
+from ginigrove.forest.split import ranking
+from ginigrove.forest.split.settings import SearchPaths
 from tests.forest.twin import Twin
 
 NEVER = 10**9

@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from ginigrove import RandomForestClassifier
-from ginigrove.forest import prediction, routes
+from ginigrove.forest.predict import layout as routes
+from ginigrove.forest.predict import traversal as prediction
 
 
 def plain_shares(forest, cells):

@@ -9,8 +9,8 @@ from scipy.integrate import simpson
 
 from ginigrove import RandomForestClassifier
 from ginigrove.estimators.explaining import Explainer
-from ginigrove.estimators.sklearn_trees import to_sklearn
-from ginigrove.forest.explaining import shapley
+from ginigrove.export.sklearn_trees import to_sklearn
+from ginigrove.forest.explain import shapley
 
 
 def one_tree():

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from ginigrove import RandomForestClassifier
-from ginigrove.forest.prediction import predict_probabilities
+from ginigrove.forest.predict.traversal import predict_probabilities
 from ginigrove.forest.storage import trees_from_arrays, trees_to_arrays
 
 

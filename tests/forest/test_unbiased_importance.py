@@ -6,12 +6,12 @@ import pytest
 from ginigrove import RandomForestClassifier
 from ginigrove.estimators import explaining
 from ginigrove.estimators.explaining import Explainer
-from ginigrove.forest.explaining.descent import class_shares, detours
-from ginigrove.forest.explaining.routes import rank_table, read_cells
-from ginigrove.forest.explaining.sample import class_quota
-from ginigrove.forest.explaining.unbiased import unbiased_importances
+from ginigrove.forest.explain.cells import rank_table, read_cells
+from ginigrove.forest.explain.descent import class_shares, detours
+from ginigrove.forest.explain.permutation import unbiased_importances
+from ginigrove.forest.explain.sample import class_quota
 from ginigrove.forest.matrix import Matrix
-from ginigrove.forest.prediction import find_leaves, predict_probabilities
+from ginigrove.forest.predict.traversal import find_leaves, predict_probabilities
 
 
 def importances(forest, X, y, groups=None, origins=None, threads=1):

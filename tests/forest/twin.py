@@ -3,8 +3,8 @@
 import numpy as np
 
 from ginigrove.estimators.parameters import resolve_settings
-from ginigrove.forest.bagging import draw_bag
-from ginigrove.forest.levels import SMOOTHING_ROWS
+from ginigrove.forest.grow.bagging import draw_bag
+from ginigrove.forest.grow.levels import SMOOTHING_ROWS
 from ginigrove.runtime.random import new_stream
 
 TOLERANCE = 1e-9

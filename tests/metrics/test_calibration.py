@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 from scipy.special import expit, softmax
 
-from ginigrove.metrics.calibration import (
+from ginigrove.evaluation.calibration import (
     Calibration,
     ClassCalibration,
     fit_calibration,
     fit_class_calibration,
 )
-from ginigrove.metrics.search import choose_threshold
+from ginigrove.evaluation.thresholds import choose_threshold
 from ginigrove.runtime.errors import InputError
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -10,10 +10,10 @@ import pandas as pd
 import pytest
 
 from ginigrove import metrics
-from ginigrove.metrics.comparison import compare_arrays
-from ginigrove.metrics.evaluation import evaluate_arrays
+from ginigrove.evaluation.arrays import evaluate_arrays
+from ginigrove.evaluation.comparison import compare_arrays
+from ginigrove.evaluation.results import Performance
 from ginigrove.metrics.labels import choose_positive
-from ginigrove.metrics.results import Evaluation
 from ginigrove.runtime.errors import InputError, Notice
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -56,7 +56,7 @@ def test_tiny_and_degenerate_inputs_stay_sound(goal):
         prevalence = 0.01 if rows > 4 and 0 < truth.mean() < 1 else None
         options = {"goal": goal, "groups": groups, "prevalence": prevalence}
         result = evaluate_arrays(truth, scores=scores, **options)
-        assert Evaluation.from_dict(stored(result)) == result
+        assert Performance.from_dict(stored(result)) == result
         assert result.confusion == metrics.ConfusionMatrix.from_labels(
             truth, scores >= result.threshold
         )
@@ -74,7 +74,7 @@ def test_the_workflows_fields_survive_storage():
         importance=({"column": "age", "gini": np.float32(0.5), "permutation": math.nan},),
         warnings=(Notice("identifier", "Ignored.", column="id", count=3),),
     )
-    loaded = Evaluation.from_dict(stored(result) | {"added_later": 1})
+    loaded = Performance.from_dict(stored(result) | {"added_later": 1})
     assert loaded == result
     assert loaded.warnings == result.warnings
     assert (loaded.positive, loaded.threshold, loaded.confusion) == (None, None, None)
@@ -105,7 +105,7 @@ def test_the_workflows_fields_survive_storage():
 def test_malformed_storage_is_refused(damage):
     data = stored(evaluate_arrays(TRUTH, scores=SCORES, positive="fraud"))
     with pytest.raises(InputError, match="malformed"):
-        Evaluation.from_dict(data | damage)
+        Performance.from_dict(data | damage)
 
 
 def test_the_seed_alone_decides_the_intervals():

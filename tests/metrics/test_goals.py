@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from scipy.stats import binomtest
 
+from ginigrove.evaluation.costs import cost_matrix, decide_classes
+from ginigrove.evaluation.goals import parse_goal
+from ginigrove.evaluation.thresholds import choose_threshold
 from ginigrove.metrics import ConfusionMatrix
-from ginigrove.metrics.costs import cost_matrix, decide_classes
-from ginigrove.metrics.goals import parse_goal
-from ginigrove.metrics.search import choose_threshold
 from ginigrove.runtime.errors import InputError
 
 MERITS = {

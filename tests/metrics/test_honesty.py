@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy.special import ndtr
 
+from ginigrove.evaluation.arrays import evaluate_arrays
+from ginigrove.evaluation.comparison import compare_arrays
+from ginigrove.evaluation.thresholds import choose_threshold
 from ginigrove.metrics import ConfusionMatrix, average_precision_score
-from ginigrove.metrics.comparison import compare_arrays
-from ginigrove.metrics.evaluation import evaluate_arrays
-from ginigrove.metrics.search import choose_threshold
 
 RATE = 0.1
 

@@ -7,9 +7,9 @@ import pytest
 from pytest import approx
 
 from ginigrove import metrics
+from ginigrove.evaluation.arrays import evaluate_arrays
+from ginigrove.evaluation.intervals import Z
 from ginigrove.metrics import ConfusionMatrix, gini_decrease, gini_impurity
-from ginigrove.metrics.evaluation import evaluate_arrays
-from ginigrove.metrics.intervals import Z
 
 
 def test_accuracy():

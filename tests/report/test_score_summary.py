@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import precision_recall_curve
 
-from ginigrove.workflow.score_summary import summarise_classes, summarise_cut
+from ginigrove.workflow.results.score_summary import summarise_classes, summarise_cut
 
 
 def scored(kind, rows, seed):

@@ -6,13 +6,13 @@ from typing import Any, NamedTuple
 import polars as pl
 
 from ginigrove.runtime.errors import Notice
-from ginigrove.tables.encoder import Encoder
-from ginigrove.tables.guards import data_notices
-from ginigrove.tables.inference import TypedTable, infer_schema
-from ginigrove.tables.labels import Labels, read_target
+from ginigrove.tables.checks.guards import data_notices
+from ginigrove.tables.columns.encoder import Encoder
+from ginigrove.tables.columns.inference import TypedTable, infer_schema
+from ginigrove.tables.columns.labels import Labels, read_target
+from ginigrove.tables.columns.schema import Schema
+from ginigrove.tables.io.reading import read_batches, read_table
 from ginigrove.tables.options import ReadOptions
-from ginigrove.tables.reading import read_batches, read_table
-from ginigrove.tables.schema import Schema
 
 
 class Trained(NamedTuple):

@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from ginigrove.tables.guards import few_positives
+from ginigrove.tables.checks.guards import few_positives
 from tests.tables.helpers import codes, train
 
 SHARED = Path(__file__).parents[3] / "shared" / "data"

@@ -4,9 +4,10 @@ import polars as pl
 import pytest
 
 from ginigrove.runtime.errors import InputError
-from ginigrove.tables.labels import match_label, read_labels, read_target
-from ginigrove.tables.reading import read_table, table_of
-from ginigrove.tables.roles import read_groups, read_scores, read_times
+from ginigrove.runtime.spelling import match_label
+from ginigrove.tables.columns.labels import read_labels, read_target
+from ginigrove.tables.columns.roles import read_groups, read_scores, read_times
+from ginigrove.tables.io.reading import read_table, table_of
 from tests.tables.helpers import codes, save, train
 
 

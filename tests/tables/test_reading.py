@@ -14,9 +14,9 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from ginigrove.runtime.errors import InputError
+from ginigrove.tables.io.reading import read_batches, read_table
 from ginigrove.tables.limits import MAX_COLUMNS, MAX_FIELD_CHARACTERS
 from ginigrove.tables.options import ReadOptions
-from ginigrove.tables.reading import read_batches, read_table
 from tests.tables.helpers import apply, codes, save, train
 
 ROWS = range(24)

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from ginigrove.runtime.errors import InputError
-from ginigrove.tables.schema import Schema
+from ginigrove.tables.columns.schema import Schema
 from tests.tables.helpers import apply, codes, save, train, typed_column
 
 

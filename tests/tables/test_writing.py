@@ -5,9 +5,9 @@ import polars as pl
 import pytest
 
 from ginigrove.runtime.errors import InputError
-from ginigrove.tables.frames import frame_like
-from ginigrove.tables.reading import read_batches, read_table
-from ginigrove.tables.writing import with_added, write_rows
+from ginigrove.tables.io.frames import frame_like
+from ginigrove.tables.io.reading import read_batches, read_table
+from ginigrove.tables.io.writing import with_added, write_rows
 from tests.tables.helpers import save
 
 

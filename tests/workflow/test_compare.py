@@ -14,10 +14,11 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from ginigrove.cli import main
-from ginigrove.cli.contest import contest_lines
-from ginigrove.workflow import baselines, compare
-from ginigrove.workflow.baselines import Fitted, Sample
-from ginigrove.workflow.options import TrainOptions
+from ginigrove.cli.output.learners import contest_lines
+from ginigrove.workflow.compare import baselines
+from ginigrove.workflow.compare import learners as compare
+from ginigrove.workflow.compare.baselines import Fitted, Sample
+from ginigrove.workflow.inputs.options import TrainOptions
 
 FITS = [
     baselines.fit_logistic,

@@ -11,18 +11,18 @@ from rich.cells import cell_len
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
 import ginigrove
-from ginigrove.cli.tree import tree_lines
+from ginigrove.cli.output.tree import tree_lines
 from ginigrove.estimators.explaining import Explainer
-from ginigrove.metrics.records import from_json, to_json
 from ginigrove.runtime.errors import InputError
-from ginigrove.tables.encoder import Encoder
+from ginigrove.runtime.records import from_json, to_json
+from ginigrove.tables.columns.encoder import Encoder
+from ginigrove.tables.io.reading import read_table
 from ginigrove.tables.options import ReadOptions
-from ginigrove.tables.reading import read_table
-from ginigrove.workflow.insight import Insight, study_forest
-from ginigrove.workflow.options import TrainOptions
-from ginigrove.workflow.reasons import explanation, reason_columns
-from ginigrove.workflow.rows import read_training_rows
-from ginigrove.workflow.tree_view import view_tree
+from ginigrove.workflow.explain.diagnostics import Diagnostics, study_forest
+from ginigrove.workflow.explain.reasons import explanation, reason_columns
+from ginigrove.workflow.explain.tree_view import view_tree
+from ginigrove.workflow.inputs.options import TrainOptions
+from ginigrove.workflow.inputs.rows import read_training_rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::ginigrove.DataWarning")
 
@@ -113,10 +113,10 @@ def test_insight_survives_json_and_refuses_ragged_lists(grades):
     insight = grades[3]
     np.testing.assert_allclose(np.sum(insight.dependence[0].probabilities, axis=0), 1)
     stored = json.loads(json.dumps(to_json(insight), allow_nan=False))
-    assert from_json(Insight, stored, "insight") == insight
+    assert from_json(Diagnostics, stored, "insight") == insight
     stored["dependence"][0]["labels"].pop()
     with pytest.raises(InputError, match="different lengths"):
-        from_json(Insight, stored, "insight")
+        from_json(Diagnostics, stored, "insight")
 
 
 def test_threads_change_nothing(churn):

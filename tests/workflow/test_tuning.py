@@ -7,8 +7,8 @@ from sklearn.metrics import brier_score_loss
 import ginigrove
 from ginigrove import RandomForestClassifier
 from ginigrove.estimators.growth import Growth
-from ginigrove.workflow import tuning
-from ginigrove.workflow.model import model_bytes
+from ginigrove.workflow.model.model import model_bytes
+from ginigrove.workflow.train import tuning
 
 pytestmark = pytest.mark.filterwarnings("ignore::ginigrove.DataWarning")
 

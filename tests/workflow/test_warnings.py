@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 import ginigrove
-from ginigrove.workflow.overlap import row_digests
+from ginigrove.tables.checks.overlap import row_digests
 from tests.workflow.helpers import codes, customers, quietly, three_classes, train
 
 ROWS, NEW = customers(), customers(seed=1)

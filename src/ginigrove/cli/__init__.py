@@ -9,8 +9,8 @@ from typing import Annotated, Any
 import typer
 
 import ginigrove
-from ginigrove.cli import compare, decide, demo, evaluate, export, predict, show, train
-from ginigrove.cli.terminal import prepare_streams, tell
+from ginigrove.cli.commands import compare, decide, demo, evaluate, export, predict, show, train
+from ginigrove.cli.output.terminal import prepare_streams, tell
 from ginigrove.runtime.errors import InputError
 
 _BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141

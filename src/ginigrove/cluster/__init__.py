@@ -9,12 +9,12 @@ from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
 from ginigrove.runtime.files import PathLike
-from ginigrove.workflow.notices import warn_caller
-from ginigrove.workflow.options import DEFAULT_CONFIDENCE, TrainOptions, read_options
-from ginigrove.workflow.question import Question
+from ginigrove.workflow.evaluate.request import EvaluationRequest
+from ginigrove.workflow.inputs.options import DEFAULT_CONFIDENCE, TrainOptions, read_options
+from ginigrove.workflow.results.notices import warn_caller
 
 if TYPE_CHECKING:
-    from ginigrove.workflow.model import Model
+    from ginigrove.workflow.model.model import Model
 
 __all__ = ["evaluate", "predict", "train"]
 
@@ -82,9 +82,11 @@ def evaluate(
 ) -> Any:
     """As `ginigrove.evaluate` on a table. A large one is judged by merging counts."""
     from ginigrove.cluster.evaluating import answer_on_cluster
-    from ginigrove.workflow.evaluating import warnings_of
+    from ginigrove.workflow.evaluate.evaluating import warnings_of
 
-    asked = Question(data, scores, predicted, None, positive, goal, threshold, group, target)
+    asked = EvaluationRequest(
+        data, scores, predicted, None, positive, goal, threshold, group, target
+    )
     result = answer_on_cluster(asked, model, seed, confidence, prevalence, reading, client)
     warn_caller(warnings_of(result))
     return result

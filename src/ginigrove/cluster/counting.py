@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ginigrove.cluster.connection import Cluster
-from ginigrove.workflow.judging import ScoredRows
+from ginigrove.workflow.model.decision import ScoredRows
 
 _QUANTILES = 4_096
 Floats = NDArray[np.float64]

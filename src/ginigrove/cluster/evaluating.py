@@ -15,27 +15,31 @@ from ginigrove.cluster.held_out import MOST_CLASS_SCORES
 from ginigrove.cluster.partitions import Partition, find_parts
 from ginigrove.cluster.predicting import for_workers
 from ginigrove.cluster.survey import Labelling, Survey, survey
-from ginigrove.metrics.costs import cost_matrix, decide_classes
-from ginigrove.metrics.evaluation import evaluate_arrays
+from ginigrove.evaluation.arrays import evaluate_arrays
+from ginigrove.evaluation.costs import cost_matrix, decide_classes
 from ginigrove.metrics.inputs import check_probabilities
 from ginigrove.metrics.labels import choose_positive, encode, sorted_labels
 from ginigrove.runtime.errors import InputError
-from ginigrove.runtime.files import PathLike
-from ginigrove.tables.encoder import Encoder, merged_notices
-from ginigrove.tables.labels import Label, read_labels
+from ginigrove.runtime.files import PathLike, input_paths
+from ginigrove.tables.columns.encoder import Encoder, merged_notices
+from ginigrove.tables.columns.labels import Label, read_labels
 from ginigrove.tables.table import Table, numbered
 from ginigrove.tables.text import as_text
-from ginigrove.workflow.backing import Backing, JudgedRows
-from ginigrove.workflow.described import Comparison, Evaluation
-from ginigrove.workflow.evaluating import answer, check_question, describe_evaluation, read_question
-from ginigrove.workflow.judging import labels_of
-from ginigrove.workflow.loading import as_model
-from ginigrove.workflow.model import Model
-from ginigrove.workflow.options import read_options
-from ginigrove.workflow.outputs import input_paths
-from ginigrove.workflow.predictor import Predictor
-from ginigrove.workflow.question import Question
-from ginigrove.workflow.table_question import complete_scores, refuse_gaps
+from ginigrove.workflow.evaluate.evaluating import (
+    answer,
+    check_question,
+    describe_evaluation,
+    read_question,
+)
+from ginigrove.workflow.evaluate.from_table import complete_scores, refuse_gaps
+from ginigrove.workflow.evaluate.request import EvaluationRequest
+from ginigrove.workflow.inputs.options import read_options
+from ginigrove.workflow.model.decision import labels_of
+from ginigrove.workflow.model.loading import as_model
+from ginigrove.workflow.model.model import Model
+from ginigrove.workflow.predict.predictor import Predictor
+from ginigrove.workflow.results.evaluation import Comparison, Evaluation
+from ginigrove.workflow.results.report_data import LabelledScores, ReportData
 
 MOST_POOLED_CELLS = 5_000_000
 _PROBED_ROWS = 20_000
@@ -67,7 +71,7 @@ class _Scored:
 
 
 def answer_on_cluster(
-    asked: Question,
+    asked: EvaluationRequest,
     saved: Model | PathLike | None,
     seed: int,
     confidence: float | None,
@@ -95,18 +99,20 @@ def answer_on_cluster(
                 "too many. Judge one score without groups, or leave --cluster out."
             )
         shared = {"seed": seed, "confidence": confidence, "prevalence": prevalence}
-        return _by_counts(cluster, found, probe, asked, read, model, shared, Backing(inputs=inputs))
+        return _by_counts(
+            cluster, found, probe, asked, read, model, shared, ReportData(inputs=inputs)
+        )
 
 
 def _by_counts(
     cluster: Cluster,
     found: Survey,
     probe: Table,
-    asked: Question,
-    read: Question,
+    asked: EvaluationRequest,
+    read: EvaluationRequest,
     model: Model | None,
     shared: dict[str, Any],
-    backing: Backing,
+    backing: ReportData,
 ) -> Evaluation:
     """`read` is the question as the `probe`, a sample of the rows, answers it."""
     classes = sorted_labels([*(read.classes or ()), *encode(read.truth).labels], "The classes")
@@ -126,7 +132,7 @@ def _by_counts(
             labels_of(classes, rows.codes), scores=rows.scores, repeats=rows.repeats,
             threshold=read.threshold, **shared,
         )  # fmt: skip
-        judged = JudgedRows(rows.codes == task.positive, rows.scores, None, rows.repeats)
+        judged = LabelledScores(rows.codes == task.positive, rows.scores, None, rows.repeats)
         can_decide = model is not None and model.positive is not None
         backing = replace(backing, rows=judged, score_name=name, can_decide=can_decide)
     else:
@@ -142,8 +148,8 @@ def _by_counts(
 
 def _task(
     found: Survey,
-    asked: Question,
-    read: Question,
+    asked: EvaluationRequest,
+    read: EvaluationRequest,
     model: Model | None,
     classes: list[Label],
     seed: int,

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from typing import Any
 
 from ginigrove.cluster.connection import Cluster
-from ginigrove.forest.settings import Settings
-from ginigrove.forest.training import TrainingSet, grow_forest
-from ginigrove.forest.trees import Joiner, Trees
+from ginigrove.forest.grow.grower import TrainingSet, grow_forest
+from ginigrove.forest.split.settings import Settings
+from ginigrove.forest.trees import TreeJoiner, Trees
 from ginigrove.runtime.progress import report_progress
 
 _TASKS_A_THREAD = 5  # fewer leave threads idle at the end; more cost the scheduler's time
@@ -27,7 +27,7 @@ class RemoteGrower:
             self._table, self._shared = data, self._cluster.share(data)
         threads = sum(self._cluster.threads.values())
         futures = submit_trees(self._cluster, self._shared, settings, seeds, threads)
-        joiner, done = Joiner(len(futures)), 0
+        joiner, done = TreeJoiner(len(futures)), 0
         for trees in self._cluster.results(futures):
             joiner.add(trees)
             done += trees.n_trees

@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from ginigrove.cluster.connection import Cluster
 from ginigrove.cluster.partitions import Partition, Parts
 from ginigrove.cluster.samples import Bags, KeyedRows, Plan, cells_of
-from ginigrove.forest.explaining.sample import OutOfBagSample, class_quota
-from ginigrove.forest.prediction import Router
+from ginigrove.forest.explain.sample import OutOfBagSample, class_quota
+from ginigrove.forest.predict.traversal import TreePredictor
 from ginigrove.runtime.errors import Notice
-from ginigrove.tables.encoder import Encoder, merged_notices
+from ginigrove.tables.columns.encoder import Encoder, merged_notices
 
 MOST_CLASS_SCORES = 4_000_000
 _STUDIED_ROWS, _STUDIED_CELLS = 50_000, 3_000_000
@@ -40,7 +40,7 @@ class _Scored:
 @dataclass(frozen=True)
 class _Task:
     plan: Plan
-    router: Router
+    router: TreePredictor
     positive: int | None
     uniform_rate: float
     studied_rates: NDArray[np.float64]
@@ -59,7 +59,7 @@ def score_held_out(
     cluster: Cluster,
     parts: Parts,
     plan: Plan,
-    router: Router,
+    router: TreePredictor,
     bags: Sequence[Bags],
     positive: int | None,
 ) -> HeldOut:

@@ -13,10 +13,10 @@ import polars as pl
 
 from ginigrove.cluster.connection import Cluster
 from ginigrove.runtime.errors import InputError, Notice
+from ginigrove.runtime.text import counted, printable, quote_some
+from ginigrove.tables.io.reading import read_batches
 from ginigrove.tables.options import ReadOptions
-from ginigrove.tables.reading import read_batches
 from ginigrove.tables.table import Table
-from ginigrove.tables.text import counted, printable, quote_some
 
 _SUFFIXES = (".parquet", ".pq", ".csv", ".tsv", ".csv.gz", ".tsv.gz")
 _BATCH_BYTES, _HEAD_BYTES = 4 << 20, 1 << 16

@@ -16,17 +16,16 @@ import polars as pl
 from ginigrove.cluster.connection import Cluster, connected
 from ginigrove.cluster.partitions import Partition, Parts, find_parts
 from ginigrove.runtime.errors import InputError, Notice
-from ginigrove.runtime.files import PathLike
-from ginigrove.tables.encoder import Encoder, merged_notices
-from ginigrove.tables.frames import frame_like, pandas_frame
+from ginigrove.runtime.files import PathLike, input_paths, output_path
+from ginigrove.tables.columns.encoder import Encoder, merged_notices
+from ginigrove.tables.io.frames import frame_like, pandas_frame
+from ginigrove.tables.io.writing import check_format, with_added, write_rows
 from ginigrove.tables.options import ReadOptions
 from ginigrove.tables.table import Table
-from ginigrove.tables.writing import check_format, with_added, write_rows
-from ginigrove.workflow.loading import as_model
-from ginigrove.workflow.model import Model
-from ginigrove.workflow.outputs import input_paths, output_path
-from ginigrove.workflow.predictor import Predictor
-from ginigrove.workflow.reasons import added_columns
+from ginigrove.workflow.explain.reasons import added_columns
+from ginigrove.workflow.model.loading import as_model
+from ginigrove.workflow.model.model import Model
+from ginigrove.workflow.predict.predictor import Predictor
 
 
 @dataclass(frozen=True)

@@ -19,14 +19,14 @@ from ginigrove.cluster.growing import submit_trees
 from ginigrove.cluster.partitions import Partition, Parts
 from ginigrove.cluster.survey import Labelling
 from ginigrove.estimators.sampling import Sampling
-from ginigrove.forest.bagging import Scheme, plan_bags
+from ginigrove.forest.grow.bagging import Scheme, plan_bags
+from ginigrove.forest.grow.grower import TrainingSet, rank_matrix
 from ginigrove.forest.matrix import Matrix
-from ginigrove.forest.settings import Settings
-from ginigrove.forest.training import TrainingSet, rank_matrix
-from ginigrove.forest.trees import Joiner, Trees
+from ginigrove.forest.split.settings import Settings
+from ginigrove.forest.trees import TreeJoiner, Trees
 from ginigrove.runtime.progress import report_progress
-from ginigrove.tables.encoder import Encoder
-from ginigrove.tables.schema import Schema
+from ginigrove.tables.columns.encoder import Encoder
+from ginigrove.tables.columns.schema import Schema
 from ginigrove.tables.table import Table
 
 _MOST_RATE_TO_DRAW_TWICE = 0.7
@@ -90,7 +90,7 @@ def grow_on_samples(
     """The forest and, for each partition, which trees saw which of its rows."""
     client, shared, workers = cluster.client, cluster.share(plan), list(cluster.threads)
     n_trees, batches = sum(map(len, plan.seeds)), range(len(plan.seeds))
-    joiner, done, bags = Joiner(len(batches)), 0, list[Bags]()
+    joiner, done, bags = TreeJoiner(len(batches)), 0, list[Bags]()
     # One pass over the table feeds a sample to each worker, which is as many as there is room for.
     for start in batches[:: len(workers)]:
         report_progress("Growing trees", done, n_trees)

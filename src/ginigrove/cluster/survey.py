@@ -13,15 +13,16 @@ from numpy.typing import NDArray
 from ginigrove.cluster.connection import Cluster
 from ginigrove.cluster.partitions import Partition, Parts
 from ginigrove.runtime.errors import InputError, Notice
-from ginigrove.tables.drift import PROFILE_ROWS, profile_of
-from ginigrove.tables.encoder import Encoder
-from ginigrove.tables.labels import Label, read_labels
-from ginigrove.tables.levels import code_spellings, merge_spellings
+from ginigrove.runtime.text import counted, quote
+from ginigrove.tables.columns.drift import PROFILE_ROWS, profile_of
+from ginigrove.tables.columns.encoder import Encoder
+from ginigrove.tables.columns.labels import Label, read_labels
+from ginigrove.tables.columns.levels import code_spellings, merge_spellings
+from ginigrove.tables.columns.schema import Schema
 from ginigrove.tables.limits import MAX_CLASSES
-from ginigrove.tables.schema import Schema
 from ginigrove.tables.table import Table, joined_tables, numbered
-from ginigrove.tables.text import as_text, counted, quote
-from ginigrove.workflow.tuning import class_rates
+from ginigrove.tables.text import as_text
+from ginigrove.workflow.train.tuning import class_rates
 
 MOST_LEVELS = 50_000
 _POSITION_BITS = 40

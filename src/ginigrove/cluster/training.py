@@ -16,23 +16,23 @@ from ginigrove.cluster.samples import Plan, grow_on_samples
 from ginigrove.cluster.survey import Labelling, Survey, survey, with_every_level
 from ginigrove.estimators.parameters import resolve_settings
 from ginigrove.estimators.state import forest_with_trees
-from ginigrove.forest.bagging import Scheme
-from ginigrove.forest.prediction import Router
-from ginigrove.metrics.calibration import fit_calibration, fit_class_calibration
+from ginigrove.evaluation.calibration import fit_calibration, fit_class_calibration
+from ginigrove.evaluation.calibrator import Calibrator
+from ginigrove.forest.grow.bagging import Scheme
+from ginigrove.forest.predict.traversal import TreePredictor
 from ginigrove.metrics.labels import choose_positive
 from ginigrove.runtime.errors import InputError, Notice
-from ginigrove.tables.encoder import Encoder
-from ginigrove.tables.text import counted
-from ginigrove.workflow.fitting import choose_recipe
-from ginigrove.workflow.insight import study_forest
-from ginigrove.workflow.judging import ScoredRows
-from ginigrove.workflow.model import Model
-from ginigrove.workflow.options import UNTUNED_TREES, TrainOptions, check_whole
-from ginigrove.workflow.outputs import input_paths
-from ginigrove.workflow.rows import TrainingRows, read_test_rows, training_rows
-from ginigrove.workflow.scale import Scale
-from ginigrove.workflow.training import Fitted, assemble_model, fit_model
-from ginigrove.workflow.tuning import class_rates, new_forest
+from ginigrove.runtime.files import input_paths
+from ginigrove.runtime.text import counted
+from ginigrove.tables.columns.encoder import Encoder
+from ginigrove.workflow.explain.diagnostics import study_forest
+from ginigrove.workflow.inputs.options import UNTUNED_TREES, TrainOptions, check_whole
+from ginigrove.workflow.inputs.rows import TrainingRows, read_test_rows, training_rows
+from ginigrove.workflow.model.decision import ScoredRows
+from ginigrove.workflow.model.model import Model
+from ginigrove.workflow.train.fitting import choose_recipe
+from ginigrove.workflow.train.training import Fitted, assemble_model, fit_model
+from ginigrove.workflow.train.tuning import class_rates, new_forest
 
 _FEWEST_SAMPLE_ROWS = 100
 _POOLED_ROWS, _POOLED_CELLS = 100_000, 2_000_000
@@ -99,7 +99,7 @@ def _fit_on_samples(
     blank = new_forest(options, shape).set_params(n_estimators=n_trees)
     settings = resolve_settings(blank, size, rows.features.width)
     trees, bags = grow_on_samples(cluster, found.parts, plan, settings)
-    router = Router(trees, len(rows.classes))
+    router = TreePredictor(trees, len(rows.classes))
     held_out = score_held_out(cluster, found.parts, plan, router, bags, rows.positive)
 
     levels = {column.name: column.levels for column in rows.schema.used if column.levels}
@@ -130,14 +130,14 @@ def _plan(rows: TrainingRows, labelling: Labelling, options: TrainOptions, size:
 
 def _validate(
     cluster: Cluster, held_out: HeldOut, positive: int | None, total: int
-) -> tuple[Scale, ScoredRows, str]:
+) -> tuple[Calibrator, ScoredRows, str]:
     """Calibrating on rows at their true shares undoes the favour that samples show rare classes."""
     of_classes = None
     if held_out.studied.n_classes > 2:
         of_classes = fit_class_calibration(held_out.codes, held_out.class_scores)
     how = "each scored by trees that never saw it"
     if positive is None:
-        scale = Scale(None, None, of_classes)
+        scale = Calibrator(None, None, of_classes)
         rows = ScoredRows(held_out.codes, scale.deciding(held_out.class_scores), None)
         some = f"{len(rows.codes):,} rows drawn at random from " * (len(rows.codes) < total)
         return scale, rows, f"{some}the {total:,} training rows, {how}"
@@ -147,4 +147,4 @@ def _validate(
     basis = (
         f"{f'{scored:,} of ' * (scored < total)}{counted(total, 'training row')}, {how}. {words}"
     )
-    return Scale(positive, calibration, of_classes), rows, basis
+    return Calibrator(positive, calibration, of_classes), rows, basis

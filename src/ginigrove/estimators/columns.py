@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 
 @dataclass(frozen=True)
-class Coded:
+class Factorized:
     """A column as its distinct values and each row's index into them, where -1 is missing."""
 
     values: list[Any]
@@ -22,7 +22,7 @@ class Coded:
 
 # Whole numbers stay whole, with a mask for missing cells, since float64 may not hold them.
 Numbers = np.ma.MaskedArray[Any, Any] | NDArray[Any]
-Column = Coded | Numbers
+Column = Factorized | Numbers
 
 _PLAIN_POLARS_TYPES = {"Float32", "Float64", "Int8", "Int16", "Int32", "Int64", "UInt8", "UInt32"}
 
@@ -69,7 +69,7 @@ def _polars_column(series: Any) -> Column:
 
     if series.dtype == pl.Enum:
         codes = series.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
-        return Coded(series.dtype.categories.to_list(), codes, is_text=True)
+        return Factorized(series.dtype.categories.to_list(), codes, is_text=True)
     if series.dtype in (pl.String, pl.Categorical):
         text = series.cast(pl.String)
         return _polars_column(text.cast(pl.Enum(text.drop_nulls().unique())))
@@ -96,7 +96,7 @@ def _pandas_column(series: Any) -> Column:
         return _moments(series.to_numpy(f"{kind}8[ns]"))
     codes, distinct = series.factorize()
     values = distinct.tolist()
-    coded = Coded(values, codes, any(isinstance(value, str) for value in values))
+    coded = Factorized(values, codes, any(isinstance(value, str) for value in values))
     return coded if coded.is_text or series.dtype == "category" else as_numbers(coded)
 
 
@@ -118,19 +118,19 @@ def array_column(cells: NDArray[Any]) -> Column:
     return as_numbers(as_coded(cells)) if is_large else numbers
 
 
-def as_coded(column: Column) -> Coded:
-    if isinstance(column, Coded):
+def as_coded(column: Column) -> Factorized:
+    if isinstance(column, Factorized):
         return column
     index: dict[Any, int] = {}
     codes = [
         -1 if item is None or item != item else index.setdefault(item, len(index))
         for item in column.tolist()
     ]
-    return Coded(list(index), np.array(codes), any(isinstance(item, str) for item in index))
+    return Factorized(list(index), np.array(codes), any(isinstance(item, str) for item in index))
 
 
 def as_numbers(column: Column) -> Numbers:
-    if not isinstance(column, Coded):
+    if not isinstance(column, Factorized):
         return column
     if all(isinstance(value, int) and abs(value) < 2**63 for value in column.values):
         return np.ma.array(np.array([*column.values, 0])[column.codes], mask=column.codes < 0)

@@ -12,8 +12,8 @@ from scipy.sparse import issparse, sparray
 from sklearn.utils import assert_all_finite, check_array
 
 from ginigrove.estimators.columns import (
-    Coded,
     Column,
+    Factorized,
     Numbers,
     array_column,
     as_coded,
@@ -60,7 +60,7 @@ def _canonical(cells: Any) -> Any:
 def table_shape(table: Table) -> tuple[int, int]:
     if not isinstance(table, list):
         return table.shape[0], table.shape[1]
-    return len(table[0].codes if isinstance(table[0], Coded) else table[0]), len(table)
+    return len(table[0].codes if isinstance(table[0], Factorized) else table[0]), len(table)
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class Encoding:
         if is_plain and not is_category.any():
             return encoding
         for number, column in enumerate(_columns(table)):
-            if is_category[number] or (isinstance(column, Coded) and column.is_text):
+            if is_category[number] or (isinstance(column, Factorized) and column.is_text):
                 coded = as_coded(column)
                 used = np.flatnonzero(np.bincount(coded.codes + 1)[1:])
                 levels = sorted((coded.values[code] for code in used), key=_sort_key)
@@ -137,7 +137,7 @@ def _is_large(numbers: Numbers) -> bool:
     return cells.dtype.kind in "iu" and max(int(cells.max()), -int(cells.min())) > 2**53
 
 
-def _level_numbers(column: Coded, levels: list[Any], name: str) -> NDArray[np.float64]:
+def _level_numbers(column: Factorized, levels: list[Any], name: str) -> NDArray[np.float64]:
     known = {level: float(number) for number, level in enumerate(levels)}
     numbers = column.look_up([known.get(value, np.nan) for value in column.values])
     unseen = column.codes[np.isnan(numbers) & (column.codes >= 0)]
@@ -168,7 +168,11 @@ def marked_categories(choice: Any, table: Table, names: NDArray[Any] | None) -> 
     n_columns = table_shape(table)[1]
     mask = np.zeros(n_columns, bool)
     if isinstance(choice, str):
-        return np.array([isinstance(c, Coded) for c in table]) if isinstance(table, list) else mask
+        return (
+            np.array([isinstance(c, Factorized) for c in table])
+            if isinstance(table, list)
+            else mask
+        )
     chosen = np.asarray([] if choice is None else choice)
     if chosen.size == 0:
         return mask

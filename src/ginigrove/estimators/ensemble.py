@@ -12,10 +12,10 @@ from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.validation import check_is_fitted
 
-from ginigrove.estimators import sklearn_trees
 from ginigrove.estimators.sampling import Sampling
+from ginigrove.export import sklearn_trees
 from ginigrove.forest.matrix import Matrix
-from ginigrove.forest.prediction import Router
+from ginigrove.forest.predict.traversal import TreePredictor
 from ginigrove.forest.trees import Trees
 
 
@@ -102,7 +102,7 @@ class TreeEnsemble(MetaEstimatorMixin, BaseEstimator, ABC):
 
     @_trees.setter
     def _trees(self, trees: Trees) -> None:
-        self._router = Router(trees, int(np.sum(self.n_classes_)))
+        self._router = TreePredictor(trees, int(np.sum(self.n_classes_)))
 
     @property
     def _sampling(self) -> Sampling:

@@ -8,8 +8,8 @@ from joblib import effective_n_jobs
 from numpy.typing import NDArray
 
 from ginigrove.estimators.forest import RandomForestClassifier
-from ginigrove.forest.explaining.sample import OutOfBagSample, sample_by_class
-from ginigrove.forest.explaining.shapley import base_values, shapley_values
+from ginigrove.forest.explain.sample import OutOfBagSample, sample_by_class
+from ginigrove.forest.explain.shapley import base_values, shapley_values
 from ginigrove.forest.matrix import Matrix
 from ginigrove.forest.trees import Trees
 from ginigrove.runtime.threads import map_in_threads

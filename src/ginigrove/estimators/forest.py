@@ -19,9 +19,9 @@ from ginigrove.estimators.out_of_bag import check_scorable, score_out_of_bag
 from ginigrove.estimators.parameters import CONSTRAINTS, resolve_extras, resolve_settings
 from ginigrove.estimators.sampling import in_bag_bits, plan_training
 from ginigrove.estimators.targets import Classes, Target, read_target
+from ginigrove.forest.grow.grower import grow_forest
 from ginigrove.forest.importance import impurity_importance
 from ginigrove.forest.matrix import Matrix
-from ginigrove.forest.training import grow_forest
 from ginigrove.forest.trees import join_trees
 from ginigrove.runtime.progress import listening
 

@@ -10,9 +10,9 @@ from ginigrove.estimators.forest import RandomForestClassifier
 from ginigrove.estimators.out_of_bag import score_out_of_bag
 from ginigrove.estimators.parameters import resolve_settings
 from ginigrove.estimators.sampling import in_bag_bits, plan_training
-from ginigrove.forest.prediction import Router
-from ginigrove.forest.settings import Settings
-from ginigrove.forest.training import TrainingSet, grow_forest
+from ginigrove.forest.grow.grower import TrainingSet, grow_forest
+from ginigrove.forest.predict.traversal import TreePredictor
+from ginigrove.forest.split.settings import Settings
 from ginigrove.forest.trees import Trees
 
 Grow = Callable[[TrainingSet, Settings, Sequence[int], int], Trees]
@@ -60,7 +60,7 @@ class Growth:
         if numbers not in self._bags:
             self._bags[numbers] = self._draw_bags(numbers)
         in_bag, voters = self._bags[numbers]
-        router = Router(trees, len(self.forest.classes_))
+        router = TreePredictor(trees, len(self.forest.classes_))
         means = router.probabilities(self._matrix, self._threads, in_bag)
         return Votes(np.where(voters[:, None] > 0, means * voters[:, None], 0.0), voters)
 

@@ -12,7 +12,7 @@ from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check
 from sklearn.utils.metaestimators import _safe_split
 from sklearn.utils.validation import has_fit_parameter
 
-from ginigrove.metrics.labels import Coded
+from ginigrove.metrics.labels import EncodedLabels
 
 Scores = NDArray[np.float64]  # rows by classes; NaN for a row that has none
 Fold = tuple[NDArray[np.intp], NDArray[np.intp]]  # the rows to learn from, and those to score
@@ -29,7 +29,7 @@ class Rows:
 
     X: Any
     y: NDArray[Any]
-    truth: Coded
+    truth: EncodedLabels
     weights: NDArray[np.float64] | None = None
     groups: NDArray[Any] | None = None
 

@@ -9,7 +9,7 @@ from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
 
 from ginigrove.estimators.targets import Target
 from ginigrove.forest.matrix import Matrix
-from ginigrove.forest.settings import UNLIMITED, Extras, Settings
+from ginigrove.forest.split.settings import UNLIMITED, Extras, Settings
 
 
 def _at_least(low: int) -> Interval:

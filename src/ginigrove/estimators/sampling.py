@@ -12,9 +12,9 @@ from sklearn.utils import column_or_1d
 from sklearn.utils.validation import _check_sample_weight
 
 from ginigrove.estimators.targets import Target, Weights, apply_class_weight
-from ginigrove.forest.bagging import Bagging, draw_bag, plan_bags
+from ginigrove.forest.grow.bagging import Bagging, draw_bag, plan_bags
+from ginigrove.forest.grow.grower import TrainingSet, rank_matrix
 from ginigrove.forest.matrix import Matrix
-from ginigrove.forest.training import TrainingSet, rank_matrix
 from ginigrove.runtime.random import new_stream
 from ginigrove.runtime.threads import map_in_threads
 

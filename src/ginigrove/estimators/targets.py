@@ -9,7 +9,7 @@ from scipy.sparse import issparse
 from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from ginigrove.forest.bagging import balancing_weights
+from ginigrove.forest.grow.bagging import balancing_weights
 
 Weights = NDArray[np.float64]
 Classes = list[NDArray[Any]]  # of each output, sorted

@@ -17,10 +17,10 @@ from sklearn.utils.validation import _check_sample_weight, check_is_fitted, has_
 
 from ginigrove.estimators import held_out
 from ginigrove.estimators.held_out import Rows, Scores
-from ginigrove.metrics.costs import cost_matrix, decide_classes
-from ginigrove.metrics.goals import DEFAULT_GOAL, Goal, parse_goal
+from ginigrove.evaluation.costs import cost_matrix, decide_classes
+from ginigrove.evaluation.goals import DEFAULT_GOAL, Goal, parse_goal
+from ginigrove.evaluation.thresholds import Rule, check_two_class_goal, discount_rows, search
 from ginigrove.metrics.labels import choose_positive, encode
-from ginigrove.metrics.search import Rule, check_two_class_goal, discount_rows, search
 from ginigrove.metrics.sweep import sweep_scores
 
 

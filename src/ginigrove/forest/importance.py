@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ginigrove.forest.trees import Trees
-from ginigrove.runtime.compile import kernel
-from ginigrove.runtime.pointers import Buffer
+from ginigrove.runtime.jit.compile import kernel
+from ginigrove.runtime.jit.pointers import Buffer
 from ginigrove.runtime.threads import map_in_threads
 
 

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ginigrove.forest.trees import NODE, Trees
-from ginigrove.runtime.compile import kernel
-from ginigrove.runtime.pointers import Buffer
+from ginigrove.runtime.jit.compile import kernel
+from ginigrove.runtime.jit.pointers import Buffer
 
 Arrays = dict[str, NDArray[Any]]
 _MAX_COUNT = 2**31 - 1

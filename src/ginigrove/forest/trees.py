@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ginigrove.runtime.pointers import Buffer
+from ginigrove.runtime.jit.pointers import Buffer
 
 # Sixteen bytes, with siblings side by side, so that a step down a tree touches one cache line.
 #
@@ -68,13 +68,13 @@ def copy_nodes(nodes: Buffer) -> Buffer:
 
 
 def join_trees(parts: Sequence[Trees]) -> Trees:
-    joiner = Joiner(len(parts))
+    joiner = TreeJoiner(len(parts))
     for part in parts:
         joiner.add(part)
     return joiner.close()
 
 
-class Joiner:
+class TreeJoiner:
     """Copies each part as it arrives, so that a forest need never be in memory twice."""
 
     def __init__(self, n_expected: int) -> None:

@@ -13,7 +13,7 @@ from ginigrove.metrics import formulas
 from ginigrove.metrics.confusion import as_beta, count_flags
 from ginigrove.metrics.formulas import Counts, against_the_rest, rate, ratio, why_undefined
 from ginigrove.metrics.inputs import Array, as_weights, check_choice
-from ginigrove.metrics.labels import Coded, count_matrix, encode_pair, label_list, listing
+from ginigrove.metrics.labels import EncodedLabels, count_matrix, encode_pair, label_list, listing
 from ginigrove.runtime.errors import InputError
 
 Labels = Iterable[Any] | None
@@ -186,7 +186,9 @@ def _chosen_counts(
     return _class_counts(truth.recode(chosen), predicted.recode(chosen), sample_weight)
 
 
-def _class_counts(truth: Coded, predicted: Coded, sample_weight: ArrayLike | None) -> Counts:
+def _class_counts(
+    truth: EncodedLabels, predicted: EncodedLabels, sample_weight: ArrayLike | None
+) -> Counts:
     """From the margins alone, so that many classes need no square matrix."""
     weights, size = as_weights(sample_weight, len(truth.codes)), len(truth.labels)
     # The extra slot takes mistakes in the first tally, and unchosen labels in all three.

@@ -8,12 +8,13 @@ from numpy.typing import ArrayLike
 
 from ginigrove.metrics.inputs import Array, check_length
 from ginigrove.runtime.errors import InputError
+from ginigrove.runtime.spelling import find_label
 
 _PAIRS = (("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"))
 _MOST_LISTED = 12
 
 
-class Coded(NamedTuple):
+class EncodedLabels(NamedTuple):
     """Row i has the label `labels[codes[i]]`."""
 
     labels: list[Any]
@@ -29,16 +30,16 @@ class Coded(NamedTuple):
             return np.zeros(len(self.codes), dtype=bool)
         return self.codes == self.labels.index(label)
 
-    def recode(self, labels: Sequence[Any]) -> "Coded":
+    def recode(self, labels: Sequence[Any]) -> "EncodedLabels":
         """The same rows under other labels. A row outside them gets the code `len(labels)`."""
         if list(labels) == self.labels:
-            return Coded(list(labels), self.codes)
+            return EncodedLabels(list(labels), self.codes)
         position = {label: code for code, label in enumerate(labels)}
         table = np.array([position.get(label, len(labels)) for label in self.labels])
-        return Coded(list(labels), table[self.codes])
+        return EncodedLabels(list(labels), table[self.codes])
 
 
-def encode(values: ArrayLike, name: str = "y_true") -> Coded:
+def encode(values: ArrayLike, name: str = "y_true") -> EncodedLabels:
     """Code a column by its sorted distinct labels."""
     column = np.asarray(values)
     if column.dtype.kind == "U" and isinstance(values, list | tuple):
@@ -55,12 +56,12 @@ def encode(values: ArrayLike, name: str = "y_true") -> Coded:
     coded = _encode_two(column)
     if coded is None:
         distinct, codes = np.unique(column, return_inverse=True)
-        coded = Coded(distinct.tolist(), codes)
+        coded = EncodedLabels(distinct.tolist(), codes)
     _check_present(coded.labels, name)
     return coded
 
 
-def encode_pair(y_true: ArrayLike, y_pred: ArrayLike) -> tuple[Coded, Coded]:
+def encode_pair(y_true: ArrayLike, y_pred: ArrayLike) -> tuple[EncodedLabels, EncodedLabels]:
     """Code true and predicted labels alike, by the sorted labels found in either."""
     truth, predicted = encode(y_true), encode(y_pred, "the predicted labels")
     check_length(predicted.codes, len(truth.codes), "the predicted labels")
@@ -78,7 +79,9 @@ def count_matrix(truth: Array, predicted: Array, size: int, weights: Array | Non
     return np.bincount(cells, weights, size * size).reshape(size, size)
 
 
-def by_columns(truth: Coded, scores: Array, labels: Iterable[Any] | None = None) -> Coded:
+def by_columns(
+    truth: EncodedLabels, scores: Array, labels: Iterable[Any] | None = None
+) -> EncodedLabels:
     """Code each row by its class's column of scores. The columns are in sorted order of labels."""
     columns = truth.labels if labels is None else label_list(labels, "labels")
     if columns != sorted_labels(columns, "The labels") or not set(truth.labels) <= set(columns):
@@ -91,7 +94,7 @@ def by_columns(truth: Coded, scores: Array, labels: Iterable[Any] | None = None)
     return truth.recode(columns)
 
 
-def positive_rows(truth: Coded, pos_label: Any) -> Array:
+def positive_rows(truth: EncodedLabels, pos_label: Any) -> Array:
     """scikit-learn's rule: only labels of 0 and 1, or of -1 and 1, need no `pos_label`."""
     found = set(truth.labels)
     if pos_label is None and (found <= {0, 1} or found <= {-1, 1}):
@@ -136,7 +139,10 @@ def choose_positive(
     labels = label_list(labels, "The classes")
     pair = conventional_pair(labels)
     if named is not None:
-        return find_label(pair or labels, named)
+        known = pair or labels
+        if (index := find_label(named, known)) is None:
+            raise InputError(f"The class {named!r} does not occur. Choose from {listing(known)}.")
+        return known[index]
     if pair:
         return pair[1]
     if len(labels) > 2:
@@ -147,17 +153,6 @@ def choose_positive(
             f"(positive= in Python). The classes are {listing(labels)}."
         )
     return labels[-1 - int(np.argmin(np.asarray(counts)[::-1]))]
-
-
-def find_label(labels: Sequence[Any], named: Any) -> Any:
-    """The label a person means. A command line gives "1" for 1; an exact match always wins."""
-    if named in labels:
-        return labels[labels.index(named)]
-    for spell in (str, _loose_spelling):
-        matches = [label for label in labels if spell(label) == spell(named)]
-        if len(matches) == 1:
-            return matches[0]
-    raise InputError(f"The class {named!r} does not occur. Choose from {listing(labels)}.")
 
 
 def conventional_pair(labels: Sequence[Any]) -> tuple[Any, Any] | None:
@@ -183,21 +178,21 @@ def _loose_spelling(label: Any) -> str:
     return str(label).strip().casefold().removesuffix(".0")
 
 
-def _encode_two(column: Array) -> Coded | None:
+def _encode_two(column: Array) -> EncodedLabels | None:
     """One or two classes need only two comparisons, where `np.unique` would sort."""
     differs = column != column[0]
     others = np.count_nonzero(differs)
     if not others:
-        return Coded(column[:1].tolist(), differs.view(np.uint8))
+        return EncodedLabels(column[:1].tolist(), differs.view(np.uint8))
     pair = column[[0, differs.argmax()]]
     if np.count_nonzero(column == pair[1]) != others:
         return None
     if pair[1] < pair[0]:
         pair, differs = pair[::-1], ~differs
-    return Coded(pair.tolist(), differs.view(np.uint8))
+    return EncodedLabels(pair.tolist(), differs.view(np.uint8))
 
 
-def _encode_objects(cells: list[Any], name: str) -> Coded:
+def _encode_objects(cells: list[Any], name: str) -> EncodedLabels:
     try:
         distinct = [_python_value(label) for label in dict.fromkeys(cells)]
     except TypeError as error:
@@ -205,7 +200,7 @@ def _encode_objects(cells: list[Any], name: str) -> Coded:
     _check_present(distinct, name)
     labels = sorted_labels(distinct, f"The values of {name}")
     position = {label: code for code, label in enumerate(labels)}
-    return Coded(labels, np.fromiter(map(position.__getitem__, cells), np.intp, len(cells)))
+    return EncodedLabels(labels, np.fromiter(map(position.__getitem__, cells), np.intp, len(cells)))
 
 
 def _check_present(labels: list[Any], name: str) -> None:

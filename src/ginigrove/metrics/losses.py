@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ginigrove.metrics.inputs import Array, as_scores, as_weights, check_choice, check_probabilities
-from ginigrove.metrics.labels import Coded, by_columns, encode, listing, positive_rows
+from ginigrove.metrics.labels import EncodedLabels, by_columns, encode, listing, positive_rows
 from ginigrove.runtime.errors import InputError
 
 
@@ -67,7 +67,7 @@ def brier_score_loss(
     return float(mean / 2 if halved else mean)
 
 
-def _as_probabilities(y_proba: ArrayLike, truth: Coded) -> Array:
+def _as_probabilities(y_proba: ArrayLike, truth: EncodedLabels) -> Array:
     probabilities = as_scores(y_proba, len(truth.codes), "y_proba")
     check_probabilities(probabilities, "y_proba")
     if probabilities.ndim == 2 and not np.allclose(probabilities.sum(axis=1), 1, atol=1e-4):

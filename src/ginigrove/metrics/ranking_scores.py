@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from ginigrove.metrics.formulas import ratio
 from ginigrove.metrics.inputs import Array, as_score_column, as_scores, as_weights, check_choice
-from ginigrove.metrics.labels import Coded, by_columns, encode, listing, positive_rows
+from ginigrove.metrics.labels import EncodedLabels, by_columns, encode, listing, positive_rows
 from ginigrove.metrics.sweep import (
     Sweep,
     average_precision,
@@ -161,7 +161,7 @@ def _precision_area(is_positive: Array, scores: Array, weights: Array | None) ->
 
 
 def _each_class(
-    area: Area, truth: Coded, scores: Array, weights: Array | None, average: str | None
+    area: Area, truth: EncodedLabels, scores: Array, weights: Array | None, average: str | None
 ) -> Any:
     codes = np.arange(len(truth.labels))
     if average == "micro":
@@ -174,7 +174,9 @@ def _each_class(
     return float(np.average(areas[support > 0], weights=support[support > 0]))
 
 
-def _each_pair(truth: Coded, scores: Array, weights: Array | None, average: str | None) -> float:
+def _each_pair(
+    truth: EncodedLabels, scores: Array, weights: Array | None, average: str | None
+) -> float:
     members = {code: np.flatnonzero(truth.codes == code) for code in np.unique(truth.codes)}
     areas, sizes = [], []
     for pair in combinations(members, 2):
@@ -187,7 +189,7 @@ def _each_pair(truth: Coded, scores: Array, weights: Array | None, average: str 
     return float(np.average(areas, weights=sizes if average == "weighted" else None))
 
 
-def _check_two_classes(truth: Coded) -> None:
+def _check_two_classes(truth: EncodedLabels) -> None:
     if len(truth.labels) > 2:
         raise InputError(
             f"y_score has one column for the classes {listing(truth.labels)}. Give one a class."

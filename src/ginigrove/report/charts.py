@@ -23,7 +23,7 @@ def still_charts(content: Content) -> dict[str, Chart]:
     if len(rivals) > 1:
         charts["compared_precision_recall"] = threshold_charts.precision_recall(rivals)
         charts["compared_roc"] = threshold_charts.roc(rivals)
-    charts |= forest_charts(evaluation, content.insight)
+    charts |= forest_charts(content.importance, content.diagnostics)
     return {key: chart for key, chart in charts.items() if chart is not None}
 
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ginigrove.evaluation.results import Performance
 from ginigrove.metrics.formulas import ratio
-from ginigrove.metrics.results import Evaluation
 from ginigrove.report import drawing
 from ginigrove.report.content import Entry
 from ginigrove.report.drawing import (
@@ -34,7 +34,7 @@ def matrix_pixels(classes: int) -> tuple[int, int]:
     return 140 + 26 * classes, 240 + max(26 * classes, 300)
 
 
-def matrix(evaluation: Evaluation) -> Chart:
+def matrix(evaluation: Performance) -> Chart:
     counts, labels = np.array(evaluation.matrix), evaluation.labels
     shares = np.nan_to_num(ratio(counts, counts.sum(axis=1, keepdims=True)))
     # The root lets a few mistakes show beside a full diagonal. One digit a mistake keeps the page

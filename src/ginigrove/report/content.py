@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ginigrove.evaluation.results import PairedComparison, Performance
 from ginigrove.metrics.formulas import Counts
 from ginigrove.metrics.inputs import Array
-from ginigrove.metrics.results import Comparison, Evaluation
 from ginigrove.runtime.errors import Notice
 
 
@@ -38,7 +38,7 @@ class Reliability(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Scored:
+class ScoreSummary:
     """One model's scores, summarised. Only a positive class has `stops` and a `spread`."""
 
     stops: Stops | None = None
@@ -58,8 +58,8 @@ class Entry:
     """A model in the report."""
 
     name: str
-    evaluation: Evaluation
-    scored: Scored = field(default_factory=Scored)
+    evaluation: Performance
+    scored: ScoreSummary = field(default_factory=ScoreSummary)
     score_name: str = "probability"
     commands: tuple[Command, ...] = ()
     description: str = ""
@@ -73,17 +73,19 @@ class Content:
     """What the rows behind the figures are, in words."""
     reading: str | None
     warnings: tuple[Notice, ...]
-    comparison: Comparison | None = None
+    comparison: PairedComparison | None = None
     verdict: str = ""
-    insight: dict[str, Any] | None = None
-    """For a forest, `workflow.insight.Insight` as JSON."""
+    importance: tuple[dict[str, Any], ...] = ()
+    """For a forest, a record for each column, the most important first."""
+    diagnostics: dict[str, Any] | None = None
+    """For a forest, its `Diagnostics` as JSON."""
     tree: dict[str, Any] | None = None
-    """For a forest, `workflow.tree_view.TreeView` as JSON."""
+    """For a forest, a `TreeView` as JSON."""
     positive_column: int | None = None
     """The positive class's place among the tree's classes."""
     inputs: tuple[Path, ...] = ()
     """The files that it came from, which the report must not replace."""
 
     @property
-    def evaluation(self) -> Evaluation:
+    def evaluation(self) -> Performance:
         return self.entries[0].evaluation

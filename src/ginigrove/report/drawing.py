@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from rich.cells import cell_len, chop_cells
 
-from ginigrove.tables.text import printable
+from ginigrove.runtime.text import printable
 
 Json = dict[str, Any]
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ginigrove.metrics.results import Evaluation
 from ginigrove.report import drawing
 from ginigrove.report.drawing import (
     Chart,
@@ -47,14 +46,14 @@ _IMPORTANCES = {
 }
 
 
-def forest_charts(evaluation: Evaluation, insight: Json | None) -> dict[str, Chart | None]:
-    charts = {f"importance_{key}": _importance(evaluation, key) for key in _IMPORTANCES}
-    if insight is None:
+def forest_charts(importance: Sequence[Json], diagnostics: Json | None) -> dict[str, Chart | None]:
+    charts = {f"importance_{key}": _importance(importance, key) for key in _IMPORTANCES}
+    if diagnostics is None:
         return charts
-    charts["trees"] = _trees(insight["oob_curve"])
-    scale = _shared_range(insight["dependence"])
-    classes = sorted({name for each in insight["dependence"] for name in each["classes"]})
-    for place, dependence in enumerate(insight["dependence"], 1):
+    charts["trees"] = _trees(diagnostics["oob_curve"])
+    scale = _shared_range(diagnostics["dependence"])
+    classes = sorted({name for each in diagnostics["dependence"] for name in each["classes"]})
+    for place, dependence in enumerate(diagnostics["dependence"], 1):
         charts[f"dependence_{place}"] = _dependence(dependence, scale, classes)
     return charts
 
@@ -73,9 +72,9 @@ def _trees(curve: Json) -> Chart | None:
     )
 
 
-def _importance(evaluation: Evaluation, key: str) -> Chart | None:
+def _importance(importance: Sequence[Json], key: str) -> Chart | None:
     title, reading, measure, colour = _IMPORTANCES[key]
-    leading = evaluation.importance[:LEADING_COLUMNS]
+    leading = importance[:LEADING_COLUMNS]
 
     def values(name: str) -> np.ndarray:
         return np.array([entry.get(name) for entry in leading], dtype=np.float64)

@@ -20,7 +20,7 @@ from ginigrove.report.drawing import Chart, Json
 from ginigrove.report.forest_charts import LEADING_COLUMNS
 from ginigrove.report.shell import shell_line
 from ginigrove.report.threshold_charts import priorities, threshold_charts
-from ginigrove.tables.text import counted, printable
+from ginigrove.runtime.text import counted, printable
 
 _LISTED_COLUMNS = 500
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src "

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ginigrove.evaluation.goals import Cost, FBeta, parse_goal
+from ginigrove.evaluation.results import Performance
 from ginigrove.metrics import formulas
 from ginigrove.metrics.formulas import Counts, rate, ratio
-from ginigrove.metrics.goals import Cost, FBeta, parse_goal
-from ginigrove.metrics.results import Evaluation
 from ginigrove.report import drawing
 from ginigrove.report.content import Entry, Spread, Stops
 from ginigrove.report.drawing import (
@@ -36,7 +36,7 @@ class Priorities(NamedTuple):
     fn: float = 1.0
 
 
-def priorities(evaluation: Evaluation) -> Priorities:
+def priorities(evaluation: Performance) -> Priorities:
     goal = parse_goal(evaluation.goal) if evaluation.goal else None
     if isinstance(goal, Cost):
         return Priorities(fp=goal.fp, fn=goal.fn)
@@ -185,7 +185,7 @@ def _cost(entry: Entry, stops: Stops, spread: Spread) -> Chart:
     )
 
 
-def _beta(evaluation: Evaluation) -> Chart:
+def _beta(evaluation: Performance) -> Chart:
     confusion, beta = evaluation.confusion, priorities(evaluation).beta
     assert confusion is not None
     if evaluation.prevalence is not None:

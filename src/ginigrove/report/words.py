@@ -4,9 +4,9 @@ import math
 from collections import Counter
 from typing import NamedTuple
 
-from ginigrove.metrics.goals import ClassCosts, Cost, FBeta, Floor, Top, parse_goal
-from ginigrove.metrics.results import Comparison, Evaluation, Label
-from ginigrove.tables.text import counted, quote, quote_some
+from ginigrove.evaluation.goals import ClassCosts, Cost, FBeta, Floor, Top, parse_goal
+from ginigrove.evaluation.results import Label, PairedComparison, Performance
+from ginigrove.runtime.text import counted, quote, quote_some
 
 _NAMES = {
     "roc_auc": "ROC AUC",
@@ -62,12 +62,12 @@ def metric_name(key: str) -> str:
     return _NAMES.get(key, key.replace("_", " ").capitalize())
 
 
-def meaning(key: str, evaluation: Evaluation) -> str:
+def meaning(key: str, evaluation: Performance) -> str:
     own = _OF_CLASSES if evaluation.positive is None else _OF_A_CUT
     return (own | _OF_EITHER).get(key, f"Like F1, with recall {key[1:]} times as important")
 
 
-def metric_order(evaluation: Evaluation) -> list[str]:
+def metric_order(evaluation: Performance) -> list[str]:
     return list(dict.fromkeys(["recall", "precision", *evaluation.metrics]))
 
 
@@ -95,11 +95,11 @@ def gap_unit(key: str) -> str:
     return "" if key in _NOT_SHARES else ", in percentage points"
 
 
-def other_label(evaluation: Evaluation) -> Label:
+def other_label(evaluation: Performance) -> Label:
     return next(label for label in evaluation.labels if label != evaluation.positive)
 
 
-def headline(evaluation: Evaluation) -> str:
+def headline(evaluation: Performance) -> str:
     rows = counted(evaluation.rows, "row")
     if (c := evaluation.confusion) is None:
         right = tally(evaluation).right
@@ -111,14 +111,14 @@ def headline(evaluation: Evaluation) -> str:
     return f"Of {rows} it flags {tp + fp:,}; {tp:,} of those {_are(tp)} real, and {missed}."
 
 
-def tally(evaluation: Evaluation) -> Tally:
+def tally(evaluation: Performance) -> Tally:
     hits = [counts[index] for index, counts in enumerate(evaluation.matrix)]
     if (c := evaluation.confusion) is not None:
         return Tally(sum(hits), int(c.tp), int(c.tp + c.fn))
     return Tally(sum(hits), sum(map(bool, hits)), sum(map(any, evaluation.matrix)))
 
 
-def majority(evaluation: Evaluation) -> tuple[Label, Tally]:
+def majority(evaluation: Performance) -> tuple[Label, Tally]:
     """The commonest class, and how always guessing it would do. A tie goes to flagging nothing."""
     sizes = dict(zip(evaluation.labels, map(sum, evaluation.matrix), strict=True))
     label = max(sizes, key=lambda label: (sizes[label], label != evaluation.positive))
@@ -127,7 +127,7 @@ def majority(evaluation: Evaluation) -> tuple[Label, Tally]:
     return label, Tally(sizes[label], found, findable)
 
 
-def commonest_mistakes(evaluation: Evaluation) -> list[tuple[tuple[Label, Label], int]]:
+def commonest_mistakes(evaluation: Performance) -> list[tuple[tuple[Label, Label], int]]:
     """Pairs of the true and the predicted class, each with its rows."""
     mistakes = {
         (true, predicted): count
@@ -146,7 +146,7 @@ def ranked_counts(classes: list[str], counts: list[float]) -> list[tuple[str, fl
     return sorted((pair for pair in pairs if pair[1]), key=lambda pair: -pair[1])
 
 
-def aim(evaluation: Evaluation) -> str:
+def aim(evaluation: Performance) -> str:
     """Why the threshold, or each row's class, is what it is."""
     goal = parse_goal(evaluation.goal) if evaluation.goal else None
     if isinstance(goal, ClassCosts):
@@ -172,7 +172,7 @@ def aim(evaluation: Evaluation) -> str:
     return f"The threshold was chosen to {wish} (goal {goal})."
 
 
-def leaders(comparison: Comparison) -> list[str]:
+def leaders(comparison: PairedComparison) -> list[str]:
     """The models that no other is shown to beat."""
     beaten = {
         d.second if d.better == d.first else d.first
@@ -182,7 +182,7 @@ def leaders(comparison: Comparison) -> list[str]:
     return [model for model in comparison.evaluations if model not in beaten]
 
 
-def verdict(comparison: Comparison) -> str:
+def verdict(comparison: PairedComparison) -> str:
     name, ahead = metric_name(comparison.metric), leaders(comparison)
     behind = quote_some([model for model in comparison.evaluations if model not in ahead], 10)
     if not behind:
@@ -194,7 +194,7 @@ def verdict(comparison: Comparison) -> str:
     return f"By {name}, these rows cannot tell {quote_some(ahead, 10)} apart. Behind: {behind}."
 
 
-def provenance(evaluation: Evaluation, basis: str | None) -> str:
+def provenance(evaluation: Performance, basis: str | None) -> str:
     sentences = [f"The figures come from {basis}."]
     if evaluation.corrected:
         sentences.append(

@@ -1,1 +1,1 @@
-"""Compile options, threads, random streams, errors and safe writing."""
+"""What every layer needs: errors, messages, files, threads and compiled kernels."""

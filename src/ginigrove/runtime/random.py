@@ -6,8 +6,8 @@ Each tree has its own stream, so no result depends on which thread grew it.
 import numpy as np
 from numpy.typing import NDArray
 
-from ginigrove.runtime.compile import inline
-from ginigrove.runtime.pointers import Buffer
+from ginigrove.runtime.jit.compile import inline
+from ginigrove.runtime.jit.pointers import Buffer
 
 
 def new_stream(seed: int) -> NDArray[np.uint64]:

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from ginigrove.runtime.errors import InputError, Notice
-from ginigrove.tables.text import fold, quote, quote_some, tidy
+from ginigrove.runtime.spelling import fold, tidy
+from ginigrove.runtime.text import quote, quote_some
 
 
 def name_key(name: str) -> str:

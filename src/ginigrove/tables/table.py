@@ -9,9 +9,9 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ginigrove.runtime.errors import Notice
+from ginigrove.runtime.text import printable
 from ginigrove.tables.names import ColumnFinder
 from ginigrove.tables.options import ReadOptions
-from ginigrove.tables.text import printable
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,1 +1,1 @@
-"""From a table to a saved decision."""
+"""The jobs that a user asks for, from a table to a saved decision."""

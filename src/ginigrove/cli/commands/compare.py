@@ -1,0 +1,35 @@
+"""`ginigrove compare`."""
+
+from ginigrove.cli.commands.options import (
+    Data,
+    Json,
+    Report,
+    checked_report,
+    training_flags,
+    with_flags,
+)
+from ginigrove.cli.output.terminal import progress_bar, say, say_json, tell_report, tell_warnings
+from ginigrove.workflow.inputs.options import TrainOptions
+
+
+@with_flags(options=training_flags)
+def compare(
+    data: Data, *, report: Report = None, json: Json = False, options: TrainOptions
+) -> None:
+    """Set the forest beside logistic regression, an SVM and boosting."""
+    page = checked_report(report, data, options.test)
+    with progress_bar():
+        from ginigrove.cli.output.learners import contest_lines, verdict
+        from ginigrove.workflow.compare.learners import compare_models
+
+        contest = compare_models(data, options)
+        if page is not None:
+            from ginigrove.workflow.results.reporting import contest_content, write_report
+
+            write_report(contest_content(contest, verdict(contest)), page)
+    if json:
+        say_json(contest.to_dict())
+    else:
+        say(contest_lines(contest))
+    tell_warnings(contest.warnings)
+    tell_report(page)

@@ -1,0 +1,36 @@
+"""`ginigrove decide`."""
+
+from typing import Annotated
+
+from ginigrove.cli.commands import options
+from ginigrove.cli.commands.options import checked_output, flag, share_or_off
+from ginigrove.cli.output.terminal import tell
+
+
+def decide(
+    model: options.ModelPath,
+    *,
+    goal: options.Goal = None,
+    threshold: options.Threshold = None,
+    output: Annotated[str, flag("MODEL2", "Save the changed model here.", "-o", "--output")],
+    confidence: options.Confidence = None,
+    prevalence: options.Prevalence = None,
+    json: options.Json = False,
+) -> None:
+    """Change a model's goal or threshold, with no refit."""
+    path = checked_output(output, model)
+    from ginigrove.cli.output.summary import present
+    from ginigrove.workflow.model.loading import load
+    from ginigrove.workflow.model.model import decide as decide_again
+
+    changed = decide_again(
+        load(model),
+        goal,
+        threshold,
+        ... if confidence is None else share_or_off(confidence, "--confidence"),
+        ... if prevalence is None else share_or_off(prevalence, "--prevalence"),
+    )
+    changed.save(path)
+    present(changed.evaluation, json)
+    if not json:
+        tell(f"Saved the model as {path}")

@@ -1,0 +1,34 @@
+"""`ginigrove demo`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from ginigrove.cli.commands.options import flag
+from ginigrove.cli.output.terminal import command_line, progress_bar, say, wrapped
+
+
+def demo(
+    output: Annotated[
+        str,
+        flag("DIR", "Leave the table, model and report in this folder.", "-o", "--output"),
+    ] = "ginigrove-demo",
+) -> None:
+    """Train on a small breast cancer table, and leave files to try."""
+    folder = Path(output).expanduser()
+    # A path that begins with a dash would be taken for a flag in the commands to try.
+    folder = folder.absolute() if str(folder).startswith("-") else folder
+    with progress_bar():
+        from ginigrove.cli.output.summary import present
+        from ginigrove.workflow.train.demo import run_demo
+
+        trained, table, model, report = run_demo(folder)
+    say([*wrapped("Telling malignant from benign breast tumours, by their cell nuclei."), ""])
+    present(trained.evaluation, as_json=False)
+    commands = [
+        ("predict", model, table, "-o", folder / "predictions.csv"),
+        ("decide", model, "--goal", "recall:0.95", "-o", folder / "screening.grove"),
+        ("train", table, "--target", "diagnosis", "--goal", "cost:fp=1,fn=20"),
+    ]
+    say(["", *wrapped(f"Open {report} in a browser to move the threshold yourself.")])
+    say(wrapped(f"The table and the model are in {folder}. Try next:"))
+    say(f"  {command_line(*words)}" for words in commands)

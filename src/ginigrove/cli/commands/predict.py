@@ -1,0 +1,52 @@
+"""`ginigrove predict`."""
+
+from typing import Annotated
+
+from ginigrove.cli.commands.options import (
+    Cluster,
+    Data,
+    ModelPath,
+    checked_output,
+    flag,
+    reading_flags,
+    with_flags,
+)
+from ginigrove.cli.output.terminal import progress_bar, tell, tell_warnings
+from ginigrove.tables.options import ReadOptions
+
+
+@with_flags(reading=reading_flags)
+def predict(
+    model: ModelPath,
+    data: Data,
+    *,
+    output: Annotated[
+        str,
+        flag("FILE", "A .csv, .tsv or .parquet file, or - for standard output.", "-o", "--output"),
+    ] = "-",
+    reasons: Annotated[
+        int | None, flag("K", "Add the K columns that move each row's score most.")
+    ] = None,
+    prefix: Annotated[str, flag("TEXT", "Begin the names of the new columns with this.")] = "",
+    cluster: Cluster = None,
+    reading: ReadOptions,
+) -> None:
+    """Write each row with its prediction and probability."""
+    path = None if output == "-" else checked_output(output, model, data)
+    with progress_bar(wanted=path is not None):
+        from ginigrove.runtime.text import counted, quote
+        from ginigrove.workflow.model.loading import load
+        from ginigrove.workflow.model.model import write_predictions
+
+        saved = load(model)
+        if cluster is None:
+            rows, notices = write_predictions(saved, data, path, prefix, reasons, reading)
+        else:
+            from ginigrove.cluster import predicting
+
+            request = predicting.Request(saved, data, cluster, reading, reasons, prefix)
+            rows, notices = predicting.write_predictions(request, path)
+    tell_warnings(notices)
+    rule = f", predicting {quote(saved.positive)} where probability >= {saved.threshold!r}"
+    where = "" if path is None else f" to {path}"
+    tell(f"Wrote {counted(rows, 'row')}{where}{'' if saved.threshold is None else rule}")

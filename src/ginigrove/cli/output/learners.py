@@ -1,0 +1,60 @@
+"""What `compare` prints: how each model stands to the forest, and what it cost to fit."""
+
+from dataclasses import replace
+
+from ginigrove.cli.output.differences import comparison_lines
+from ginigrove.cli.output.summary import paragraphs
+from ginigrove.cli.output.terminal import wrapped
+from ginigrove.evaluation.goals import DEFAULT_GOAL
+from ginigrove.evaluation.results import Difference
+from ginigrove.report.words import metric_name
+from ginigrove.workflow.compare.learners import FOREST, LearnerComparison
+
+
+def contest_lines(contest: LearnerComparison) -> list[str]:
+    shown = tuple(d for d in contest.comparison.differences if _is_telling(d, contest))
+    lines = comparison_lines(replace(contest.comparison, differences=shown))
+    # Its first paragraph is a verdict among equals, and here the question is about the forest.
+    return paragraphs(wrapped(verdict(contest)), lines[lines.index("") + 1 :], _fits(contest))
+
+
+def _is_telling(d: Difference, contest: LearnerComparison) -> bool:
+    """A model that misses the floor has bought its figure with that, so it is not compared."""
+    both_meet = contest.models[d.first].meets_goal and contest.models[d.second].meets_goal
+    return d.first == FOREST and (both_meet or d.metric != contest.comparison.metric)
+
+
+def verdict(contest: LearnerComparison) -> str:
+    goal = contest.comparison.evaluations[FOREST].goal or DEFAULT_GOAL
+    missing = [name for name, model in contest.models.items() if not model.meets_goal]
+    better, level, worse = contest.verdict().values()
+    if len(missing) == len(contest.models):
+        return f"No model meets {goal} on these rows, so none wins."
+    if FOREST in missing:
+        return f"The forest does not meet {goal} on these rows. It loses to {_listed(better)}."
+    worse = [name for name in worse if name not in missing]
+    outranking = [
+        d.second
+        for d in contest.comparison.differences
+        if (d.first, d.metric, d.better) == (FOREST, "roc_auc", d.second) and d.second not in better
+    ]
+    standing = f"the forest loses to {_listed(better)}" if better else "no model beats the forest"
+    remarks = {
+        "These rows cannot tell it from {}.": level,
+        "It beats {}.": worse,
+        f"The goal {goal} is not met by {{}}.": missing,
+        "By ROC AUC, it ranks the rows less well than {}.": outranking,
+    }
+    sentences = (remark.replace("{}", _listed(names)) for remark, names in remarks.items() if names)
+    return " ".join([f"By {metric_name(contest.comparison.metric)}, {standing}.", *sentences])
+
+
+def _listed(names: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def _fits(contest: LearnerComparison) -> list[str]:
+    lines = ["Seconds for one fit"]
+    for name, model in contest.models.items():
+        lines += wrapped(model.description, f"  {name:<8}  {model.fit_seconds:7.2f}  ")
+    return lines

@@ -1,0 +1,1 @@
+"""Scores and true labels to a threshold, figures with intervals, and calibration."""

@@ -1,0 +1,117 @@
+"""The bootstrap, done on counts so that its cost does not grow with the rows."""
+
+import math
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.special import ndtr
+
+from ginigrove.evaluation.intervals import critical_value
+from ginigrove.metrics.formulas import Counts
+from ginigrove.metrics.inputs import Array
+from ginigrove.metrics.sweep import Sweep, running_total
+
+RESAMPLES = 1000
+# Beyond this, rows or groups are pooled at random. The variance stays unbiased, and an interval's
+# width gains about 2% of noise.
+_MOST_POOLS = 1000
+_MOST_EXACT_CUTS = 300
+
+
+class Resampler:
+    """One fixed set of resamples of the rows, or of whole groups, to apply to any tally.
+
+    With `paired`, every tally sees the same rows. Without it, ungrouped counts are drawn directly.
+    Every interval is made `widening` times as wide as independent rows would give. With `repeats`,
+    a tally is of items that each stand for that many of the rows.
+    """
+
+    def __init__(
+        self,
+        rows: int,
+        groups: Array | None,
+        seed: int,
+        widening: float,
+        *,
+        paired: bool = False,
+        repeats: Array | None = None,
+    ):
+        self.groups, self.widening = groups, widening
+        self.z = widening * critical_value(groups)
+        self._rows, self._by_row = rows, paired or groups is not None
+        self._units = rows if groups is None else int(groups.max()) + 1
+        self._pools = min(self._units, _MOST_POOLS)
+        self._random, self._repeats = np.random.default_rng(seed), repeats
+
+    def tally(self, cell_of_row: Array, cells: int, values: Array | None = None) -> Array:
+        """The count (or sum of `values`) in each cell, one resample a row."""
+        if self._repeats is not None:
+            items = np.arange(len(cell_of_row))
+            entries = np.ones(len(items)) if values is None else values
+            return self._drawn_repeats @ csr_array(
+                (entries, (items, cell_of_row)), (len(items), cells)
+            )
+        pool_of_row, draws = self._plan
+        table = np.bincount(pool_of_row * cells + cell_of_row, values, self._pools * cells)
+        table = table.reshape(self._pools, cells).astype(np.float64)
+        # Whole numbers add exactly in any order, so only they may go through threaded BLAS.
+        return draws @ table if values is None else np.einsum("rp,pc->rc", draws, table)
+
+    def sweeps(self, sweep: Sweep, cuts: Array, is_positive: Array, scores: Array) -> Counts:
+        """The counts at each of `cuts`, which run from the first to the last, in each resample."""
+        bins = len(cuts) - 1
+        if self._by_row:
+            lowest_in_bin = sweep.scores[cuts[1:] - 1][::-1]
+            bin_of_row = bins - np.searchsorted(lowest_in_bin, scores, side="right")
+            drawn = self.tally(bin_of_row + bins * ~is_positive, 2 * bins)
+        else:
+            counts = np.concatenate((np.diff(sweep.tp[cuts]), np.diff(sweep.fp[cuts])))
+            drawn, occupied = np.zeros((RESAMPLES, 2 * bins)), counts > 0
+            shares = counts[occupied] / self._rows
+            drawn[:, occupied] = self._random.multinomial(self._rows, shares, RESAMPLES)
+        return Counts.along(running_total(drawn[:, :bins]), running_total(drawn[:, bins:]))
+
+    def smoothed(self, counts: Counts) -> Counts:
+        """Add half a row to each cell, as in Jeffreys' prior: an empty cell is not a certain one.
+
+        Each call draws its own, so that a few rows on which two models differ prove as little.
+        """
+        return Counts(*(np.array(counts) + self._random.gamma(0.5, size=(4, RESAMPLES))))
+
+    def bounds(self, values: Array) -> tuple[float, float]:
+        """The percentile interval, expanded for few groups as a t interval would be."""
+        defined = values[np.isfinite(values)]
+        if not len(defined):
+            return math.nan, math.nan
+        shrinkage = 1.0 if self.groups is None else math.sqrt(1 - 1 / self._units)
+        tail = ndtr(-self.z / shrinkage)
+        low, high = np.quantile(defined, [tail, 1 - tail])
+        return float(low), float(high)
+
+    @cached_property
+    def _drawn_repeats(self) -> Array:
+        assert self._repeats is not None
+        return self._random.multinomial(self._rows, self._repeats / self._rows, RESAMPLES)
+
+    @cached_property
+    def _plan(self) -> tuple[Array, Array]:
+        """Each row's pool, and how often each resample draws each pool."""
+        pool_of_unit = self._random.permutation(self._units) % self._pools
+        picks = self._random.integers(self._pools, size=(RESAMPLES, self._pools))
+        picks += self._pools * np.arange(RESAMPLES)[:, None]
+        draws = np.bincount(picks.ravel(), minlength=picks.size).reshape(picks.shape)
+        pool_of_row = pool_of_unit if self.groups is None else pool_of_unit[self.groups]
+        return pool_of_row, draws.astype(np.float64)
+
+
+def bin_cuts(sweep: Sweep, chosen: int) -> Array:
+    """A few hundred cuts to resample at: dense among the positives and around the chosen one."""
+    last = len(sweep.scores)
+    if last <= _MOST_EXACT_CUTS:
+        return np.arange(last + 1)
+    steps = np.geomspace(1, last, 40).astype(np.intp)
+    by_positives = np.searchsorted(sweep.tp, np.linspace(1, sweep.tp[-1], 200))
+    by_negatives = np.searchsorted(sweep.fp, np.linspace(1, sweep.fp[-1], 40))
+    cuts = ([0, chosen, last], steps, chosen - steps, chosen + steps, by_positives, by_negatives)
+    return np.unique(np.clip(np.concatenate(cuts), 0, last))

@@ -1,0 +1,203 @@
+"""Maps from a forest's scores to probabilities, fitted on scores of rows it did not learn from."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.optimize import brentq, minimize
+from scipy.special import expit, logit
+
+from ginigrove.metrics.inputs import (
+    Array,
+    as_mask,
+    as_numbers,
+    as_score_column,
+    as_scores,
+    as_weights,
+    check_probabilities,
+)
+from ginigrove.runtime.errors import InputError
+from ginigrove.runtime.records import from_json, malformed, to_json
+
+# About half of one tree's vote. It keeps the logarithm finite at a score of exactly 0 or 1.
+PADDING = 0.005
+# This share of the raw score is mixed in, to keep the order where the sigmoid rounds to 0 or 1.
+RAW_SHARE = 1e-6
+# Scores are first rounded to this step, which outweighs the rounding of log and exp: the computed
+# map then never falls, not even in its last bit.
+_STEP = 2.0**-40
+_SLOPES = (0.01, 50.0)
+_FIT_BINS = 8192
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """Beta calibration, a strictly increasing map of a score s in [0, 1]:
+
+    z = a log(s + PADDING) - b log(1 - s + PADDING) + c
+    probability = (1 - RAW_SHARE) sigmoid(z) + RAW_SHARE s
+    """
+
+    a: float
+    b: float
+    c: float
+
+    def apply(self, scores: ArrayLike) -> Array:
+        stepped = np.rint(np.clip(np.asarray(scores, dtype=np.float64), 0, 1) / _STEP) * _STEP
+        low, high = _features(stepped)
+        return (1 - RAW_SHARE) * expit(self.a * low + self.b * high + self.c) + RAW_SHARE * stepped
+
+    def raw_threshold(self, threshold: float) -> float:
+        """The t for which `score >= t` exactly when `apply(score) >= threshold`."""
+        if self.apply(0.0) >= threshold:
+            return 0.0
+        if self.apply(1.0) < threshold:
+            return 2.0
+        below, reaching = 0.0, 1.0
+        while below < (middle := (below + reaching) / 2) < reaching:
+            if self.apply(middle) >= threshold:
+                reaching = middle
+            else:
+                below = middle
+        return reaching
+
+    def to_dict(self) -> dict[str, Any]:
+        return to_json(self)
+
+    @classmethod
+    def from_dict(cls, data: Any) -> "Calibration":
+        stored: Calibration = from_json(cls, data, "calibration")
+        if not (_is_slope(stored.a) and _is_slope(stored.b) and math.isfinite(stored.c)):
+            raise malformed("calibration", "is not an increasing map")
+        return stored
+
+
+@dataclass(frozen=True)
+class ClassCalibration:
+    """For a column s of scores a class: softmax(power log(s + PADDING) + offsets)."""
+
+    power: float
+    offsets: tuple[float, ...]
+
+    def apply(self, scores: ArrayLike) -> Array:
+        # One memory order gives one order of summation, alone or in a batch.
+        padded = np.ascontiguousarray(scores, dtype=np.float64) + PADDING
+        return _softmax(self.power * np.log(padded) + self.offsets, axis=-1)[0]
+
+    def to_dict(self) -> dict[str, Any]:
+        return to_json(self)
+
+    @classmethod
+    def from_dict(cls, data: Any) -> "ClassCalibration":
+        stored: ClassCalibration = from_json(cls, data, "calibration")
+        offsets = stored.offsets
+        if not (_is_slope(stored.power) and len(offsets) >= 2 and np.isfinite(offsets).all()):
+            raise malformed("calibration", "is not an increasing map")
+        return stored
+
+
+def fit_calibration(
+    is_positive: ArrayLike,
+    scores: ArrayLike,
+    sample_weight: ArrayLike | None = None,
+    *,
+    repeats: Array | None = None,
+) -> Calibration:
+    """The most likely map whose mean probability is the share of positives.
+
+    Weights are relative. `repeats` are the numbers of rows that the items stand for.
+    """
+    mask = as_mask(is_positive)
+    column, weights = as_score_column(scores, len(mask)), as_weights(sample_weight, len(mask))
+    check_probabilities(column, "scores")
+    weights = np.ones(len(mask)) if weights is None else weights / weights.mean()
+    weights = weights if repeats is None else weights * repeats
+    bins = (column * _FIT_BINS).astype(np.intp)
+    occupied = np.bincount(bins, weights) > 0
+    rows, positives, score_sums = (
+        np.bincount(bins, weights * values)[occupied] for values in (1.0, mask, column)
+    )
+    rarer = min(positives.sum(), (rows - positives).sum())
+    if rarer <= 0:
+        raise InputError("Calibration needs rows of both classes.")
+    share = positives.sum() / rows.sum()
+    targets = _softened(positives, rows * share, rarer)
+    features = np.array(_features(score_sums / rows))
+    # Centring parts the slopes from the intercept, which the optimiser needs for a rare class.
+    centre = (features * rows).sum(axis=1) / rows.sum()
+    design = np.vstack((features - centre[:, None], np.ones(len(rows))))
+
+    def loss(parameters: Array) -> tuple[float, Array]:
+        z = (parameters[:, None] * design).sum(axis=0)
+        value = (rows * np.logaddexp(0, z) - targets * z).sum()
+        return value / rarer, (design * (rows * expit(z) - targets)).sum(axis=1) / rarer
+
+    a, b, _ = _minimise(loss, [0.5, 0.5, logit(share)], slopes=2)
+    shape = a * features[0] + b * features[1]
+    c = brentq(lambda c: (rows * expit(shape + c)).sum() - positives.sum(), -1000, 1000)
+    return Calibration(a, b, float(c))
+
+
+def fit_class_calibration(codes: ArrayLike, scores: ArrayLike) -> ClassCalibration:
+    """The same for a column of scores a class. `codes` holds each row's true column."""
+    truth = as_numbers(codes, "codes").astype(np.intp)
+    table = as_scores(scores, len(truth))
+    if table.ndim != 2 or not len(truth) or truth.min() < 0 or truth.max() >= table.shape[1]:
+        raise InputError("Give a column of scores for each class, and each row's true column.")
+    check_probabilities(table, "scores")
+    rows, classes = table.shape
+    # A class with no rows counts as half a row, which keeps its offset finite.
+    shares = np.maximum(np.bincount(truth, minlength=classes), 0.5)
+    shares /= shares.sum()
+    # Classes run down the first axis, so that sums over them are whole-row operations.
+    logs = np.log(np.ascontiguousarray(table.T) + PADDING)
+    centre = logs.mean(axis=1)
+    logs -= centre[:, None]
+    observed = _softened(logs[truth, np.arange(rows)].mean(), 0.0, rows / classes)
+    # An offset's curvature is about its class's share; rescaling evens them out.
+    scale = shares**-0.5
+
+    def loss(parameters: Array) -> tuple[float, Array]:
+        power, offsets = parameters[0], parameters[1:] * scale
+        fitted, log_totals = _softmax(power * logs + offsets[:, None], axis=0)
+        value = log_totals.mean() - power * observed - (shares * offsets).sum()
+        slope = np.einsum("cr,cr->", fitted, logs) / rows - observed
+        return value, np.append(slope, (fitted.mean(axis=1) - shares) * scale)
+
+    power, *scaled = _minimise(loss, [1.0, *(centre / scale)], slopes=1)
+    offsets = scaled * scale - power * centre
+    return ClassCalibration(power, tuple((offsets - offsets.mean()).tolist()))
+
+
+def _features(scores: Array) -> tuple[Array, Array]:
+    return np.log(scores + PADDING), -np.log(1 - scores + PADDING)
+
+
+def _softened(observed: Any, by_chance: Any, rows_a_class: float) -> Any:
+    """Mix in about one row a class labelled by chance, so that a perfect split has a finite fit."""
+    doubt = 1 / (rows_a_class + 2)
+    return (1 - doubt) * observed + doubt * by_chance
+
+
+def _softmax(z: Array, axis: int) -> tuple[Array, Array]:
+    """The probabilities and the log of their normaliser. Overwrites `z`."""
+    highest = z.max(axis=axis, keepdims=True)
+    z -= highest
+    np.exp(z, out=z)
+    totals = z.sum(axis=axis, keepdims=True)
+    z /= totals
+    return z, np.log(totals) + highest
+
+
+def _minimise(loss: Any, start: list[float], slopes: int) -> list[float]:
+    bounds = [_SLOPES] * slopes + [(None, None)] * (len(start) - slopes)
+    options = {"ftol": 1e-12, "gtol": 1e-5, "maxiter": 200}
+    return minimize(
+        loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options
+    ).x.tolist()
+
+
+def _is_slope(value: float) -> bool:
+    return _SLOPES[0] <= value <= _SLOPES[1]

@@ -1,0 +1,53 @@
+"""From a forest's raw scores to calibrated probabilities."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ginigrove.evaluation.calibration import (
+    Calibration,
+    ClassCalibration,
+    fit_calibration,
+    fit_class_calibration,
+)
+
+Scores = NDArray[np.floating[Any]]
+
+
+@dataclass(frozen=True)
+class Calibrator:
+    positive: int | None
+    """The positive class's column, which `of_positive` calibrates."""
+    of_positive: Calibration | None
+    of_classes: ClassCalibration | None
+    """Only beyond two classes."""
+
+    @classmethod
+    def fit(cls, codes: NDArray[np.int32], raw: Scores, positive: int | None) -> "Calibrator":
+        return cls(
+            positive,
+            None if positive is None else fit_calibration(codes == positive, raw[:, positive]),
+            None if raw.shape[1] == 2 else fit_class_calibration(codes, raw),
+        )
+
+    def deciding(self, raw: Scores) -> Scores:
+        """The raw scores that a decision rests on: the positive class's, or else every class's.
+
+        A model file keeps these. A column a class is halved in size here, and not on saving, so
+        that a decision is the same before and after.
+        """
+        return raw.astype(np.float32) if self.positive is None else raw[:, self.positive].copy()
+
+    def calibrated(self, deciding: Scores) -> Scores:
+        calibration = self.of_positive or self.of_classes
+        assert calibration is not None
+        return calibration.apply(deciding)
+
+    def other_shares(self, raw: Scores) -> Scores:
+        """Beyond two classes, how the classes share what the positive one leaves. Its own is 0."""
+        assert self.of_classes is not None and self.positive is not None
+        shares = np.maximum(self.of_classes.apply(raw), np.finfo(np.float64).tiny)
+        shares[:, self.positive] = 0
+        return shares / shares.sum(axis=1, keepdims=True)

@@ -1,0 +1,62 @@
+"""Decisions among more than two classes: the most probable, or the cheapest under costs."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from ginigrove.evaluation.goals import DEFAULT_GOAL, ClassCosts, Goal, parse_goal
+from ginigrove.metrics.inputs import Array
+from ginigrove.metrics.labels import label_list, listing
+from ginigrove.runtime.errors import InputError
+from ginigrove.runtime.spelling import match_label
+
+
+def cost_matrix(goal: str | Goal | None, labels: Sequence[Any]) -> Array | None:
+    """The cost of predicting each class (columns) for each true class (rows).
+
+    An unlisted mistake costs 1, and `*` stands for every other class. No goal, or the default
+    one, gives None: the most probable class.
+    """
+    goal = parse_goal(DEFAULT_GOAL if goal is None else goal)
+    labels = label_list(labels, "The classes")
+    if goal.text == DEFAULT_GOAL:
+        return None
+    if not isinstance(goal, ClassCosts):
+        raise InputError(
+            f"The goal {goal} needs a positive class. Name one of {listing(labels)} with "
+            "--positive, or give costs for the classes, as in cost:TRUE/PREDICTED=5."
+        )
+    costs = 1 - np.eye(len(labels))
+    for key, cost in goal.entries:
+        costs[_cells(key, labels)] = cost
+    return costs
+
+
+def decide_classes(probabilities: Array, costs: Array | None = None) -> Array:
+    """The column of each row's most probable or cheapest class; the first on a tie."""
+    if costs is None:
+        return probabilities.argmax(axis=1)
+    # Unlike a BLAS product, this gives a row the same bits alone, in a batch and on any threads.
+    return np.einsum("rt,pt->rp", np.ascontiguousarray(probabilities), costs.T.copy()).argmin(1)
+
+
+def _cells(key: str, labels: list[Any]) -> Array:
+    for slash in (place for place, letter in enumerate(key) if letter == "/"):
+        sides = key[:slash].strip(), key[slash + 1 :].strip()
+        try:
+            true, predicted = (_members(side, labels) for side in sides)
+        except InputError:
+            continue
+        cells = np.outer(true, predicted)
+        return cells & ~np.eye(len(labels), dtype=bool) if "*" in sides else cells
+    raise InputError(
+        f"The cost {key!r} does not name two classes as TRUE/PREDICTED. "
+        f"Choose from {listing(labels)}, or * for every other class."
+    )
+
+
+def _members(name: str, labels: list[Any]) -> Array:
+    if name == "*" and name not in labels:
+        return np.ones(len(labels), dtype=bool)
+    return np.arange(len(labels)) == match_label(name, labels)

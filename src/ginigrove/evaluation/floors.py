@@ -1,0 +1,110 @@
+"""Which cuts meet a floor, at face value or with a stated confidence.
+
+Recall and specificity only move one way with the cut, so an exact binomial test of each cut is
+valid however many are tried. Precision and NPV do not, and trying every cut would certify lucky
+ones. They are tested in a fixed order, from the strictest cut outward, by the fallback procedure:
+the allowed error is shared among a few starting points, a run of tests ends at its first failure,
+and a run that reaches the next starting point hands on its share.
+
+Counts have cuts along the last axis and resamples along the first.
+"""
+
+import math
+from itertools import pairwise
+
+import numpy as np
+from scipy.special import betainc
+
+from ginigrove.evaluation.goals import Floor, floor_goal
+from ginigrove.metrics.formulas import RATES, Counts, rate, ratio
+from ginigrove.metrics.inputs import Array
+
+# Restated counts are not whole, so a rate exactly at its floor can round to just below it.
+_ROUNDING = 1e-12
+
+
+def meets_floor(
+    counts: Counts, goal: Floor, confidence: float | None, prevalence: float | None
+) -> Array:
+    if confidence is None:
+        return rate(goal.metric, counts.restated(prevalence)) >= goal.floor - _ROUNDING
+    successes, failures = RATES[goal.metric](counts)
+    if goal.metric in ("recall", "specificity"):
+        return _exceeds(successes, failures, goal.floor, np.array([[1 - confidence]]))
+    floor = _floor_in_sample(counts, goal, prevalence)
+    outward = slice(None, None, 1 if goal.metric == "precision" else -1)
+    passed = _test_in_order(successes[:, outward], failures[:, outward], floor, 1 - confidence)
+    return passed[:, outward]
+
+
+def nearest_floor(
+    counts: Counts, goal: Floor, confidence: float | None, prevalence: float | None
+) -> Floor | None:
+    """A floor below the goal's that can be met, while the next short decimal up cannot."""
+
+    def is_met(floor: float) -> bool:
+        candidate = floor_goal(goal.metric, floor)
+        return bool(meets_floor(counts, candidate, confidence, prevalence).any())
+
+    steps = 1_000_000 if goal.floor > 0.999 and is_met(0.999) else 1000
+    met, unmet = 0, math.ceil(goal.floor * steps)
+    while unmet - met > 1:
+        middle = (met + unmet) // 2
+        if is_met(middle / steps):
+            met = middle
+        else:
+            unmet = middle
+    return floor_goal(goal.metric, met / steps) if met else None
+
+
+def _floor_in_sample(counts: Counts, goal: Floor, prevalence: float | None) -> float:
+    """The precision or NPV here that equals the floor at another base rate: odds scale with it."""
+    if prevalence is None:
+        return goal.floor
+    first = counts.at((slice(None), 0))
+    odds_here = (first.tp + first.fn).sum() / (first.fp + first.tn).sum()
+    shift = odds_here * (1 - prevalence) / prevalence
+    odds = goal.floor * (shift if goal.metric == "precision" else 1 / shift)
+    return float(odds / (odds + 1 - goal.floor))
+
+
+def _test_in_order(successes: Array, failures: Array, floor: float, error: float) -> Array:
+    passed = np.zeros(successes.shape, dtype=bool)
+    if floor >= 1:
+        return passed
+    trials = (successes + failures).mean(axis=0)
+    # With more trials than this, even every success in the data falls short of the floor.
+    stop = int(np.searchsorted(trials, successes[:, -1].max() / floor, side="right"))
+    starts = _starting_points(trials[:stop], floor, error)
+    handed_on = np.zeros((len(successes), 1))
+    for start, end in pairwise([*starts, stop]):
+        level = handed_on + error / len(starts)
+        each = _exceeds(successes[:, start:end], failures[:, start:end], floor, level)
+        passed[:, start:end] = np.logical_and.accumulate(each, axis=1)
+        handed_on = level * passed[:, end - 1 : end]
+    return passed
+
+
+def _starting_points(trials: Array, floor: float, error: float) -> list[int]:
+    """Cuts of doubling size, from the smallest at which a flawless record would pass."""
+    if not len(trials):
+        return []
+    doublings = math.log2(max(trials[-1] * math.log(floor) / math.log(error), 1))
+    runs = max(1, round(doublings))
+    smallest = math.log(error / runs) / math.log(floor)
+    starts = np.unique(np.searchsorted(trials, smallest * 2.0 ** np.arange(runs)))
+    return starts[starts < len(trials)].tolist()
+
+
+def _exceeds(successes: Array, failures: Array, floor: float, level: Array) -> Array:
+    """Whether the one-sided Clopper-Pearson bound, at this error level, reaches the floor."""
+    trials = successes + failures
+    excess = successes - floor * trials
+    # Bernstein's inequality settles most cuts, and spares them the slow exact tail.
+    evidence = ratio(excess**2, 2 * (floor * (1 - floor) * trials + excess / 3))
+    above = excess > 0
+    passed = above & (evidence >= -np.log(level))
+    close = above & ~passed
+    tail = betainc(successes[close], failures[close] + 1, floor)
+    passed[close] = tail <= np.broadcast_to(level, close.shape)[close]
+    return passed

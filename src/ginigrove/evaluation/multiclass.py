@@ -1,0 +1,172 @@
+"""Figures and intervals for more than two classes."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ginigrove.evaluation import intervals
+from ginigrove.evaluation.binary import figure_range, unranked
+from ginigrove.evaluation.bootstrap import Resampler
+from ginigrove.evaluation.results import ClassFigures, Estimate, stored_label
+from ginigrove.metrics import formulas
+from ginigrove.metrics.formulas import RATES, Counts, against_the_rest, rate, why_undefined
+from ginigrove.metrics.inputs import Array
+from ginigrove.metrics.labels import EncodedLabels, count_matrix
+from ginigrove.metrics.sweep import average_precision, levels_of_rows, roc_area, sweep_scores
+
+
+def overall_figures(c: Counts) -> dict[str, Any]:
+    """Macro averages take the classes that are true or predicted somewhere, with 0/0 as 0."""
+    actual, predicted = c.tp + c.fn, c.tp + c.fp
+    rows, hits = actual.sum(axis=-1), c.tp.sum(axis=-1)
+    seen, present = (actual + predicted > 0).sum(axis=-1), (actual > 0).sum(axis=-1)
+    recalls = np.nansum(rate("recall", c), axis=-1)
+    return {
+        "f1": np.nansum(formulas.fbeta(c), axis=-1) / seen,
+        "precision": np.nansum(rate("precision", c), axis=-1) / seen,
+        "recall": recalls / seen,
+        "accuracy": hits / rows,
+        "balanced_accuracy": recalls / present,
+        "mcc": formulas.class_mcc(c),
+        "kappa": formulas.class_kappa(c),
+    }
+
+
+@dataclass(frozen=True)
+class Assignment:
+    """True and predicted classes, with the scores (a column a class) and costs behind them."""
+
+    truth: EncodedLabels
+    predicted: Array
+    scores: Array | None
+    costs: Array | None
+
+    def matrix(self) -> Array:
+        labels, codes, repeats = self.truth
+        return count_matrix(codes, self.predicted, len(labels), repeats).astype(np.intp)
+
+    def counts(self) -> Counts:
+        matrix = self.matrix()
+        return against_the_rest(matrix.diagonal(), matrix.sum(axis=1), matrix.sum(axis=0))
+
+    def resample(self, resampler: Resampler) -> Counts:
+        size, codes = len(self.truth.labels), self.truth.codes
+        wrong_or_right = resampler.tally(codes + size * (codes == self.predicted), 2 * size)
+        misses, hits = np.hsplit(wrong_or_right, 2)
+        return against_the_rest(hits, hits + misses, resampler.tally(self.predicted, size))
+
+    def figures(
+        self, drawn: Counts, resampler: Resampler
+    ) -> tuple[dict[str, Any], dict[str, Array]]:
+        """The figures on these rows, and in each resample."""
+        face, resampled = overall_figures(self.counts()), overall_figures(drawn)
+        if self.costs is not None:
+            paid = self.costs[self.truth.codes, self.predicted]
+            totals = resampler.tally(np.zeros(len(paid), dtype=np.intp), 1, paid)[:, 0]
+            face["cost"] = np.average(paid, weights=self.truth.repeats)
+            resampled["cost"] = totals / drawn.total()[:, 0]
+        return face, resampled
+
+    @cached_property
+    def ranking(self) -> dict[str, tuple[float, Array]]:
+        """Macro one-against-the-rest areas over the true classes, with each row's influence."""
+        present = np.flatnonzero(self.truth.counts())
+        if self.scores is None or len(present) < 2:
+            return {}
+        methods: dict[str, tuple[Any, Any]] = {
+            "roc_auc": (roc_area, intervals.auc_influence),
+            "average_precision": (average_precision, intervals.precision_influence),
+        }
+        areas = dict.fromkeys(methods, 0.0)
+        influence = {name: np.zeros(len(self.predicted)) for name in methods}
+        for code in present:
+            column, members = np.ascontiguousarray(self.scores[:, code]), self.truth.codes == code
+            (_, tp, fp), levels = sweep_scores(members, column), levels_of_rows(column)
+            for name, (area_of, influence_of) in methods.items():
+                of_member, of_other = influence_of(tp, fp)
+                areas[name] += float(area_of(tp, fp))
+                influence[name] += np.where(members, of_member[levels], of_other[levels])
+        return {
+            name: (areas[name] / len(present), influence[name] / len(present)) for name in areas
+        }
+
+
+def overall_estimates(
+    assignment: Assignment, drawn: Counts, resampler: Resampler
+) -> dict[str, Estimate]:
+    face, resampled = assignment.figures(drawn, resampler)
+    right = assignment.truth.codes == assignment.predicted
+    trials = float(assignment.truth.counts().sum())
+    if resampler.groups is not None:
+        trials = _trials(right, ~right, resampler.groups)
+    estimates = {}
+    for name, value in face.items():
+        if math.isnan(value):
+            estimates[name] = Estimate.undefined("all rows share one true or one predicted class")
+        elif name == "accuracy":
+            estimates[name] = _wilson(value, trials, resampler)
+        else:
+            estimates[name] = _percentile(name, value, resampled[name], trials, resampler)
+    if assignment.scores is None:
+        return estimates | unranked()
+    estimates |= unranked("all rows share one true class")
+    for name, (area, influence) in assignment.ranking.items():
+        variance = intervals.variance_of(influence, resampler.groups)
+        bounds = intervals.area_interval(area, variance, trials / 2, resampler.z)
+        estimates[name] = Estimate.within(area, bounds, "delong" if name == "roc_auc" else "delta")
+    return estimates
+
+
+def class_figures(
+    assignment: Assignment, drawn: Counts, resampler: Resampler
+) -> tuple[ClassFigures, ...]:
+    counts, figures = assignment.counts(), []
+    for code, label in enumerate(assignment.truth.labels):
+        own = counts.at(code)
+        estimates = {
+            name: Estimate.undefined(why_undefined(name, own))
+            for name in ("precision", "recall", "f1")
+        }
+        for name, trials in _class_trials(assignment, code, own, resampler.groups).items():
+            if trials:
+                estimates[name] = _wilson(rate(name, own), trials, resampler)
+        if own.tp + own.fp + own.fn:
+            bounds = resampler.bounds(formulas.fbeta(resampler.smoothed(drawn.at((..., code)))))
+            estimates["f1"] = Estimate.within(formulas.fbeta(own), bounds, "bootstrap")
+        figures.append(ClassFigures(stored_label(label), int(own.tp + own.fn), **estimates))
+    return tuple(figures)
+
+
+def _class_trials(
+    assignment: Assignment, code: int, own: Counts, groups: Array | None
+) -> dict[str, float]:
+    if groups is None:
+        return {name: sum(RATES[name](own)) for name in ("precision", "recall")}
+    true, predicted = assignment.truth.codes == code, assignment.predicted == code
+    return {
+        "precision": _trials(true & predicted, predicted & ~true, groups),
+        "recall": _trials(true & predicted, true & ~predicted, groups),
+    }
+
+
+def _trials(successes: Array, failures: Array, groups: Array) -> float:
+    return intervals.independent_trials(
+        np.bincount(groups, successes), np.bincount(groups, failures)
+    )
+
+
+def _wilson(value: float, trials: float, resampler: Resampler) -> Estimate:
+    return Estimate.within(value, intervals.wilson(value, trials, resampler.z), "wilson")
+
+
+def _percentile(
+    name: str, value: float, resampled: Array, trials: float, resampler: Resampler
+) -> Estimate:
+    low, high = np.clip(resampler.bounds(resampled), *figure_range(name))
+    if not low < high and name != "cost" and value >= 0:
+        # With no mistakes, every resample agrees; that is not certainty.
+        return _wilson(min(value, 1.0), trials, resampler)
+    return Estimate.within(value, (low, high), "bootstrap")

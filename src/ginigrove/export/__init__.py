@@ -1,0 +1,1 @@
+"""A fitted forest as ONNX, or as scikit-learn's trees."""

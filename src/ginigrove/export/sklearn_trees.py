@@ -1,0 +1,272 @@
+"""Our trees as scikit-learn's, for the tools that read those. No other module uses its tree API.
+
+We store only what prediction needs, so the counts and impurity of inner nodes are rebuilt from the
+leaves. Every pass handles one depth at a time, which keeps the work inside NumPy.
+"""
+
+import copy
+import warnings
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.tree import DecisionTreeClassifier
+from sklearn.tree._tree import NODE_DTYPE, Tree
+from sklearn.utils._sparse import _align_api_if_sparse
+from sklearn.utils.validation import check_is_fitted
+
+from ginigrove.estimators.parameters import resolve_settings
+from ginigrove.export.checks import (
+    float32_message,
+    large_integers_message,
+    leaf_entries,
+    name_columns,
+)
+from ginigrove.forest.trees import ALL_VALUES, NODE, Trees, join_trees, single_tree
+
+Indices = NDArray[np.intp]
+
+_NO_CHILD, _NO_FEATURE = -1, -2
+
+
+class UnconvertibleError(ValueError, AttributeError):
+    """An AttributeError too, like NotFittedError, so `hasattr(forest, "estimators_")` works."""
+
+
+class _Shape:
+    """How the nodes of one or many trees are linked, numbered across all of the trees."""
+
+    def __init__(self, trees: Trees) -> None:
+        self.tree_start = np.repeat(trees.first_node[:-1], np.diff(trees.first_node))
+        self.is_split = trees.nodes["child"] > 0
+        self.left = self.tree_start + trees.nodes["child"]
+        self.splits_by_depth: list[Indices] = []
+        level = trees.first_node[:-1]
+        while len(splits := level[self.is_split[level]]):
+            self.splits_by_depth.append(splits)
+            level = (self.left[splits, None] + [0, 1]).ravel()
+
+    def add_up(self, values: NDArray[Any], own: int = 0) -> NDArray[Any]:
+        """Give each split the sum of its children's values and `own`, in place."""
+        for splits in reversed(self.splits_by_depth):
+            left = self.left[splits]
+            values[splits] = values[left] + values[left + 1] + own
+        return values
+
+    def preorder(self) -> Indices:
+        sizes = self.add_up(np.ones(len(self.left), np.intp), own=1)
+        numbers = np.zeros_like(sizes)
+        for splits in self.splits_by_depth:
+            left = self.left[splits]
+            numbers[left] = numbers[splits] + 1
+            numbers[left + 1] = numbers[left] + sizes[left]
+        return numbers
+
+
+def preorder_numbers(trees: Trees) -> Indices:
+    """For each of `trees.nodes`, its number within the converted tree: preorder, left first."""
+    return _Shape(trees).preorder()
+
+
+def decision_paths(trees: Trees, leaves: NDArray[np.int32]) -> tuple[Any, Indices]:
+    """What `decision_path` returns, given the trees by rows of `find_leaves`."""
+    shape = _Shape(trees)
+    columns = shape.tree_start + shape.preorder()
+    parents, lengths = np.full(len(columns), -1), np.ones(len(columns), np.intp)
+    for depth, splits in enumerate(shape.splits_by_depth):
+        for children in (shape.left[splits], shape.left[splits] + 1):
+            parents[children], lengths[children] = splits, depth + 2
+
+    nodes = (leaves.T + trees.first_node[:-1]).ravel()
+    ends = np.cumsum(lengths[nodes])
+    index_type = np.int32 if max(ends[-1], len(columns)) < 2**31 else np.int64
+    row_starts = np.append(0, ends[trees.n_trees - 1 :: trees.n_trees]).astype(index_type)
+    visited = np.empty(ends[-1], index_type)
+    while len(nodes):  # each path is written backwards, from its leaf
+        ends -= 1
+        visited[ends] = columns[nodes]
+        nodes = parents[nodes]
+        nodes, ends = nodes[nodes >= 0], ends[nodes >= 0]
+    marks = np.ones(len(visited), np.intp)
+    paths = csr_array((marks, visited, row_starts), shape=(leaves.shape[1], len(columns)))
+    return _align_api_if_sparse(paths), trees.first_node.astype(np.intp)
+
+
+def to_sklearn(forest: Any) -> Any:
+    """A fitted `sklearn.ensemble.RandomForestClassifier` that shares nothing with `forest`."""
+    trees = build_trees(forest)
+    if columns := _columns_with_learned_missing(trees):
+        warnings.warn(
+            f"The trees learned where missing values of column(s) {name_columns(forest, columns)} "
+            "go. scikit-learn, shap and treelite follow that, but skl2onnx ignores it.",
+            stacklevel=3,
+        )
+    converted = _with_shared_arguments(RandomForestClassifier(), forest)
+    converted.n_estimators, converted.estimators_ = len(trees), trees
+    converted.estimator_ = DecisionTreeClassifier()
+    converted.is_categorical_ = None
+    # The size of the training set is withheld: with it, `estimators_samples_` would replay
+    # scikit-learn's generator and report bags that these trees never saw.
+    for name in (
+        "classes_", "n_classes_", "n_outputs_", "n_features_in_", "feature_names_in_",
+        "oob_score_", "oob_decision_function_",
+    ):  # fmt: skip
+        if hasattr(forest, name):
+            setattr(converted, name, copy.deepcopy(getattr(forest, name)))
+    return converted
+
+
+def build_trees(forest: Any) -> list[Any]:
+    """A fitted `DecisionTreeClassifier` for each tree, with our answers on float32 input."""
+    check_is_fitted(forest)
+    _check_convertible(forest)
+    n_columns, n_classes = forest.n_features_in_, np.array(forest.n_classes_, np.intp, ndmin=1)
+    template = _with_shared_arguments(DecisionTreeClassifier(), forest)
+    template.class_weight = None  # the forest has already applied it
+    template.n_features_in_, template.n_outputs_ = n_columns, len(n_classes)
+    template.max_features_ = resolve_settings(forest, 1, n_columns).max_features
+    template.is_categorical_ = None
+    classes = [np.arange(count, dtype=np.float64) for count in n_classes]
+    template.classes_ = classes if len(classes) > 1 else classes[0]
+    template.n_classes_ = n_classes if len(classes) > 1 else n_classes[0]
+
+    estimators = []
+    for index, seed in enumerate(forest._seeds if forest._knows_bags() else [None] * len(forest)):
+        estimator = copy.copy(template)
+        estimator.random_state = seed
+        estimator.tree_ = _convert(
+            forest._trees.tree(index), n_columns, n_classes, forest.criterion
+        )
+        estimators.append(estimator)
+    return estimators
+
+
+def adopt_trees(forest: Any, estimators: list[Any]) -> Trees:
+    """scikit-learn's trees as ours, for a fitted forest with the same columns and classes."""
+    check_is_fitted(forest)
+    _check_convertible(forest)
+    n_classes = np.array(forest.n_classes_, ndmin=1)
+    trees = [estimator.tree_ for estimator in estimators]
+    if not trees or not all(
+        tree.n_features == forest.n_features_in_
+        and np.array_equal(tree.n_classes, n_classes)
+        and getattr(estimator, "is_categorical_", None) is None
+        for tree, estimator in zip(trees, estimators, strict=True)
+    ):
+        raise ValueError(
+            "estimators_ must be trees over this forest's numeric columns and classes."
+        )
+    return join_trees([_adopt(tree, n_classes) for tree in trees])
+
+
+def _adopt(tree: Any, n_classes: Indices) -> Trees:
+    splits = np.flatnonzero(tree.children_left != _NO_CHILD)
+    # A parent precedes its children there, and listing them pair by pair keeps that so.
+    order = np.append(0, np.stack([tree.children_left, tree.children_right], axis=1)[splits])
+    is_leaf = tree.children_left[order] == _NO_CHILD
+    leaves = order[is_leaf]
+    shares = np.hstack([tree.value[leaves, output, :n] for output, n in enumerate(n_classes)])
+    owners, classes = shares.nonzero()
+    counts, weights = np.bincount(owners), tree.weighted_n_node_samples[leaves]
+    first = np.cumsum(counts) - counts
+    rows = np.zeros(len(owners), np.int32)
+    rows[first] = tree.n_node_samples[leaves]  # their classes are not recorded
+
+    nodes = np.empty(len(order), NODE)
+    nodes["value"] = np.minimum(tree.threshold[order], ALL_VALUES)
+    nodes["child"] = 2 * np.searchsorted(splits, order) + 1
+    nodes["slot"] = 2 * tree.feature[order] + 1 - tree.missing_go_to_left[order]
+    for field, values in {"value": weights, "child": -counts, "slot": first}.items():
+        nodes[field][is_leaf] = values
+    entry_weights = shares[owners, classes] * weights[owners]
+    return single_tree(nodes, classes.astype(np.int32), entry_weights, rows, rows[:0])
+
+
+def _columns_with_learned_missing(estimators: list[Any]) -> list[int]:
+    """Those whose missing values somewhere do not just follow the child with more rows."""
+    columns = set()
+    for tree in (estimator.tree_ for estimator in estimators):
+        rows = tree.n_node_samples
+        by_default = rows[tree.children_left] > rows[tree.children_right]
+        columns |= set(tree.feature[tree.missing_go_to_left != by_default].tolist())
+    return sorted(columns)
+
+
+def _with_shared_arguments(target: Any, forest: Any) -> Any:
+    ours = forest.get_params(deep=False)
+    shared = (ours.keys() & target.get_params(deep=False).keys()) - {"categorical_features"}
+    return target.set_params(**{name: copy.deepcopy(ours[name]) for name in shared})
+
+
+def _check_convertible(forest: Any) -> None:
+    if forest._encoding.levels:
+        raise UnconvertibleError(
+            f"Column(s) {name_columns(forest, forest._encoding.levels)} are split as categories, "
+            "which the tools that read scikit-learn's trees would take for numbers. Encode them as "
+            "numbers and fit again."
+        )
+    if forest._encoding.large_integers:
+        raise UnconvertibleError(large_integers_message(forest))
+    if message := float32_message(forest):
+        warnings.warn(f"scikit-learn's trees read float32. {message}", stacklevel=3)
+
+
+def _convert(tree: Trees, n_columns: int, n_classes: Indices, criterion: str) -> Any:
+    shape, nodes = _Shape(tree), tree.nodes
+    is_split, numbers = shape.is_split, shape.preorder()
+    rows, weights, shares = _node_totals(tree, shape, n_classes)
+    left = np.where(is_split, shape.left, 0)
+    thresholds = np.where(nodes["value"] == ALL_VALUES, np.inf, nodes["value"])
+    fields = {
+        "left_child": np.where(is_split, numbers[left], _NO_CHILD),
+        "right_child": np.where(is_split, numbers[left + is_split], _NO_CHILD),
+        "feature": np.where(is_split, nodes["slot"] >> 1, _NO_FEATURE),
+        "threshold": np.where(is_split, thresholds, _NO_FEATURE),
+        "impurity": _impurity(shares, criterion),
+        "n_node_samples": rows,
+        "weighted_n_node_samples": weights,
+        "missing_go_to_left": is_split & (nodes["slot"] & 1 == 0),
+    }
+    arguments = [n_columns, n_classes, len(n_classes)]
+    if "split_kind" in NODE_DTYPE.names:  # scikit-learn 1.10 added categories
+        fields["split_kind"] = np.where(is_split, 0, -1)
+        arguments.append(np.full(n_columns, -1, np.intp))
+
+    records, values = np.zeros(len(nodes), NODE_DTYPE), np.empty_like(shares)
+    for name, field in fields.items():
+        records[name][numbers] = field
+    values[numbers] = shares
+    depth = len(shape.splits_by_depth)
+    converted = Tree(*arguments)
+    converted.__setstate__(
+        {"max_depth": depth, "node_count": len(nodes), "nodes": records, "values": values}
+    )
+    return converted
+
+
+def _node_totals(
+    tree: Trees, shape: _Shape, n_classes: Indices
+) -> tuple[Indices, NDArray[np.float64], NDArray[np.float64]]:
+    """Each node's distinct rows, its weight, and its shares as outputs by classes."""
+    nodes = tree.nodes
+    leaves, entries = leaf_entries(tree)
+    labels = tree.entry_class[entries]
+    first_class = np.cumsum(n_classes) - n_classes
+    outputs = np.searchsorted(first_class, labels, side="right") - 1
+
+    rows = np.bincount(leaves, tree.entry_rows[entries] * (outputs == 0), len(nodes))
+    weights = shape.add_up(nodes["value"].copy())
+    shares = np.zeros((len(nodes), len(n_classes), n_classes.max()))
+    shares[leaves, outputs, labels - first_class[outputs]] = tree.entry_weight[entries]
+    shares = shape.add_up(shares) / weights[:, None, None]
+    return shape.add_up(rows.astype(np.intp)), weights, shares
+
+
+def _impurity(shares: NDArray[np.float64], criterion: str) -> NDArray[np.float64]:
+    if criterion == "gini":
+        terms = shares * (1 - shares)
+    else:
+        terms = shares * np.log2(1 / np.where(shares > 0, shares, 1))
+    return terms.sum(axis=2).mean(axis=1)

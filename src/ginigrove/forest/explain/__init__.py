@@ -1,0 +1,1 @@
+"""Importances from out-of-bag rows, and SHAP values."""

@@ -1,0 +1,1 @@
+"""A ranked table to trees: bags, depth-first growth and pruning."""

@@ -1,0 +1,128 @@
+"""Which rows a tree sees, and how often.
+
+A bag is drawn with replacement from units, which are rows or whole groups of rows. Units are
+sorted into strata, each with its own number of draws.
+"""
+
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ginigrove.runtime.jit.compile import kernel
+from ginigrove.runtime.jit.lanes import WIDTH, append_chosen, bits, lane_numbers, load
+from ginigrove.runtime.jit.pointers import Buffer
+from ginigrove.runtime.random import uniform
+
+Scheme = Literal["uniform", "stratified", "balanced"]
+
+
+class Bag(NamedTuple):
+    rows: Buffer  # distinct and ascending
+    draws: Buffer  # how often each was drawn
+
+
+class Bagging(NamedTuple):
+    stratum_start: Buffer  # the first unit of each stratum, then the number of units
+    stratum_draws: Buffer
+    unit_of_row: Buffer  # empty when each row is a unit
+    # Walker's alias table: a drawn unit stays with this chance, and else yields to its alias.
+    # Empty when all units are equally likely.
+    stays: Buffer
+    alias: Buffer
+
+
+def plan_bags(
+    labels: NDArray[np.int32],
+    scheme: Scheme = "uniform",
+    n_draws: int | None = None,
+    chances: NDArray[np.float64] | None = None,
+    groups: NDArray[np.intp] | None = None,
+) -> Bagging:
+    """`labels` ascend, and `chances` are positive. `n_draws` scales the bag, counted in rows."""
+    unit_of_row, unit_class = np.empty(0, np.int64), labels
+    if groups is not None:
+        unit_of_row, unit_class = _group_units(labels, groups)
+        if chances is not None:
+            chances = np.bincount(unit_of_row, chances) / np.bincount(unit_of_row)
+    sizes = np.array([len(unit_class)]) if scheme == "uniform" else np.bincount(unit_class)
+    sizes = sizes[sizes > 0]
+    draws = np.full_like(sizes, sizes.min()) if scheme == "balanced" else sizes
+    if n_draws is not None:
+        draws = np.maximum(np.rint(draws * (n_draws / len(labels))), 1).astype(np.int64)
+    start = np.concatenate([[0], np.cumsum(sizes)])
+    stays, alias = np.empty(0), np.empty(0, np.int64)
+    if chances is not None and np.ptp(chances) > 0:
+        chances = chances / chances.max()
+        stays = chances * np.repeat(sizes / np.add.reduceat(chances, start[:-1]), sizes)
+        alias = np.arange(len(stays))
+        for low, high in pairwise(start):
+            is_short = stays[low:high] < 1
+            _pair_up(stays, alias, np.flatnonzero(is_short) + low, np.flatnonzero(~is_short) + low)
+    return Bagging(start, draws, unit_of_row, stays, alias)
+
+
+def balancing_weights(classes: Buffer, weights: Buffer | None) -> NDArray[np.float64]:
+    """A factor for each item that gives every class of any weight the same total."""
+    totals = np.bincount(classes, weights)
+    return (totals.sum() / np.count_nonzero(totals) / np.where(totals > 0, totals, np.inf))[classes]
+
+
+def _group_units(labels: Buffer, groups: Buffer) -> tuple[Buffer, Buffer]:
+    """Each row's unit, and each unit's class: the rarest among its rows. Classes ascend."""
+    _, group_of_row = np.unique(groups, return_inverse=True)
+    rarest_first = np.argsort(np.bincount(labels)[labels], kind="stable")
+    _, first = np.unique(group_of_row[rarest_first], return_index=True)
+    group_class = labels[rarest_first[first]]
+    by_class = np.argsort(group_class, kind="stable")
+    return np.argsort(by_class)[group_of_row], group_class[by_class]
+
+
+@kernel
+def _pair_up(stays: Buffer, alias: Buffer, short: Buffer, tall: Buffer) -> None:
+    """Top up each unit below the mean chance from one above it."""
+    donor = 0
+    for needy in short:
+        while donor < len(tall):
+            alias[needy] = tall[donor]
+            stays[tall[donor]] -= 1 - stays[needy]
+            if stays[tall[donor]] >= 1:
+                break
+            needy = tall[donor]
+            donor += 1
+
+
+def draw_bag(bagging: Bagging, stream: Buffer) -> NDArray[np.int32]:
+    """How often each row is drawn."""
+    draws = np.zeros(bagging.stratum_start[-1], np.int32)
+    _draw_units(bagging, stream, draws)
+    return draws[bagging.unit_of_row] if len(bagging.unit_of_row) else draws
+
+
+@kernel
+def _draw_units(bagging: Bagging, stream: Buffer, draws: Buffer) -> None:
+    for stratum, n_draws in enumerate(bagging.stratum_draws):
+        start = bagging.stratum_start[stratum]
+        size = bagging.stratum_start[stratum + 1] - start
+        for _ in range(n_draws):
+            spot = uniform(stream) * size
+            unit = start + int(spot)
+            if len(bagging.stays):
+                alias = bagging.alias[unit]
+                unit = unit if spot - int(spot) < bagging.stays[unit] else alias
+            draws[np.uint64(unit)] += 1
+
+
+@kernel
+def list_bag(draws: Buffer, room: Bag) -> int:
+    """Write the bag into `room`, from how often each row was drawn, and return its size."""
+    size, whole = 0, len(draws) & -WIDTH
+    for start in range(0, whole, WIDTH):
+        block = load(draws, start)
+        append_chosen(room.draws, size, block, bits(block > 0))
+        size = append_chosen(room.rows, size, lane_numbers() + start, bits(block > 0))
+    for row in range(whole, len(draws)):
+        room.rows[size], room.draws[size] = row, draws[row]
+        size += draws[row] > 0
+    return size

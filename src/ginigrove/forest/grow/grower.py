@@ -1,0 +1,190 @@
+"""From a matrix and its labels to trees.
+
+The unit of work is `Grower.grow_tree`: (training set, settings, seed) to one tree.
+"""
+
+from collections.abc import Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from dataclasses import dataclass
+from threading import Lock
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ginigrove.forest.grow.bagging import Bag, Bagging, balancing_weights, draw_bag, list_bag
+from ginigrove.forest.grow.depth_first import grow, new_tree_buffers
+from ginigrove.forest.grow.levels import LevelOrder
+from ginigrove.forest.grow.pruning import choose_splits, clip_shares, expand_outputs, prune
+from ginigrove.forest.matrix import Matrix
+from ginigrove.forest.split.ranking import (
+    RankedColumns,
+    SparseRanks,
+    rank_columns,
+    rank_sparse_columns,
+)
+from ginigrove.forest.split.rules import log_table, new_rules
+from ginigrove.forest.split.settings import Extras, SearchPaths, Settings
+from ginigrove.forest.split.workspace import SortedLabels, new_scratch, sorted_labels
+from ginigrove.forest.trees import TreeJoiner, Trees, copy_nodes, single_tree
+from ginigrove.runtime.jit.pointers import Buffer
+from ginigrove.runtime.progress import report_progress
+from ginigrove.runtime.random import new_stream
+
+_REPORTING_SECONDS = 0.1
+# Of rows times columns a split. Below it, threads spend longer on the GIL than they save.
+_LEAST_SHARED_WORK = 2_000
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """Rows of positive weight, sorted by label, and how each tree samples them."""
+
+    ranked: RankedColumns
+    sparse: SparseRanks | None
+    levels: NDArray[np.int64]
+    labels: NDArray[np.int32]
+    n_labels: int
+    bagging: Bagging | None = None  # None gives every tree every row
+    weights: NDArray[np.float64] | None = None
+    balance_each_bag: bool = False
+    label_classes: NDArray[np.int32] | None = None  # with several outputs; see `Rules`
+
+
+def rank_matrix(
+    matrix: Matrix, rows: Buffer, threads: int
+) -> tuple[RankedColumns, SparseRanks | None]:
+    if matrix.is_sparse:
+        return rank_sparse_columns(matrix, rows)
+    return rank_columns(matrix, rows, threads), None
+
+
+class Grower:
+    """Grows trees one after another, reusing its scratch. One thread uses it at a time."""
+
+    def __init__(
+        self,
+        data: TrainingSet,
+        settings: Settings,
+        extras: Extras,
+        paths: SearchPaths,
+        stop: Buffer,
+    ) -> None:
+        self._data, self._settings, self._extras = data, settings, extras
+        self._paths, self._stop = paths, stop
+        n_rows, outputs = len(data.labels), data.label_classes
+        self._sample = sorted_labels(data.labels, data.n_labels)
+        self._every_row = np.ones(n_rows if data.bagging is None else 0, np.int32)
+        shape = (data.n_labels, 1) if outputs is None else (outputs.max() + 1, outputs.shape[1])
+        self._scratch = new_scratch(n_rows, data.n_labels, *shape)
+        self._sapling = new_tree_buffers(n_rows, len(data.levels))
+        self._order = LevelOrder(data.ranked, data.levels, n_rows, settings.max_ordered_levels)
+        directions = None if extras.directions is None else np.array(extras.directions, np.int32)
+        self._rules = new_rules(n_rows, self._logs(), directions, outputs, data.sparse)
+
+    def grow_tree(self, seed: int) -> Trees:
+        data, sapling, stream = self._data, self._sapling, new_stream(seed)
+        draws = self._every_row if data.bagging is None else draw_bag(data.bagging, stream)
+        size = list_bag(draws, Bag(sapling.rows, sapling.draws))
+        bag = Bag(sapling.rows[:size], sapling.draws[:size])
+        sample = self._weigh_rows(draws)
+        weight = float((draws * sample.weights if sample.is_weighted else bag.draws).sum())
+        level_ranks = self._order.rank(sample, bag)
+        n_nodes, n_entries = grow(
+            data.ranked, self._order.columns, sample, size, weight, self._settings, self._paths,
+            self._rules, stream, self._stop, self._scratch, sapling,
+        )  # fmt: skip
+        tree = single_tree(
+            copy_nodes(sapling.nodes[:n_nodes]),
+            sapling.entry_class[:n_entries].copy(),
+            sapling.entry_weight[:n_entries].copy(),
+            sapling.entry_rows[:n_entries].copy(),
+            level_ranks,
+        )
+        # A tree that was stopped has unwritten nodes, which nothing may follow.
+        return tree if self._stop[0] else self._reshape(tree)
+
+    def _reshape(self, tree: Trees) -> Trees:
+        extras, rules = self._extras, self._rules
+        if self._data.label_classes is not None:
+            tree = expand_outputs(tree, self._data.label_classes)
+        remains: Any = slice(len(tree.nodes))
+        if extras.max_leaves or extras.leaf_cost:
+            tree, remains = prune(tree, choose_splits(tree, extras))
+        if rules is not None and rules.is_monotonic:
+            tree = clip_shares(tree, rules.lowest_share[remains], rules.highest_share[remains])
+        return tree
+
+    def _logs(self) -> Buffer | None:
+        data = self._data
+        if not self._extras.is_entropy:
+            return None
+        if data.weights is not None or data.balance_each_bag:
+            return np.empty(0)
+        return log_table(
+            len(data.labels) if data.bagging is None else data.bagging.stratum_draws.sum()
+        )
+
+    def _weigh_rows(self, draws: Buffer) -> SortedLabels:
+        data, weights = self._data, self._data.weights
+        if data.balance_each_bag:
+            outputs = data.label_classes
+            classes = np.arange(data.n_labels)[:, None] if outputs is None else outputs
+            drawn = np.bincount(data.labels, draws, data.n_labels)
+            factors = [balancing_weights(own, drawn) for own in classes.T]
+            weights = np.prod(factors, axis=0)[data.labels]
+        if weights is None:
+            return self._sample
+        return self._sample._replace(weights=weights, is_weighted=True)
+
+
+def grow_forest(
+    data: TrainingSet,
+    settings: Settings,
+    seeds: Sequence[int],
+    threads: int = 1,
+    extras: Extras = Extras(),  # noqa: B008 (immutable)
+    paths: SearchPaths = SearchPaths(),  # noqa: B008 (immutable)
+) -> Trees:
+    """One tree per seed. Ctrl-C stops it within a node."""
+    threads = threads if len(data.labels) * settings.max_features >= _LEAST_SHARED_WORK else 1
+    stop = np.ones(1, np.uint8)
+    # Compile here, on a tree that stops at once: only the main thread can be interrupted.
+    first = Grower(data, settings, extras, paths, stop)
+    first.grow_tree(seeds[0])
+    stop[0] = 0
+    turns, joiner, joining = enumerate(seeds), TreeJoiner(len(seeds)), Lock()
+    early: dict[int, Trees] = {}  # trees that wait for an earlier one
+
+    def join_in_order() -> None:
+        while joiner.n_parts in early:
+            joiner.add(early.pop(joiner.n_parts))
+
+    def grow_trees(thread: int) -> None:
+        """Threads help themselves, since waking the main one for each tree slows small fits."""
+        grower = Grower(data, settings, extras, paths, stop) if thread else first
+        for turn, seed in turns:
+            early[turn] = grower.grow_tree(seed)
+            if stop[0]:
+                return
+            # Copying can stall on fresh memory, and no other thread should wait for that.
+            if joining.acquire(blocking=False):
+                join_in_order()
+                joining.release()
+
+    pool, n_reported = ThreadPoolExecutor(threads), 0
+    try:
+        running = {pool.submit(grow_trees, thread) for thread in range(min(threads, len(seeds)))}
+        while running:
+            ended, running = wait(running, _REPORTING_SECONDS, FIRST_EXCEPTION)
+            for thread in ended:
+                thread.result()
+            if not running:
+                join_in_order()
+            while n_reported < joiner.n_parts:
+                n_reported += 1
+                report_progress("Growing trees", n_reported, len(seeds))
+    finally:
+        stop[0] = 1
+        pool.shutdown()
+    return joiner.close()

@@ -1,0 +1,1 @@
+"""Trees and rows to leaves and probabilities."""

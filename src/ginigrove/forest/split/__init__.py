@@ -1,0 +1,1 @@
+"""The best split of one node. Start with `gini`, then `search`."""

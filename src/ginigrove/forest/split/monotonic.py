@@ -1,0 +1,56 @@
+"""Monotonic constraints on the share of the second class, by scikit-learn's method.
+
+A split on a constrained column must put its children in the right order, within the bounds that the
+node inherited. The mean of their shares then bounds each subtree, and leaves are clipped last.
+"""
+
+from ginigrove.forest.split.partition import row_weight
+from ginigrove.forest.split.rules import Rules
+from ginigrove.forest.split.workspace import Node, SortedLabels
+from ginigrove.runtime.jit.compile import inline, routine
+
+
+@inline
+def enter_node(place: int, rules: Rules | None) -> None:
+    if rules is not None and rules.is_monotonic:
+        rules.constraint[1] = rules.lowest_share[place]
+        rules.constraint[2] = rules.highest_share[place]
+
+
+@inline
+def enter_column(column: int, rules: Rules | None) -> None:
+    if rules is not None and rules.is_monotonic:
+        rules.constraint[0] = rules.directions[column]
+
+
+@inline
+def obeys_constraint(left_share: float, right_share: float, rules: Rules) -> bool:
+    direction, lowest, highest = rules.constraint[0], rules.constraint[1], rules.constraint[2]
+    is_within = lowest <= min(left_share, right_share) and max(left_share, right_share) <= highest
+    return direction == 0 or (is_within and (right_share - left_share) * direction >= 0)
+
+
+@routine
+def _share(node: Node, start: int, end: int, sample: SortedLabels) -> float:
+    weight, second = 0.0, 0.0
+    for item in range(start, end):
+        own = row_weight(node.rows[item], node.draws[item], sample)
+        weight += own
+        second += own * sample.labels[node.rows[item]]
+    return second / weight
+
+
+@inline
+def bound_children(
+    node: Node, left_size: int, column: int, left: int, sample: SortedLabels, rules: Rules | None
+) -> None:
+    """Once the node's rows are divided, pass its bounds on to `left` and its sibling."""
+    if rules is not None and rules.is_monotonic:
+        for child in range(left, left + 2):
+            rules.lowest_share[child] = rules.constraint[1]
+            rules.highest_share[child] = rules.constraint[2]
+        if rules.directions[column]:
+            shares = _share(node, 0, left_size, sample), _share(node, left_size, node.size, sample)
+            rises = rules.directions[column] > 0
+            rules.highest_share[left + (not rises)] = (shares[0] + shares[1]) / 2
+            rules.lowest_share[left + rises] = (shares[0] + shares[1]) / 2

@@ -1,0 +1,108 @@
+"""The rare options: entropy, monotonic constraints, several outputs and sparse columns.
+
+A fit with none of them passes `None` for its rules. Numba then drops every branch that tests for
+them, so they cost the common fit neither time nor compilation.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ginigrove.forest.split.ranking import SparseRanks
+from ginigrove.runtime.jit.compile import inline
+from ginigrove.runtime.jit.lanes import WIDTH
+from ginigrove.runtime.jit.pointers import Buffer
+
+_MAX_LOG_TABLE = 2**21
+
+
+class Rules(NamedTuple):
+    is_entropy: bool
+    logs: Buffer  # of the whole numbers, with 0 for 0
+    n_logs: int  # 0 where weights are fractions
+
+    is_monotonic: bool
+    directions: Buffer  # by column: -1, 0 or 1
+    lowest_share: Buffer  # by node: the bounds on its share of the second class
+    highest_share: Buffer
+    constraint: Buffer  # the direction and the two bounds of the search in hand
+
+    # With several outputs a row's label stands for its combination of classes.
+    n_outputs: int
+    n_classes: int  # of all outputs, numbered one after another
+    label_classes: Buffer  # labels by outputs
+
+    is_sparse: bool
+    sparse: SparseRanks
+    place_of_row: Buffer  # in the node in hand
+    run_end: Buffer  # by run of one label in the node
+    run_weight: Buffer
+    # The node as one sparse column sees it; see `sparse_search`.
+    item_places: Buffer
+    item_ranks: Buffer
+    item_classes: Buffer
+    item_weights: Buffer
+    item_rows: Buffer
+    dense_ranks: Buffer
+
+
+def log_table(max_weight: int) -> Buffer:
+    return np.log(np.maximum(np.arange(min(max_weight + 1, _MAX_LOG_TABLE)), 1))
+
+
+def new_rules(
+    n_rows: int,
+    logs: Buffer | None,
+    directions: Buffer | None,
+    label_classes: Buffer | None,
+    sparse: SparseRanks | None,
+) -> Rules | None:
+    """One thread's rules, from the options that are in use."""
+    if logs is None and directions is None and label_classes is None and sparse is None:
+        return None
+    whole, places = np.zeros(0, np.int32), np.zeros(0, np.int64)
+    n_outputs = 1 if label_classes is None else label_classes.shape[1]
+    rows = 0 if sparse is None else n_rows + 2 * WIDTH
+    bounded_nodes = 0 if directions is None else 2 * n_rows
+    return Rules(
+        is_entropy=logs is not None,
+        logs=np.zeros(0) if logs is None else logs,
+        n_logs=0 if logs is None else len(logs),
+        is_monotonic=directions is not None,
+        directions=whole if directions is None else directions,
+        lowest_share=np.zeros(bounded_nodes),
+        highest_share=np.ones(bounded_nodes),
+        constraint=np.zeros(3),
+        n_outputs=n_outputs,
+        n_classes=0 if label_classes is None else int(label_classes.max()) + 1,
+        label_classes=whole if label_classes is None else label_classes.ravel(),
+        is_sparse=sparse is not None,
+        sparse=sparse or SparseRanks(places, whole, whole, whole),
+        place_of_row=np.zeros(rows, np.int32),
+        run_end=np.zeros(rows, np.int32),
+        run_weight=np.zeros(rows),
+        item_places=np.zeros(rows, np.int32),
+        item_ranks=np.zeros(rows, np.int32),
+        item_classes=np.zeros(rows * n_outputs, np.int32),
+        item_weights=np.zeros(rows),
+        item_rows=np.zeros(rows, np.int32),
+        dense_ranks=np.zeros(4 * rows, np.uint8),
+    )
+
+
+@inline
+def count_outputs(rules: Rules | None) -> int:
+    return 1 if rules is None else rules.n_outputs
+
+
+@inline
+def is_sparse(rules: Rules | None) -> bool:
+    return False if rules is None else rules.is_sparse
+
+
+@inline
+def allows_tallies(rules: Rules | None) -> bool:
+    """May a node of two classes be searched with packed tallies?"""
+    if rules is None:
+        return True
+    return not (rules.is_monotonic or rules.is_sparse or rules.n_outputs > 1)

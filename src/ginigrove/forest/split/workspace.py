@@ -1,0 +1,168 @@
+"""The records that the stages of tree growth hand to each other, and one thread's scratch."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ginigrove.forest.split.rules import Rules
+from ginigrove.runtime.jit.compile import inline, signed
+from ginigrove.runtime.jit.lanes import COPIES, WIDTH
+from ginigrove.runtime.jit.pointers import Buffer
+
+MAX_BUCKETS = 4096
+_LABELS_IN_CACHE = 2048
+NO_GAIN = -1.0  # a legal cut gains 0 or more
+CONSTANT = -2.0  # in place of a gain: the column has one value in this node
+
+
+class SortedLabels(NamedTuple):
+    """The training rows, sorted by class."""
+
+    labels: Buffer  # int32
+    class_start: Buffer  # the first row of each class, then the number of rows
+    weights: Buffer  # float64, a factor on a row's draws; read only if `is_weighted`
+    is_weighted: bool
+    # The label of every `1 << label_shift`th row. Unlike `labels`, it stays in the cache.
+    some_labels: Buffer
+    label_shift: int
+
+
+def sorted_labels(labels: Buffer, n_labels: int) -> SortedLabels:
+    shift = (len(labels) // _LABELS_IN_CACHE).bit_length()
+    class_start = np.searchsorted(labels, np.arange(n_labels + 1))
+    return SortedLabels(
+        labels, class_start, np.empty(0), False, labels[:: 1 << shift].copy(), shift
+    )
+
+
+@inline
+def label_of(row: int, sample: SortedLabels) -> int:
+    label = signed(sample.some_labels[row >> sample.label_shift])
+    while row >= sample.class_start[label + 1]:
+        label += 1
+    return label
+
+
+class ColumnRanks(NamedTuple):
+    ranks: Buffer
+    stride_log: int  # rows are 2 ** stride_log bytes apart
+    width_log: int
+    top: int
+
+
+class Node(NamedTuple):
+    """The node being split. Its rows ascend, so each class is one run of them."""
+
+    rows: Buffer
+    draws: Buffer  # how often each of them is in the bag
+    size: int
+    weight: float
+    n_classes: int
+    min_rows: int  # that a child may have
+    min_weight: float
+    rules: Rules | None
+    items: int  # that the search goes through: its rows, unless the column is sparse
+    # Only where two classes are packed into tallies:
+    tally: int  # 0 elsewhere
+    rare_start: int  # the run of rows of the class that has fewer
+    rare_size: int
+
+
+Packed = tuple[int, int, int]  # the last three fields of a node
+NOT_PACKED = (0, 0, 0)
+
+
+class Cut(NamedTuple):
+    """Rows with a rank up to `key` go left. `gain` is the node's weight squared times the fall in
+    Gini impurity."""
+
+    gain: float
+    key: int
+
+
+class Items(NamedTuple):
+    """What the search over many classes knows of each item."""
+
+    classes: Buffer  # numbered within the node; a stretch of `padded(node.size)` for each output
+    weights: Buffer
+    rows: Buffer  # that it stands for
+
+
+class Scratch(NamedTuple):
+    # By row of the node. Loops over lanes run past the end, so each has room to spare.
+    keys: Buffer
+    items: Items
+    tallies: Buffer
+    short_tallies: Buffer
+    order: Buffer
+    order_keys: Buffer
+    spare: Buffer
+    spare_keys: Buffer
+    right_rows: Buffer
+    right_draws: Buffer
+    # By candidate cut.
+    cut_keys: Buffer
+    cut_tallies: Buffer
+    cut_gains: Buffer
+    # By bucket. Both histograms are all zeros between searches.
+    histogram: Buffer
+    class_histogram: Buffer
+    edges: Buffer  # the tally left of each bucket
+    bucket_rows: Buffer
+    bucket_weights: Buffer
+    bucket_is_open: Buffer
+    digit_counts: Buffer
+    # By class in the node.
+    class_totals: Buffer
+    class_left: Buffer
+
+
+def new_scratch(n_rows: int, n_labels: int, n_classes: int, n_outputs: int) -> Scratch:
+    """Pages that a fit never touches cost no memory, so every buffer has its worst-case size."""
+    rows = max(n_rows, MAX_BUCKETS) + 4 * WIDTH
+    buckets = MAX_BUCKETS + 2 * WIDTH
+    classes = n_classes + WIDTH
+    return Scratch(
+        keys=np.zeros(rows, np.int32),
+        items=Items(np.zeros(rows * n_outputs, np.int32), np.zeros(rows), np.zeros(rows, np.int32)),
+        tallies=np.zeros(rows, np.int64),
+        short_tallies=np.zeros(rows, np.int32),
+        order=np.zeros(rows, np.int32),
+        order_keys=np.zeros(rows, np.int32),
+        spare=np.zeros(rows, np.int32),
+        spare_keys=np.zeros(rows, np.int32),
+        right_rows=np.zeros(rows, np.int32),
+        right_draws=np.zeros(rows, np.int32),
+        cut_keys=np.zeros(rows, np.int32),
+        cut_tallies=np.zeros(rows, np.int64),
+        cut_gains=np.zeros(rows),
+        histogram=np.zeros(COPIES * buckets, np.int64),
+        class_histogram=np.zeros(buckets * classes),
+        edges=np.zeros(buckets, np.int64),
+        bucket_rows=np.zeros(buckets, np.int32),
+        bucket_weights=np.zeros(buckets),
+        bucket_is_open=np.zeros(buckets, np.int32),
+        digit_counts=np.zeros(rows, np.int32),
+        class_totals=np.zeros(classes + n_labels),
+        class_left=np.zeros(classes),
+    )
+
+
+@inline
+def with_totals(node: Node, items: int, weight: float, n_classes: int, packed: Packed) -> Node:
+    return Node(
+        node.rows, node.draws, node.size, weight, n_classes, node.min_rows, node.min_weight,
+        node.rules, items, *packed,
+    )  # fmt: skip
+
+
+@inline
+def padded(count: int) -> int:
+    """Round up to whole lanes."""
+    return (count + WIDTH - 1) & -WIDTH
+
+
+@inline
+def better(a: Cut, b: Cut) -> Cut:
+    """The higher gain, and on a tie the lower key, so that every search path agrees."""
+    return b if b.gain > a.gain or (b.gain == a.gain and b.key < a.key) else a

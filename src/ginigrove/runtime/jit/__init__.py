@@ -1,0 +1,1 @@
+"""All that compiles or loads a kernel."""

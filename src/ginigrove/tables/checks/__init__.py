@@ -1,0 +1,1 @@
+"""Warnings about rows that would flatter a model."""

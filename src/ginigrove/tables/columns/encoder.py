@@ -1,0 +1,193 @@
+"""Applying a stored schema to later rows, and keeping count of what did not fit."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from ginigrove.runtime.errors import InputError, Notice
+from ginigrove.runtime.spelling import LevelMatcher
+from ginigrove.runtime.text import counted, quote, quote_some
+from ginigrove.tables.columns.dates import parse_dates
+from ginigrove.tables.columns.drift import count_in_bins, drift_notices
+from ginigrove.tables.columns.levels import code_spellings, respelled, spelling_notices
+from ginigrove.tables.columns.numbers import parse_numbers, plain_numbers, refuse_infinity
+from ginigrove.tables.columns.parsed import REMEDIES, Parsed, refuse_doubt
+from ginigrove.tables.columns.schema import Column, Schema
+from ginigrove.tables.table import Table
+from ginigrove.tables.text import as_text, is_marker
+
+_EXAMPLES = 3
+_SPELLINGS_REMEMBERED = 1_000
+
+
+@dataclass
+class _Tally:
+    """What one column has shown so far, in bounded space."""
+
+    rejected: int = 0
+    examples: dict[str, None] = field(default_factory=dict)
+    spellings: dict[str, str] = field(default_factory=dict)
+    bins: NDArray[np.int64] | None = None
+    shown: str | None = None
+    """The decimal mark or date order that this file has proved."""
+    assumed: Notice | None = None
+
+    def reject(self, texts: pl.Series) -> None:
+        self.rejected += len(texts)
+        if len(texts) and len(self.examples) < _EXAMPLES:
+            self.examples.update(dict.fromkeys(texts.unique(maintain_order=True).head(_EXAMPLES)))
+
+
+class Encoder:
+    """Turns the batches of one table into features. Use a new one for each table."""
+
+    def __init__(self, schema: Schema) -> None:
+        self._schema = schema
+        self._names: list[str] = []
+        self._name_notices: list[Notice] = []
+        self._tallies: dict[str, _Tally] = defaultdict(_Tally)
+        self._matchers = {c.name: LevelMatcher(c.levels) for c in schema.used if c.levels}
+
+    def encode(self, table: Table) -> pl.DataFrame:
+        self._names = self._names or self._find_columns(table)
+        table = table.narrowed(self._names, self._schema.missing)
+        pairs = list(zip(self._schema.used, self._names, strict=True))
+        floats = [name for column, name in pairs if column.kind == "number" and not column.large]
+        plain = plain_numbers(replace(table, frame=table.frame[:, floats]))
+        typed = []
+        for column, name in pairs:
+            values = plain[name].values if name in plain else self._convert(table, name, column)
+            typed.append(values)
+            if column.profile:
+                tally, bins = self._tallies[column.name], count_in_bins(column.profile, values)
+                tally.bins = bins if tally.bins is None else tally.bins + bins
+        return self._schema.features(typed)
+
+    def notices(self) -> list[Notice]:
+        """The warnings for all the rows encoded so far."""
+        notices = list(self._name_notices)
+        for column in self._schema.used:
+            tally = self._tallies[column.name]
+            notices += spelling_notices(column.name, tally.spellings)
+            if tally.assumed:
+                notices.append(tally.assumed)
+            if tally.rejected:
+                notices.append(_rejection(column, tally))
+            if column.profile and tally.bins is not None:
+                # Rejected cells have their own warning, and are not also reported as missing.
+                bins = np.append(tally.bins[:-1], tally.bins[-1] - tally.rejected)
+                notices += drift_notices(column.name, column.profile, bins, column.kind == "number")
+        return notices
+
+    def _find_columns(self, table: Table) -> list[str]:
+        finder, required = table.finder(), self._schema.required
+        found = [finder.get(name) for name in required]
+        # A column serves once, and first for the name that it matches exactly.
+        uses = Counter(found)
+        absent = [
+            name
+            for name, match in zip(required, found, strict=True)
+            if match is None or (match != name and (uses[match] > 1 or match in self._schema.kinds))
+        ]
+        if absent:
+            raise InputError(
+                f"The model needs {counted(len(absent), 'column')} that {table.source} lacks: "
+                f"{quote_some(absent, 10)}. Add or rename what is missing. "
+                + finder.suggestion(absent[0])
+            )
+        self._name_notices = finder.notices
+        if len(finder.notices) > _EXAMPLES:
+            others = len(finder.notices) - 1
+            message = f"{finder.notices[0].message} Matched {others:,} more names the same way."
+            self._name_notices = [Notice("matched_column", message, count=others + 1)]
+        return [name for name in found if name is not None]
+
+    def _convert(self, table: Table, name: str, column: Column) -> pl.Series:
+        tally = self._tallies[column.name]
+        if column.kind == "category":
+            return self._category(as_text(table.frame[name]), column, tally)
+        usual = tally.shown or column.convention
+        if column.kind == "date":
+            parsed = parse_dates(table, name, usual)
+        else:
+            parsed = parse_numbers(table, name, column.unit, usual)
+            refuse_infinity(table, parsed.values)
+        _settle_convention(parsed, column, tally, table)
+        tally.reject(parsed.unread)
+        if column.kind == "date":
+            return parsed.values
+        if not column.large:
+            return parsed.values.cast(pl.Float64)
+        if parsed.values.dtype == pl.Int64:
+            return parsed.values
+        whole = parsed.values.round().cast(pl.Int64, strict=False)
+        tally.reject(as_text(parsed.values.filter(whole.is_null()).drop_nulls()))
+        return whole
+
+    def _category(self, texts: pl.Series, column: Column, tally: _Tally) -> pl.Series:
+        values = texts.cast(pl.Enum(column.levels), strict=False)
+        if values.null_count() == texts.null_count():
+            return values
+        matcher, coded = self._matchers[column.name], code_spellings(texts)
+        matches = {text: matcher.match(text) for text in coded.spellings}
+        mapping = {text: level for text, level in matches.items() if level is not None}
+        unseen = [text for text, level in matches.items() if level is None and not is_marker(text)]
+        if unseen:
+            tally.reject(texts.filter(texts.is_in(unseen)))
+        if len(tally.spellings) < _SPELLINGS_REMEMBERED:
+            tally.spellings |= respelled(mapping)
+        return coded.mapped(mapping, values.dtype)
+
+
+def merged_notices(encoders: Sequence[Encoder]) -> list[Notice]:
+    """For one table whose parts had an encoder each. A sorted table's parts would all drift."""
+    if not encoders:
+        return []
+    merged = Encoder(encoders[0]._schema)
+    for encoder in encoders:
+        merged._name_notices = merged._name_notices or encoder._name_notices
+        for name, own in encoder._tallies.items():
+            tally = merged._tallies[name]
+            tally.rejected += own.rejected
+            tally.examples |= own.examples
+            tally.spellings |= own.spellings
+            tally.assumed = tally.assumed or own.assumed
+            if own.bins is not None:
+                tally.bins = own.bins if tally.bins is None else tally.bins + own.bins
+    return merged.notices()
+
+
+def _settle_convention(parsed: Parsed, column: Column, tally: _Tally, table: Table) -> None:
+    """Follow earlier batches, else the training file, and never read one file two ways."""
+    if not parsed.doubt:
+        if column.kind == "date" and parsed.convention:
+            earlier = tally.shown or (column.convention if tally.assumed else None)
+            if earlier not in (None, parsed.convention):
+                raise InputError(
+                    f"The dates of {quote(column.name)} from {table.place(0)} on are in another "
+                    f"order than was taken for those before. Give {REMEDIES['date']}."
+                )
+        tally.shown = parsed.convention or tally.shown
+    elif parsed.convention != tally.shown:
+        if parsed.convention != column.convention:
+            refuse_doubt(parsed, column.kind)
+        message = (
+            f"{parsed.doubt} It was read as in training ({quote(parsed.convention)}). "
+            f"Otherwise give {REMEDIES[column.kind]}."
+        )
+        tally.assumed = tally.assumed or Notice("assumed_format", message, column.name)
+
+
+def _rejection(column: Column, tally: _Tally) -> Notice:
+    code, fault = "unparsed_value", f"without a {column.kind}"
+    if column.kind == "category":
+        code, fault = "unseen_category", "with a value not seen in training"
+    message = (
+        f"{quote(column.name)} has {counted(tally.rejected, 'cell')} {fault}, such as "
+        f"{quote_some(list(tally.examples)[:_EXAMPLES])}, treated as missing."
+    )
+    return Notice(code, message, column.name, tally.rejected)

@@ -1,0 +1,244 @@
+"""Deciding what each column of a training table means."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from ginigrove.runtime.errors import InputError, Notice
+from ginigrove.runtime.text import counted, quote, quote_some
+from ginigrove.runtime.threads import map_in_threads
+from ginigrove.tables.columns.dates import (
+    are_numbered_days,
+    looks_like_dates,
+    parse_dates,
+    useful_parts,
+)
+from ginigrove.tables.columns.drift import PROFILE_ROWS, profile_of
+from ginigrove.tables.columns.identifiers import why_numbers_are_identifier, why_text_is_identifier
+from ginigrove.tables.columns.levels import (
+    code_spellings,
+    merge_spellings,
+    respelled,
+    spelling_notices,
+)
+from ginigrove.tables.columns.numbers import (
+    parse_numbers,
+    plain_numbers,
+    refuse_infinity,
+    shared_unit,
+)
+from ginigrove.tables.columns.parsed import Parsed, refuse_doubt
+from ginigrove.tables.columns.schema import Column, Schema
+from ginigrove.tables.table import Table
+from ginigrove.tables.text import MARKERS, as_text, is_opaque
+
+_PROBE_ROWS = 200
+_FIGURE_START = r"^\W*(?:[A-Z]{1,3}\W*)?\d|\d\w*\W+\d{2}|[A-Za-z] \d{4}"
+_Typed = tuple[Column, pl.Series | None]
+
+
+@dataclass(frozen=True, eq=False)
+class TypedTable:
+    schema: Schema
+    features: pl.DataFrame
+    """Float64, Int64 or Enum columns, with null for missing."""
+    notices: list[Notice]
+
+
+def infer_schema(table: Table, exclude: Iterable[str] = ()) -> TypedTable:
+    """Type every column but those in `exclude`, which are spelled as in the table."""
+    if not table.rows:
+        raise InputError(f"There are no rows in {table.source}. Check that it was saved in full.")
+    excluded = set(exclude)
+    names = [name for name in table.frame.columns if name not in excluded]
+    typist = _Typist(table, names)
+    threads = pl.thread_pool_size() if table.rows > PROFILE_ROWS else 1
+    typed = map_in_threads(typist.type_column, names, threads)
+    used = {column.name: values for column, values in typed if values is not None}
+    if not used:
+        advice = f"{quote_some(names)} would be ignored; --keep COLUMN uses one anyway."
+        raise InputError(
+            f"No column of {table.source} is left to predict from. "
+            + (advice if names else "Give a table with more columns, or check --separator.")
+        )
+    sample = pl.DataFrame(used)
+    if table.rows > PROFILE_ROWS:
+        sample = sample[np.sort(np.random.default_rng(0).integers(table.rows, size=PROFILE_ROWS))]
+    columns = tuple(
+        replace(column, profile=profile_of(sample[column.name])) if column.name in used else column
+        for column, _ in typed
+    )
+    schema = Schema(columns, table.options.missing)
+    order: dict[str | None, int] = {name: index for index, name in enumerate(names)}
+    notices = sorted(typist.notices, key=lambda notice: order.get(notice.column, -1))
+    return TypedTable(schema, schema.features(list(used.values())), notices)
+
+
+class _Typist:
+    def __init__(self, table: Table, names: list[str]) -> None:
+        finder = table.finder()
+        self._categories, self._numbers, self._kept = (
+            {finder.find(name, f"--{option}") for name in getattr(table.options, option)}
+            for option in ("category", "number", "keep")
+        )
+        if both := sorted(self._categories & self._numbers):
+            raise InputError(f"{quote_some(both)} is under both --category and --number. Choose.")
+        self._kept |= self._categories | self._numbers
+        self.notices = finder.notices
+        self._table = table.narrowed(names)
+        self._plain = plain_numbers(self._table)
+
+    def type_column(self, name: str) -> _Typed:
+        cells = self._table.frame[name]
+        if is_opaque(cells.dtype):
+            return self._ignore(name, "unusable_column", "holds lists, records or bytes")
+        if name in self._categories:
+            return self._category(cells)
+        if name in self._plain:
+            return self._number(cells, self._plain[name], None)
+        if name not in self._numbers:
+            if cells.dtype in (pl.Categorical, pl.Enum, pl.Boolean):
+                return self._category(cells)
+            if cells.dtype in (pl.Date, pl.Datetime):
+                return self._date(name)
+        unit = None
+        if cells.dtype == pl.String:
+            probe = _probe(cells)
+            if name not in self._numbers and _are_words(probe):
+                return self._category(cells)
+            if name not in self._numbers and looks_like_dates(probe):
+                return self._date(name)
+            unit = shared_unit(probe)
+            if name not in self._numbers and not self._may_be_numbers(probe, unit):
+                return self._category(cells)
+        parsed = parse_numbers(self._table, name, unit)
+        if name in self._numbers or _are_numbers(parsed):
+            return self._number(cells, parsed, unit)
+        return self._category(cells)
+
+    def _may_be_numbers(self, probe: pl.Series, unit: str | None) -> bool:
+        parsed = parse_numbers(replace(self._table, frame=probe.to_frame()), probe.name, unit)
+        return len(parsed.unread) <= 3 * parsed.values.count()
+
+    def _number(self, cells: pl.Series, parsed: Parsed, unit: str | None) -> _Typed:
+        name, values = cells.name, parsed.values
+        if not values.count():
+            return self._ignore(name, "unusable_column", "has no values")
+        if name not in self._plain:
+            refuse_infinity(self._table, values)
+        if name in self._plain and name not in self._numbers and are_numbered_days(name, values):
+            return self._date(name)
+        if name not in self._numbers and _are_whole(values):
+            plain = name in self._plain
+            may_be_codes = cells.dtype == pl.String or (cells.dtype.is_integer() and not plain)
+            if may_be_codes and _are_codes(as_text(cells), values, plain):
+                return self._category(cells)
+            if name not in self._kept and (why := why_numbers_are_identifier(name, values)):
+                return self._ignore(name, "identifier", why)
+        refuse_doubt(parsed, "number")
+        self._tell_of_gaps(name, parsed, "a number")
+        # A comma-separated or typed source says nothing of how its owner writes decimals elsewhere.
+        has_style = cells.dtype == pl.String and self._table.details.get("separator") != "','"
+        convention = (parsed.convention or self._table.decimal) if has_style else None
+        large = values.dtype == pl.Int64
+        return Column(name, "number", large=large, unit=unit, convention=convention), values
+
+    def _date(self, name: str) -> _Typed:
+        parsed = parse_dates(self._table, name)
+        if not parsed.values.count():
+            return self._ignore(name, "unusable_column", "has no values")
+        refuse_doubt(parsed, "date")
+        self._tell_of_gaps(name, parsed, "a date")
+        parts = useful_parts(parsed.values)
+        return Column(name, "date", parts=parts, convention=parsed.convention), parsed.values
+
+    def _category(self, cells: pl.Series) -> _Typed:
+        name = cells.name
+        coded = code_spellings(as_text(cells))
+        counts = pl.DataFrame({"text": coded.spellings, "rows": coded.counts})
+        counts = counts.filter(pl.col("text").str.strip_chars() != "")
+        if name not in self._kept and (why := why_text_is_identifier(name, counts, len(cells))):
+            return self._ignore(name, "identifier", why)
+        mapping = merge_spellings(dict(counts.iter_rows()), verbatim=name in self._categories)
+        if not mapping:
+            return self._ignore(name, "unusable_column", "has no values")
+        self.notices.extend(spelling_notices(name, respelled(mapping)))
+        levels = tuple(sorted(set(mapping.values())))
+        return Column(name, "category", levels), coded.mapped(mapping, pl.Enum(levels))
+
+    def _ignore(self, name: str, code: str, why: str) -> _Typed:
+        advice = f" To use it, give --keep {quote(name)}." if code == "identifier" else ""
+        self.notices.append(Notice(code, f"Left out {quote(name)}, which {why}.{advice}", name))
+        return Column(name, "ignored"), None
+
+    def _tell_of_gaps(self, name: str, parsed: Parsed, expected: str) -> None:
+        if self._table.details.get("format") == "workbook":
+            # The workbook reader gives an error such as #DIV/0! as an empty cell.
+            if gaps := parsed.values.null_count() - len(parsed.unread):
+                message = (
+                    f"{quote(name)} has {counted(gaps, 'cell')} with nothing, an error such as "
+                    "#DIV/0! or a marker such as NA, read as missing."
+                )
+                self.notices.append(Notice("missing_value", message, name, gaps))
+        elif parsed.marked:
+            message = (
+                f"{quote(name)} has {counted(parsed.marked, 'cell')} with only spaces or a marker "
+                "such as NA, read as missing."
+            )
+            self.notices.append(Notice("missing_value", message, name, parsed.marked))
+        if len(parsed.unread):
+            message = (
+                f"{quote(name)} has {counted(len(parsed.unread), 'cell')} without {expected} "
+                f"({quote_some(parsed.unread.unique(maintain_order=True), 3)}), read as missing. "
+                f"If the column is a category, give --category {quote(name)}."
+            )
+            self.notices.append(Notice("unparsed_value", message, name, len(parsed.unread)))
+
+
+def _probe(cells: pl.Series) -> pl.Series:
+    """Filled cells from all along the column."""
+    for step in (max(len(cells) // _PROBE_ROWS, 1), 1):
+        probe = cells.gather_every(step).drop_nulls()
+        probe = probe.filter(~probe.str.strip_chars().str.to_lowercase().is_in(list(MARKERS)))
+        if len(probe) >= 20 or step == 1:
+            break
+    return probe.gather_every(max(len(probe) // _PROBE_ROWS, 1))
+
+
+def _are_words(probe: pl.Series) -> bool:
+    """Whether too few cells begin like a number or a date for the column to be either."""
+    return 4 * probe.str.contains(_FIGURE_START).sum() < len(probe)
+
+
+def _are_numbers(parsed: Parsed) -> bool:
+    """Whether the cells that are not numbers are slips, rather than levels in their own right."""
+    unread, read = len(parsed.unread), parsed.values.count()
+    if not unread:
+        return True
+    words, numbers = parsed.unread.unique(), parsed.values.drop_nulls().n_unique()
+    if words.str.contains(r"^\s*[A-Za-z]{1,3}-?\d[\d.]*\s*$|^\s*\d+[A-Z]\s*$").sum() >= 3:
+        return False  # A code list such as 250.1, V57, E878.
+    if unread == 1:
+        return read > 1
+    if numbers <= 10:
+        return unread <= read / 100  # Otherwise a scale such as 0, 1, 2, 3+.
+    return unread <= read / 5 or (len(words) <= 3 and unread <= 3 * read)
+
+
+def _are_whole(values: pl.Series) -> bool:
+    if values.dtype == pl.Int64:
+        return True
+    first = values.head(_PROBE_ROWS).to_numpy()
+    return not (first - np.floor(first) > 0).any() and bool((values == values.floor()).all())
+
+
+def _are_codes(texts: pl.Series, values: pl.Series, plain: bool) -> bool:
+    """Whether whole numbers have leading zeros, or more digits than any quantity."""
+    too_large = not plain and values.dtype == pl.Float64
+    if too_large and texts.str.contains(r"^\s*\d{19,}\s*$").any():
+        return True
+    # Only text that sorts before "1" can start with a zero or a space.
+    suspects = (texts < "1") & (values > 0)
+    return suspects.any() and texts.filter(suspects).str.contains(r"^\s*0\d+\s*$").any()

@@ -1,0 +1,194 @@
+"""Numbers as people write them: decimal commas, thousands marks, currency, percent, units."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import polars as pl
+
+from ginigrove.runtime.errors import InputError
+from ginigrove.runtime.text import quote
+from ginigrove.tables.columns.parsed import Parsed, Spellings, fully_parsed
+from ginigrove.tables.table import Table
+from ginigrove.tables.text import MARKERS
+
+LARGEST_EXACT = 2**53
+"""From here on, float64 cannot hold every whole number."""
+
+_CURRENCY = r"(?:(?:US|R|A|C)?\p{Sc}|USD|EUR|GBP|CHF|KRW|JPY|원)"
+_EXPONENT = r"(?:[eE][-+]?\d+)?"
+# Groups of two, as in the Indian 12,34,567, are allowed before the last group.
+_WRITTEN = {
+    ".": rf"^[-+]?(?:\d*|[1-9]\d{{0,2}}(?:[, ']\d{{2,3}})*[, ']\d{{3}})(?:\.\d*)?{_EXPONENT}$",
+    ",": rf"^[-+]?(?:\d*|[1-9]\d{{0,2}}(?:[. ']\d{{3}})+)(?:,\d*)?{_EXPONENT}$",
+}
+_THOUSANDS = {".": "[, ']", ",": "[. ']"}
+_EITHER = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
+_CLOCK = r"^(\d{1,3}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?$"
+_WITH_UNIT = r"^[-+]?[\d.,]*\d(?: ([\p{L}°][\p{L}/°23]{0,11})|([a-z°][a-zCF/]{1,4}|\p{Hangul}+))$"
+_SAMPLE_CELLS = 20_000
+_GLANCE_ROWS = 50
+
+
+def decimal_shown_by(frame: pl.DataFrame) -> str | None:
+    """The decimal mark that most of the first text cells can only be read with."""
+    names = [name for name, dtype in frame.schema.items() if dtype == pl.String][:200]
+    if not names:
+        return None
+    texts = pl.concat(frame[names].head(_SAMPLE_CELLS // len(names)).get_columns())
+    return _decimal_shown(_bare(texts.filter(texts.str.contains(r"\d[.,]\d")), None))
+
+
+def plain_numbers(table: Table) -> dict[str, Parsed]:
+    """The columns that are numbers beyond doubt, as Float64, all converted at once for speed."""
+    frame = table.frame
+    types = frame.schema.items()
+    native = [name for name, dtype in types if dtype == pl.Float64 or dtype.is_integer()]
+    texts = [name for name, dtype in types if dtype == pl.String]
+    has_points = table.decimal == "." or not (table.decimal or _commas_are_likely(table))
+    found = _cast_whole(frame, native + texts if has_points else native)
+    rest = [name for name in texts if name not in found]
+    return found | _cast_around_markers(frame, rest, has_points, table.decimal == ",")
+
+
+def _cast_whole(frame: pl.DataFrame, names: list[str]) -> dict[str, Parsed]:
+    # A few rows rule out most text columns before the whole of each is tried.
+    for rows in (frame.head(_GLANCE_ROWS), frame):
+        if not names:
+            return {}
+        given = rows[names]
+        values = given.select(pl.all().cast(pl.Float64, strict=False))
+        lost = zip(names, given.null_count().row(0), values.null_count().row(0), strict=True)
+        names = [name for name, before, after in lost if before == after]
+    exact = _exact_columns(values)
+    return {name: fully_parsed(values[name]) for name in names if name in exact}
+
+
+def _cast_around_markers(
+    frame: pl.DataFrame, names: list[str], has_points: bool, has_commas: bool
+) -> dict[str, Parsed]:
+    """The same for columns with padding, missing markers or decimal commas."""
+    text = pl.col("text").str.strip_chars()
+    digits = text.str.replace(",", ".", literal=True) if has_commas else text
+    number = digits.cast(pl.Float64, strict=False).fill_nan(None)
+    if not has_points:
+        number = pl.when(~text.str.contains(".", literal=True)).then(number)
+    for rows in (frame.head(_GLANCE_ROWS), frame):
+        if not names or not rows.height:
+            return {}
+        # End to end, thousands of columns cost no more than one long one.
+        texts = pl.concat(rows[names].get_columns()).to_frame("text")
+        values = texts.select(number).to_series()
+        lost = texts.with_row_index("owner").filter(values.is_null() & (texts["text"] != ""))
+        owners = lost["owner"].to_numpy() // rows.height
+        known = lost["text"].str.strip_chars().str.to_lowercase().is_in(list(MARKERS)).to_numpy()
+        too_large = (values.abs() >= LARGEST_EXACT).arg_true().to_numpy() // rows.height
+        failed = {*np.unique(owners[~known]), *np.unique(too_large)}
+        passed = {name: index for index, name in enumerate(names) if index not in failed}
+        marked = np.bincount(owners, minlength=len(names)).tolist()
+        names = list(passed)
+    return {
+        name: fully_parsed(values.slice(at * rows.height, rows.height).alias(name), marked[at])
+        for name, at in passed.items()
+    }
+
+
+def _exact_columns(values: pl.DataFrame) -> set[str]:
+    """The columns that are finite and small enough for float64 to have lost nothing."""
+    largest = values.select(pl.all().abs().nan_max().fill_null(0)).row(0)
+    return {name for name, top in zip(values.columns, largest, strict=True) if top < LARGEST_EXACT}
+
+
+def parse_numbers(
+    table: Table, name: str, unit: str | None = None, usual: str | None = None
+) -> Parsed:
+    """A column as Float64, or Int64 if its whole numbers are too large for that.
+
+    `usual` is the decimal mark to assume where nothing in the table settles it.
+    """
+    cells = table.frame[name]
+    if cells.dtype in (pl.Float64, pl.Boolean):
+        return fully_parsed(cells.cast(pl.Float64).fill_nan(None))
+    # Every other type goes by way of text, so that a float32 0.1 is the 0.1 of its CSV.
+    spellings = Spellings(cells)
+    texts = _bare(spellings.texts, unit)
+    decimal, doubt = ".", None
+    if cells.dtype in (pl.String, pl.Categorical, pl.Enum):
+        shown = table.options.decimal or _decimal_shown(texts) or table.decimal
+        decimal = shown or usual or "."
+        if not shown and (unclear := _unclear(texts, table)).any():
+            text, place = spellings.first(unclear, table.place)
+            doubt = f"{quote(text)} in {quote(name)} on {place} may have decimals or thousands."
+    values = _values(texts, spellings.texts, decimal)
+    if values.has_nulls():
+        truths = {"true": 1, "false": 0}
+        values = values.fill_null(texts.str.to_lowercase().replace_strict(truths, default=None))
+    parsed = spellings.spread(values)
+    mattered = bool(texts.str.contains("[.,]").any())
+    return parsed._replace(convention=decimal if mattered else None, doubt=doubt)
+
+
+def shared_unit(cells: pl.Series) -> str | None:
+    """The unit, such as `kg`, if it is the only one typed after these numbers."""
+    found = Spellings(cells).texts.str.extract_groups(_WITH_UNIT).struct.unnest()
+    units = found.select(pl.coalesce(pl.all())).to_series().drop_nulls()
+    return units[0] if len(units) > 2 and units.n_unique() == 1 else None
+
+
+def refuse_infinity(table: Table, values: pl.Series) -> None:
+    if values.dtype == pl.Float64 and (infinite := values.is_infinite()).any():
+        row = int(infinite.arg_true()[0])
+        written = str(table.frame[values.name][row]).strip()
+        raise InputError(
+            f"The column {quote(values.name)} is infinite on {table.place(row)}. Replace the "
+            f"value with a number, or give --missing={quote(written)} to treat it as missing."
+        )
+
+
+def _commas_are_likely(table: Table) -> bool:
+    return table.details.get("separator") == "';'"
+
+
+def _unclear(texts: pl.Series, table: Table) -> pl.Series:
+    """Which texts, like 1,234, could be either. The separator speaks for one reading or other."""
+    marks: Sequence[str] = ",." if _commas_are_likely(table) else ","
+    if table.details.get("separator") == "','":
+        marks = ""
+    return texts.str.contains(_EITHER) & texts.str.contains_any(list(marks) or ["\n"])
+
+
+def _decimal_shown(texts: pl.Series) -> str | None:
+    point, comma = (texts.str.contains(_WRITTEN[mark]) for mark in ".,")
+    points, commas = int((point & ~comma).sum()), int((comma & ~point).sum())
+    return None if points == commas else "." if points > commas else ","
+
+
+def _bare(texts: pl.Series, unit: str | None) -> pl.Series:
+    """The texts with the sign first and without currency, percent or unit."""
+    if unit:
+        texts = texts.str.strip_suffix(unit)
+    texts = texts.str.strip_chars()
+    if not texts.str.contains(r"[^0-9.,+-]|.-$").any():
+        return texts
+    texts = texts.str.replace_all("[\u2212\u2013]", "-").str.replace_all("\u2019", "'")
+    texts = texts.str.replace(r"^\((.+)\)$", "-$1").str.replace(r"^([^-]+)-$", "-$1")
+    texts = texts.str.replace(rf"^([-+]?)\s*{_CURRENCY}\s*", "$1")
+    return texts.str.replace(rf"\s*(?:{_CURRENCY}|%)$", "").str.replace(r"^\((.+)\)$", "-$1")
+
+
+def _values(texts: pl.Series, written: pl.Series, decimal: str) -> pl.Series:
+    text = pl.col("text")
+    digits = text.str.replace_all(_THOUSANDS[decimal], "").str.replace(",", ".", literal=True)
+    digits = pl.when(text.str.contains(_WRITTEN[decimal] + "|(?i)^[-+]?inf(inity)?$")).then(digits)
+    # Shifting the exponent gives the very float that 0.073 does; dividing 7.3 by 100 does not.
+    digits = pl.when(pl.col("percent")).then(digits + "e-2").otherwise(digits)
+    frame = pl.DataFrame({"text": texts, "percent": written.str.contains(r"%\)?$")})
+    cleaned = frame.select(digits).to_series()
+    values = cleaned.cast(pl.Float64, strict=False)
+    if (values.abs() >= LARGEST_EXACT).any():
+        whole = cleaned.str.replace(r"\.0*$", "").cast(pl.Int64, strict=False)
+        if whole.null_count() == values.null_count():
+            return whole
+    if texts.str.contains(":", literal=True).any():
+        hours, minutes, seconds = texts.str.extract_groups(_CLOCK).struct.unnest().cast(pl.Float64)
+        values = values.fill_null(hours * 3600 + minutes * 60 + seconds.fill_null(0))
+    return values

@@ -1,0 +1,1 @@
+"""Files and frames to a `Table` of untyped cells, and rows back out."""

@@ -1,0 +1,153 @@
+"""Any source to a `Table`, whole or in batches. A file's content, not its name, says what it is."""
+
+import contextlib
+import gzip
+import io
+import os
+import sys
+import zlib
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import IO, Any, cast
+
+import polars as pl
+
+from ginigrove.runtime.errors import InputError
+from ginigrove.runtime.text import printable
+from ginigrove.tables.columns.numbers import decimal_shown_by
+from ginigrove.tables.io.delimited import read_delimited
+from ginigrove.tables.io.frames import declared_categories, to_polars, to_series
+from ginigrove.tables.limits import batch_scale, check_width
+from ginigrove.tables.names import usable_names
+from ginigrove.tables.options import ReadOptions
+from ginigrove.tables.table import Table, joined_tables, numbered
+
+BATCH_BYTES = 2 << 20
+_WHOLE_BLOCK_BYTES = 8 << 20
+_BYTES_PER_CELL = 4
+_GZIP, _PARQUET = b"\x1f\x8b", b"PAR1"
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def read_table(source: Any, options: ReadOptions | None = None, hints: Sequence[str] = ()) -> Table:
+    """Read a path, `-` or a frame. `hints` are expected names, which find the header and sheet."""
+    if isinstance(source, Table):
+        return replace(source, options=options or source.options)
+    return joined_tables(list(_read(source, options or ReadOptions(), hints, None)))
+
+
+def read_batches(
+    source: Any,
+    options: ReadOptions | None = None,
+    hints: Sequence[str] = (),
+    batch_bytes: int = BATCH_BYTES,
+) -> Iterator[Table]:
+    """The same rows in order, as one batch or more. Each notice comes with one batch only."""
+    return _read(source, options or ReadOptions(), hints, batch_bytes)
+
+
+def table_of(columns: Mapping[str, Any]) -> Table:
+    """Lists, arrays or series of one length, as a table."""
+    series = [to_series(values, name) for name, values in columns.items()]
+    if len({len(cells) for cells in series}) > 1:
+        lengths = ", ".join(f"{cells.name} has {len(cells):,}" for cells in series)
+        raise InputError(f"The lengths differ: {lengths}. Give one value for each row.")
+    return numbered(pl.DataFrame(series), "the data", details={"format": "frame"})
+
+
+def _read(
+    source: Any, options: ReadOptions, hints: Sequence[str], batch_bytes: int | None
+) -> Iterator[Table]:
+    if isinstance(source, str | os.PathLike):
+        batches = _read_file(os.fspath(source), options, hints, batch_bytes)
+    else:
+        frame, notices = to_polars(source)
+        declared = declared_categories(source, frame.columns)
+        options = replace(options, category=(*options.category, *declared))
+        fields = {"options": options, "details": {"format": "frame"}, "notices": tuple(notices)}
+        batches = _slices(numbered(frame, "the frame", 1, **fields), batch_bytes)
+    decimal = options.decimal
+    for index, batch in enumerate(batches):
+        if decimal is None and (index == 0 or batch_bytes):
+            decimal = decimal_shown_by(batch.frame)
+        details = batch.details | ({"decimal": "comma"} if decimal == "," else {})
+        yield replace(batch, decimal=decimal, details=details)
+
+
+def _read_file(
+    path: str, options: ReadOptions, hints: Sequence[str], batch_bytes: int | None
+) -> Iterator[Table]:
+    source = "standard input" if path == "-" else printable(path)
+    try:
+        with contextlib.ExitStack() as stack:
+            file = None if path == "-" else Path(path).expanduser()
+            stream: IO[bytes] = stack.enter_context(file.open("rb")) if file else sys.stdin.buffer
+            if _signature(stream).startswith(_GZIP):
+                stream, file = cast(IO[bytes], stack.enter_context(gzip.open(stream))), None
+            signature = _signature(stream)
+            if signature == _PARQUET:
+                stored = file if file and file.is_file() else stream.read()
+                yield from _read_parquet(stored, source, options, batch_bytes)
+            elif signature in _WORKBOOKS:
+                from ginigrove.tables.io.workbook import read_workbook
+
+                for sheet in read_workbook(io.BytesIO(stream.read()), source, options, hints):
+                    yield from _slices(sheet, batch_bytes)
+            else:
+                block_bytes = batch_bytes or _WHOLE_BLOCK_BYTES
+                yield from read_delimited(stream, source, options, hints, block_bytes)
+    except FileNotFoundError as error:
+        raise InputError(f"The file {source} does not exist. Check its path.") from error
+    except IsADirectoryError as error:
+        raise InputError(
+            f"{source} is a folder. Name a file or, to read all of its files, add --cluster local."
+        ) from error
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise InputError(f"{source} is damaged or cut short. Copy it again.") from error
+    except OSError as error:
+        reason = error.strerror or error
+        raise InputError(f"Cannot read {source}: {reason}. Name a readable file.") from error
+
+
+def _signature(stream: IO[bytes]) -> bytes:
+    return cast(io.BufferedReader, stream).peek(4)[:4]
+
+
+def _read_parquet(
+    stored: Path | bytes, source: str, options: ReadOptions, batch_bytes: int | None
+) -> Iterator[Table]:
+    try:
+        scan = pl.scan_parquet(stored, glob=False, hive_partitioning=False)
+        header = scan.collect_schema().names()
+        check_width(len(header), source)
+        names, notices = usable_names(header)
+        rows = scan.select(pl.len()).collect().item()
+        step = _batch_rows(rows, len(names), batch_bytes)
+        for start in range(0, max(rows, 1), step):
+            frame = scan.slice(start, step).collect()
+            frame.columns = names
+            table = numbered(frame, source, start + 1, options=options)
+            told = () if start else tuple(notices)
+            yield replace(table, details={"format": "Parquet"}, notices=told)
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise InputError(
+            f"Cannot read {source} as Parquet: it is damaged or cut short. Save it again."
+        ) from error
+
+
+def _slices(table: Table, batch_bytes: int | None) -> Iterator[Table]:
+    step = _batch_rows(table.rows, table.frame.width, batch_bytes)
+    for start in range(0, max(table.rows, 1), step):
+        yield replace(
+            table,
+            frame=table.frame.slice(start, step),
+            positions=table.positions[start : start + step],
+            notices=() if start else table.notices,
+        )
+
+
+def _batch_rows(rows: int, columns: int, batch_bytes: int | None) -> int:
+    if batch_bytes is None:
+        return max(rows, 1)
+    return max(batch_bytes * batch_scale(columns) // (_BYTES_PER_CELL * max(columns, 1)), 1)

@@ -1,0 +1,123 @@
+"""Rows of a file or sheet that are not data: empty ones, repeated headers, a footer."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from ginigrove.runtime.errors import Notice
+from ginigrove.runtime.spelling import fold, tidy
+from ginigrove.runtime.text import counted, quote
+from ginigrove.tables.io.header import Header, is_figure
+from ginigrove.tables.table import Table, joined_tables
+from ginigrove.tables.text import as_text
+
+MOST_FOOTER_ROWS = 20
+_TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "합계", "총계"}
+_TOTALS |= {"average", "mean", "count", "평균"}
+# A comment mark or a rule, a caption such as "Source:", a count of rows, or three words.
+_NOTE = re.compile(r"^[#*(\[`©※]|^[-=_]{3}|[^\W\d]:(\s|$)|^\d[\d,]* (row|record)|\S\s+\S+\s+\S")
+
+
+def without_stray_rows(batches: Iterable[Table], header: Header) -> Iterator[Table]:
+    """The batches, at least one, less their stray rows. The last one tells of them."""
+    skipped: dict[str, tuple[int, str]] = {}
+
+    def drop(batch: Table, rows: NDArray[np.intp], reason: str) -> Table:
+        if not len(rows):
+            return batch
+        count, first = skipped.get(reason, (0, batch.place(rows[0])))
+        skipped[reason] = (count + len(rows), first)
+        wanted = np.ones(batch.rows, dtype=bool)
+        wanted[rows] = False
+        return batch.filter(wanted)
+
+    held, joined = None, 0
+    for batch in batches:
+        batch = drop(batch, _empty_rows(batch.frame), "with nothing in any column")
+        batch = drop(batch, _repeated_headers(batch.frame, header), "of repeated header or title")
+        # A footer is judged by the rows above it, so a short batch stays with the one before.
+        if held is not None and joined + batch.rows <= MOST_FOOTER_ROWS:
+            held, joined = joined_tables([held, batch]), joined + batch.rows
+            continue
+        if held is not None:
+            yield held
+        held, joined = batch, 0
+    assert held is not None
+    if len(footer := _footer(held.frame)):
+        words = next(filter(None, _texts(held.frame, footer[0])))
+        held = drop(held, footer, f"of totals or notes ({quote(words)})")
+    notices = [
+        Notice("skipped_rows", f"Skipped {counted(count, 'row')} {reason}, from {at}.", count=count)
+        for reason, (count, at) in skipped.items()
+    ]
+    yield replace(held, notices=(*header.notices, *held.notices, *notices))
+
+
+def is_footer(cells: Sequence[str], width: int) -> bool:
+    """Whether a row with too few fields reads as a total or a note, not as data cut short."""
+    filled = [cell.strip() for cell in cells if cell.strip()]
+    return _is_total(filled[0]) or (2 * len(filled) <= width and bool(_NOTE.search(filled[0])))
+
+
+def _is_total(cell: str) -> bool:
+    return fold(cell).rstrip(":") in _TOTALS
+
+
+def _empty_rows(frame: pl.DataFrame) -> NDArray[np.intp]:
+    rows = None
+    for cells in frame:
+        text = as_text(cells if rows is None else cells.gather(rows))
+        # Only a cell that sorts before "!" can be blank, which spares trimming them all.
+        if not text.has_nulls() and str(text.min()) >= "!":
+            return np.empty(0, dtype=np.intp)
+        maybe = (text < "!").fill_null(True).arg_true()
+        blank = maybe.filter(text.gather(maybe).str.strip_chars().fill_null("") == "")
+        rows = blank if rows is None else rows.gather(blank)
+        if rows.is_empty():
+            break
+    return np.asarray([] if rows is None else rows.to_list(), dtype=np.intp)
+
+
+def _repeated_headers(frame: pl.DataFrame, header: Header) -> NDArray[np.intp]:
+    found: list[int] = []
+    names = header.row.cells[: frame.width] if header.row else []
+    if len(names) > 1:
+        index = next(index for index, name in enumerate(names) if name.strip())
+        column = as_text(frame.to_series(index))
+        for row in column.str.contains(tidy(names[index]), literal=True).arg_true().head(100_000):
+            if _texts(frame, row) == [tidy(name) for name in names]:
+                filled_above = sum(map(bool, _texts(frame, row - 1))) if row else 0
+                has_title = filled_above == 1 and len(names) > 2
+                found += [row - 1, row] if has_title else [row]
+    return np.asarray(found, dtype=np.intp)
+
+
+def _footer(frame: pl.DataFrame) -> NDArray[np.intp]:
+    start = frame.height
+    while start > max(frame.height - MOST_FOOTER_ROWS, 2) and _closes(frame, start - 1):
+        start -= 1
+    return np.arange(start, frame.height)
+
+
+def _closes(frame: pl.DataFrame, row: int) -> bool:
+    """Whether the row is a total or a note, whose first words are unlike the rest of the column."""
+    cells = _texts(frame, row)
+    index = next((index for index, cell in enumerate(cells) if cell), 0)
+    is_note = 2 * sum(map(bool, cells)) < len(cells) and _NOTE.search(cells[index])
+    if not is_note and not _is_total(cells[index]):
+        return False
+    column = as_text(frame.to_series(index)).str.strip_chars()
+    first = column.head(min(row, MOST_FOOTER_ROWS)).drop_nulls()
+    if is_note:
+        # Sparse rows of data may well begin with a long name, but then so do others.
+        return 2 * sum(bool(_NOTE.search(cell)) for cell in first) <= len(first)
+    is_odd = not all(cells) or all(map(is_figure, first))
+    return is_odd and (column == cells[index]).sum() == 1
+
+
+def _texts(frame: pl.DataFrame, row: int) -> list[str]:
+    return ["" if cell is None else tidy(str(cell)) for cell in frame.row(row)]

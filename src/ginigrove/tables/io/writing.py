@@ -1,0 +1,122 @@
+"""Rows out as CSV or Parquet, batch by batch, and only once all of them have succeeded."""
+
+import gzip
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import IO, cast
+
+import polars as pl
+
+from ginigrove.runtime.errors import InputError
+from ginigrove.runtime.files import PathLike, atomic_output
+from ginigrove.runtime.text import printable, quote_some
+from ginigrove.tables.table import Table
+from ginigrove.tables.text import as_text, is_opaque
+
+_UNWRITABLE = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".json", ".zip")
+_FORMULA = r"^[\s\x00]*[-=+@]|^[\t\r]"
+# A signed number or a lone sign cannot call anything.
+_HARMLESS = r"^\s*[-+]+\s*$|^\s*[-+]\p{Sc}?[\d.,'\s]+(?:[eE][-+]?\d+)?\s*[%\p{Sc}]?\s*$"
+_CONTROLS = [chr(code) for code in (*range(32), *range(127, 160)) if chr(code) not in "\t\n\r"]
+
+
+def check_added_names(table: Table, added: Sequence[str]) -> None:
+    if taken := [name for name in added if name in table.frame.columns]:
+        raise InputError(
+            f"There is already a column {quote_some(taken)} in {table.source}. "
+            "Give --prefix to name the new columns differently."
+        )
+
+
+def with_added(table: Table, added: pl.DataFrame) -> pl.DataFrame:
+    """The rows as they were read, followed by the new columns."""
+    check_added_names(table, added.columns)
+    return table.frame.hstack(added)
+
+
+def check_format(output: PathLike) -> None:
+    if str(output).lower().endswith(_UNWRITABLE):
+        raise InputError(f"Cannot write the format of {output}. Name a .csv or .parquet file.")
+
+
+def write_rows(batches: Iterable[pl.DataFrame], output: PathLike | None = None) -> None:
+    """Write one batch or more. The name picks the format; None or `-` is CSV on standard output."""
+    name = "-" if output is None else str(output).lower()
+    check_format(output or "-")
+    try:
+        if output is None or name == "-":
+            _write_standard_output(batches)
+            return
+        with atomic_output(output) as draft:
+            if name.endswith((".parquet", ".pq")):
+                _write_parquet(batches, draft)
+                return
+            separator = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
+            with draft.open("wb") as file:
+                if name.endswith(".gz"):
+                    with gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
+                        _write_csv(batches, cast(IO[bytes], packed), separator, [])
+                else:
+                    _write_csv(batches, file, separator, [])
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {output or 'the output'}: {error.strerror or error}. "
+            "Free some space, or name another file with -o."
+        ) from error
+
+
+def _write_standard_output(batches: Iterable[pl.DataFrame]) -> None:
+    # Held back on disk, so that a fault late in the input leaves no partial output in a pipe.
+    with tempfile.TemporaryFile() as held:
+        _write_csv(batches, held, ",", [*_CONTROLS, "\r"] if sys.stdout.isatty() else _CONTROLS)
+        held.seek(0)
+        sys.stdout.flush()
+        if hasattr(sys.stdout, "buffer"):
+            shutil.copyfileobj(held, sys.stdout.buffer)
+        else:
+            sys.stdout.writelines(line.decode() for line in held)
+        sys.stdout.flush()
+
+
+def _write_parquet(batches: Iterable[pl.DataFrame], draft: Path) -> None:
+    # Polars cannot append to a file, so the batches wait on disk and are then streamed into one.
+    with tempfile.TemporaryDirectory(prefix=".ginigrove-", dir=draft.parent) as folder:
+        parts = []
+        for index, batch in enumerate(batches):
+            parts.append(Path(folder, f"{index}.parquet"))
+            batch.write_parquet(parts[-1], compression="lz4", statistics=False)
+        pl.scan_parquet(parts, glob=False, hive_partitioning=False).sink_parquet(draft)
+
+
+def _write_csv(
+    batches: Iterable[pl.DataFrame], file: IO[bytes], separator: str, controls: list[str]
+) -> None:
+    for index, batch in enumerate(batches):
+        if index == 0:
+            names = _inert(pl.Series(batch.columns, dtype=pl.String), controls)
+            file.write(_csv(pl.DataFrame([names.to_list()], orient="row"), separator))
+        file.write(_csv(pl.DataFrame([_inert(cells, controls) for cells in batch]), separator))
+
+
+def _csv(frame: pl.DataFrame, separator: str) -> bytes:
+    return frame.write_csv(include_header=False, separator=separator).encode()
+
+
+def _inert(cells: pl.Series, controls: list[str]) -> pl.Series:
+    """The cells in a form that neither a spreadsheet nor a terminal will run."""
+    if cells.dtype == pl.Duration:
+        return as_text(cells)
+    if not is_opaque(cells.dtype) and cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
+        return cells
+    texts = as_text(cells)
+    if (formula := texts.str.contains(_FORMULA)).any():
+        formula = (formula & ~texts.str.contains(_HARMLESS)).fill_null(False)
+        texts = ("'" + texts).zip_with(formula, texts).alias(cells.name)
+    if controls and texts.str.contains(r"\p{Cc}").any():
+        texts = texts.str.replace_many(controls, [printable(control) for control in controls])
+    return texts

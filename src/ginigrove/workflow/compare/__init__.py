@@ -1,0 +1,1 @@
+"""The forest beside other learners."""

@@ -1,0 +1,1 @@
+"""Any model's scores or labels against the truth."""

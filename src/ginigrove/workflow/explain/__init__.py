@@ -1,0 +1,1 @@
+"""Reasons, importances and readable trees, in the user's names and units."""

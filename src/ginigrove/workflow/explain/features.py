@@ -1,0 +1,93 @@
+"""The forest's features and their values, in the user's names and units."""
+
+import math
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ginigrove.estimators.explaining import Explainer
+from ginigrove.tables.columns.schema import Column, Schema
+
+_DIGITS = 7
+_EPOCH = datetime(1970, 1, 1)
+_NAMED_PARTS = {
+    "month": "January February March April May June July August September October November "
+    "December",
+    "weekday": "Monday Tuesday Wednesday Thursday Friday Saturday Sunday",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Feature:
+    """One column of the forest's matrix."""
+
+    column: Column
+    part: str | None
+    levels: list[Any]
+    large_integers: NDArray[Any] | None
+
+    @property
+    def name(self) -> str:
+        is_whole = self.part in (None, "date")
+        return self.column.name if is_whole else f"{self.column.name} ({self.part})"
+
+    def value(self, cell: float) -> float:
+        return float(cell if self.large_integers is None else self.large_integers[int(cell)])
+
+    def text(self, cell: float) -> str:
+        """A cell of the matrix as the user would write it."""
+        if self.levels:
+            return str(self.levels[int(cell)])
+        if self.part in _NAMED_PARTS:
+            return _NAMED_PARTS[self.part].split()[int(cell) - 1]
+        if self.part == "date":
+            return self._moment(cell)
+        if self.large_integers is not None:
+            return self._with_unit(str(self.large_integers[int(cell)]))
+        return self._with_unit(_number(cell))
+
+    def cut_text(self, threshold: float) -> str:
+        """The highest value that a split sends left."""
+        if self.large_integers is not None:
+            below, above = self.large_integers[int(threshold) :][:2].tolist()
+            return self._with_unit(str((below + above) // 2))
+        is_whole = self.part is not None and not (self.part == "date" and self._has_times)
+        return self.text(math.floor(threshold) if is_whole else threshold)
+
+    @property
+    def _has_times(self) -> bool:
+        return "hour" in self.column.parts
+
+    def _moment(self, days: float) -> str:
+        try:
+            # Half a millisecond keeps a whole second from being rounded down by the division.
+            moment = _EPOCH + timedelta(days, milliseconds=0.5)
+        except OverflowError:
+            return f"{_number(days)} days from 1970"
+        return moment.isoformat(" ", "seconds") if self._has_times else moment.date().isoformat()
+
+    def _with_unit(self, number: str) -> str:
+        return f"{number} {self.column.unit}" if self.column.unit else number
+
+
+def features_of(schema: Schema, explainer: Explainer) -> list[Feature]:
+    parts = [(column, part) for column in schema.used for part in column.parts or [None]]
+    return [
+        Feature(column, part, explainer.levels(index), explainer.large_integers(index))
+        for index, (column, part) in enumerate(parts)
+    ]
+
+
+def origin_numbers(schema: Schema) -> NDArray[np.int32]:
+    """For each feature, the place of the user's column among those in use."""
+    sizes = [len(column.parts) or 1 for column in schema.used]
+    return np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
+
+
+def _number(value: float) -> str:
+    """Seven digits, or more where that is needed to tell whole numbers from the cuts between."""
+    whole_digits = len(f"{abs(value):.0f}")
+    return f"{value + 0.0:.{min(max(_DIGITS, whole_digits + 2), 17)}g}"

@@ -1,0 +1,107 @@
+"""Why each new row got its score: Shapley values by the user's columns, as numbers or words."""
+
+from numbers import Integral
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from ginigrove.estimators.explaining import Explainer
+from ginigrove.runtime.errors import InputError
+from ginigrove.runtime.spelling import match_label
+from ginigrove.tables.columns.labels import Label
+from ginigrove.tables.io.frames import series_of_objects
+from ginigrove.tables.names import unused_name
+from ginigrove.tables.table import Table
+from ginigrove.tables.text import as_text, is_marker
+from ginigrove.workflow.explain.features import origin_numbers
+from ginigrove.workflow.predict.predictor import Predictor
+
+_LONGEST_VALUE = 60
+_NEGLIGIBLE = 1e-9  # below this is rounding, or a column that no tree uses
+
+
+def explanation(
+    predictor: Predictor, features: pl.DataFrame, label: Label | None = None
+) -> pl.DataFrame:
+    """A column for each of the user's, and `base_value`. A row adds up to a class's raw score.
+
+    That is `label`, else the positive class, else the predicted one, which `class` then names.
+    """
+    classes = _explained_classes(predictor, features, label)
+    origins, names = origin_numbers(predictor.schema), predictor.schema.required
+    values, base = Explainer(predictor.forest).shapley(features, classes, origins)
+    taken = set(names)
+    added = [pl.Series(unused_name("base_value", taken), base)]
+    if label is None and predictor.scale.positive is None:
+        labels = series_of_objects(unused_name("class", taken), predictor.classes)
+        added.append(labels.gather(classes))
+    return pl.DataFrame(values, schema=names, orient="row").hstack(added)
+
+
+def added_columns(
+    predictor: Predictor, table: Table, features: pl.DataFrame, reasons: int | None, prefix: str
+) -> pl.DataFrame:
+    """All that `predict` adds to these rows."""
+    added = predictor.columns(features)
+    if reasons is not None:
+        added = added.hstack(reason_columns(predictor, table, features, reasons))
+    added.columns = [prefix + name for name in added.columns]
+    return added
+
+
+def reason_columns(
+    predictor: Predictor, table: Table, features: pl.DataFrame, count: int
+) -> pl.DataFrame:
+    """`reason_1` and on: the columns that move each row's score most, either way.
+
+    `features` were encoded from `table`, whose cells are quoted as the user wrote them.
+    """
+    if isinstance(count, bool) or not isinstance(count, Integral) or count < 1:
+        raise InputError(f"--reasons is {count!r}. Give a whole number of 1 or more.")
+    origins, names = origin_numbers(predictor.schema), predictor.schema.required
+    classes = _explained_classes(predictor, features, None)
+    values, _ = Explainer(predictor.forest).shapley(features, classes, origins)
+    leading = np.argsort(-np.abs(values), axis=1, kind="stable")[:, :count]
+    reasons = np.full(leading.shape, None, object)
+    finder = table.finder()
+    for origin in np.unique(leading).tolist():
+        rows, places = np.nonzero((leading == origin) & (np.abs(values[:, [origin]]) > _NEGLIGIBLE))
+        cells = as_text(table.frame[finder.find(names[origin], "--reasons")].gather(rows))
+        is_missing = features.to_series(int(origins.searchsorted(origin))).gather(rows).is_null()
+        reasons[rows, places] = [
+            f"{_statement(names[origin], cell, missing)} ({_signed(value)})"
+            for cell, missing, value in zip(cells, is_missing, values[rows, origin], strict=True)
+        ]
+    return pl.DataFrame(
+        [
+            pl.Series(f"reason_{n}", texts.tolist(), pl.String)
+            for n, texts in enumerate(reasons.T, 1)
+        ]
+    )
+
+
+def _explained_classes(
+    predictor: Predictor, features: pl.DataFrame, label: Label | None
+) -> NDArray[np.int32]:
+    fixed = predictor.scale.positive
+    if label is not None:
+        fixed = match_label(label, predictor.classes, "The label")
+    if fixed is not None:
+        return np.full(features.height, fixed, np.int32)
+    codes = {name: code for code, name in enumerate(series_of_objects("", predictor.classes))}
+    return np.array([codes[name] for name in predictor.columns(features)["prediction"]], np.int32)
+
+
+def _statement(name: str, cell: str | None, is_missing: bool) -> str:
+    if cell is None or (is_missing and is_marker(cell)):
+        return f"{name} is missing"
+    text = " ".join(cell.split())
+    text = text if len(text) <= _LONGEST_VALUE else text[: _LONGEST_VALUE - 3] + "..."
+    return f"{name} = {text}{', treated as missing' if is_missing else ''}"
+
+
+def _signed(value: float) -> str:
+    """Two significant digits, since all of a rare class's values may be below 0.01."""
+    exponent = int(f"{value:.1e}".partition("e")[2])
+    return f"{value:+.{max(1 - exponent, 2)}f}"

@@ -1,0 +1,177 @@
+"""Labelled rows, read and typed: those to train on, and later ones to judge a model by."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from ginigrove.evaluation.costs import cost_matrix
+from ginigrove.evaluation.goals import parse_goal
+from ginigrove.evaluation.thresholds import check_two_class_goal
+from ginigrove.metrics.labels import choose_positive
+from ginigrove.runtime.errors import InputError, Notice
+from ginigrove.runtime.spelling import match_label
+from ginigrove.runtime.text import quote, quote_some
+from ginigrove.tables.checks.guards import data_notices
+from ginigrove.tables.checks.overlap import row_digests, seen_groups, seen_rows
+from ginigrove.tables.columns.encoder import Encoder
+from ginigrove.tables.columns.inference import infer_schema
+from ginigrove.tables.columns.labels import Label, read_labels, read_target
+from ginigrove.tables.columns.roles import group_names, read_groups, read_times
+from ginigrove.tables.columns.schema import Schema
+from ginigrove.tables.io.reading import read_table
+from ginigrove.tables.options import ReadOptions
+from ginigrove.tables.table import Table
+from ginigrove.workflow.inputs.options import TrainOptions
+
+
+class Part(NamedTuple):
+    """The rows that one forest learns from."""
+
+    features: pl.DataFrame
+    codes: NDArray[np.int32]
+    groups: NDArray[np.int64] | None
+
+    def take(self, rows: NDArray[np.intp]) -> "Part":
+        groups = None if self.groups is None else self.groups[rows]
+        return Part(self.features[rows], self.codes[rows], groups)
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledRows:
+    features: pl.DataFrame
+    codes: NDArray[np.int32]
+    """Each row's index into the classes."""
+    groups: NDArray[np.int64] | None
+    group_names: pl.Series | None
+    reading: str
+    notices: tuple[Notice, ...]
+
+    def part(self, rows: NDArray[np.intp] | None = None) -> Part:
+        whole = Part(self.features, self.codes, self.groups)
+        return whole if rows is None else whole.take(rows)
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingRows(LabelledRows):
+    schema: Schema
+    target: str
+    classes: tuple[Label, ...]
+    positive: int | None
+    """An index into `classes`; None beyond two classes unless the user named one."""
+    times: NDArray[Any] | None
+    columns: dict[str, str]
+    """What became of each column but the target."""
+
+
+def read_training_rows(source: Any, options: TrainOptions) -> TrainingRows:
+    return training_rows(read_table(source, options.reading, options.named_columns), options)
+
+
+def training_rows(table: Table, options: TrainOptions) -> TrainingRows:
+    named = {"--target": options.target, "--group": options.group, "--time": options.time}
+    given = {flag: str(name) for flag, name in named.items() if name is not None}
+    finder = table.finder()
+    roles = {flag: finder.find(name, flag) for flag, name in given.items()}
+    dropped = [finder.find(name, "--drop") for name in options.drop]
+    target, group, time = roles.pop("--target"), roles.get("--group"), roles.get("--time")
+    if target in (group, time, *dropped):
+        raise InputError(
+            f"{quote(target)} is the target. Give --drop, --group and --time other columns."
+        )
+    table, labels = read_target(table, target)
+    if options.positive is None:
+        usual = choose_positive(labels.classes, labels.counts)
+        positive = None if usual is None else labels.classes.index(usual)
+    else:
+        positive = match_label(options.positive, labels.classes)
+    check_goal_fits(options.goal, options.prevalence, labels.classes, positive)
+    groups = None if group is None else _several_groups(table, group)
+    times = None if time is None else read_times(table, time)
+    typed = infer_schema(table, [target, *dropped, *roles.values()])
+    kinds = typed.schema.kinds | {name: flag.removeprefix("--") for flag, name in roles.items()}
+    guards = data_notices(table, typed, labels, grouped=group is not None)
+    return TrainingRows(
+        features=typed.features,
+        codes=labels.codes,
+        groups=groups,
+        group_names=None if group is None else group_names(table, group),
+        reading=table.describe(),
+        notices=(*table.notices, *finder.notices, *labels.notices, *typed.notices, *guards),
+        schema=typed.schema,
+        target=target,
+        classes=tuple(labels.classes),
+        positive=positive,
+        times=times,
+        columns={
+            name: kinds.get(name, "ignored") for name in table.frame.columns if name != target
+        },
+    )
+
+
+def check_goal_fits(
+    goal: str | None, prevalence: float | None, classes: Sequence[Label], positive: int | None
+) -> None:
+    if positive is not None:
+        check_two_class_goal(None if goal is None else parse_goal(goal))
+        return
+    cost_matrix(goal, classes)
+    if prevalence is not None:
+        raise InputError(
+            "A prevalence is the share of one class. Name it with --positive: "
+            f"{quote_some(classes, 12)}."
+        )
+
+
+def read_later_rows(
+    source: Any,
+    reading: ReadOptions,
+    schema: Schema,
+    classes: Sequence[Label],
+    target: str,
+    group: str | None,
+    *,
+    needs_group: bool = True,
+) -> LabelledRows:
+    """Rows in the terms of a model's own columns and classes."""
+    reading = replace(reading, missing=(*reading.missing, *schema.missing))
+    table = read_table(source, reading, [target, *schema.required])
+    finder = table.finder()
+    labels = read_labels(table, finder.find(target, "--target"), classes, allow_new=False)
+    table = table.filter(labels.labelled)
+    groups, names = None, None
+    if group is not None and (needs_group or table.finder().get(str(group))):
+        group = finder.find(group, "--group")
+        groups, names = _several_groups(table, group), group_names(table, group)
+    encoder = Encoder(schema)
+    features = encoder.encode(table)
+    notices = (*table.notices, *finder.notices, *labels.notices, *encoder.notices())
+    codes = labels.codes[labels.labelled]
+    return LabelledRows(features, codes, groups, names, table.describe(), notices)
+
+
+def read_test_rows(rows: TrainingRows, options: TrainOptions) -> LabelledRows | None:
+    if options.test is None:
+        return None
+    test = read_later_rows(
+        options.test, options.reading, rows.schema, rows.classes, rows.target, options.group,
+        needs_group=False,
+    )  # fmt: skip
+    notices = [replace(n, message=f"In the test rows: {n.message}") for n in test.notices]
+    remedy = "Remove them from one of the two tables."
+    shared = seen_rows(row_digests(rows.features), test.features, remedy)
+    if not shared and rows.group_names is not None and test.group_names is not None:
+        shared = seen_groups(rows.group_names, test.group_names)
+    return replace(test, notices=(*notices, *shared))
+
+
+def _several_groups(table: Table, column: str) -> NDArray[np.int64]:
+    groups = read_groups(table, column)
+    if not groups.any():
+        raise InputError(
+            f"{quote(column)} has only one value in {table.source}. Give --group another column."
+        )
+    return groups

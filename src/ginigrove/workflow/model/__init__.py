@@ -1,0 +1,1 @@
+"""`Model`, its decision, and its file."""

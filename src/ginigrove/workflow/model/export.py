@@ -1,0 +1,48 @@
+"""A `Model` as an ONNX file, with the metadata that a caller needs to build its input."""
+
+from typing import Any
+
+import numpy as np
+
+from ginigrove.export.checks import float32_message
+from ginigrove.export.onnx_graph import ClassChoice, Threshold, build_onnx
+from ginigrove.runtime.errors import Notice
+from ginigrove.runtime.files import PathLike, atomic_output
+from ginigrove.tables.columns.schema import Schema
+from ginigrove.workflow.model.model import Model
+
+
+def export_onnx(model: Model, output: PathLike, *, float64: bool = False) -> list[Notice]:
+    """Write the file, in full or not at all, and return the warnings."""
+    predictor, cut, choice = model._predictor, None, None
+    scale = predictor.scale
+    if scale.positive is not None:
+        assert scale.of_positive is not None and model.raw_threshold is not None
+        cut = Threshold(scale.positive, scale.of_positive, model.raw_threshold)
+    if scale.of_classes is not None:
+        choice = ClassChoice(scale.of_classes, predictor.costs)
+    metadata = {
+        "features": _describe_features(predictor.schema),
+        "target": model.evaluation.target,
+        "classes": model.classes,
+        "positive": model.positive,
+        "goal": model.evaluation.goal,
+        "threshold": model.threshold,
+    }
+    content = build_onnx(model.forest, cut, choice, metadata, np.float64 if float64 else np.float32)
+    with atomic_output(output) as draft:
+        draft.write_bytes(content)
+    if float64 or not (message := float32_message(model.forest)):
+        return []
+    return [Notice("float32", f"{message} Export with --float64 to avoid that.")]
+
+
+def _describe_features(schema: Schema) -> list[dict[str, Any]]:
+    features: list[dict[str, Any]] = []
+    for column in schema.used:
+        feature = {"column": column.name, "kind": column.kind}
+        if column.kind == "date":
+            features += [feature | {"part": part} for part in column.parts]
+        else:
+            features.append({**feature, "levels": column.levels} if column.levels else feature)
+    return features

@@ -1,0 +1,1 @@
+"""`Evaluation` and `Comparison`, their warnings, and what their report shows."""
