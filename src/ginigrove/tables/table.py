@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
@@ -26,10 +26,13 @@ class Table:
     """Each row's line in a text file or row in any other source, from 1."""
     options: ReadOptions = field(default_factory=ReadOptions)
     details: dict[str, str] = field(default_factory=dict)
-    """How it was read: format, and encoding, separator, sheet or header where they apply."""
+    """How it was read, for display only: encoding, separator, sheet and header."""
     notices: tuple[Notice, ...] = ()
     decimal: str | None = None
     """The decimal mark that its first rows show, if they show one."""
+    format: Literal["CSV", "workbook", "Parquet", "frame"] | None = None
+    separator: str | None = None
+    """The field separator of a text file."""
 
     @property
     def rows(self) -> int:
@@ -38,7 +41,7 @@ class Table:
     @property
     def has_own_types(self) -> bool:
         """Whether text is text because its author said so, as in a frame or Parquet."""
-        return self.details.get("format") in ("frame", "Parquet")
+        return self.format in ("frame", "Parquet")
 
     def finder(self) -> ColumnFinder:
         return ColumnFinder(self.frame.columns, self.source)

@@ -8,34 +8,18 @@ import polars as pl
 from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.text import quote
 from ginigrove.tables.columns.parsed import Parsed, Spellings, fully_parsed
+from ginigrove.tables.number_text import NUMBER_PATTERNS, bare_numbers, decimal_shown
 from ginigrove.tables.table import Table
 from ginigrove.tables.text import MARKERS
 
 LARGEST_EXACT = 2**53
 """From here on, float64 cannot hold every whole number."""
 
-_CURRENCY = r"(?:(?:US|R|A|C)?\p{Sc}|USD|EUR|GBP|CHF|KRW|JPY|원)"
-_EXPONENT = r"(?:[eE][-+]?\d+)?"
-# Groups of two, as in the Indian 12,34,567, are allowed before the last group.
-_WRITTEN = {
-    ".": rf"^[-+]?(?:\d*|[1-9]\d{{0,2}}(?:[, ']\d{{2,3}})*[, ']\d{{3}})(?:\.\d*)?{_EXPONENT}$",
-    ",": rf"^[-+]?(?:\d*|[1-9]\d{{0,2}}(?:[. ']\d{{3}})+)(?:,\d*)?{_EXPONENT}$",
-}
 _THOUSANDS = {".": "[, ']", ",": "[. ']"}
 _EITHER = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 _CLOCK = r"^(\d{1,3}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?$"
 _WITH_UNIT = r"^[-+]?[\d.,]*\d(?: ([\p{L}°][\p{L}/°23]{0,11})|([a-z°][a-zCF/]{1,4}|\p{Hangul}+))$"
-_SAMPLE_CELLS = 20_000
 _GLANCE_ROWS = 50
-
-
-def decimal_shown_by(frame: pl.DataFrame) -> str | None:
-    """The decimal mark that most of the first text cells can only be read with."""
-    names = [name for name, dtype in frame.schema.items() if dtype == pl.String][:200]
-    if not names:
-        return None
-    texts = pl.concat(frame[names].head(_SAMPLE_CELLS // len(names)).get_columns())
-    return _decimal_shown(_bare(texts.filter(texts.str.contains(r"\d[.,]\d")), None))
 
 
 def plain_numbers(table: Table) -> dict[str, Parsed]:
@@ -110,10 +94,10 @@ def parse_numbers(
         return fully_parsed(cells.cast(pl.Float64).fill_nan(None))
     # Every other type goes by way of text, so that a float32 0.1 is the 0.1 of its CSV.
     spellings = Spellings(cells)
-    texts = _bare(spellings.texts, unit)
+    texts = bare_numbers(spellings.texts, unit)
     decimal, doubt = ".", None
     if cells.dtype in (pl.String, pl.Categorical, pl.Enum):
-        shown = table.options.decimal or _decimal_shown(texts) or table.decimal
+        shown = table.options.decimal or decimal_shown(texts) or table.decimal
         decimal = shown or usual or "."
         if not shown and (unclear := _unclear(texts, table)).any():
             text, place = spellings.first(unclear, table.place)
@@ -145,40 +129,23 @@ def refuse_infinity(table: Table, values: pl.Series) -> None:
 
 
 def _commas_are_likely(table: Table) -> bool:
-    return table.details.get("separator") == "';'"
+    return table.separator == ";"
 
 
 def _unclear(texts: pl.Series, table: Table) -> pl.Series:
     """Which texts, like 1,234, could be either. The separator speaks for one reading or other."""
     marks: Sequence[str] = ",." if _commas_are_likely(table) else ","
-    if table.details.get("separator") == "','":
+    if table.separator == ",":
         marks = ""
     return texts.str.contains(_EITHER) & texts.str.contains_any(list(marks) or ["\n"])
-
-
-def _decimal_shown(texts: pl.Series) -> str | None:
-    point, comma = (texts.str.contains(_WRITTEN[mark]) for mark in ".,")
-    points, commas = int((point & ~comma).sum()), int((comma & ~point).sum())
-    return None if points == commas else "." if points > commas else ","
-
-
-def _bare(texts: pl.Series, unit: str | None) -> pl.Series:
-    """The texts with the sign first and without currency, percent or unit."""
-    if unit:
-        texts = texts.str.strip_suffix(unit)
-    texts = texts.str.strip_chars()
-    if not texts.str.contains(r"[^0-9.,+-]|.-$").any():
-        return texts
-    texts = texts.str.replace_all("[\u2212\u2013]", "-").str.replace_all("\u2019", "'")
-    texts = texts.str.replace(r"^\((.+)\)$", "-$1").str.replace(r"^([^-]+)-$", "-$1")
-    texts = texts.str.replace(rf"^([-+]?)\s*{_CURRENCY}\s*", "$1")
-    return texts.str.replace(rf"\s*(?:{_CURRENCY}|%)$", "").str.replace(r"^\((.+)\)$", "-$1")
 
 
 def _values(texts: pl.Series, written: pl.Series, decimal: str) -> pl.Series:
     text = pl.col("text")
     digits = text.str.replace_all(_THOUSANDS[decimal], "").str.replace(",", ".", literal=True)
-    digits = pl.when(text.str.contains(_WRITTEN[decimal] + "|(?i)^[-+]?inf(inity)?$")).then(digits)
+    digits = pl.when(text.str.contains(NUMBER_PATTERNS[decimal] + "|(?i)^[-+]?inf(inity)?$")).then(
+        digits
+    )
     # Shifting the exponent gives the very float that 0.073 does; dividing 7.3 by 100 does not.
     digits = pl.when(pl.col("percent")).then(digits + "e-2").otherwise(digits)
     frame = pl.DataFrame({"text": texts, "percent": written.str.contains(r"%\)?$")})

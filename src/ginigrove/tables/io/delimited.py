@@ -141,7 +141,16 @@ class _Reader:
             "separator": {"\t": "tab", " ": "space"}.get(self._separator, f"'{self._separator}'"),
             "header": f"on line {header.row.position}" if header.row else "absent",
         }
-        return Table(frame, self._source, positions, self._options, details, notices)
+        return Table(
+            frame,
+            self._source,
+            positions,
+            self._options,
+            details,
+            notices,
+            format="CSV",
+            separator=self._separator,
+        )
 
     def _take_sample(self) -> tuple[list[str], bytes]:
         """The first lines, and the rest of the block that they end in."""

@@ -15,11 +15,11 @@ import polars as pl
 
 from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.text import printable
-from ginigrove.tables.columns.numbers import decimal_shown_by
 from ginigrove.tables.io.delimited import read_delimited
 from ginigrove.tables.io.frames import declared_categories, to_polars, to_series
 from ginigrove.tables.limits import batch_scale, check_width
 from ginigrove.tables.names import usable_names
+from ginigrove.tables.number_text import decimal_shown_by
 from ginigrove.tables.options import ReadOptions
 from ginigrove.tables.table import Table, joined_tables, numbered
 
@@ -53,7 +53,7 @@ def table_of(columns: Mapping[str, Any]) -> Table:
     if len({len(cells) for cells in series}) > 1:
         lengths = ", ".join(f"{cells.name} has {len(cells):,}" for cells in series)
         raise InputError(f"The lengths differ: {lengths}. Give one value for each row.")
-    return numbered(pl.DataFrame(series), "the data", details={"format": "frame"})
+    return numbered(pl.DataFrame(series), "the data", details={"format": "frame"}, format="frame")
 
 
 def _read(
@@ -65,7 +65,12 @@ def _read(
         frame, notices = to_polars(source)
         declared = declared_categories(source, frame.columns)
         options = replace(options, category=(*options.category, *declared))
-        fields = {"options": options, "details": {"format": "frame"}, "notices": tuple(notices)}
+        fields = {
+            "options": options,
+            "details": {"format": "frame"},
+            "format": "frame",
+            "notices": tuple(notices),
+        }
         batches = _slices(numbered(frame, "the frame", 1, **fields), batch_bytes)
     decimal = options.decimal
     for index, batch in enumerate(batches):
@@ -129,7 +134,7 @@ def _read_parquet(
             frame.columns = names
             table = numbered(frame, source, start + 1, options=options)
             told = () if start else tuple(notices)
-            yield replace(table, details={"format": "Parquet"}, notices=told)
+            yield replace(table, details={"format": "Parquet"}, format="Parquet", notices=told)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise InputError(
             f"Cannot read {source} as Parquet: it is damaged or cut short. Save it again."

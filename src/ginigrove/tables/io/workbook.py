@@ -49,7 +49,7 @@ def read_workbook(
         "header": f"on row {header.row.position}" if header.row else "absent",
     }
     positions = np.arange(len(body), dtype=np.int64) + header.data_from
-    table = Table(frame, source, positions, options, details, tuple(notices))
+    table = Table(frame, source, positions, options, details, tuple(notices), format="workbook")
     return without_stray_rows([table], header)
 
 
