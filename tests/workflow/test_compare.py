@@ -14,7 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from ginigrove.cli import main
-from ginigrove.cli.output.learners import contest_lines
+from ginigrove.cli.output.learners import learner_lines
 from ginigrove.workflow.compare import baselines
 from ginigrove.workflow.compare import learners as compare
 from ginigrove.workflow.compare.baselines import Fitted, Sample
@@ -44,7 +44,7 @@ def contest(table, **options):
 
 
 def words(result):
-    return " ".join(" ".join(contest_lines(result)).split())
+    return " ".join(" ".join(learner_lines(result)).split())
 
 
 def sample_of(table, groups=None):

@@ -3,12 +3,12 @@
 from typing import Any
 
 from ginigrove.report import class_charts, threshold_charts
-from ginigrove.report.content import Content, Entry
+from ginigrove.report.content import Content, ModelResult
 from ginigrove.report.drawing import Chart, literal
 from ginigrove.report.forest_charts import forest_charts
 
 
-def slidable(content: Content) -> list[Entry]:
+def slidable(content: Content) -> list[ModelResult]:
     return [entry for entry in content.entries if entry.scored.stops is not None]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from ginigrove.evaluation.results import Performance
 from ginigrove.metrics.formulas import ratio
 from ginigrove.report import drawing
-from ginigrove.report.content import Entry
+from ginigrove.report.content import ModelResult
 from ginigrove.report.drawing import (
     Chart,
     Json,
@@ -78,7 +78,7 @@ def matrix(evaluation: Performance) -> Chart:
     )
 
 
-def calibration(entries: Sequence[Entry]) -> Chart | None:
+def calibration(entries: Sequence[ModelResult]) -> Chart | None:
     traces = []
     for index, entry in enumerate(entries):
         if (bands := entry.scored.reliability) is None:

@@ -54,7 +54,7 @@ class Command(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Entry:
+class ModelResult:
     """A model in the report."""
 
     name: str
@@ -65,9 +65,12 @@ class Entry:
     description: str = ""
 
 
+Entry = ModelResult
+
+
 @dataclass(frozen=True, eq=False)
 class Content:
-    entries: tuple[Entry, ...]
+    entries: tuple[ModelResult, ...]
     """The report opens with the first."""
     basis: str
     """What the rows behind the figures are, in words."""

@@ -15,7 +15,7 @@ from ginigrove.metrics.formulas import Counts
 from ginigrove.report import words
 from ginigrove.report.charts import slidable, still_charts
 from ginigrove.report.class_charts import matrix_pixels
-from ginigrove.report.content import Content, Entry
+from ginigrove.report.content import Content, ModelResult
 from ginigrove.report.drawing import Chart, Json
 from ginigrove.report.forest_charts import LEADING_COLUMNS
 from ginigrove.report.shell import shell_line
@@ -53,7 +53,7 @@ def notebook_display(content: Content) -> str:
     return _render("notebook.html", content)
 
 
-def _slider_data(entry: Entry, charts: dict[str, Chart]) -> Json:
+def _slider_data(entry: ModelResult, charts: dict[str, Chart]) -> Json:
     stops = entry.scored.stops
     assert stops is not None
     tp, fp, fn, tn = (cell.astype(int).tolist() for cell in stops.counts)

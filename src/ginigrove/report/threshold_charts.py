@@ -10,7 +10,7 @@ from ginigrove.evaluation.results import Performance
 from ginigrove.metrics import formulas
 from ginigrove.metrics.formulas import Counts, rate, ratio
 from ginigrove.report import drawing
-from ginigrove.report.content import Entry, Spread, Stops
+from ginigrove.report.content import ModelResult, Spread, Stops
 from ginigrove.report.drawing import (
     Chart,
     Json,
@@ -43,7 +43,7 @@ def priorities(evaluation: Performance) -> Priorities:
     return Priorities(goal.beta) if isinstance(goal, FBeta) else Priorities()
 
 
-def threshold_charts(entry: Entry) -> dict[str, Chart]:
+def threshold_charts(entry: ModelResult) -> dict[str, Chart]:
     """The figures that follow the slider. Predicted labels have only the one for beta."""
     stops, spread, evaluation = entry.scored.stops, entry.scored.spread, entry.evaluation
     if evaluation.confusion is None:
@@ -60,7 +60,7 @@ def threshold_charts(entry: Entry) -> dict[str, Chart]:
     }
 
 
-def precision_recall(entries: Sequence[Entry]) -> Chart:
+def precision_recall(entries: Sequence[ModelResult]) -> Chart:
     traces = _curves(entries, "recall", "precision", "finds %{x:.1%}; %{y:.1%} of flags are real")
     for curve in traces[::2]:
         curve["line"]["shape"] = "hv"  # a slope between two thresholds would flatter
@@ -77,7 +77,7 @@ def precision_recall(entries: Sequence[Entry]) -> Chart:
     )
 
 
-def roc(entries: Sequence[Entry]) -> Chart:
+def roc(entries: Sequence[ModelResult]) -> Chart:
     traces = _curves(entries, "alarms", "recall", "finds %{y:.1%}; flags %{x:.1%} of the others")
     return Chart(
         "Cases found against false alarms (ROC)",
@@ -91,7 +91,7 @@ def roc(entries: Sequence[Entry]) -> Chart:
     )
 
 
-def _curves(entries: Sequence[Entry], across: str, up: str, hover: str) -> list[Json]:
+def _curves(entries: Sequence[ModelResult], across: str, up: str, hover: str) -> list[Json]:
     """A curve for each model, with a dot at its threshold."""
     traces = []
     for index, entry in enumerate(entries):
@@ -107,7 +107,7 @@ def _curves(entries: Sequence[Entry], across: str, up: str, hover: str) -> list[
     return traces
 
 
-def _scores(entry: Entry, spread: Spread) -> Chart:
+def _scores(entry: ModelResult, spread: Spread) -> Chart:
     evaluation, edges = entry.evaluation, spread.edges
     classes = (
         (evaluation.positive, spread.positives, 1, drawing.FOUND),
@@ -142,7 +142,7 @@ def _scores(entry: Entry, spread: Spread) -> Chart:
     )
 
 
-def _trade_off(entry: Entry, stops: Stops, spread: Spread) -> Chart:
+def _trade_off(entry: ModelResult, stops: Stops, spread: Spread) -> Chart:
     counts, exact = _restated(entry), {"x": stops.thresholds.tolist()}
     fbeta = formulas.fbeta(counts, priorities(entry.evaluation).beta)
     curves = (
@@ -168,7 +168,7 @@ def _trade_off(entry: Entry, stops: Stops, spread: Spread) -> Chart:
     )
 
 
-def _cost(entry: Entry, stops: Stops, spread: Spread) -> Chart:
+def _cost(entry: ModelResult, stops: Stops, spread: Spread) -> Chart:
     _, fp, fn = priorities(entry.evaluation)
     costs, x = formulas.cost(_restated(entry), fp, fn), stops.thresholds.tolist()
     return Chart(
@@ -206,7 +206,7 @@ def _beta(evaluation: Performance) -> Chart:
     )
 
 
-def _restated(entry: Entry) -> Counts:
+def _restated(entry: ModelResult) -> Counts:
     assert entry.scored.stops is not None
     return entry.scored.stops.counts.restated(entry.evaluation.prevalence)
 

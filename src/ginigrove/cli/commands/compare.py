@@ -19,7 +19,7 @@ def compare(
     """Set the forest beside logistic regression, an SVM and boosting."""
     page = checked_report(report, data, options.test)
     with progress_bar():
-        from ginigrove.cli.output.learners import contest_lines, verdict
+        from ginigrove.cli.output.learners import learner_lines, verdict
         from ginigrove.workflow.compare.learners import compare_models
 
         contest = compare_models(data, options)
@@ -30,6 +30,6 @@ def compare(
     if json:
         say_json(contest.to_dict())
     else:
-        say(contest_lines(contest))
+        say(learner_lines(contest))
     tell_warnings(contest.warnings)
     tell_report(page)

@@ -11,31 +11,31 @@ from ginigrove.report.words import metric_name
 from ginigrove.workflow.compare.learners import FOREST, LearnerComparison
 
 
-def contest_lines(contest: LearnerComparison) -> list[str]:
-    shown = tuple(d for d in contest.comparison.differences if _is_telling(d, contest))
-    lines = comparison_lines(replace(contest.comparison, differences=shown))
+def learner_lines(result: LearnerComparison) -> list[str]:
+    shown = tuple(d for d in result.comparison.differences if _is_telling(d, result))
+    lines = comparison_lines(replace(result.comparison, differences=shown))
     # Its first paragraph is a verdict among equals, and here the question is about the forest.
-    return paragraphs(wrapped(verdict(contest)), lines[lines.index("") + 1 :], _fits(contest))
+    return paragraphs(wrapped(verdict(result)), lines[lines.index("") + 1 :], _fits(result))
 
 
-def _is_telling(d: Difference, contest: LearnerComparison) -> bool:
+def _is_telling(d: Difference, result: LearnerComparison) -> bool:
     """A model that misses the floor has bought its figure with that, so it is not compared."""
-    both_meet = contest.models[d.first].meets_goal and contest.models[d.second].meets_goal
-    return d.first == FOREST and (both_meet or d.metric != contest.comparison.metric)
+    both_meet = result.models[d.first].meets_goal and result.models[d.second].meets_goal
+    return d.first == FOREST and (both_meet or d.metric != result.comparison.metric)
 
 
-def verdict(contest: LearnerComparison) -> str:
-    goal = contest.comparison.evaluations[FOREST].goal or DEFAULT_GOAL
-    missing = [name for name, model in contest.models.items() if not model.meets_goal]
-    better, level, worse = contest.verdict().values()
-    if len(missing) == len(contest.models):
+def verdict(result: LearnerComparison) -> str:
+    goal = result.comparison.evaluations[FOREST].goal or DEFAULT_GOAL
+    missing = [name for name, model in result.models.items() if not model.meets_goal]
+    better, level, worse = result.verdict().values()
+    if len(missing) == len(result.models):
         return f"No model meets {goal} on these rows, so none wins."
     if FOREST in missing:
         return f"The forest does not meet {goal} on these rows. It loses to {_listed(better)}."
     worse = [name for name in worse if name not in missing]
     outranking = [
         d.second
-        for d in contest.comparison.differences
+        for d in result.comparison.differences
         if (d.first, d.metric, d.better) == (FOREST, "roc_auc", d.second) and d.second not in better
     ]
     standing = f"the forest loses to {_listed(better)}" if better else "no model beats the forest"
@@ -46,15 +46,15 @@ def verdict(contest: LearnerComparison) -> str:
         "By ROC AUC, it ranks the rows less well than {}.": outranking,
     }
     sentences = (remark.replace("{}", _listed(names)) for remark, names in remarks.items() if names)
-    return " ".join([f"By {metric_name(contest.comparison.metric)}, {standing}.", *sentences])
+    return " ".join([f"By {metric_name(result.comparison.metric)}, {standing}.", *sentences])
 
 
 def _listed(names: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
 
 
-def _fits(contest: LearnerComparison) -> list[str]:
+def _fits(result: LearnerComparison) -> list[str]:
     lines = ["Seconds for one fit"]
-    for name, model in contest.models.items():
+    for name, model in result.models.items():
         lines += wrapped(model.description, f"  {name:<8}  {model.fit_seconds:7.2f}  ")
     return lines
