@@ -5,20 +5,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ginigrove.forest.nodes import ALL_VALUES as ALL_VALUES
+from ginigrove.forest.nodes import NODE as NODE
 from ginigrove.runtime.jit.pointers import Buffer
-
-# Sixteen bytes, with siblings side by side, so that a step down a tree touches one cache line.
-#
-#          split                                       leaf
-#   value  rows at or below it go left                 total weight
-#   child  the left child; the right one follows it    minus the number of its entries
-#   slot   2 * column, plus 1 if missing goes right    its first entry
-#
-# Nodes and entries are numbered within their own tree, and a child comes after its parent.
-NODE = np.dtype([("value", np.float64), ("child", np.int32), ("slot", np.int32)], align=True)
-
-# The threshold of a split that sends every value left and only missing ones right.
-ALL_VALUES = float(np.finfo(np.float64).max)
 
 
 class Trees(NamedTuple):
@@ -36,17 +25,19 @@ class Trees(NamedTuple):
     def n_trees(self) -> int:
         return len(self.first_node) - 1
 
+    def subset(self, some: slice) -> "Trees":
+        """Consecutive trees, as views."""
+        start, stop, _ = some.indices(self.n_trees)
+        nodes, entries = self.first_node[start : stop + 1], self.first_entry[start : stop + 1]
+        own = slice(entries[0], entries[-1])
+        return Trees(
+            nodes - nodes[0], entries - entries[0], self.nodes[nodes[0] : nodes[-1]],
+            self.entry_class[own], self.entry_weight[own], self.entry_rows[own],
+            self.level_ranks[start:stop],
+        )  # fmt: skip
+
     def tree(self, index: int) -> "Trees":
-        """One tree, as views."""
-        nodes = slice(*self.first_node[index : index + 2])
-        entries = slice(*self.first_entry[index : index + 2])
-        return single_tree(
-            self.nodes[nodes],
-            self.entry_class[entries],
-            self.entry_weight[entries],
-            self.entry_rows[entries],
-            self.level_ranks[index],
-        )
+        return self.subset(slice(index, index + 1))
 
 
 def single_tree(
