@@ -1,12 +1,15 @@
 PYTHON ?= python3
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test test-slow lint benchmark
 
 demo: .venv/ready
 	.venv/bin/ginigrove demo
 
 test: .venv-test/ready
 	.venv-test/bin/python -m pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
+
+test-slow: .venv-test/ready
+	.venv-test/bin/python -m pytest -n auto --maxprocesses 4 -m slow $(ARGS)
 
 lint: .venv-test/ready
 	.venv-test/bin/ruff check .
