@@ -1,6 +1,8 @@
 import datetime
 import decimal
 import json
+import subprocess
+import sys
 
 import numpy as np
 import polars as pl
@@ -179,6 +181,11 @@ def stored_schema():
     return schema, json.loads(json.dumps(schema.to_dict(), allow_nan=False))
 
 
+def test_the_schema_imports_no_polars():
+    script = "import sys, ginigrove.tables.columns.schema; sys.exit('polars' in sys.modules)"
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
 def test_a_schema_survives_strict_json():
     schema, stored = stored_schema()
     assert Schema.from_dict(stored) == schema
@@ -192,6 +199,9 @@ def test_a_schema_survives_strict_json():
         (0, {"name": "c"}),
         (0, {"counts": [1]}),
         (0, {"cuts": None}),
+        (0, {"convention": "dmy"}),
+        (1, {"large": True}),
+        (3, {"kind": "number"}),
         (1, {"levels": ["b", "a"]}),
         (1, {"levels": [1, 2]}),
         (2, {"parts": ["century"]}),

@@ -13,6 +13,8 @@ import numpy as np
 from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.text import quote, quote_some
 
+Label = str | int | float | bool
+
 TRUTH = {"true": True, "false": False, "yes": True, "no": False}
 
 _INVISIBLE = re.compile("[\x00\u200b\u2060\ufeff]")

@@ -8,6 +8,7 @@ import polars as pl
 from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.text import quote
 from ginigrove.tables.columns.parsed import Parsed, Spellings, fully_parsed
+from ginigrove.tables.columns.schema import DatePart, Schema
 from ginigrove.tables.names import name_key
 from ginigrove.tables.table import Table
 from ginigrove.tables.text import as_text
@@ -17,7 +18,7 @@ _MICROSECONDS_A_DAY = 86_400_000_000
 _SERIAL_OF_1970 = 25_569
 _DATE_NAME = re.compile(r"(?i:(?<![a-z])(?:date|datum|dob)(?![a-z]))|[a-z]Date|날짜|일자")
 
-PARTS: dict[str, Callable[[pl.Series], pl.Series]] = {
+_PARTS: dict[DatePart, Callable[[pl.Series], pl.Series]] = {
     "date": lambda moments: moments.dt.epoch("us") / _MICROSECONDS_A_DAY,
     "month": lambda moments: moments.dt.month(),
     "day": lambda moments: moments.dt.day(),
@@ -94,9 +95,17 @@ def parse_dates(table: Table, name: str, usual: str | None = None) -> Parsed:
     return parsed._replace(convention=order if mattered else None, doubt=doubt)
 
 
-def useful_parts(moments: pl.Series) -> tuple[str, ...]:
+def useful_parts(moments: pl.Series) -> tuple[DatePart, ...]:
     has_times = (moments.dt.epoch("us") % _MICROSECONDS_A_DAY != 0).any()
-    return tuple(part for part in PARTS if has_times or part != "hour")
+    return tuple(part for part in _PARTS if has_times or part != "hour")
+
+
+def feature_frame(schema: Schema, typed: list[pl.Series]) -> pl.DataFrame:
+    """The features, given one typed series for each used column: a date becomes its parts."""
+    features = []
+    for column, values in zip(schema.used, typed, strict=True):
+        features += [_PARTS[part](values).cast(pl.Float64) for part in column.parts] or [values]
+    return pl.DataFrame(dict(zip(schema.origins, features, strict=True)))
 
 
 def _iso_moments(cells: pl.Series) -> pl.Series | None:

@@ -1,7 +1,6 @@
 """How a column's values were spread in training, and whether later rows are far from that."""
 
 import math
-from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
@@ -9,24 +8,12 @@ from numpy.typing import NDArray
 
 from ginigrove.runtime.errors import Notice
 from ginigrove.runtime.text import quote
+from ginigrove.tables.columns.schema import Profile
 
 PROFILE_ROWS = 10_000
 _FEWEST_ROWS = 20
 _QUANTILES = np.linspace(0, 1, 9)
 _LEVELS_WATCHED = 12
-
-
-@dataclass(frozen=True)
-class Profile:
-    """Counts of training values in a few bins, the last of which counts missing cells.
-
-    For numbers, `cuts` ascend from the least value to the greatest and the outer bins lie beyond
-    them. For a category, they are the codes of the commonest levels, with one bin for the rest.
-    Dates have none, since new rows are expected to be later.
-    """
-
-    cuts: tuple[float, ...]
-    counts: tuple[int, ...]
 
 
 def profile_of(sample: pl.Series) -> Profile:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ginigrove.runtime.errors import InputError, Notice
 from ginigrove.runtime.spelling import LevelMatcher
 from ginigrove.runtime.text import counted, quote, quote_some
-from ginigrove.tables.columns.dates import parse_dates
+from ginigrove.tables.columns.dates import feature_frame, parse_dates
 from ginigrove.tables.columns.drift import count_in_bins, drift_notices
 from ginigrove.tables.columns.levels import code_spellings, respelled, spelling_notices
 from ginigrove.tables.columns.numbers import parse_numbers, plain_numbers, refuse_infinity
@@ -25,7 +25,7 @@ _SPELLINGS_REMEMBERED = 1_000
 
 
 @dataclass
-class _Tally:
+class _ColumnLog:
     """What one column has shown so far, in bounded space."""
 
     rejected: int = 0
@@ -49,7 +49,7 @@ class Encoder:
         self._schema = schema
         self._names: list[str] = []
         self._name_notices: list[Notice] = []
-        self._tallies: dict[str, _Tally] = defaultdict(_Tally)
+        self._tallies: dict[str, _ColumnLog] = defaultdict(_ColumnLog)
         self._matchers = {c.name: LevelMatcher(c.levels) for c in schema.used if c.levels}
 
     def encode(self, table: Table) -> pl.DataFrame:
@@ -65,7 +65,7 @@ class Encoder:
             if column.profile:
                 tally, bins = self._tallies[column.name], count_in_bins(column.profile, values)
                 tally.bins = bins if tally.bins is None else tally.bins + bins
-        return self._schema.features(typed)
+        return feature_frame(self._schema, typed)
 
     def notices(self) -> list[Notice]:
         """The warnings for all the rows encoded so far."""
@@ -128,7 +128,7 @@ class Encoder:
         tally.reject(as_text(parsed.values.filter(whole.is_null()).drop_nulls()))
         return whole
 
-    def _category(self, texts: pl.Series, column: Column, tally: _Tally) -> pl.Series:
+    def _category(self, texts: pl.Series, column: Column, tally: _ColumnLog) -> pl.Series:
         values = texts.cast(pl.Enum(column.levels), strict=False)
         if values.null_count() == texts.null_count():
             return values
@@ -161,7 +161,7 @@ def merged_notices(encoders: Sequence[Encoder]) -> list[Notice]:
     return merged.notices()
 
 
-def _settle_convention(parsed: Parsed, column: Column, tally: _Tally, table: Table) -> None:
+def _settle_convention(parsed: Parsed, column: Column, tally: _ColumnLog, table: Table) -> None:
     """Follow earlier batches, else the training file, and never read one file two ways."""
     if not parsed.doubt:
         if column.kind == "date" and parsed.convention:
@@ -182,7 +182,7 @@ def _settle_convention(parsed: Parsed, column: Column, tally: _Tally, table: Tab
         tally.assumed = tally.assumed or Notice("assumed_format", message, column.name)
 
 
-def _rejection(column: Column, tally: _Tally) -> Notice:
+def _rejection(column: Column, tally: _ColumnLog) -> Notice:
     code, fault = "unparsed_value", f"without a {column.kind}"
     if column.kind == "category":
         code, fault = "unseen_category", "with a value not seen in training"

@@ -11,6 +11,7 @@ from ginigrove.runtime.text import counted, quote, quote_some
 from ginigrove.runtime.threads import map_in_threads
 from ginigrove.tables.columns.dates import (
     are_numbered_days,
+    feature_frame,
     looks_like_dates,
     parse_dates,
     useful_parts,
@@ -73,7 +74,7 @@ def infer_schema(table: Table, exclude: Iterable[str] = ()) -> TypedTable:
     schema = Schema(columns, table.options.missing)
     order: dict[str | None, int] = {name: index for index, name in enumerate(names)}
     notices = sorted(typist.notices, key=lambda notice: order.get(notice.column, -1))
-    return TypedTable(schema, schema.features(list(used.values())), notices)
+    return TypedTable(schema, feature_frame(schema, list(used.values())), notices)
 
 
 class _Typist:
@@ -140,7 +141,7 @@ class _Typist:
         refuse_doubt(parsed, "number")
         self._tell_of_gaps(name, parsed, "a number")
         # A comma-separated or typed source says nothing of how its owner writes decimals elsewhere.
-        has_style = cells.dtype == pl.String and self._table.details.get("separator") != "','"
+        has_style = cells.dtype == pl.String and self._table.separator != ","
         convention = (parsed.convention or self._table.decimal) if has_style else None
         large = values.dtype == pl.Int64
         return Column(name, "number", large=large, unit=unit, convention=convention), values
@@ -174,7 +175,7 @@ class _Typist:
         return Column(name, "ignored"), None
 
     def _tell_of_gaps(self, name: str, parsed: Parsed, expected: str) -> None:
-        if self._table.details.get("format") == "workbook":
+        if self._table.format == "workbook":
             # The workbook reader gives an error such as #DIV/0! as an empty cell.
             if gaps := parsed.values.null_count() - len(parsed.unread):
                 message = (

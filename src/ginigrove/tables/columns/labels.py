@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from ginigrove.runtime.errors import InputError, Notice
 from ginigrove.runtime.spelling import TRUTH, LevelMatcher, fold, label_text
+from ginigrove.runtime.spelling import Label as Label
 from ginigrove.runtime.text import counted, quote, quote_some
 from ginigrove.tables.columns.levels import (
     code_spellings,
@@ -21,8 +22,6 @@ from ginigrove.tables.columns.levels import (
 from ginigrove.tables.limits import MAX_CLASSES
 from ginigrove.tables.table import Table
 from ginigrove.tables.text import as_text, is_marker
-
-Label = str | int | float | bool
 
 _NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9][0-9]*)(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?")
 _FEW_CLASSES = 20

@@ -1,36 +1,42 @@
-"""What each column means, as stored in a model."""
+"""What each column means, as stored in a model. Loading a model needs it, so it uses no Polars."""
 
-import itertools
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar
+from typing import Any, Literal
 
-import polars as pl
+import msgspec
 
 from ginigrove.runtime.errors import InputError
-from ginigrove.tables.columns.dates import PARTS
-from ginigrove.tables.columns.drift import Profile
+from ginigrove.runtime.spelling import Label as Label
 from ginigrove.tables.names import unused_name
 
-Item = TypeVar("Item")
+Kind = Literal["number", "category", "date", "ignored"]
+DatePart = Literal["date", "month", "day", "weekday", "hour"]
 
-_CONVENTIONS = {
-    "number": (None, ".", ","),
-    "date": (None, "dmy", "mdy", "ymd"),
-    "category": (None,),
-    "ignored": (None,),
-}
+_CONVENTIONS = {"number": (".", ","), "date": ("dmy", "mdy", "ymd")}
+
+
+@dataclass(frozen=True)
+class Profile:
+    """A histogram of a column's training values. The last count is of missing cells.
+
+    For numbers, `cuts` ascend from the least value to the greatest and the outer bins lie beyond
+    them. For a category, they are the codes of the commonest levels, with one bin for the rest.
+    Dates have none, since new rows are expected to be later.
+    """
+
+    cuts: tuple[float, ...]
+    counts: tuple[int, ...]
 
 
 @dataclass(frozen=True)
 class Column:
     name: str
-    kind: str
-    """`number`, `category`, `date` or `ignored`."""
+    kind: Kind
     levels: tuple[str, ...] = ()
     """A category's levels, sorted."""
-    parts: tuple[str, ...] = ()
+    parts: tuple[DatePart, ...] = ()
     """The features made from a date."""
     large: bool = False
     """Whether it holds whole numbers too large for float64, and so stays Int64."""
@@ -69,66 +75,44 @@ class Schema:
             origins.update(dict.fromkeys(derived or [column.name], column.name))
         return origins
 
-    def features(self, typed: list[pl.Series]) -> pl.DataFrame:
-        """The feature frame, from one typed series for each used column."""
-        features = []
-        for column, values in zip(self.used, typed, strict=True):
-            features += [PARTS[part](values).cast(pl.Float64) for part in column.parts] or [values]
-        return pl.DataFrame(dict(zip(self.origins, features, strict=True)))
-
     def to_dict(self) -> dict[str, Any]:
-        return {"columns": list(map(_column_to_dict, self.columns)), "missing": list(self.missing)}
+        """The stored form: a column has its profile's keys, and none of its own that are unset."""
+        stored = msgspec.json.decode(msgspec.json.encode(self))
+        for index, column in enumerate(stored["columns"]):
+            profile = column.pop("profile") or {}
+            stored["columns"][index] = {key: item for key, item in column.items() if item} | profile
+        return stored
 
     @classmethod
     def from_dict(cls, stored: Any) -> "Schema":
+        damaged = InputError("The model's description of its columns is damaged. Train it again.")
         try:
-            columns = tuple(map(_column_from_dict, _items(stored["columns"], dict)))
-            schema = cls(columns, _items(stored["missing"], str))
-            _require(len(schema.kinds) == len(columns) and bool(schema.used), "its columns")
-        except (KeyError, TypeError, ValueError, OverflowError) as error:
-            raise InputError(
-                "The model's description of its columns is damaged. Train it again."
-            ) from error
+            columns = [c | {"profile": c if "cuts" in c else None} for c in stored["columns"]]
+            schema = msgspec.convert({"columns": columns, "missing": stored["missing"]}, cls)
+        except (KeyError, TypeError, msgspec.ValidationError) as error:
+            raise damaged from error
+        if (
+            len(schema.kinds) < len(columns)
+            or not schema.used
+            or not all(map(_is_valid, schema.columns))
+        ):
+            raise damaged
         return schema
 
 
-def _column_to_dict(column: Column) -> dict[str, Any]:
-    stored = {key: value for key, value in vars(column).items() if value or key == "name"}
-    if column.profile:
-        del stored["profile"]
-        stored |= vars(column.profile)
-    return {key: list(value) if type(value) is tuple else value for key, value in stored.items()}
-
-
-def _column_from_dict(stored: dict[str, Any]) -> Column:
-    name, kind = _items([stored["name"], stored["kind"]], str)
-    levels, parts = (_items(stored.get(key, []), str) for key in ("levels", "parts"))
-    large, unit, convention = (stored.get(key) for key in ("large", "unit", "convention"))
-    _require(convention in _CONVENTIONS[kind], "convention")
-    _require(bool(levels) == (kind == "category") and _ascends(levels), "levels")
-    _require(bool(parts) == (kind == "date") and set(parts) <= set(PARTS), "parts")
-    _require(large is None or (large is True and kind == "number"), "large")
-    _require(unit is None or isinstance(unit, str), "unit")
-    profile = None
-    if kind != "ignored":
-        cuts = tuple(map(float, _items(stored["cuts"], float, int)))
-        counts = _items(stored["counts"], int)
-        _require(all(map(math.isfinite, cuts)) and list(cuts) == sorted(cuts), "cuts")
-        _require(len(counts) == len(cuts) + 2, "counts")
-        _require(min(counts) >= 0 and 0 < sum(counts) < 2**62, "counts")
-        profile = Profile(cuts, counts)
-    return Column(name, kind, levels, parts, bool(large), unit, convention, profile)
-
-
-def _items(stored: Any, kind: type[Item], *also: type) -> tuple[Item, ...]:
-    _require(type(stored) is list and all(type(item) in (kind, *also) for item in stored), "list")
-    return tuple(stored)
-
-
-def _ascends(levels: tuple[str, ...]) -> bool:
-    return all(low < high for low, high in itertools.pairwise(levels))
-
-
-def _require(holds: bool, what: str) -> None:
-    if not holds:
-        raise ValueError(f"malformed {what}")
+def _is_valid(column: Column) -> bool:
+    """Whether a column's fields agree with each other. msgspec has checked their types."""
+    if column.profile is None:
+        return column == Column(column.name, "ignored")
+    cuts, counts = column.profile.cuts, column.profile.counts
+    return (
+        column.convention in (None, *_CONVENTIONS.get(column.kind, ()))
+        and bool(column.levels) == (column.kind == "category")
+        and bool(column.parts) == (column.kind == "date")
+        and (column.kind == "number" or not column.large)
+        and list(column.levels) == sorted(set(column.levels))
+        and list(cuts) == sorted(filter(math.isfinite, cuts))
+        and len(counts) == len(cuts) + 2
+        and min(counts) >= 0
+        and 0 < sum(counts) < 2**62
+    )
