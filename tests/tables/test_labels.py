@@ -3,16 +3,17 @@ import pandas as pd
 import polars as pl
 import pytest
 
+from ginigrove.evaluation.costs import cost_matrix
 from ginigrove.runtime.errors import InputError
-from ginigrove.runtime.spelling import match_label
+from ginigrove.runtime.spelling import find_label, match_label
 from ginigrove.tables.columns.labels import read_labels, read_target
 from ginigrove.tables.columns.roles import read_groups, read_scores, read_times
-from ginigrove.tables.io.reading import read_table, table_of
+from ginigrove.tables.io.reading import read_table
 from tests.tables.helpers import codes, save, train
 
 
 def column(cells):
-    return table_of({"y": cells})
+    return read_table(pd.DataFrame({"y": cells}))
 
 
 def csv_of(folder, cells):
@@ -88,6 +89,32 @@ def test_a_typed_positive_label():
         match_label("maybe", ["No", "Yes"])
 
 
+@pytest.mark.parametrize(
+    ("given", "classes", "index"),
+    [
+        ("1", [0, 1], 1),
+        ("1.0", ["01", "1"], 1),
+        (1, [0.5, 1.0], 1),
+        (np.True_, ["False", "True"], 1),
+        ("yes", [0, 1], 1),
+        (" FRAUD ", ["fraud", "ok"], 0),
+        ("high risk", ["High Risk", "high_risk"], 0),
+        ("high-risk", ["High Risk", "high_risk"], None),
+        ("Aa", ["AA", "Aa", "aa"], 1),
+        ("aA", ["AA", "Aa", "aa"], None),
+    ],
+    ids=str,
+)
+def test_a_label_is_found_only_if_one_class_fits(given, classes, index):
+    assert find_label(given, classes) == index
+
+
+@pytest.mark.parametrize("name", ["high_risk", "High Risk", "HIGH-RISK", "high  risk."])
+def test_a_cost_finds_its_class_however_it_is_spelled(name):
+    costs = cost_matrix(f"cost:{name}/*=5,Low/{name}=2", ["high_risk", "low", "n/a"])
+    assert costs.tolist() == [[0, 5, 5], [2, 0, 1], [1, 1, 0]]
+
+
 def test_scores():
     np.testing.assert_array_equal(read_scores(column(["0,25", "NA"]), "y"), [0.25, np.nan])
     with pytest.raises(InputError, match="'high' in 'y' on row 2"):
@@ -114,7 +141,7 @@ def test_times_sort_by_meaning(cells):
 def test_times_must_be_complete():
     for cells, message in [([1, None], "no time in 1 row"), (["spring"], "not a number")]:
         with pytest.raises(InputError, match=message):
-            read_times(column(pl.Series(cells)), "y")
+            read_times(column(cells), "y")
 
 
 def test_a_final_full_stop_makes_no_new_class():

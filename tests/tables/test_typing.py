@@ -131,6 +131,13 @@ def test_dates_become_parts(written):
     assert list(typed.schema.origins.values()) == ["x"] * 5 + ["other"]
 
 
+@pytest.mark.parametrize(
+    "written", ["2 Sept 2024 0:00", "1 Sep 2024 24:00", "2024-09-01 24:00:00", "9/2/2024 0:00 AM"]
+)
+def test_dates_that_polars_formats_refuse(written):
+    assert typed_column([written], date_order="mdy").features.row(0)[1:3] == (9, 2)
+
+
 def test_ambiguous_and_contradictory_dates_are_refused():
     cells = ["01/02/2024", "03/02/2024"]
     with pytest.raises(InputError, match=r"'01/02/2024'.*row 1.*--date-order"):

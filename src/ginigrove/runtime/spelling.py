@@ -2,8 +2,7 @@
 
 import re
 import unicodedata
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Sequence
 from decimal import Decimal, InvalidOperation
 from functools import cached_property
 from typing import Any
@@ -27,13 +26,13 @@ def tidy(text: str) -> str:
 
 
 def fold(text: str) -> str:
-    """What spellings that differ only in case, spacing or a final full stop have in common."""
+    """`text` in lower case, with single spaces between its words and no final full stop."""
     plain = unicodedata.normalize("NFKC", tidy(text)).casefold()
     return _GAPS.sub(" ", plain).strip() or plain
 
 
 def _quantity(text: str) -> Decimal | None:
-    """What 7, 7.0 and 007 have in common, and true, yes and 1."""
+    """The value of a text, if it has one: 7 for `7.0` and `007`, and 1 for `true` and `yes`."""
     key = fold(text)
     if key in TRUTH:
         return Decimal(TRUTH[key])
@@ -51,25 +50,19 @@ class LevelMatcher:
         self._levels = frozenset(levels)
 
     @cached_property
-    def _indexes(self) -> list[tuple[Callable[[str], Hashable], dict[Hashable, list[str]]]]:
-        indexes = []
-        keys: tuple[Callable[[str], Hashable], ...] = (fold, _quantity)
-        for key in keys:
-            index = defaultdict(list)
-            for level in self._levels:
-                index[key(level)].append(level)
-            index.pop(None, None)
-            indexes.append((key, dict(index)))
-        return indexes
+    def _index(self) -> dict[str | Decimal | None, str | None]:
+        """The level for each folded spelling and each value; None where several share it."""
+        index: dict[str | Decimal | None, str | None] = {}
+        for level in self._levels:
+            for key in (fold(level), _quantity(level)):
+                index[key] = None if key in index else level
+        return index | {None: None}
 
     def match(self, text: str) -> str | None:
         for exact in (text, tidy(text)):
             if exact in self._levels:
                 return exact
-        for key, index in self._indexes:
-            if len(found := index.get(key(text), [])) == 1:
-                return found[0]
-        return None
+        return self._index.get(fold(text)) or self._index.get(_quantity(text))
 
 
 def label_text(label: Any) -> str:
@@ -81,8 +74,11 @@ def find_label(given: Any, classes: Sequence[Any]) -> int | None:
     if given in classes:
         return classes.index(given)
     texts = [label_text(label) for label in classes]
-    found = LevelMatcher(texts).match(label_text(given))
-    return None if found is None else texts.index(found)
+    if (found := LevelMatcher(texts).match(label_text(given))) is not None:
+        return texts.index(found)
+    # Of `High Risk` and `high_risk`, or `1` and `01`, case and a final .0 alone may leave one.
+    *keys, key = (text.strip().casefold().removesuffix(".0") for text in [*texts, str(given)])
+    return keys.index(key) if keys.count(key) == 1 else None
 
 
 def match_label(given: Any, classes: Sequence[Any], flag: str = "--positive") -> int:

@@ -3,11 +3,11 @@
 import polars as pl
 
 _CURRENCY = r"(?:(?:US|R|A|C)?\p{Sc}|USD|EUR|GBP|CHF|KRW|JPY|원)"
-_EXPONENT = r"(?:[eE][-+]?\d+)?"
+# (?-u) keeps \d to ASCII. With Unicode's digits, each pattern takes milliseconds to compile.
 # Groups of two, as in the Indian 12,34,567, are allowed before the last group.
 NUMBER_PATTERNS = {
-    ".": rf"^[-+]?(?:\d*|[1-9]\d{{0,2}}(?:[, ']\d{{2,3}})*[, ']\d{{3}})(?:\.\d*)?{_EXPONENT}$",
-    ",": rf"^[-+]?(?:\d*|[1-9]\d{{0,2}}(?:[. ']\d{{3}})+)(?:,\d*)?{_EXPONENT}$",
+    ".": r"(?-u)^[-+]?(?:\d*|[1-9]\d{0,2}(?:[, ']\d{2,3})*[, ']\d{3})(?:\.\d*)?(?:[eE][-+]?\d+)?$",
+    ",": r"(?-u)^[-+]?(?:\d*|[1-9]\d{0,2}(?:[. ']\d{3})+)(?:,\d*)?(?:[eE][-+]?\d+)?$",
 }
 _SAMPLE_CELLS = 20_000
 
@@ -18,21 +18,18 @@ def decimal_shown_by(frame: pl.DataFrame) -> str | None:
     if not names:
         return None
     texts = pl.concat(frame[names].head(_SAMPLE_CELLS // len(names)).get_columns())
-    return decimal_shown(bare_numbers(texts.filter(texts.str.contains(r"\d[.,]\d")), None))
+    return decimal_shown(bare_numbers(texts.filter(texts.str.contains("[0-9][.,][0-9]"))))
 
 
 def decimal_shown(texts: pl.Series) -> str | None:
     """The decimal mark that more of the texts can only be read with; None on a tie."""
-    point, comma = (texts.str.contains(NUMBER_PATTERNS[mark]) for mark in ".,")
-    points, commas = int((point & ~comma).sum()), int((comma & ~point).sum())
+    points, commas = (texts.str.contains(NUMBER_PATTERNS[mark]).sum() for mark in ".,")
     return None if points == commas else "." if points > commas else ","
 
 
-def bare_numbers(texts: pl.Series, unit: str | None) -> pl.Series:
+def bare_numbers(texts: pl.Series, unit: str | None = None) -> pl.Series:
     """The texts with the sign first and without currency, percent or unit."""
-    if unit:
-        texts = texts.str.strip_suffix(unit)
-    texts = texts.str.strip_chars()
+    texts = (texts.str.strip_suffix(unit) if unit else texts).str.strip_chars()
     if not texts.str.contains(r"[^0-9.,+-]|.-$").any():
         return texts
     texts = texts.str.replace_all("[\u2212\u2013]", "-").str.replace_all("\u2019", "'")

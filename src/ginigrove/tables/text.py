@@ -1,4 +1,4 @@
-"""Cells as text: comparing spellings, spotting missing markers, quoting them in messages."""
+"""Cells of any type as text, and the texts that mean "missing"."""
 
 import json
 
@@ -16,11 +16,12 @@ MARKERS = SURE_MARKERS | {"na", "n.a.", "none", "nat", "nil", "missing", ".", ".
 MARKERS |= {"\N{EN DASH}", "\N{EM DASH}"}
 
 
-_WHOLE_FLOAT = r"^(-?\d+)\.0$"
-
-
 def is_marker(text: str, markers: frozenset[str] = MARKERS) -> bool:
     return tidy(text).lower() in markers
+
+
+def are_markers(texts: pl.Series, markers: frozenset[str] = MARKERS) -> pl.Series:
+    return texts.str.strip_chars().str.to_lowercase().is_in(list(markers))
 
 
 def is_opaque(dtype: pl.DataType) -> bool:
@@ -41,5 +42,5 @@ def as_text(cells: pl.Series) -> pl.Series:
     if cells.dtype == pl.Duration:
         cells = cells.dt.total_microseconds() / 1e6
     if cells.dtype.is_float():
-        return cells.fill_nan(None).cast(pl.String).str.replace(_WHOLE_FLOAT, "$1")
+        return cells.fill_nan(None).cast(pl.String).str.replace(r"^(-?[0-9]+)\.0$", "$1")
     return cells.cast(pl.String)

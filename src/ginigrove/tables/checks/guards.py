@@ -14,10 +14,12 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ginigrove.runtime.errors import Notice
+from ginigrove.runtime.spelling import Label
 from ginigrove.runtime.text import counted, quote
+from ginigrove.tables.checks.overlap import repeated_rows
 from ginigrove.tables.columns.identifiers import has_id_name
 from ginigrove.tables.columns.inference import TypedTable
-from ginigrove.tables.columns.labels import Label, Labels
+from ginigrove.tables.columns.labels import Labels
 from ginigrove.tables.table import Table
 from ginigrove.tables.text import as_text, is_opaque
 
@@ -28,7 +30,6 @@ _FEWEST_ROWS_EXAMINED = 2_000
 # The best honest columns of 20 public tables remove up to 77% of the impurity.
 _LEAK_SHARE = 0.88
 _LEAK_SHARE_OF_FEW_VALUES = 0.8
-_REPEATED_SHARE = 0.08
 
 
 class _Neighbours(NamedTuple):
@@ -41,7 +42,7 @@ class _Neighbours(NamedTuple):
 def data_notices(
     table: Table, typed: TypedTable, labels: Labels, grouped: bool = False
 ) -> list[Notice]:
-    """The `leakage` and `duplicates` warnings. With `grouped`, repeats are already kept apart."""
+    """The `leakage` and `duplicates` warnings. With `grouped`, only `leakage`."""
     size = max(_CELLS_EXAMINED // len(typed.schema.columns), _FEWEST_ROWS_EXAMINED)
     rows = np.random.default_rng(0).permutation(table.rows)[:size]
     classes = labels.codes[rows]
@@ -51,8 +52,8 @@ def data_notices(
     repeats: list[tuple[float, str]] = []
     for column, values, is_used in _columns(table, typed, rows):
         neighbours = _neighbours(values, classes)
-        if not grouped and (bond := _bond(neighbours, has_id_name(column))):
-            repeats.append((bond + has_id_name(column) + (not is_used), column))
+        if not grouped and (agreement := _agreement(neighbours, has_id_name(column))):
+            repeats.append((agreement + has_id_name(column) + (not is_used), column))
         elif is_used and (share := _leak(neighbours, expected, int(np.count_nonzero(counts)))):
             message = (
                 f"{quote(column)} alone all but gives the answer (it removes {share:.0%} of the "
@@ -62,7 +63,7 @@ def data_notices(
             leaks.setdefault(column, Notice("leakage", message, column))
     notices = list(leaks.values())
     if not grouped:
-        notices += _repeated_rows(typed.features, labels) or _repeated_ids(table, repeats)
+        notices += repeated_rows(typed.features, labels) or _repeated_ids(table, repeats)
     return notices
 
 
@@ -108,8 +109,8 @@ def _leak(neighbours: _Neighbours, expected: float, classes: int) -> float | Non
     return share if share >= (_LEAK_SHARE_OF_FEW_VALUES if few_values else _LEAK_SHARE) else None
 
 
-def _bond(neighbours: _Neighbours, named_id: bool) -> float | None:
-    """How much more often rows agree within a value than across, if values act like people."""
+def _agreement(neighbours: _Neighbours, named_id: bool) -> float | None:
+    """How much more often rows share a class within a value than across, if values are ids."""
     differ, tied = neighbours
     rows, boundaries = len(tied) + 1, np.flatnonzero(~tied)
     if len(boundaries) < 30 or len(boundaries) > 0.8 * rows:
@@ -138,39 +139,3 @@ def _repeated_ids(table: Table, repeats: list[tuple[float, str]]) -> list[Notice
         f"give --group {quote(column)}, or whichever column says whose row it is."
     )
     return [Notice("duplicates", message, column, count)]
-
-
-def _repeated_rows(features: pl.DataFrame, labels: Labels) -> list[Notice]:
-    """Copies of rows, overall or in the rarer class, beyond what coarse columns give by chance."""
-    hashes = features.hash_rows(0).to_numpy()
-    subsets = [np.arange(features.height)]
-    if len(labels.classes) == 2:
-        subsets.append(np.flatnonzero(labels.codes == labels.counts.argmin()))
-    for rows in subsets:
-        repeated, distinct = _count_repeated(hashes[rows])
-        if repeated < max(5, _REPEATED_SHARE * distinct):
-            continue
-        by_chance, of = _count_repeated(_shuffled_hashes(features[rows], labels.codes[rows]))
-        if by_chance / of < repeated / distinct / 5:
-            count = features.height - len(np.unique(hashes))
-            message = (
-                f"{counted(count, 'row')} repeat others exactly, so the model is tested on rows it "
-                "has seen, which flatters the figures. Remove the copies (a rare class needs no "
-                "oversampling), or give --group with the column that says whose row it is."
-            )
-            return [Notice("duplicates", message, count=count)]
-    return []
-
-
-def _count_repeated(hashes: NDArray[np.uint64]) -> tuple[int, int]:
-    counts = np.unique(hashes, return_counts=True)[1]
-    return int((counts > 1).sum()), len(counts)
-
-
-def _shuffled_hashes(features: pl.DataFrame, classes: NDArray[np.int32]) -> NDArray[np.uint64]:
-    """Row hashes after shuffling each column on its own within each class."""
-    random = np.random.default_rng(0)
-    shuffled = [
-        values.gather(np.argsort(classes + random.random(len(classes)))) for values in features
-    ]
-    return pl.DataFrame(shuffled).hash_rows(0).to_numpy()

@@ -1,4 +1,9 @@
-"""Dates as people write them, and the numeric parts that a forest can use."""
+"""Dates as people write them, and the numeric parts that a forest can use.
+
+Polars reads ISO dates, and turns a year, month and day into a date. Finding those fields stays
+here: Polars infers one format from the first cell, takes 01/02/2024 as day first without asking,
+and finds none for `31 Jan 2024` or `1/31/24 6:30 PM`. Its formats refuse `Sept` and `24:00`.
+"""
 
 import re
 from collections.abc import Callable
@@ -6,8 +11,7 @@ from collections.abc import Callable
 import polars as pl
 
 from ginigrove.runtime.errors import InputError
-from ginigrove.runtime.text import quote
-from ginigrove.tables.columns.parsed import Parsed, Spellings, fully_parsed
+from ginigrove.tables.columns.parsed import Parsed, Spellings
 from ginigrove.tables.columns.schema import DatePart, Schema
 from ginigrove.tables.names import name_key
 from ginigrove.tables.table import Table
@@ -46,7 +50,7 @@ _FIELDS = {"dmy": "cba", "mdy": "cab", "ymd": "abc"}  # Where the year, month an
 
 def looks_like_dates(cells: pl.Series) -> bool:
     """Whether nearly all of these text cells are dates in one order or another."""
-    texts = Spellings(cells).texts.drop_nulls()
+    texts = Spellings(cells).cleaned.drop_nulls()
     fields = _fields(texts)
     if fields["a"].count() * 2 <= len(texts):
         return False
@@ -67,13 +71,11 @@ def parse_dates(table: Table, name: str, usual: str | None = None) -> Parsed:
     """A column as moments in UTC. `usual` is the order to assume where the cells do not tell."""
     cells = table.frame[name]
     if cells.dtype in (pl.Date, pl.Datetime):
-        if getattr(cells.dtype, "time_zone", None):
-            cells = cells.dt.convert_time_zone("UTC").dt.replace_time_zone(None)
-        return fully_parsed(cells.cast(_MOMENT))
+        return Parsed(cells.dt.epoch("us").cast(_MOMENT))
     if (moments := _iso_moments(cells)) is not None:
-        return fully_parsed(moments)
+        return Parsed(moments)
     spellings = Spellings(cells)
-    fields = _fields(spellings.texts)
+    fields = _fields(spellings.cleaned)
     given = table.options.date_order
     readings = {order: _moments(fields, order, bool(given)) for order in _FIELDS}
     most = max(reading.count() for reading in readings.values())
@@ -82,16 +84,14 @@ def parse_dates(table: Table, name: str, usual: str | None = None) -> Parsed:
     chosen, doubt = readings[order], None
     for other in () if given else readings:
         if (contrary := chosen.is_null() & readings[other].is_not_null()).any() and other != "ymd":
-            text, place = spellings.first(contrary, table.place)
             raise InputError(
-                f"{quote(text)} in {quote(name)} on {place} has its day and month the other way "
+                f"{spellings.locate(contrary, table)} has its day and month the other way "
                 "round from other dates there. Correct them, or give --date-order dmy or mdy."
             )
         if other in fitting and (differs := chosen != readings[other]).any():
-            text, place = spellings.first(differs, table.place)
-            doubt = f"The date {quote(text)} in {quote(name)} on {place} can be read two ways."
+            doubt = f"The date {spellings.locate(differs, table)} can be read two ways."
     mattered = any(not chosen.equals(reading) for reading in readings.values())
-    parsed = spellings.spread(chosen.fill_null(_numbered_days(spellings.texts)))
+    parsed = spellings.parsed(chosen.fill_null(_numbered_days(spellings.cleaned)))
     return parsed._replace(convention=order if mattered else None, doubt=doubt)
 
 
@@ -113,9 +113,7 @@ def _iso_moments(cells: pl.Series) -> pl.Series | None:
     first = cells.head(100).drop_nulls()
     if cells.dtype != pl.String or first.is_empty() or first[0][4:5] != "-":
         return None
-    form = "%Y-%m-%d" if len(first[0]) <= 10 else f"%Y-%m-%d{first[0][10]}%H:%M:%S%.f"
-    if first[0][10:11] not in ("", "T", " "):
-        return None
+    form = "%Y-%m-%d" + {"T": "T%T%.f", " ": " %T%.f"}.get(first[0][10:11], "")
     moments = cells.str.to_datetime(form, time_unit="us", strict=False)
     complete = moments.null_count() == cells.null_count() and (cells.str.slice(4, 1) == "-").all()
     return moments if complete else None

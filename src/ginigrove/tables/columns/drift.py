@@ -1,6 +1,7 @@
 """How a column's values were spread in training, and whether later rows are far from that."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
@@ -17,28 +18,30 @@ _LEVELS_WATCHED = 12
 
 
 def profile_of(sample: pl.Series) -> Profile:
-    values = _comparable(sample)
-    present = values[~np.isnan(values)]
-    cuts = np.empty(0)
+    cuts, present = np.empty(0), _sorted_values(sample)
     if sample.dtype == pl.Enum:
         counts = np.bincount(present.astype(np.intp))
         cuts = np.sort(np.argsort(-counts, kind="stable")[:_LEVELS_WATCHED]).astype(np.float64)
     elif sample.dtype.is_numeric() and len(present):
-        present.sort()
         cuts = np.unique(present[(_QUANTILES * (len(present) - 1)).astype(np.intp)])
         cuts = np.append(cuts, np.nextafter(cuts[-1], np.finfo(np.float64).max))
-    bins = _count(values, cuts, sample.dtype == pl.Enum)
-    return Profile(tuple(cuts.tolist()), tuple(bins.tolist()))
+    return Profile(tuple(cuts.tolist()), tuple(count_in_bins(cuts.tolist(), sample).tolist()))
 
 
-def count_in_bins(profile: Profile, values: pl.Series) -> NDArray[np.int64]:
-    return _count(_comparable(values), np.array(profile.cuts), values.dtype == pl.Enum)
+def count_in_bins(cuts: Sequence[float], values: pl.Series) -> NDArray[np.int64]:
+    """The `counts` of a `Profile` with these cuts."""
+    present = _sorted_values(values)
+    ends = np.searchsorted(present, cuts)
+    if values.dtype == pl.Enum:
+        ends = np.cumsum(np.searchsorted(present, cuts, side="right") - ends)
+    edges = np.array([0, *ends.tolist(), len(present), len(values)])
+    return edges[1:] - edges[:-1]
 
 
 def drift_notices(
     column: str, profile: Profile, counts: NDArray[np.int64], is_number: bool
 ) -> list[Notice]:
-    """Each test allows for chance, so that a small file from the same source stays quiet."""
+    """A warning if `counts` differ from the profile's by more than chance, for their size."""
     before = np.array(profile.counts)
     rows, missing = int(counts.sum()), int(counts[-1])
     if rows >= _FEWEST_ROWS:
@@ -71,20 +74,7 @@ def _chance(bins: int, rows: int, trained: int) -> float:
     return 0.6 * math.sqrt(bins * (1 / rows + 1 / trained))
 
 
-def _comparable(values: pl.Series) -> NDArray[np.float64]:
-    if values.dtype != pl.Float64:
-        values = values.to_physical().cast(pl.Float64)
-    return values.to_numpy()
-
-
-def _count(
-    values: NDArray[np.float64], cuts: NDArray[np.float64], are_codes: bool
-) -> NDArray[np.int64]:
-    present = np.sort(values[~np.isnan(values)])
-    starts = np.searchsorted(present, cuts)
-    if are_codes:
-        counts = np.searchsorted(present, cuts, side="right") - starts
-        bins = [*counts, len(present) - counts.sum()]
-    else:
-        bins = [*(np.append(starts, len(present)) - np.append(0, starts))]
-    return np.array([*bins, len(values) - len(present)], dtype=np.int64)
+def _sorted_values(values: pl.Series) -> NDArray[np.float64]:
+    """The numbers, level codes or moments that are not missing."""
+    numbers = (values if values.dtype == pl.Float64 else values.to_physical()).to_numpy()
+    return np.sort(numbers[~np.isnan(numbers)].astype(np.float64, copy=False))

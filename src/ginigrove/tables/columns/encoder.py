@@ -3,19 +3,19 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from ginigrove.runtime.errors import InputError, Notice
 from ginigrove.runtime.spelling import LevelMatcher
 from ginigrove.runtime.text import counted, quote, quote_some
 from ginigrove.tables.columns.dates import feature_frame, parse_dates
 from ginigrove.tables.columns.drift import count_in_bins, drift_notices
-from ginigrove.tables.columns.levels import code_spellings, respelled, spelling_notices
+from ginigrove.tables.columns.levels import respelled, spelling_notices
 from ginigrove.tables.columns.numbers import parse_numbers, plain_numbers, refuse_infinity
-from ginigrove.tables.columns.parsed import REMEDIES, Parsed, refuse_doubt
+from ginigrove.tables.columns.parsed import REMEDIES, Parsed, Spellings
 from ginigrove.tables.columns.schema import Column, Schema
 from ginigrove.tables.table import Table
 from ginigrove.tables.text import as_text, is_marker
@@ -31,7 +31,8 @@ class _ColumnLog:
     rejected: int = 0
     examples: dict[str, None] = field(default_factory=dict)
     spellings: dict[str, str] = field(default_factory=dict)
-    bins: NDArray[np.int64] | None = None
+    bins: Any = 0
+    """The counts in the bins of the column's profile."""
     shown: str | None = None
     """The decimal mark or date order that this file has proved."""
     assumed: Notice | None = None
@@ -49,7 +50,7 @@ class Encoder:
         self._schema = schema
         self._names: list[str] = []
         self._name_notices: list[Notice] = []
-        self._tallies: dict[str, _ColumnLog] = defaultdict(_ColumnLog)
+        self._logs: dict[str, _ColumnLog] = defaultdict(_ColumnLog)
         self._matchers = {c.name: LevelMatcher(c.levels) for c in schema.used if c.levels}
 
     def encode(self, table: Table) -> pl.DataFrame:
@@ -63,23 +64,22 @@ class Encoder:
             values = plain[name].values if name in plain else self._convert(table, name, column)
             typed.append(values)
             if column.profile:
-                tally, bins = self._tallies[column.name], count_in_bins(column.profile, values)
-                tally.bins = bins if tally.bins is None else tally.bins + bins
+                self._logs[column.name].bins += count_in_bins(column.profile.cuts, values)
         return feature_frame(self._schema, typed)
 
     def notices(self) -> list[Notice]:
         """The warnings for all the rows encoded so far."""
         notices = list(self._name_notices)
         for column in self._schema.used:
-            tally = self._tallies[column.name]
-            notices += spelling_notices(column.name, tally.spellings)
-            if tally.assumed:
-                notices.append(tally.assumed)
-            if tally.rejected:
-                notices.append(_rejection(column, tally))
-            if column.profile and tally.bins is not None:
+            log = self._logs[column.name]
+            notices += spelling_notices(column.name, log.spellings)
+            if log.assumed:
+                notices.append(log.assumed)
+            if log.rejected:
+                notices.append(_rejection(column, log))
+            if column.profile and np.any(log.bins):
                 # Rejected cells have their own warning, and are not also reported as missing.
-                bins = np.append(tally.bins[:-1], tally.bins[-1] - tally.rejected)
+                bins = np.append(log.bins[:-1], log.bins[-1] - log.rejected)
                 notices += drift_notices(column.name, column.profile, bins, column.kind == "number")
         return notices
 
@@ -107,17 +107,17 @@ class Encoder:
         return [name for name in found if name is not None]
 
     def _convert(self, table: Table, name: str, column: Column) -> pl.Series:
-        tally = self._tallies[column.name]
+        log = self._logs[column.name]
         if column.kind == "category":
-            return self._category(as_text(table.frame[name]), column, tally)
-        usual = tally.shown or column.convention
+            return self._category(as_text(table.frame[name]), column, log)
+        usual = log.shown or column.convention
         if column.kind == "date":
             parsed = parse_dates(table, name, usual)
         else:
             parsed = parse_numbers(table, name, column.unit, usual)
             refuse_infinity(table, parsed.values)
-        _settle_convention(parsed, column, tally, table)
-        tally.reject(parsed.unread)
+        _settle_convention(parsed, column, log, table)
+        log.reject(parsed.unread)
         if column.kind == "date":
             return parsed.values
         if not column.large:
@@ -125,69 +125,67 @@ class Encoder:
         if parsed.values.dtype == pl.Int64:
             return parsed.values
         whole = parsed.values.round().cast(pl.Int64, strict=False)
-        tally.reject(as_text(parsed.values.filter(whole.is_null()).drop_nulls()))
+        log.reject(as_text(parsed.values.filter(whole.is_null()).drop_nulls()))
         return whole
 
-    def _category(self, texts: pl.Series, column: Column, tally: _ColumnLog) -> pl.Series:
+    def _category(self, texts: pl.Series, column: Column, log: _ColumnLog) -> pl.Series:
         values = texts.cast(pl.Enum(column.levels), strict=False)
         if values.null_count() == texts.null_count():
             return values
-        matcher, coded = self._matchers[column.name], code_spellings(texts)
-        matches = {text: matcher.match(text) for text in coded.spellings}
+        matcher, coded = self._matchers[column.name], Spellings(texts)
+        matches = {text: matcher.match(text) for text in coded.distinct}
         mapping = {text: level for text, level in matches.items() if level is not None}
         unseen = [text for text, level in matches.items() if level is None and not is_marker(text)]
-        if unseen:
-            tally.reject(texts.filter(texts.is_in(unseen)))
-        if len(tally.spellings) < _SPELLINGS_REMEMBERED:
-            tally.spellings |= respelled(mapping)
+        log.reject(texts.filter(texts.is_in(unseen)))
+        if len(log.spellings) < _SPELLINGS_REMEMBERED:
+            log.spellings |= respelled(mapping)
         return coded.mapped(mapping, values.dtype)
 
 
 def merged_notices(encoders: Sequence[Encoder]) -> list[Notice]:
-    """For one table whose parts had an encoder each. A sorted table's parts would all drift."""
+    """The warnings for a table whose parts had an encoder each, with drift judged on the whole."""
     if not encoders:
         return []
     merged = Encoder(encoders[0]._schema)
     for encoder in encoders:
         merged._name_notices = merged._name_notices or encoder._name_notices
-        for name, own in encoder._tallies.items():
-            tally = merged._tallies[name]
-            tally.rejected += own.rejected
-            tally.examples |= own.examples
-            tally.spellings |= own.spellings
-            tally.assumed = tally.assumed or own.assumed
-            if own.bins is not None:
-                tally.bins = own.bins if tally.bins is None else tally.bins + own.bins
+        for name, own in encoder._logs.items():
+            log = merged._logs[name]
+            log.rejected += own.rejected
+            log.examples |= own.examples
+            log.spellings |= own.spellings
+            log.assumed = log.assumed or own.assumed
+            log.bins += own.bins
     return merged.notices()
 
 
-def _settle_convention(parsed: Parsed, column: Column, tally: _ColumnLog, table: Table) -> None:
+def _settle_convention(parsed: Parsed, column: Column, log: _ColumnLog, table: Table) -> None:
     """Follow earlier batches, else the training file, and never read one file two ways."""
     if not parsed.doubt:
         if column.kind == "date" and parsed.convention:
-            earlier = tally.shown or (column.convention if tally.assumed else None)
+            earlier = log.shown or (column.convention if log.assumed else None)
             if earlier not in (None, parsed.convention):
                 raise InputError(
                     f"The dates of {quote(column.name)} from {table.place(0)} on are in another "
                     f"order than was taken for those before. Give {REMEDIES['date']}."
                 )
-        tally.shown = parsed.convention or tally.shown
-    elif parsed.convention != tally.shown:
+        log.shown = parsed.convention or log.shown
+    elif parsed.convention != log.shown:
         if parsed.convention != column.convention:
-            refuse_doubt(parsed, column.kind)
+            parsed.refuse_doubt(column.kind)
         message = (
             f"{parsed.doubt} It was read as in training ({quote(parsed.convention)}). "
             f"Otherwise give {REMEDIES[column.kind]}."
         )
-        tally.assumed = tally.assumed or Notice("assumed_format", message, column.name)
+        log.assumed = log.assumed or Notice("assumed_format", message, column.name)
 
 
-def _rejection(column: Column, tally: _ColumnLog) -> Notice:
+def _rejection(column: Column, log: _ColumnLog) -> Notice:
     code, fault = "unparsed_value", f"without a {column.kind}"
     if column.kind == "category":
         code, fault = "unseen_category", "with a value not seen in training"
     message = (
-        f"{quote(column.name)} has {counted(tally.rejected, 'cell')} {fault}, such as "
-        f"{quote_some(list(tally.examples)[:_EXAMPLES])}, treated as missing."
+        f"{quote(column.name)} has {counted(log.rejected, 'cell')} {fault}, such as "
+        f"{quote_some(list(log.examples)[:_EXAMPLES])}, treated as missing."
     )
-    return Notice(code, message, column.name, tally.rejected)
+    return Notice(code, message, column.name, log.rejected)

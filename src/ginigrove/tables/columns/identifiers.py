@@ -1,6 +1,7 @@
 """Telling ids, row numbers and free text from columns that can predict."""
 
 import re
+from collections.abc import Mapping
 
 import numpy as np
 import polars as pl
@@ -20,28 +21,28 @@ def has_id_name(name: str) -> bool:
     return bool({words[0], words[-1]} & _ID_WORDS or _JOINED_ID.search(words[-1]))
 
 
-def _has_weak_id_name(name: str) -> bool:
+def _may_name_an_id(name: str) -> bool:
     words = _WORDS.findall(name) or [""]
-    return words[-1].lower() in _WEAK_ID_WORDS or name.endswith(("번호", "#"))
+    return has_id_name(name) or words[-1].lower() in _WEAK_ID_WORDS or name.endswith(("번호", "#"))
 
 
 def _named_and_varied(name: str, distinct: int, present: int) -> bool:
     """A code such as store_id with a few hundred well-filled levels is a category, not an id."""
     if present >= 5 and distinct >= 0.9 * present:
-        return has_id_name(name) or _has_weak_id_name(name)
+        return _may_name_an_id(name)
     return has_id_name(name) and distinct >= max(50, present / 20)
 
 
-def why_text_is_identifier(name: str, counts: pl.DataFrame, rows: int) -> str | None:
-    """The reason to leave a text column out, given its `text` values and their `rows`."""
-    distinct, present = counts.height, int(counts["rows"].sum())
+def why_text_is_identifier(name: str, counts: Mapping[str, int], rows: int) -> str | None:
+    """The reason to leave out a text column of `rows` cells, given the count of each text."""
+    distinct, present = len(counts), sum(counts.values())
     if _named_and_varied(name, distinct, present):
         return "looks like an identifier"
     # A value seen once teaches nothing about a new row.
-    once = int((counts["rows"] == 1).sum())
+    once = list(counts.values()).count(1)
     if distinct >= 5 and 2 * distinct > present:
-        spaces = counts["text"].sort().head(_PROBE_ROWS).str.count_matches(r"\S\s+\S").to_numpy()
-        if spaces.mean() >= 4:
+        texts = pl.Series(list(counts)).sort().head(_PROBE_ROWS)
+        if texts.str.count_matches(r"\S\s+\S").to_numpy().mean() >= 4:
             return "looks like free text"
     if once >= 0.85 * present and present >= (5 if once == present else 20):
         return "has a different value in nearly every row" if 2 * present > rows else "holds notes"
@@ -50,7 +51,7 @@ def why_text_is_identifier(name: str, counts: pl.DataFrame, rows: int) -> str | 
 
 def why_numbers_are_identifier(name: str, values: pl.Series) -> str | None:
     """The reason to leave a column of whole numbers out."""
-    if has_id_name(name) or _has_weak_id_name(name):
+    if _may_name_an_id(name):
         present = values.drop_nulls()
         if _named_and_varied(name, present.n_unique(), len(present)):
             return "looks like an identifier"

@@ -9,31 +9,14 @@ import polars as pl
 from ginigrove.runtime.errors import InputError, Notice
 from ginigrove.runtime.text import counted, quote, quote_some
 from ginigrove.runtime.threads import map_in_threads
-from ginigrove.tables.columns.dates import (
-    are_numbered_days,
-    feature_frame,
-    looks_like_dates,
-    parse_dates,
-    useful_parts,
-)
+from ginigrove.tables.columns import dates, numbers
 from ginigrove.tables.columns.drift import PROFILE_ROWS, profile_of
 from ginigrove.tables.columns.identifiers import why_numbers_are_identifier, why_text_is_identifier
-from ginigrove.tables.columns.levels import (
-    code_spellings,
-    merge_spellings,
-    respelled,
-    spelling_notices,
-)
-from ginigrove.tables.columns.numbers import (
-    parse_numbers,
-    plain_numbers,
-    refuse_infinity,
-    shared_unit,
-)
-from ginigrove.tables.columns.parsed import Parsed, refuse_doubt
+from ginigrove.tables.columns.levels import merge_spellings, respelled, spelling_notices
+from ginigrove.tables.columns.parsed import Parsed, Spellings
 from ginigrove.tables.columns.schema import Column, Schema
 from ginigrove.tables.table import Table
-from ginigrove.tables.text import MARKERS, as_text, is_opaque
+from ginigrove.tables.text import are_markers, as_text, is_opaque
 
 _PROBE_ROWS = 200
 _FIGURE_START = r"^\W*(?:[A-Z]{1,3}\W*)?\d|\d\w*\W+\d{2}|[A-Za-z] \d{4}"
@@ -54,9 +37,9 @@ def infer_schema(table: Table, exclude: Iterable[str] = ()) -> TypedTable:
         raise InputError(f"There are no rows in {table.source}. Check that it was saved in full.")
     excluded = set(exclude)
     names = [name for name in table.frame.columns if name not in excluded]
-    typist = _Typist(table, names)
+    typer = _ColumnTyper(table, names)
     threads = pl.thread_pool_size() if table.rows > PROFILE_ROWS else 1
-    typed = map_in_threads(typist.type_column, names, threads)
+    typed = map_in_threads(typer.type_column, names, threads)
     used = {column.name: values for column, values in typed if values is not None}
     if not used:
         advice = f"{quote_some(names)} would be ignored; --keep COLUMN uses one anyway."
@@ -73,11 +56,11 @@ def infer_schema(table: Table, exclude: Iterable[str] = ()) -> TypedTable:
     )
     schema = Schema(columns, table.options.missing)
     order: dict[str | None, int] = {name: index for index, name in enumerate(names)}
-    notices = sorted(typist.notices, key=lambda notice: order.get(notice.column, -1))
-    return TypedTable(schema, feature_frame(schema, list(used.values())), notices)
+    notices = sorted(typer.notices, key=lambda notice: order.get(notice.column, -1))
+    return TypedTable(schema, dates.feature_frame(schema, list(used.values())), notices)
 
 
-class _Typist:
+class _ColumnTyper:
     def __init__(self, table: Table, names: list[str]) -> None:
         finder = table.finder()
         self._categories, self._numbers, self._kept = (
@@ -89,7 +72,7 @@ class _Typist:
         self._kept |= self._categories | self._numbers
         self.notices = finder.notices
         self._table = table.narrowed(names)
-        self._plain = plain_numbers(self._table)
+        self._plain = numbers.plain_numbers(self._table)
 
     def type_column(self, name: str) -> _Typed:
         cells = self._table.frame[name]
@@ -99,37 +82,38 @@ class _Typist:
             return self._category(cells)
         if name in self._plain:
             return self._number(cells, self._plain[name], None)
-        if name not in self._numbers:
-            if cells.dtype in (pl.Categorical, pl.Enum, pl.Boolean):
-                return self._category(cells)
-            if cells.dtype in (pl.Date, pl.Datetime):
-                return self._date(name)
+        may_be_other = name not in self._numbers
+        if may_be_other and cells.dtype in (pl.Categorical, pl.Enum, pl.Boolean):
+            return self._category(cells)
+        if may_be_other and cells.dtype in (pl.Date, pl.Datetime):
+            return self._date(name)
         unit = None
         if cells.dtype == pl.String:
             probe = _probe(cells)
-            if name not in self._numbers and _are_words(probe):
+            if may_be_other and _are_words(probe):
                 return self._category(cells)
-            if name not in self._numbers and looks_like_dates(probe):
+            if may_be_other and dates.looks_like_dates(probe):
                 return self._date(name)
-            unit = shared_unit(probe)
-            if name not in self._numbers and not self._may_be_numbers(probe, unit):
+            unit = numbers.shared_unit(probe)
+            tried = numbers.parse_numbers(replace(self._table, frame=probe.to_frame()), name, unit)
+            if may_be_other and len(tried.unread) > 3 * tried.values.count():
                 return self._category(cells)
-        parsed = parse_numbers(self._table, name, unit)
-        if name in self._numbers or _are_numbers(parsed):
-            return self._number(cells, parsed, unit)
-        return self._category(cells)
-
-    def _may_be_numbers(self, probe: pl.Series, unit: str | None) -> bool:
-        parsed = parse_numbers(replace(self._table, frame=probe.to_frame()), probe.name, unit)
-        return len(parsed.unread) <= 3 * parsed.values.count()
+        parsed = numbers.parse_numbers(self._table, name, unit)
+        if may_be_other and not _are_numbers(parsed):
+            return self._category(cells)
+        return self._number(cells, parsed, unit)
 
     def _number(self, cells: pl.Series, parsed: Parsed, unit: str | None) -> _Typed:
         name, values = cells.name, parsed.values
         if not values.count():
             return self._ignore(name, "unusable_column", "has no values")
         if name not in self._plain:
-            refuse_infinity(self._table, values)
-        if name in self._plain and name not in self._numbers and are_numbered_days(name, values):
+            numbers.refuse_infinity(self._table, values)
+        if (
+            name in self._plain
+            and name not in self._numbers
+            and dates.are_numbered_days(name, values)
+        ):
             return self._date(name)
         if name not in self._numbers and _are_whole(values):
             plain = name in self._plain
@@ -138,8 +122,8 @@ class _Typist:
                 return self._category(cells)
             if name not in self._kept and (why := why_numbers_are_identifier(name, values)):
                 return self._ignore(name, "identifier", why)
-        refuse_doubt(parsed, "number")
-        self._tell_of_gaps(name, parsed, "a number")
+        parsed.refuse_doubt("number")
+        self._warn_of_missing(name, parsed, "a number")
         # A comma-separated or typed source says nothing of how its owner writes decimals elsewhere.
         has_style = cells.dtype == pl.String and self._table.separator != ","
         convention = (parsed.convention or self._table.decimal) if has_style else None
@@ -147,22 +131,21 @@ class _Typist:
         return Column(name, "number", large=large, unit=unit, convention=convention), values
 
     def _date(self, name: str) -> _Typed:
-        parsed = parse_dates(self._table, name)
+        parsed = dates.parse_dates(self._table, name)
         if not parsed.values.count():
             return self._ignore(name, "unusable_column", "has no values")
-        refuse_doubt(parsed, "date")
-        self._tell_of_gaps(name, parsed, "a date")
-        parts = useful_parts(parsed.values)
+        parsed.refuse_doubt("date")
+        self._warn_of_missing(name, parsed, "a date")
+        parts = dates.useful_parts(parsed.values)
         return Column(name, "date", parts=parts, convention=parsed.convention), parsed.values
 
     def _category(self, cells: pl.Series) -> _Typed:
         name = cells.name
-        coded = code_spellings(as_text(cells))
-        counts = pl.DataFrame({"text": coded.spellings, "rows": coded.counts})
-        counts = counts.filter(pl.col("text").str.strip_chars() != "")
+        coded = Spellings(cells)
+        counts = {text: count for text, count in coded.counted().items() if text.strip()}
         if name not in self._kept and (why := why_text_is_identifier(name, counts, len(cells))):
             return self._ignore(name, "identifier", why)
-        mapping = merge_spellings(dict(counts.iter_rows()), verbatim=name in self._categories)
+        mapping = merge_spellings(counts, verbatim=name in self._categories)
         if not mapping:
             return self._ignore(name, "unusable_column", "has no values")
         self.notices.extend(spelling_notices(name, respelled(mapping)))
@@ -174,21 +157,18 @@ class _Typist:
         self.notices.append(Notice(code, f"Left out {quote(name)}, which {why}.{advice}", name))
         return Column(name, "ignored"), None
 
-    def _tell_of_gaps(self, name: str, parsed: Parsed, expected: str) -> None:
+    def _warn_of_missing(self, name: str, parsed: Parsed, expected: str) -> None:
+        gaps, held = parsed.marked, "only spaces"
         if self._table.format == "workbook":
             # The workbook reader gives an error such as #DIV/0! as an empty cell.
-            if gaps := parsed.values.null_count() - len(parsed.unread):
-                message = (
-                    f"{quote(name)} has {counted(gaps, 'cell')} with nothing, an error such as "
-                    "#DIV/0! or a marker such as NA, read as missing."
-                )
-                self.notices.append(Notice("missing_value", message, name, gaps))
-        elif parsed.marked:
+            gaps = parsed.values.null_count() - len(parsed.unread)
+            held = "nothing, an error such as #DIV/0!"
+        if gaps:
             message = (
-                f"{quote(name)} has {counted(parsed.marked, 'cell')} with only spaces or a marker "
-                "such as NA, read as missing."
+                f"{quote(name)} has {counted(gaps, 'cell')} with {held} or a marker such as NA, "
+                "read as missing."
             )
-            self.notices.append(Notice("missing_value", message, name, parsed.marked))
+            self.notices.append(Notice("missing_value", message, name, gaps))
         if len(parsed.unread):
             message = (
                 f"{quote(name)} has {counted(len(parsed.unread), 'cell')} without {expected} "
@@ -202,7 +182,7 @@ def _probe(cells: pl.Series) -> pl.Series:
     """Filled cells from all along the column."""
     for step in (max(len(cells) // _PROBE_ROWS, 1), 1):
         probe = cells.gather_every(step).drop_nulls()
-        probe = probe.filter(~probe.str.strip_chars().str.to_lowercase().is_in(list(MARKERS)))
+        probe = probe.filter(~are_markers(probe))
         if len(probe) >= 20 or step == 1:
             break
     return probe.gather_every(max(len(probe) // _PROBE_ROWS, 1))
@@ -218,12 +198,12 @@ def _are_numbers(parsed: Parsed) -> bool:
     unread, read = len(parsed.unread), parsed.values.count()
     if not unread:
         return True
-    words, numbers = parsed.unread.unique(), parsed.values.drop_nulls().n_unique()
+    words, distinct = parsed.unread.unique(), parsed.values.drop_nulls().n_unique()
     if words.str.contains(r"^\s*[A-Za-z]{1,3}-?\d[\d.]*\s*$|^\s*\d+[A-Z]\s*$").sum() >= 3:
         return False  # A code list such as 250.1, V57, E878.
     if unread == 1:
         return read > 1
-    if numbers <= 10:
+    if distinct <= 10:
         return unread <= read / 100  # Otherwise a scale such as 0, 1, 2, 3+.
     return unread <= read / 5 or (len(words) <= 3 and unread <= 3 * read)
 

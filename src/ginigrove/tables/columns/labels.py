@@ -13,15 +13,11 @@ from ginigrove.runtime.errors import InputError, Notice
 from ginigrove.runtime.spelling import TRUTH, LevelMatcher, fold, label_text
 from ginigrove.runtime.spelling import Label as Label
 from ginigrove.runtime.text import counted, quote, quote_some
-from ginigrove.tables.columns.levels import (
-    code_spellings,
-    merge_spellings,
-    respelled,
-    spelling_notices,
-)
+from ginigrove.tables.columns.levels import merge_spellings, respelled, spelling_notices
+from ginigrove.tables.columns.parsed import Spellings
 from ginigrove.tables.limits import MAX_CLASSES
 from ginigrove.tables.table import Table
-from ginigrove.tables.text import as_text, is_marker
+from ginigrove.tables.text import is_marker
 
 _NUMBER = re.compile(r"[-+]?(?:(?:0|[1-9][0-9]*)(?:\.[0-9]*)?|\.[0-9]+)(?:[eE][-+]?[0-9]{1,3})?")
 _FEW_CLASSES = 20
@@ -70,23 +66,20 @@ def read_labels(
     if not table.rows:
         raise InputError(f"There are no rows in {table.source}. Check that it was saved in full.")
     cells = table.narrowed([column]).frame[column]
-    texts = as_text(cells)
     finder = table.finder()
     verbatim = any(finder.get(name) == column for name in table.options.category)
-    coded = code_spellings(texts)
-    if (distinct := len(coded.spellings)) > 10 * MAX_CLASSES:
-        raise _not_classes(column, distinct, texts.head(100).str.contains(r"^-?\d*[.,]\d+$").any())
+    coded = Spellings(cells)
+    if len(coded.distinct) > 10 * MAX_CLASSES:
+        fractional = coded.cells.head(100).str.contains(r"^-?\d*[.,]\d+$").any()
+        raise _not_classes(column, len(coded.distinct), fractional)
     counts = coded.counted()
     by_text = {label_text(label): label for label in known}
     matcher = LevelMatcher(list(by_text))
     matched = {text: level for text in counts if (level := matcher.match(text)) is not None}
-    others = {
-        text: count
-        for text, count in counts.items()
-        if text not in matched and (allow_new or not is_marker(text))
-    }
-    merged = merge_spellings(others, verbatim)
-    if not verbatim and _leave_no_room_for_markers([*by_text, *merged.values()], table):
+    merged = merge_spellings({t: n for t, n in counts.items() if t not in matched}, verbatim)
+    if not allow_new or (
+        not verbatim and _markers_mean_missing([*by_text, *merged.values()], table)
+    ):
         merged = {text: level for text, level in merged.items() if not is_marker(level)}
     if merged and not allow_new:
         raise InputError(
@@ -120,7 +113,7 @@ def _number(text: str, table: Table) -> int | float | None:
     return int(number) if number.is_integer() else number
 
 
-def _leave_no_room_for_markers(levels: list[str], table: Table) -> bool:
+def _markers_mean_missing(levels: list[str], table: Table) -> bool:
     """Whether NA can only mean missing, because the other labels are numbers or yes and no."""
     rest = [level for level in levels if not is_marker(level)]
     if all(_number(level, table) is not None for level in rest):

@@ -1,23 +1,18 @@
 """Numbers as people write them: decimal commas, thousands marks, currency, percent, units."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import polars as pl
 
 from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.text import quote
-from ginigrove.tables.columns.parsed import Parsed, Spellings, fully_parsed
+from ginigrove.tables.columns.parsed import Parsed, Spellings
 from ginigrove.tables.number_text import NUMBER_PATTERNS, bare_numbers, decimal_shown
 from ginigrove.tables.table import Table
-from ginigrove.tables.text import MARKERS
+from ginigrove.tables.text import are_markers
 
-LARGEST_EXACT = 2**53
-"""From here on, float64 cannot hold every whole number."""
-
+_LARGEST_EXACT = 2**53  # From here on, float64 cannot hold every whole number.
 _THOUSANDS = {".": "[, ']", ",": "[. ']"}
-_EITHER = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
-_CLOCK = r"^(\d{1,3}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?$"
+_CLOCK = r"(?-u)^(\d{1,3}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?$"
 _WITH_UNIT = r"^[-+]?[\d.,]*\d(?: ([\p{L}°][\p{L}/°23]{0,11})|([a-z°][a-zCF/]{1,4}|\p{Hangul}+))$"
 _GLANCE_ROWS = 50
 
@@ -28,7 +23,7 @@ def plain_numbers(table: Table) -> dict[str, Parsed]:
     types = frame.schema.items()
     native = [name for name, dtype in types if dtype == pl.Float64 or dtype.is_integer()]
     texts = [name for name, dtype in types if dtype == pl.String]
-    has_points = table.decimal == "." or not (table.decimal or _commas_are_likely(table))
+    has_points = table.decimal == "." or not (table.decimal or table.separator == ";")
     found = _cast_whole(frame, native + texts if has_points else native)
     rest = [name for name in texts if name not in found]
     return found | _cast_around_markers(frame, rest, has_points, table.decimal == ",")
@@ -43,14 +38,14 @@ def _cast_whole(frame: pl.DataFrame, names: list[str]) -> dict[str, Parsed]:
         values = given.select(pl.all().cast(pl.Float64, strict=False))
         lost = zip(names, given.null_count().row(0), values.null_count().row(0), strict=True)
         names = [name for name, before, after in lost if before == after]
-    exact = _exact_columns(values)
-    return {name: fully_parsed(values[name]) for name in names if name in exact}
+    largest = values.select(pl.all().abs().nan_max().fill_null(0)).row(0, named=True)
+    return {name: Parsed(values[name]) for name in names if largest[name] < _LARGEST_EXACT}
 
 
 def _cast_around_markers(
     frame: pl.DataFrame, names: list[str], has_points: bool, has_commas: bool
 ) -> dict[str, Parsed]:
-    """The same for columns with padding, missing markers or decimal commas."""
+    """Also takes padding, missing markers and decimal commas, in five times the time."""
     text = pl.col("text").str.strip_chars()
     digits = text.str.replace(",", ".", literal=True) if has_commas else text
     number = digits.cast(pl.Float64, strict=False).fill_nan(None)
@@ -64,22 +59,16 @@ def _cast_around_markers(
         values = texts.select(number).to_series()
         lost = texts.with_row_index("owner").filter(values.is_null() & (texts["text"] != ""))
         owners = lost["owner"].to_numpy() // rows.height
-        known = lost["text"].str.strip_chars().str.to_lowercase().is_in(list(MARKERS)).to_numpy()
-        too_large = (values.abs() >= LARGEST_EXACT).arg_true().to_numpy() // rows.height
-        failed = {*np.unique(owners[~known]), *np.unique(too_large)}
-        passed = {name: index for index, name in enumerate(names) if index not in failed}
+        known = are_markers(lost["text"]).to_numpy()
+        too_large = (values.abs() >= _LARGEST_EXACT).arg_true().to_numpy() // rows.height
+        failed = np.bincount(np.append(owners[~known], too_large), minlength=len(names))
+        passed = {name: index for index, name in enumerate(names) if not failed[index]}
         marked = np.bincount(owners, minlength=len(names)).tolist()
         names = list(passed)
     return {
-        name: fully_parsed(values.slice(at * rows.height, rows.height).alias(name), marked[at])
+        name: Parsed(values.slice(at * rows.height, rows.height).alias(name), marked=marked[at])
         for name, at in passed.items()
     }
-
-
-def _exact_columns(values: pl.DataFrame) -> set[str]:
-    """The columns that are finite and small enough for float64 to have lost nothing."""
-    largest = values.select(pl.all().abs().nan_max().fill_null(0)).row(0)
-    return {name for name, top in zip(values.columns, largest, strict=True) if top < LARGEST_EXACT}
 
 
 def parse_numbers(
@@ -91,29 +80,31 @@ def parse_numbers(
     """
     cells = table.frame[name]
     if cells.dtype in (pl.Float64, pl.Boolean):
-        return fully_parsed(cells.cast(pl.Float64).fill_nan(None))
+        return Parsed(cells.cast(pl.Float64).fill_nan(None))
     # Every other type goes by way of text, so that a float32 0.1 is the 0.1 of its CSV.
     spellings = Spellings(cells)
-    texts = bare_numbers(spellings.texts, unit)
+    texts = bare_numbers(spellings.cleaned, unit)
     decimal, doubt = ".", None
     if cells.dtype in (pl.String, pl.Categorical, pl.Enum):
         shown = table.options.decimal or decimal_shown(texts) or table.decimal
         decimal = shown or usual or "."
-        if not shown and (unclear := _unclear(texts, table)).any():
-            text, place = spellings.first(unclear, table.place)
-            doubt = f"{quote(text)} in {quote(name)} on {place} may have decimals or thousands."
-    values = _values(texts, spellings.texts, decimal)
+        # A comma as separator speaks for decimal points, and a semicolon against them.
+        marks = "[.,]" if table.separator == ";" else ","
+        unclear = texts.str.contains(f"^[-+]?[1-9][0-9]{{0,2}}{marks}[0-9]{{3}}$")
+        if not shown and table.separator != "," and unclear.any():
+            doubt = f"{spellings.locate(unclear, table)} may have decimals or thousands."
+    values = _values(texts, spellings.cleaned, decimal)
     if values.has_nulls():
         truths = {"true": 1, "false": 0}
         values = values.fill_null(texts.str.to_lowercase().replace_strict(truths, default=None))
-    parsed = spellings.spread(values)
+    parsed = spellings.parsed(values)
     mattered = bool(texts.str.contains("[.,]").any())
     return parsed._replace(convention=decimal if mattered else None, doubt=doubt)
 
 
 def shared_unit(cells: pl.Series) -> str | None:
     """The unit, such as `kg`, if it is the only one typed after these numbers."""
-    found = Spellings(cells).texts.str.extract_groups(_WITH_UNIT).struct.unnest()
+    found = Spellings(cells).cleaned.str.extract_groups(_WITH_UNIT).struct.unnest()
     units = found.select(pl.coalesce(pl.all())).to_series().drop_nulls()
     return units[0] if len(units) > 2 and units.n_unique() == 1 else None
 
@@ -128,30 +119,16 @@ def refuse_infinity(table: Table, values: pl.Series) -> None:
         )
 
 
-def _commas_are_likely(table: Table) -> bool:
-    return table.separator == ";"
-
-
-def _unclear(texts: pl.Series, table: Table) -> pl.Series:
-    """Which texts, like 1,234, could be either. The separator speaks for one reading or other."""
-    marks: Sequence[str] = ",." if _commas_are_likely(table) else ","
-    if table.separator == ",":
-        marks = ""
-    return texts.str.contains(_EITHER) & texts.str.contains_any(list(marks) or ["\n"])
-
-
 def _values(texts: pl.Series, written: pl.Series, decimal: str) -> pl.Series:
     text = pl.col("text")
     digits = text.str.replace_all(_THOUSANDS[decimal], "").str.replace(",", ".", literal=True)
-    digits = pl.when(text.str.contains(NUMBER_PATTERNS[decimal] + "|(?i)^[-+]?inf(inity)?$")).then(
-        digits
-    )
+    is_number = text.str.contains(NUMBER_PATTERNS[decimal] + "|(?i)^[-+]?inf(inity)?$")
     # Shifting the exponent gives the very float that 0.073 does; dividing 7.3 by 100 does not.
     digits = pl.when(pl.col("percent")).then(digits + "e-2").otherwise(digits)
     frame = pl.DataFrame({"text": texts, "percent": written.str.contains(r"%\)?$")})
-    cleaned = frame.select(digits).to_series()
+    cleaned = frame.select(pl.when(is_number).then(digits)).to_series()
     values = cleaned.cast(pl.Float64, strict=False)
-    if (values.abs() >= LARGEST_EXACT).any():
+    if (values.abs() >= _LARGEST_EXACT).any():
         whole = cleaned.str.replace(r"\.0*$", "").cast(pl.Int64, strict=False)
         if whole.null_count() == values.null_count():
             return whole

@@ -1,14 +1,18 @@
-"""The outcome of reading one column as numbers or dates."""
+"""A column's distinct texts, and the result of parsing them as numbers or dates."""
 
-from collections.abc import Callable
+from collections.abc import Mapping
+from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from ginigrove.runtime.errors import InputError
-from ginigrove.tables.text import MARKERS, as_text
+from ginigrove.runtime.text import quote
+from ginigrove.tables.table import Table
+from ginigrove.tables.text import are_markers, as_text
 
-_NOTHING = pl.Series(dtype=pl.String)
+_SAMPLE_ROWS = 5_000
 REMEDIES = {
     "number": "--decimal . or --decimal , to say which is the decimal mark",
     "date": "--date-order dmy, mdy or ymd",
@@ -18,7 +22,7 @@ REMEDIES = {
 class Parsed(NamedTuple):
     values: pl.Series
     """One per row; null where the cell is missing or unreadable."""
-    unread: pl.Series
+    unread: pl.Series = pl.Series(dtype=pl.String)
     """The text of each cell that is neither readable nor a known missing marker."""
     marked: int = 0
     """How many cells held a missing marker, such as `NA` or a space."""
@@ -27,39 +31,50 @@ class Parsed(NamedTuple):
     doubt: str | None = None
     """If the cells do not settle the convention, a sentence that shows one that is ambiguous."""
 
-
-def fully_parsed(values: pl.Series, marked: int = 0) -> Parsed:
-    return Parsed(values, _NOTHING, marked)
+    def refuse_doubt(self, kind: str) -> None:
+        if self.doubt:
+            raise InputError(f"{self.doubt} Give {REMEDIES[kind]}.")
 
 
 class Spellings:
-    """A column's distinct texts, so that each is cleaned and parsed only once."""
+    """A column as its `distinct` texts and each row's index into them, so each is parsed once."""
 
     def __init__(self, cells: pl.Series) -> None:
-        self._cells = as_text(cells)
-        self._distinct = self._cells.drop_nulls().unique(maintain_order=True)
-        cleaned = self._distinct.str.normalize("NFKC").str.replace_all("[\x00\u200b\ufeff]", "")
-        cleaned = cleaned.str.strip_chars()
-        self._is_marker = cleaned.str.to_lowercase().is_in(list(MARKERS))
-        self.texts = cleaned.set(self._is_marker, None)
-        """The distinct texts, cleaned; null for a missing marker."""
+        self.cells = texts = as_text(cells)
+        # Looking rows up among the texts of a sample takes half the time of grouping them all.
+        self.distinct = texts.gather_every(len(texts) // _SAMPLE_ROWS + 1).drop_nulls().unique()
+        codes = texts.cast(pl.Enum(self.distinct), strict=False)
+        if codes.null_count() > texts.null_count():
+            missed = texts.filter(codes.is_null()).drop_nulls().unique()
+            self.distinct = pl.concat([self.distinct, missed])
+            codes = texts.cast(pl.Enum(self.distinct))
+        self._codes = codes.to_physical()
 
-    def spread(self, values: pl.Series) -> Parsed:
-        """Give each row the value parsed from its text."""
-        per_row = self._cells.replace_strict(
-            self._distinct, values, default=None, return_dtype=values.dtype
+    def counted(self) -> dict[str, int]:
+        counts = np.bincount(self._codes.drop_nulls().to_numpy())
+        return dict(zip(self.distinct.to_list(), counts.tolist(), strict=True))
+
+    def mapped(self, mapping: Mapping[str, object], dtype: pl.DataType) -> pl.Series:
+        """Each row's value under `mapping`, or null where it has none."""
+        values = [mapping.get(text) for text in self.distinct]
+        return pl.Series(self.cells.name, values, dtype).gather(self._codes)
+
+    @cached_property
+    def cleaned(self) -> pl.Series:
+        """The distinct texts, normalised and trimmed; null for a missing marker."""
+        texts = self.distinct.str.normalize("NFKC").str.replace_all("[\x00\u200b\ufeff]", "")
+        return texts.str.strip_chars().set(are_markers(texts), None)
+
+    def parsed(self, values: pl.Series) -> Parsed:
+        """The result for every row, given the value parsed from each distinct text."""
+        per_row = values.gather(self._codes).alias(self.cells.name)
+        unread = self.cells.filter(
+            (values.is_null() & self.cleaned.is_not_null()).gather(self._codes)
         )
-        missed = self._cells.filter(per_row.is_null()).drop_nulls()
-        unread = missed.filter(~missed.is_in(self._distinct.filter(self._is_marker).implode()))
-        marked = len(missed) - len(unread) - int((missed == "").sum())
-        return Parsed(per_row.cast(values.dtype), unread, marked)
+        marked = per_row.null_count() - self.cells.null_count() - len(unread)
+        return Parsed(per_row, unread, marked - int((self.cells == "").sum()))
 
-    def first(self, chosen: pl.Series, place: Callable[[int], str]) -> tuple[str, str]:
-        """The first text for which `chosen` is true, and where it is."""
-        text = self._distinct.filter(chosen)[0]
-        return text, place(int((self._cells == text).arg_true()[0]))
-
-
-def refuse_doubt(parsed: Parsed, kind: str) -> None:
-    if parsed.doubt:
-        raise InputError(f"{parsed.doubt} Give {REMEDIES[kind]}.")
+    def locate(self, chosen: pl.Series, table: Table) -> str:
+        """`'text' in 'column' on line 5 of file`, for the first row whose text is `chosen`."""
+        row = int(chosen.gather(self._codes).arg_true()[0])
+        return f"{quote(self.cells[row])} in {quote(self.cells.name)} on {table.place(row)}"

@@ -11,21 +11,21 @@ from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.text import counted, quote
 from ginigrove.tables.columns.dates import looks_like_dates, parse_dates
 from ginigrove.tables.columns.numbers import parse_numbers, plain_numbers, refuse_infinity
-from ginigrove.tables.columns.parsed import Parsed, refuse_doubt
+from ginigrove.tables.columns.parsed import Parsed
 from ginigrove.tables.table import Table
-from ginigrove.tables.text import SURE_MARKERS, as_text
+from ginigrove.tables.text import SURE_MARKERS, are_markers, as_text
 
 
 def read_scores(table: Table, column: str) -> NDArray[np.float64]:
     """Each row's score, NaN where it has none. Text that is no number is refused."""
-    table = table.narrowed([column])
-    values = _numbers(table, column, "Correct it, or name a column of scores.")
+    values = _numbers(table.narrowed([column]), column, "Correct it, or name a column of scores.")
     return values.cast(pl.Float64).to_numpy()
 
 
 def group_names(table: Table, column: str) -> pl.Series:
+    """Each row's group as trimmed text, or null where it has none."""
     texts = as_text(table.narrowed([column]).frame[column]).str.strip_chars()
-    return texts.set(texts.str.to_lowercase().is_in(list(SURE_MARKERS)), None)
+    return texts.set(are_markers(texts, SURE_MARKERS), None)
 
 
 def read_groups(table: Table, column: str) -> NDArray[np.int64]:
@@ -80,4 +80,4 @@ def _refuse_unread(table: Table, parsed: Parsed, kind: str, remedy: str) -> None
         raise InputError(
             f"{quote(text)} in {quote(name)} on {table.place(row)} is not a {kind}. {remedy}"
         )
-    refuse_doubt(parsed, kind)
+    parsed.refuse_doubt(kind)
