@@ -61,5 +61,4 @@ def page_text(path):
 
 
 def slider_counts(model, stop):
-    tp, fp = model["tp"][stop], model["fp"][stop]
-    return {"tp": tp, "fp": fp, "fn": model["positives"] - tp, "tn": model["negatives"] - fp}
+    return {cell: model[cell][stop] for cell in ("tp", "fp", "fn", "tn")}

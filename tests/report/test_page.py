@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 import ginigrove
-from ginigrove.report import shell
+from ginigrove.runtime.text import _for_windows
 from tests.report.helpers import churn, hostile, page_data, page_text, slider_counts
 
 pytestmark = pytest.mark.filterwarnings("ignore::ginigrove.DataWarning")
@@ -208,5 +208,5 @@ def test_train_writes_both_files_or_neither(run, monkeypatch):
 
 
 def test_windows_gets_quotes_around_its_shells_operators():
-    quoted = list(map(shell._for_windows, ["C:\\a\\m.grove", "<=50K", "a&b", 'say "x"']))
+    quoted = list(map(_for_windows, ["C:\\a\\m.grove", "<=50K", "a&b", 'say "x"']))
     assert quoted == ["C:\\a\\m.grove", '"<=50K"', '"a&b"', '"say ""x"""']

@@ -29,22 +29,22 @@ KINDS = ["probabilities", "tied", "margins", "timestamps", "tiny", "huge", "cons
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_stop_has_the_counts_of_its_printed_threshold(kind, rows):
     is_positive, scores = scored(kind, rows, rows)
-    stops, spread, _ = vars(summarise_cut(is_positive, scores, float(scores[0]))).values()
+    stops, histogram, _ = summarise_cut(is_positive, scores, float(scores[0]))
     assert stops.thresholds[stops.chosen] == scores[0]
     assert (stops.thresholds[1:] > stops.thresholds[:-1]).all()
     flagged = scores >= np.array([[float(repr(t))] for t in stops.thresholds.tolist()])
     assert flagged[0].all() and not flagged[-1].any()
     assert stops.counts.tp.tolist() == (flagged & is_positive).sum(axis=1).tolist()
     assert stops.counts.fp.tolist() == (flagged & ~is_positive).sum(axis=1).tolist()
-    assert np.isfinite(spread.edges).all()
-    assert spread.positives.sum() == is_positive.sum()
-    assert spread.negatives.sum() == (~is_positive).sum()
+    assert np.isfinite(histogram.edges).all()
+    assert histogram.positives.sum() == is_positive.sum()
+    assert histogram.negatives.sum() == (~is_positive).sum()
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_thinned_stops_keep_the_best_cut_for_any_beta_and_costs(seed):
     is_positive, scores = scored("probabilities", 50_000, seed)
-    tp, fp, fn, _ = summarise_cut(is_positive, scores, 0.5).stops.counts
+    tp, fp, fn, _ = summarise_cut(is_positive, scores, 0.5).by_threshold.counts
     assert len(tp) < 1_000
     precision, recall, _ = precision_recall_curve(is_positive, scores)
     all_tp = np.rint(recall * is_positive.sum())
@@ -60,16 +60,16 @@ def test_calibration_bands_tell_honest_probabilities_from_boastful_ones():
     random = np.random.default_rng(0)
     chance = random.beta(0.5, 8, 50_000)
     is_positive = random.random(len(chance)) < chance
-    honest = summarise_cut(is_positive, chance, 0.5).reliability
+    honest = summarise_cut(is_positive, chance, 0.5).calibration
     assert honest.rows.sum() == len(chance) and len(honest.rows) >= 10
-    assert np.mean((honest.low <= honest.promised) & (honest.promised <= honest.high)) > 0.8
-    boastful = summarise_cut(is_positive, np.sqrt(chance), 0.5).reliability
-    assert (boastful.high < boastful.promised).all()
+    assert np.mean((honest.low <= honest.predicted) & (honest.predicted <= honest.high)) > 0.8
+    boastful = summarise_cut(is_positive, np.sqrt(chance), 0.5).calibration
+    assert (boastful.high < boastful.predicted).all()
 
 
 def test_only_probabilities_are_checked_for_calibration():
-    assert summarise_cut(*scored("margins", 100, 0), 0.0).reliability is None
+    assert summarise_cut(*scored("margins", 100, 0), 0.0).calibration is None
     codes, scores = np.array([0, 1, 2, 2]), np.eye(3)[[0, 1, 2, 0]] * 0.7 + 0.1
-    bands = summarise_classes(codes, scores).reliability
-    assert (bands.promised, bands.observed) == (pytest.approx([0.8]), pytest.approx([0.75]))
-    assert summarise_classes(codes, np.log(scores)).reliability is None
+    bands = summarise_classes(codes, scores).calibration
+    assert (bands.predicted, bands.observed) == (pytest.approx([0.8]), pytest.approx([0.75]))
+    assert summarise_classes(codes, np.log(scores)).calibration is None

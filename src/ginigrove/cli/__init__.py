@@ -1,19 +1,21 @@
 """The command line: arguments in, words out. Heavy imports wait inside the commands."""
 
-import functools
+import io
 import os
 import sys
-from collections.abc import Callable, Sequence
-from typing import Annotated, Any
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Annotated
 
 import typer
 
 import ginigrove
 from ginigrove.cli.commands import compare, decide, demo, evaluate, export, predict, show, train
-from ginigrove.cli.output.terminal import prepare_streams, tell
+from ginigrove.cli.output.terminal import tell
 from ginigrove.runtime.errors import InputError
 
 _BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
+_OUT_OF_MEMORY = "Out of memory. Use fewer rows, columns or --trees."
 
 app = typer.Typer(
     add_completion=False,
@@ -25,7 +27,10 @@ app = typer.Typer(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    prepare_streams()
+    # A letter that the terminal's encoding lacks is spelled out, rather than ending the run.
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
     try:
         app(arguments, prog_name="ginigrove")
     except KeyboardInterrupt:
@@ -48,24 +53,19 @@ def _ginigrove(
     """Take a table with a rare class to a decision you can defend. Start with `ginigrove demo`."""
 
 
-def _with_exit_status(command: Callable[..., None]) -> Callable[..., None]:
-    @functools.wraps(command)
-    def run(**arguments: Any) -> None:
-        try:
-            command(**arguments)
-            sys.stdout.flush()
-        except BrokenPipeError:
-            # Python flushes once more on leaving, and would complain of the same pipe.
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-            raise typer.Exit(_PIPE_CLOSED) from None
-        except (InputError, OSError) as error:
-            tell(f"Error: {error}")
-            raise typer.Exit(_BAD_INPUT) from None
-        except MemoryError:
-            tell("Error: Out of memory. Use fewer rows, columns or --trees.")
-            raise typer.Exit(_BAD_INPUT) from None
-
-    return run
+@contextmanager
+def _exit_status() -> Iterator[None]:
+    """Turn a command's failure into one message and a status."""
+    try:
+        yield
+        sys.stdout.flush()
+    except BrokenPipeError:
+        # Python flushes once more on leaving, and would complain of the same pipe.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise typer.Exit(_PIPE_CLOSED) from None
+    except (InputError, OSError, MemoryError) as error:
+        tell(f"Error: {_OUT_OF_MEMORY if isinstance(error, MemoryError) else error}")
+        raise typer.Exit(_BAD_INPUT) from None
 
 
 for _command in (
@@ -78,4 +78,4 @@ for _command in (
     show.show,
     export.export,
 ):
-    app.command()(_with_exit_status(_command))
+    app.command()(_exit_status()(_command))

@@ -2,27 +2,23 @@
 
 from typing import Any
 
-from ginigrove.report import class_charts, threshold_charts
-from ginigrove.report.content import Content, ModelResult
+from ginigrove.report import class_charts
+from ginigrove.report.content import Content
 from ginigrove.report.drawing import Chart, literal
 from ginigrove.report.forest_charts import forest_charts
+from ginigrove.report.threshold_charts import precision_recall, roc, threshold_charts
 
 
-def slidable(content: Content) -> list[ModelResult]:
-    return [entry for entry in content.entries if entry.scored.stops is not None]
-
-
-def still_charts(content: Content) -> dict[str, Chart]:
+def static_charts(content: Content) -> dict[str, Chart]:
     """The figures that do not follow the slider."""
-    evaluation, rivals = content.evaluation, slidable(content)
     charts = {"calibration": class_charts.calibration(content.entries)}
-    if evaluation.positive is None:
-        charts["matrix"] = class_charts.matrix(evaluation)
-    if not rivals:
-        charts |= threshold_charts.threshold_charts(content.entries[0])
+    if content.evaluation.positive is None:
+        charts["matrix"] = class_charts.matrix(content.evaluation)
+    if not (rivals := content.thresholded):
+        charts |= threshold_charts(content.entries[0])
     if len(rivals) > 1:
-        charts["compared_precision_recall"] = threshold_charts.precision_recall(rivals)
-        charts["compared_roc"] = threshold_charts.roc(rivals)
+        charts["compared_precision_recall"] = precision_recall(rivals)
+        charts["compared_roc"] = roc(rivals)
     charts |= forest_charts(content.importance, content.diagnostics)
     return {key: chart for key, chart in charts.items() if chart is not None}
 
@@ -31,7 +27,7 @@ def plotly_figures(content: Content) -> dict[str, Any]:
     """The report's figures as `plotly.graph_objects.Figure`s, each with its title."""
     from plotly.graph_objects import Figure
 
-    charts = threshold_charts.threshold_charts(content.entries[0]) | still_charts(content)
+    charts = threshold_charts(content.entries[0]) | static_charts(content)
     return {
         key: Figure(chart.figure).update_layout(
             template="none",

@@ -8,18 +8,7 @@ from ginigrove.evaluation.results import Performance
 from ginigrove.metrics.formulas import ratio
 from ginigrove.report import drawing
 from ginigrove.report.content import ModelResult
-from ginigrove.report.drawing import (
-    Chart,
-    Json,
-    colour_of,
-    error_bars,
-    figure,
-    guide,
-    line,
-    literal,
-    name_axis,
-    share_axis,
-)
+from ginigrove.report.drawing import Chart, Json, chart, line, name_axis, share_axis
 
 # The most classes at which cells show their counts, axes their names, and pointing its count.
 _MOST_NUMBERED, _MOST_NAMED, _MOST_COUNTED = 40, 110, 500
@@ -65,42 +54,40 @@ def matrix(evaluation: Performance) -> Chart:
         }
     else:
         ticks["tickfont"] = {"size": 8}
-    return Chart(
+    return chart(
         "What each class is taken for",
         "Each row is a true class, spread over what the model calls it: green on the diagonal is "
         "right, red is a mistake, and darker is a larger share of the row.",
-        figure(
-            [cells],
-            name_axis(labels, _NAME_CELLS, "What the model calls it", side="top", **ticks),
-            name_axis(labels, _NAME_CELLS, "What it really is", autorange="reversed", **ticks),
-            height=matrix_pixels(len(labels))[1] - 140,
-        ),
+        [cells],
+        name_axis(labels, _NAME_CELLS, "What the model calls it", side="top", **ticks),
+        name_axis(labels, _NAME_CELLS, "What it really is", autorange="reversed", **ticks),
+        height=matrix_pixels(len(labels))[1] - 140,
     )
 
 
-def calibration(entries: Sequence[ModelResult]) -> Chart | None:
+def calibration(models: Sequence[ModelResult]) -> Chart | None:
     traces = []
-    for index, entry in enumerate(entries):
-        if (bands := entry.scored.reliability) is None:
+    for index, model in enumerate(models):
+        if (bins := model.scores.calibration) is None:
             continue
+        colour = drawing.series_colour(index)
         hover = "%{customdata:,} rows given about %{x:.1%}: true for %{y:.1%}"
-        trace = line(bands.promised, bands.observed, colour_of(index), hover, mode="lines+markers")
-        trace["customdata"] = bands.rows.tolist()
-        if len(entries) == 1:
-            trace["error_y"] = error_bars(bands.observed, bands.low, bands.high, colour_of(index))
+        trace = line(bins.predicted, bins.observed, colour, hover, mode="lines+markers")
+        trace["customdata"] = bins.rows.tolist()
+        if len(models) == 1:
+            trace["error_y"] = drawing.error_bars(bins.observed, bins.low, bins.high, colour)
         else:
-            trace["name"] = literal(entry.name, 24)
+            trace["name"] = drawing.literal(model.name, 24)
         traces.append(trace)
     if not traces:
         return None
-    is_cut = entries[0].evaluation.positive is not None
-    return Chart(
+    is_binary = models[0].evaluation.positive is not None
+    outcome = "are real" if is_binary else "are of that class"
+    return chart(
         "Can the probabilities be taken at their word?",
-        f"On the dotted line, rows given 30% {'are real' if is_cut else 'are of that class'} 30% "
-        "of the time; below it, the model promises too much.",
-        figure(
-            [guide([0, 1], [0, 1]), *traces],
-            share_axis("Probability given" if is_cut else "Probability of the likeliest class"),
-            share_axis("Share that are real" if is_cut else "Share that are of that class"),
-        ),
+        f"On the dotted line, rows given 30% {outcome} 30% of the time; below it, the model "
+        "promises too much.",
+        [drawing.guide([0, 1], [0, 1]), *traces],
+        share_axis("Probability given" if is_binary else "Probability of the likeliest class"),
+        share_axis(f"Share that {outcome}"),
     )

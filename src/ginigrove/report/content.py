@@ -1,6 +1,6 @@
 """What a report shows, as plain data."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,16 +10,15 @@ from ginigrove.metrics.inputs import Array
 from ginigrove.runtime.errors import Notice
 
 
-class Stops(NamedTuple):
-    """The thresholds that the slider offers, ascending, each with its exact counts."""
+class ThresholdCounts(NamedTuple):
+    """The slider's thresholds, ascending, the exact counts at each, and the index of the chosen."""
 
     thresholds: Array
     counts: Counts
     chosen: int
-    """The place of the evaluation's own threshold."""
 
 
-class Spread(NamedTuple):
+class ScoreHistogram(NamedTuple):
     """The rows of each class whose scores lie between successive edges."""
 
     edges: Array
@@ -27,23 +26,22 @@ class Spread(NamedTuple):
     negatives: Array
 
 
-class Reliability(NamedTuple):
-    """Rows in bands of probability: the mean promised, and the share that came true."""
+class CalibrationCurve(NamedTuple):
+    """By bin: the mean probability, the share of positives with its interval, and the rows."""
 
-    promised: Array
+    predicted: Array
     observed: Array
     low: Array
     high: Array
     rows: Array
 
 
-@dataclass(frozen=True, eq=False)
-class ScoreSummary:
-    """One model's scores, summarised. Only a positive class has `stops` and a `spread`."""
+class ScoreSummary(NamedTuple):
+    """One model's scores. The first two need a positive class, and the last probabilities."""
 
-    stops: Stops | None = None
-    spread: Spread | None = None
-    reliability: Reliability | None = None
+    by_threshold: ThresholdCounts | None = None
+    histogram: ScoreHistogram | None = None
+    calibration: CalibrationCurve | None = None
 
 
 class Command(NamedTuple):
@@ -55,13 +53,13 @@ class Command(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class ModelResult:
-    """A model in the report."""
+    """One model's part of a report."""
 
     name: str
     evaluation: Performance
-    scored: ScoreSummary = field(default_factory=ScoreSummary)
-    score_name: str = "probability"
-    commands: tuple[Command, ...] = ()
+    scores: ScoreSummary
+    score_name: str
+    commands: tuple[Command, ...]
     description: str = ""
 
 
@@ -92,3 +90,8 @@ class Content:
     @property
     def evaluation(self) -> Performance:
         return self.entries[0].evaluation
+
+    @property
+    def thresholded(self) -> list[ModelResult]:
+        """The models that have a slider."""
+        return [model for model in self.entries if model.scores.by_threshold is not None]

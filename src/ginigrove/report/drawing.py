@@ -9,9 +9,8 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
-from rich.cells import cell_len, chop_cells
 
-from ginigrove.runtime.text import printable
+from ginigrove.runtime.text import elided, printable
 
 Json = dict[str, Any]
 
@@ -19,7 +18,6 @@ INK, MUTED, GRID = "#1c2530", "#5b6673", "#e6e9ed"
 FOUND, ALARM, MISSED, QUIET, BLUE = "#0b7a6b", "#c77700", "#b8324b", "#8793a1", "#2b62c4"
 SERIES = (FOUND, BLUE, ALARM, MISSED, "#7a4fb5", QUIET)
 FONT = "system-ui, -apple-system, 'Segoe UI', Roboto, sans-serif"
-HEIGHT = 280
 
 # Plotly reads tags and entities, $...$ as TeX and %{...} as a template, and has no plain mode.
 _ENTITIES = {ord(letter): f"&#{ord(letter)};" for letter in "&<>$%"}
@@ -27,18 +25,13 @@ _ENTITIES = {ord(letter): f"&#{ord(letter)};" for letter in "&<>$%"}
 
 class Chart(NamedTuple):
     title: str
-    reading: str
-    """One sentence on how to read it."""
+    caption: str
     figure: Json
 
 
 def literal(value: object, most: int = 80) -> str:
     """A user's text as Plotly must be given it to show it unchanged, cut to `most` cells."""
-    text = printable(str(value))
-    if cell_len(text) > most:
-        half = (most - 1) // 2
-        text = f"{chop_cells(text, half)[0]}…{chop_cells(text[::-1], half)[0][::-1]}"
-    return text.translate(_ENTITIES)
+    return elided(printable(str(value)), most, "…").translate(_ENTITIES)
 
 
 def numbers(values: Any) -> list[float | None]:
@@ -68,11 +61,11 @@ def name_axis(names: Sequence[object], most: int, title: str = "", **settings: A
     return axis(title, showgrid=False, **ticks, **settings)
 
 
-def figure(traces: list[Json], x: Json, y: Json, **layout: Any) -> Json:
+def chart(title: str, caption: str, traces: list[Json], x: Json, y: Json, **layout: Any) -> Chart:
     shared = {
         "xaxis": x,
         "yaxis": y,
-        "height": HEIGHT,
+        "height": 280,
         "margin": {"l": 8, "r": 12, "t": 8, "b": 8},
         "font": {"family": FONT, "size": 12, "color": MUTED},
         "paper_bgcolor": "white",
@@ -84,7 +77,7 @@ def figure(traces: list[Json], x: Json, y: Json, **layout: Any) -> Json:
     }
     for trace in traces:
         trace["showlegend"] = "name" in trace
-    return {"data": traces, "layout": shared | layout}
+    return Chart(title, caption, {"data": traces, "layout": shared | layout})
 
 
 def line(x: Any, y: Any, colour: str, hover: str, **settings: Any) -> Json:
@@ -94,17 +87,14 @@ def line(x: Any, y: Any, colour: str, hover: str, **settings: Any) -> Json:
         "x": numbers(x),
         "y": numbers(y),
         "line": {"color": colour, "width": 2},
-        "hovertemplate": f"{hover}<extra></extra>",
+        "hovertemplate": hover and f"{hover}<extra></extra>",
     } | settings
 
 
 def guide(x: Any, y: Any) -> Json:
     """A dotted line to compare with."""
     dotted = {"color": QUIET, "width": 1.5, "dash": "dot"}
-    return {"type": "scatter", "mode": "lines", "x": numbers(x), "y": numbers(y)} | {
-        "line": dotted,
-        "hoverinfo": "skip",
-    }
+    return line(x, y, QUIET, "", line=dotted, hoverinfo="skip")
 
 
 def error_bars(values: Any, low: Any, high: Any, colour: str) -> Json:
@@ -112,5 +102,5 @@ def error_bars(values: Any, low: Any, high: Any, colour: str) -> Json:
     return {"type": "data", "color": colour, "thickness": 1.2, "width": 3} | reach
 
 
-def colour_of(index: int) -> str:
+def series_colour(index: int) -> str:
     return SERIES[index % len(SERIES)]

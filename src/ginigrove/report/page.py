@@ -13,35 +13,34 @@ from markupsafe import Markup
 
 from ginigrove.metrics.formulas import Counts
 from ginigrove.report import words
-from ginigrove.report.charts import slidable, still_charts
+from ginigrove.report.charts import static_charts
 from ginigrove.report.class_charts import matrix_pixels
 from ginigrove.report.content import Content, ModelResult
 from ginigrove.report.drawing import Chart, Json
 from ginigrove.report.forest_charts import LEADING_COLUMNS
-from ginigrove.report.shell import shell_line
 from ginigrove.report.threshold_charts import priorities, threshold_charts
-from ginigrove.runtime.text import counted, printable
+from ginigrove.runtime.text import counted, printable, shell_line
 
+_ASSETS = files("ginigrove.report") / "assets"
 _LISTED_COLUMNS = 500
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src "
 
 
 def page(content: Content) -> str:
-    still, entries = still_charts(content), slidable(content)
-    moving = [threshold_charts(entry) for entry in entries]
-    data = {"figures": _figures(still), "models": list(map(_slider_data, entries, moving))}
-    scripts = [_text_of("plotly", "package_data/plotly.min.js"), _asset("report.js")]
+    static, moving = static_charts(content), list(map(threshold_charts, content.thresholded))
+    sliders = list(map(_slider_data, content.thresholded, moving))
+    plotly = files("plotly") / "package_data" / "plotly.min.js"
+    scripts = [file.read_text("utf-8") for file in (plotly, _ASSETS / "report.js")]
     return _render(
         "page.html",
         content,
-        charts=still | (moving[0] if moving else {}),
-        slidable=entries,
+        charts=static | (moving[0] if moving else {}),
         priorities=priorities(content.evaluation),
         matrix_pixels=matrix_pixels(len(content.evaluation.labels)),
         leading_columns=LEADING_COLUMNS,
         listed_columns=_LISTED_COLUMNS,
-        data=data,
-        style=Markup(_asset("report.css")),
+        data={"figures": _figures(static), "models": sliders},
+        style=Markup((_ASSETS / "report.css").read_text("utf-8")),
         scripts=list(map(Markup, scripts)),
         # The browser then runs these two scripts and nothing else, and fetches nothing.
         policy=_POLICY + " ".join(map(_digest, scripts)),
@@ -53,24 +52,18 @@ def notebook_display(content: Content) -> str:
     return _render("notebook.html", content)
 
 
-def _slider_data(entry: ModelResult, charts: dict[str, Chart]) -> Json:
-    stops = entry.scored.stops
-    assert stops is not None
-    tp, fp, fn, tn = (cell.astype(int).tolist() for cell in stops.counts)
-    positives, negatives = tp[0] + fn[0], fp[0] + tn[0]
-    restated = Counts(positives, negatives, 0, 0).restated(entry.evaluation.prevalence)
-    return {
+def _slider_data(model: ModelResult, charts: dict[str, Chart]) -> Json:
+    assert model.scores.by_threshold is not None
+    thresholds, counts, chosen = model.scores.by_threshold
+    cells = {name: cell.astype(int).tolist() for name, cell in counts._asdict().items()}
+    # What one positive and one negative row count for, at the prevalence in use.
+    one_each = Counts(1, 1, counts.tp[0] - 1, counts.fp[0] - 1)
+    return cells | {
         # As text, since JavaScript would spell some of them differently.
-        "thresholds": list(map(repr, stops.thresholds.tolist())),
-        "tp": tp,
-        "fp": fp,
-        "positives": positives,
-        "negatives": negatives,
-        "weights": [restated.tp / positives, restated.fp / negatives]
-        if entry.evaluation.prevalence is not None
-        else [1, 1],
-        "chosen": stops.chosen,
-        "commands": [_pasteable(*command.words, "--threshold") for command in entry.commands],
+        "thresholds": list(map(repr, thresholds.tolist())),
+        "weights": one_each.restated(model.evaluation.prevalence)[:2],
+        "chosen": chosen,
+        "commands": [_pasteable(*command.words, "--threshold") for command in model.commands],
         "figures": _figures(charts),
     }
 
@@ -104,14 +97,6 @@ def _environment() -> jinja2.Environment:
     environment.filters |= {"whole": lambda count: f"{round(count):,}", "percent": words.percent}
     environment.tests["nan"] = math.isnan
     return environment
-
-
-def _asset(name: str) -> str:
-    return _text_of("ginigrove.report", f"assets/{name}")
-
-
-def _text_of(package: str, path: str) -> str:
-    return files(package).joinpath(path).read_text(encoding="utf-8")
 
 
 def _digest(script: str) -> str:

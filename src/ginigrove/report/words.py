@@ -2,10 +2,10 @@
 
 import math
 from collections import Counter
-from typing import NamedTuple
+from collections.abc import Iterable
 
 from ginigrove.evaluation.goals import ClassCosts, Cost, FBeta, Floor, Top, parse_goal
-from ginigrove.evaluation.results import Label, PairedComparison, Performance
+from ginigrove.evaluation.results import Difference, Estimate, Label, PairedComparison, Performance
 from ginigrove.runtime.text import counted, quote, quote_some
 
 _NAMES = {
@@ -15,7 +15,7 @@ _NAMES = {
     "cost": "Cost per row",
     "flagged": "Share flagged",
 }
-_OF_A_CUT = {
+_OF_TWO_CLASSES = {
     "recall": "Of the real cases, the share that is flagged",
     "precision": "Of the flagged rows, the share that is real",
     "f1": "Recall and precision in one score, high only if both are",
@@ -50,25 +50,18 @@ _NOT_SHARES = ("cost", "mcc", "kappa", "roc_auc")
 _MOST_MISTAKES = 8
 
 
-class Tally(NamedTuple):
-    """What one way of deciding gets right. `found` counts real cases, or else classes."""
-
-    right: int
-    found: int
-    findable: int
-
-
 def metric_name(key: str) -> str:
     return _NAMES.get(key, key.replace("_", " ").capitalize())
 
 
 def meaning(key: str, evaluation: Performance) -> str:
-    own = _OF_CLASSES if evaluation.positive is None else _OF_A_CUT
+    own = _OF_CLASSES if evaluation.positive is None else _OF_TWO_CLASSES
     return (own | _OF_EITHER).get(key, f"Like F1, with recall {key[1:]} times as important")
 
 
-def metric_order(evaluation: Performance) -> list[str]:
-    return list(dict.fromkeys(["recall", "precision", *evaluation.metrics]))
+def metrics_from(evaluation: Performance, *first: str) -> dict[str, Estimate]:
+    """All the metrics, with those named in `first` ahead."""
+    return {key: evaluation.metrics[key] for key in (*first, *evaluation.metrics)}
 
 
 def percent(share: float) -> str:
@@ -102,7 +95,7 @@ def other_label(evaluation: Performance) -> Label:
 def headline(evaluation: Performance) -> str:
     rows = counted(evaluation.rows, "row")
     if (c := evaluation.confusion) is None:
-        right = tally(evaluation).right
+        right = correct_rows(evaluation)
         return f"Of {rows} it gets {right:,} right and {evaluation.rows - right:,} wrong."
     tp, fp, fn = int(c.tp), int(c.fp), int(c.fn)
     missed = f"{counted(fn, 'real case')} {_are(fn)} missed" if fn else "no real case is missed"
@@ -111,20 +104,22 @@ def headline(evaluation: Performance) -> str:
     return f"Of {rows} it flags {tp + fp:,}; {tp:,} of those {_are(tp)} real, and {missed}."
 
 
-def tally(evaluation: Performance) -> Tally:
-    hits = [counts[index] for index, counts in enumerate(evaluation.matrix)]
+def correct_rows(evaluation: Performance) -> int:
+    return sum(counts[index] for index, counts in enumerate(evaluation.matrix))
+
+
+def majority_class(evaluation: Performance) -> tuple[Label, int]:
+    """The commonest class and its rows. A tie goes to flagging nothing."""
+    sizes = zip(evaluation.labels, map(sum, evaluation.matrix), strict=True)
+    return max(sizes, key=lambda pair: (pair[1], pair[0] != evaluation.positive))
+
+
+def found_of(evaluation: Performance) -> tuple[int, int]:
+    """The real cases found, and all of them. With no positive class, the same of classes."""
     if (c := evaluation.confusion) is not None:
-        return Tally(sum(hits), int(c.tp), int(c.tp + c.fn))
-    return Tally(sum(hits), sum(map(bool, hits)), sum(map(any, evaluation.matrix)))
-
-
-def majority(evaluation: Performance) -> tuple[Label, Tally]:
-    """The commonest class, and how always guessing it would do. A tie goes to flagging nothing."""
-    sizes = dict(zip(evaluation.labels, map(sum, evaluation.matrix), strict=True))
-    label = max(sizes, key=lambda label: (sizes[label], label != evaluation.positive))
-    findable = tally(evaluation).findable
-    found = 1 if evaluation.positive is None else findable * (label == evaluation.positive)
-    return label, Tally(sizes[label], found, findable)
+        return int(c.tp), int(c.tp + c.fn)
+    recognised = sum(counts[index] > 0 for index, counts in enumerate(evaluation.matrix))
+    return recognised, sum(map(any, evaluation.matrix))
 
 
 def commonest_mistakes(evaluation: Performance) -> list[tuple[tuple[Label, Label], int]]:
@@ -138,12 +133,16 @@ def commonest_mistakes(evaluation: Performance) -> list[tuple[tuple[Label, Label
     return Counter(mistakes).most_common(_MOST_MISTAKES)
 
 
-def ranked_counts(classes: list[str], counts: list[float]) -> list[tuple[str, float]]:
-    """Two classes keep their order. More are listed from the largest, without the empty ones."""
-    pairs = list(zip(classes, counts, strict=True))
-    if len(pairs) <= 2:
+def ranked_counts(classes: Iterable[str], counts: Iterable[int], few: int) -> list[tuple[str, int]]:
+    """Each class with its count. More than `few` go from the largest, without the empty ones."""
+    if len(pairs := list(zip(classes, counts, strict=True))) <= few:
         return pairs
     return sorted((pair for pair in pairs if pair[1]), key=lambda pair: -pair[1])
+
+
+def or_missing(rule: str | None, takes_missing: bool) -> str | None:
+    """What a tree's rule leaves unsaid, if rows that lack its column go its way too."""
+    return "or missing" if takes_missing and not str(rule).endswith(" is missing") else None
 
 
 def aim(evaluation: Performance) -> str:
@@ -172,6 +171,15 @@ def aim(evaluation: Performance) -> str:
     return f"The threshold was chosen to {wish} (goal {goal})."
 
 
+def compared_metrics(comparison: PairedComparison) -> list[str]:
+    """The metrics whose paired differences are shown."""
+    return list(dict.fromkeys([comparison.metric, "roc_auc", "average_precision"]))
+
+
+def standing(d: Difference) -> str | None:
+    return None if d.better is None else "better" if d.better == d.first else "worse"
+
+
 def leaders(comparison: PairedComparison) -> list[str]:
     """The models that no other is shown to beat."""
     beaten = {
@@ -188,10 +196,10 @@ def verdict(comparison: PairedComparison) -> str:
     if not behind:
         return f"By {name}, these rows cannot tell the models apart."
     if len(ahead) == 1:
-        return (
-            f"By {name}, {quote(ahead[0])} is the only one that no other beats. Behind: {behind}."
-        )
-    return f"By {name}, these rows cannot tell {quote_some(ahead, 10)} apart. Behind: {behind}."
+        lead = f"{quote(ahead[0])} is the only one that no other beats"
+    else:
+        lead = f"these rows cannot tell {quote_some(ahead, 10)} apart"
+    return f"By {name}, {lead}. Behind: {behind}."
 
 
 def provenance(evaluation: Performance, basis: str | None) -> str:

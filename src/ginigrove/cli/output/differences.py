@@ -4,20 +4,19 @@ from ginigrove.cli.output.figures import interval, number
 from ginigrove.cli.output.summary import fact_lines, facts, paragraphs
 from ginigrove.cli.output.terminal import aligned, shortened, wrapped
 from ginigrove.evaluation.results import Difference
-from ginigrove.report.words import metric_name, provenance, verdict
+from ginigrove.report.words import compared_metrics, metric_name, provenance, standing, verdict
 from ginigrove.workflow.results.evaluation import Comparison, Evaluation
 
 _NAME_CELLS = 20
 
 
-def comparison_lines(comparison: Comparison) -> list[str]:
+def comparison_lines(comparison: Comparison, heading: str | None = None) -> list[str]:
     first = next(iter(comparison.evaluations.values()))
-    metrics = list(dict.fromkeys([comparison.metric, "roc_auc", "average_precision"]))
     return paragraphs(
-        wrapped(verdict(comparison)),
+        wrapped(heading or verdict(comparison)),
         fact_lines(facts(first) | {"Goal": first.goal}),
         _decision_lines(comparison.evaluations),
-        *(_metric_lines(comparison, metric) for metric in metrics),
+        *(_metric_lines(comparison, metric) for metric in compared_metrics(comparison)),
         wrapped(provenance(first, first.basis)),
     )
 
@@ -48,7 +47,7 @@ def _metric_lines(comparison: Comparison, metric: str) -> list[str]:
 
 def _difference_row(d: Difference) -> list[str]:
     pair = f"{shortened(d.first, 14)} - {shortened(d.second, 14)}"
-    note = "unclear" if d.better is None else "better" if d.better == d.first else "worse"
+    note = standing(d) or "unclear"
     if d.p_value is not None:
         note += ", p<0.001" if d.p_value < 0.001 else f", p={d.p_value:.3f}"
     return [pair, f"{d.value:+.3f}", f"{d.low:+.3f} to {d.high:+.3f}", note]

@@ -1,13 +1,10 @@
 """The tables of a summary: matrices, figures with their intervals, and columns."""
 
 import math
-from typing import Any
 
-from rich.cells import cell_len
-
-from ginigrove.cli.output.terminal import aligned, shortened, width, wrapped
+from ginigrove.cli.output.terminal import aligned, fits, shortened, wrapped
 from ginigrove.evaluation.results import Estimate, Performance
-from ginigrove.report.words import commonest_mistakes, metric_name
+from ginigrove.report.words import commonest_mistakes, metric_name, metrics_from
 from ginigrove.workflow.results.evaluation import Evaluation
 
 _MEANINGS = {
@@ -18,7 +15,6 @@ _MEANINGS = {
     "npv": "unflagged rows that are right",
     "roc_auc": "ranking; 0.5 is chance",
 }
-_FIRST = ("precision", "recall")
 _MOST_CLASSES = 30
 _LEADING_COLUMNS = 8
 _IMPORTANCES = ("permutation", "permutation_low", "permutation_high", "corrected_gini", "gini")
@@ -33,10 +29,9 @@ def interval(estimate: Estimate) -> str:
 
 
 def metric_lines(evaluation: Performance) -> list[str]:
-    metrics = {key: evaluation.metrics[key] for key in (*_FIRST, *evaluation.metrics)}
     rows = [["", "Value", "95% interval", ""]]
     reasons: dict[str, list[str]] = {}
-    for key, estimate in metrics.items():
+    for key, estimate in metrics_from(evaluation, "precision", "recall").items():
         note = _MEANINGS.get(key, "") if evaluation.positive is not None else ""
         if key in evaluation.averaged:
             note = f"mean of {len(evaluation.averaged[key]):,} classes"
@@ -45,8 +40,7 @@ def metric_lines(evaluation: Performance) -> list[str]:
             rows.append([metric_name(key), "undefined", "", ""])
         else:
             rows.append([metric_name(key), number(estimate.value), interval(estimate), note])
-    lines = aligned(rows, "<>><")
-    if not _fits(lines):
+    if not fits(*(lines := aligned(rows, "<>><"))):
         lines = aligned([row[:-1] for row in rows])
     for reason, names in reasons.items():
         lines += wrapped(f"{', '.join(names)}: undefined, as {reason}.", "  ")
@@ -63,7 +57,7 @@ def matrix_lines(evaluation: Performance) -> list[str]:
             [name, *(f"{count:,}" for count in counts)]
             for name, counts in zip(names, evaluation.matrix, strict=True)
         ]
-        if _fits(lines := aligned([["true \\ predicted", *names], *rows])):
+        if fits(*(lines := aligned([["true \\ predicted", *names], *rows]))):
             return ["Confusion matrix", *lines]
     if not (mistakes := commonest_mistakes(evaluation)):
         return ["No row is mistaken."]
@@ -93,24 +87,20 @@ def class_lines(evaluation: Performance) -> list[str]:
 
 
 def importance_lines(evaluation: Evaluation) -> list[str]:
-    leading: list[Any] = [entry for entry in evaluation.importance if entry["gini"]]
-    if not (leading := leading[:_LEADING_COLUMNS]):
+    leading = [column for column in evaluation.importance if column["gini"]][:_LEADING_COLUMNS]
+    if not leading:
         return ["No column helps to tell the classes apart."]
     title = "Leading columns, by the balanced accuracy that a tree loses when one is shuffled"
     note = "Plain Gini favours columns with many values; corrected Gini does not."
     if leading[0]["permutation"] is None:
         title = "Leading columns, by plain Gini alone, as no row is out of bag"
     rows = [["", "Shuffled", "95% interval", "Corrected Gini", "Plain Gini"]]
-    for entry in leading:
+    for column in leading:
         shuffled, low, high, corrected, plain = (
-            "-" if entry[key] is None else f"{entry[key]:.2%}" for key in _IMPORTANCES
+            "-" if column[key] is None else f"{column[key]:.2%}" for key in _IMPORTANCES
         )
-        bounds = "-" if entry["permutation_low"] is None else f"{low} to {high}"
-        rows.append([shortened(entry["column"], 24), shuffled, bounds, corrected, plain])
-    if not _fits(lines := aligned(rows)):
+        bounds = "-" if column["permutation_low"] is None else f"{low} to {high}"
+        rows.append([shortened(column["column"], 24), shuffled, bounds, corrected, plain])
+    if not fits(*(lines := aligned(rows))):
         lines = aligned([row[:2] + row[3:] for row in rows])
     return [*wrapped(title), *lines, *wrapped(note, "  ")]
-
-
-def _fits(lines: list[str]) -> bool:
-    return max(map(cell_len, lines)) <= width()

@@ -12,14 +12,16 @@ from ginigrove.workflow.compare.learners import FOREST, LearnerComparison
 
 
 def learner_lines(result: LearnerComparison) -> list[str]:
-    shown = tuple(d for d in result.comparison.differences if _is_telling(d, result))
-    lines = comparison_lines(replace(result.comparison, differences=shown))
-    # Its first paragraph is a verdict among equals, and here the question is about the forest.
-    return paragraphs(wrapped(verdict(result)), lines[lines.index("") + 1 :], _fits(result))
+    shown = tuple(d for d in result.comparison.differences if _is_fair(d, result))
+    seconds = ["Seconds for one fit"]
+    for name, model in result.models.items():
+        seconds += wrapped(model.description, f"  {name:<8}  {model.fit_seconds:7.2f}  ")
+    figures = comparison_lines(replace(result.comparison, differences=shown), verdict(result))
+    return paragraphs(figures, seconds)
 
 
-def _is_telling(d: Difference, result: LearnerComparison) -> bool:
-    """A model that misses the floor has bought its figure with that, so it is not compared."""
+def _is_fair(d: Difference, result: LearnerComparison) -> bool:
+    """Whether to show `d`. Missing a floor raises the goal's figure, so that is not compared."""
     both_meet = result.models[d.first].meets_goal and result.models[d.second].meets_goal
     return d.first == FOREST and (both_meet or d.metric != result.comparison.metric)
 
@@ -51,10 +53,3 @@ def verdict(result: LearnerComparison) -> str:
 
 def _listed(names: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
-
-
-def _fits(result: LearnerComparison) -> list[str]:
-    lines = ["Seconds for one fit"]
-    for name, model in result.models.items():
-        lines += wrapped(model.description, f"  {name:<8}  {model.fit_seconds:7.2f}  ")
-    return lines

@@ -1,27 +1,25 @@
 """An evaluation in words, for someone who must act on it."""
 
-from collections import Counter
-from collections.abc import Iterable
-
 from ginigrove.cli.output import figures
 from ginigrove.cli.output.terminal import say, say_json, tell_warnings, wrapped
-from ginigrove.report.words import provenance
+from ginigrove.report.words import correct_rows, majority_class, provenance
 from ginigrove.runtime.text import counted, quote, quote_some
 from ginigrove.workflow.results.evaluation import Evaluation, ForestFacts
 
-_KIND_NAMES = {"number": "numeric", "category": "categorical", "date": "date"}
+_KINDS = {"number": "numeric", "category": "categorical", "date": "date"}
+_ROLES = {"group": "grouped by", "time": "ordered by", "ignored": "left out"}
 
 
 def present(evaluation: Evaluation, as_json: bool, score: str = "probability") -> None:
+    """Print an evaluation and its warnings. `score` names what the threshold is applied to."""
     if as_json:
         say_json(evaluation.to_dict())
     else:
-        say(summary_lines(evaluation, score))
+        say(_summary_lines(evaluation, score))
     tell_warnings(evaluation.warnings)
 
 
-def summary_lines(evaluation: Evaluation, score: str) -> list[str]:
-    """`score` is what the threshold is a threshold of."""
+def _summary_lines(evaluation: Evaluation, score: str) -> list[str]:
     return paragraphs(
         wrapped(_decision(evaluation, score)) + wrapped(_outcome(evaluation)),
         fact_lines(facts(evaluation) | _threshold_facts(evaluation)),
@@ -38,44 +36,37 @@ def paragraphs(*blocks: list[str]) -> list[str]:
 
 
 def fact_lines(named: dict[str, str | None]) -> list[str]:
-    lines = (wrapped(text, f"{name:<16}") for name, text in named.items() if text)
-    return [line for fact in lines for line in fact]
+    return [line for name, text in named.items() if text for line in wrapped(text, f"{name:<16}")]
 
 
-def facts(evaluation: Evaluation) -> dict[str, str | None]:
-    e, positive = evaluation, None
+def facts(e: Evaluation) -> dict[str, str | None]:
+    positive = None
     if e.confusion is not None:
         cases = int(e.confusion.tp + e.confusion.fn)
-        positive = (
-            f"{quote(e.positive)}, {cases:,} of {counted(e.rows, 'row')} ({cases / e.rows:.1%})"
-        )
+        share = f"{cases:,} of {counted(e.rows, 'row')} ({cases / e.rows:.1%})"
+        positive = f"{quote(e.positive)}, {share}"
     return {
         "Target": f"{quote(e.target)}, {len(e.classes):,} class{'es' * (len(e.classes) > 1)}",
         "Read as": e.reading,
         "Columns": _columns(e.columns),
-        "Forest": _forest(e.forest),
+        "Forest": None if e.forest is None else _forest(e.forest),
         "Positive class": positive,
         "Goal": _goal(e),
     }
 
 
-def _decision(evaluation: Evaluation, score: str) -> str:
-    if evaluation.threshold is not None:
-        return (
-            f"Decision: flag a row as {quote(evaluation.positive)} when {score} >= "
-            f"{evaluation.threshold!r}"
-        )
+def _decision(e: Evaluation, score: str) -> str:
+    if e.threshold is not None:
+        return f"Decision: flag a row as {quote(e.positive)} when {score} >= {e.threshold!r}"
     if not score:
         return "Decision: the predicted labels, as given."
-    kind = "cheapest" if evaluation.goal else "most probable"
-    return f"Decision: give each row its {kind} class."
+    return f"Decision: give each row its {'cheapest' if e.goal else 'most probable'} class."
 
 
 def _outcome(evaluation: Evaluation) -> str:
     rows = counted(evaluation.rows, "row")
     if (c := evaluation.confusion) is None:
-        right = sum(counts[index] for index, counts in enumerate(evaluation.matrix))
-        commonest = max(evaluation.classes.values())
+        right, (_, commonest) = correct_rows(evaluation), majority_class(evaluation)
         return f"Of {rows} it gets {right:,} right; always guessing one class gets {commonest:,}."
     return (
         f"Of {rows} it flags {int(c.tp + c.fp):,}: {int(c.tp):,} rightly and {int(c.fp):,} "
@@ -83,9 +74,7 @@ def _outcome(evaluation: Evaluation) -> str:
     )
 
 
-def _forest(forest: ForestFacts | None) -> str | None:
-    if forest is None:
-        return None
+def _forest(forest: ForestFacts) -> str:
     return (
         f"{counted(forest.trees, 'tree')}, at least {counted(forest.min_samples_leaf, 'row')} a "
         f"leaf, {counted(forest.max_features, 'column')} tried a split{' (tuned)' * forest.tuned}"
@@ -101,10 +90,9 @@ def _goal(evaluation: Evaluation) -> str | None:
         surety = f"with {100 * floor.confidence:g}% confidence"
     if floor.supported:
         return f"{goal}, met {surety}"
-    instead = (
-        "" if floor.nearest is None else f"; set for {floor.metric}>={floor.nearest:g} instead"
-    )
-    return f"{goal}, NOT met {surety}{instead}"
+    if floor.nearest is None:
+        return f"{goal}, NOT met {surety}"
+    return f"{goal}, NOT met {surety}; set for {floor.metric}>={floor.nearest:g} instead"
 
 
 def _threshold_facts(evaluation: Evaluation) -> dict[str, str | None]:
@@ -122,11 +110,7 @@ def _threshold_facts(evaluation: Evaluation) -> dict[str, str | None]:
 
 
 def _columns(columns: dict[str, str]) -> str:
-    def named(kind: str) -> Iterable[str]:
-        return (name for name, own in columns.items() if own == kind)
-
-    kinds = Counter(columns.values())
-    used = [f"{kinds[kind]:,} {word}" for kind, word in _KIND_NAMES.items() if kinds[kind]]
-    roles = {"group": "grouped by", "time": "ordered by", "ignored": "left out"}
-    others = [f"{words} {quote_some(named(kind))}" for kind, words in roles.items() if kinds[kind]]
+    names = {kind: [name for name in columns if columns[name] == kind] for kind in _KINDS | _ROLES}
+    used = [f"{len(names[kind]):,} {word}" for kind, word in _KINDS.items() if names[kind]]
+    others = [f"{word} {quote_some(names[role])}" for role, word in _ROLES.items() if names[role]]
     return "; ".join([", ".join(used), *others])

@@ -1,6 +1,9 @@
-"""Results to standard output; progress and warnings to standard error."""
+"""Results to standard output; progress and warnings to standard error.
 
-import io
+Lines are wrapped and aligned here, by Rich's measure of width. `textwrap` counts a Korean letter as
+one cell, and Rich's own layout takes 50 ms to import, a tenth of the whole of `ginigrove show`.
+"""
+
 import json
 import shutil
 import sys
@@ -8,74 +11,55 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from rich.cells import cell_len, chop_cells
+from rich.cells import cell_len
 
-from ginigrove.report.shell import shell_line
 from ginigrove.runtime.errors import Notice
 from ginigrove.runtime.progress import listening
+from ginigrove.runtime.text import elided, printable, shell_line
 from ginigrove.workflow.results.notices import thinned
 
 _NARROWEST, _WIDEST = 40, 100
-_LONGEST_NAME = 32
-
-
-def prepare_streams() -> None:
-    """A letter that the terminal's encoding lacks is spelled out, rather than ending the run."""
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
 
 
 def width() -> int:
     return max(min(shutil.get_terminal_size().columns, _WIDEST), _NARROWEST)
 
 
+def fits(*lines: str) -> bool:
+    return max(map(cell_len, lines)) <= width()
+
+
 def visible(value: object) -> str:
     """The text as it will appear, so that its width can be measured."""
-    from ginigrove.runtime.text import printable
-
     encoding = sys.stdout.encoding or "utf-8"
     return printable(str(value)).encode(encoding, "backslashreplace").decode(encoding)
 
 
-def shortened(value: object, most: int = _LONGEST_NAME) -> str:
-    """A name cut in the middle, since long names tend to differ at one end."""
-    text = visible(value)
-    if cell_len(text) <= most:
-        return text
-    half = (most - 3) // 2
-    return f"{chop_cells(text, half)[0]}...{chop_cells(text[::-1], half)[0][::-1]}"
+def shortened(name: object, most: int = 32) -> str:
+    return elided(visible(name), most, "...")
 
 
 def wrapped(text: str, first: str = "", rest: str | None = None) -> list[str]:
-    """Lines that fit, counting a Korean letter as two cells. `first` and `rest` begin them."""
+    """`text` as lines that fit. `first` begins the first; `rest`, or as many spaces, the others."""
     rest = " " * len(first) if rest is None else rest
-    lines, limit = [first], width()
-    for index, word in enumerate(visible(text).split(" ")):
-        if not index:
-            lines[-1] += word
-        elif cell_len(f"{lines[-1]} {word}") <= limit:
-            lines[-1] += f" {word}"
-        else:
-            lines.append(rest + word)
+    head, *words = visible(text).split(" ")
+    lines = [first + head]
+    for word in words:
+        lines[-1:] = [longer] if fits(longer := f"{lines[-1]} {word}") else [lines[-1], rest + word]
     return lines
 
 
-def aligned(rows: Sequence[Sequence[str]], sides: str = "") -> list[str]:
-    """Columns two spaces apart. `sides` has `<` or `>` for each; by default `<`, then `>`."""
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    sides = (sides or "<").ljust(len(widths), ">")
-    lines = []
-    for row in rows:
-        gaps = [" " * (size - cell_len(cell)) for cell, size in zip(row, widths, strict=True)]
-        padded = zip(row, gaps, sides, strict=True)
-        cells = [cell + gap if side == "<" else gap + cell for cell, gap, side in padded]
-        lines.append(("  " + "  ".join(cells)).rstrip())
-    return lines
+def aligned(rows: Sequence[Sequence[str]], sides: str = "<") -> list[str]:
+    """Columns two spaces apart. `sides` has `<` or `>` for the first few; the rest are `>`."""
+    lines = [""] * len(rows)
+    for column, side in zip(zip(*rows, strict=True), sides.ljust(len(rows[0]), ">"), strict=True):
+        size = max(map(cell_len, column))
+        for index, text in enumerate(column):
+            lines[index] += f"  {text:{side}{size - cell_len(text) + len(text)}}"
+    return [line.rstrip() for line in lines]
 
 
 def command_line(*words: object) -> str:
-    """A command that can be pasted into the user's shell."""
     return visible(shell_line(*words))
 
 
@@ -105,6 +89,7 @@ def tell_warnings(notices: Iterable[Notice]) -> None:
 
 @contextmanager
 def progress_bar(wanted: bool = True) -> Iterator[None]:
+    """Show the progress that the block reports, if standard error is a terminal."""
     if not (wanted and sys.stderr.isatty()):
         yield
         return

@@ -1,6 +1,7 @@
 """A tree as an indented outline."""
 
 from ginigrove.cli.output.terminal import shortened, width, wrapped
+from ginigrove.report.words import or_missing, ranked_counts
 from ginigrove.runtime.text import counted
 from ginigrove.workflow.explain.tree_view import NodeView, TreeView
 
@@ -24,7 +25,9 @@ def tree_lines(view: TreeView) -> list[str]:
         under = "|  " if following and following.depth > node.depth else "   "
         # In a deep tree the upper levels give way, and the depth is written out instead.
         skipped = max(node.depth - (width() - _LEAST_ROOM) // 3, 0)
-        rule = f"[depth {node.depth}] {_rule(node)}" if skipped else _rule(node)
+        missing = or_missing(node.rule, node.takes_missing)
+        rule = f"{node.rule}, {missing}" if missing else node.rule or "All rows"
+        rule = f"[depth {node.depth}] {rule}" if skipped else rule
         inside = "".join([*rails[skipped:], under])
         lines += wrapped(rule, "".join(rails[skipped:-1] + corner), inside)
         lines += wrapped(_figures(node, view.classes), inside, inside)
@@ -33,17 +36,8 @@ def tree_lines(view: TreeView) -> list[str]:
     return lines
 
 
-def _rule(node: NodeView) -> str:
-    if node.rule is None:
-        return "All rows"
-    adds_missing = node.takes_missing and not node.rule.endswith(" is missing")
-    return f"{node.rule}, or missing" if adds_missing else node.rule
-
-
 def _figures(node: NodeView, classes: tuple[str, ...]) -> str:
-    counts = list(zip(classes, node.counts, strict=True))
-    if len(counts) > _CLASSES_NAMED:
-        counts = sorted((pair for pair in counts if pair[1]), key=lambda pair: -pair[1])
+    counts = ranked_counts(classes, node.counts, _CLASSES_NAMED)
     named = [f"{shortened(label)}: {count:,}" for label, count in counts[:_CLASSES_NAMED]]
     if rest := counts[_CLASSES_NAMED:]:
         named.append(f"{sum(count for _, count in rest):,} in {len(rest):,} more")

@@ -17,10 +17,8 @@ function isInView(key) {
   return bottom > 0 && top < innerHeight;
 }
 
-function countsAt(model, stop) {
-  const tp = model.tp[stop];
-  const fp = model.fp[stop];
-  return { tp, fp, fn: model.positives - tp, tn: model.negatives - fp };
+function countsAt({ tp, fp, fn, tn }, stop) {
+  return { tp: tp[stop], fp: fp[stop], fn: fn[stop], tn: tn[stop] };
 }
 
 // The counts expected at the prevalence in use, which is usually that of the rows.
