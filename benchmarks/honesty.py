@@ -5,6 +5,9 @@
 The simulations are seeded, so load does not change the result. The table, if given, checks
 calibration; its last column is the target. Exits with status 1 if a target is missed. The targets
 are for 1,000 runs, and fewer can miss them by chance.
+
+"Spread over its standard error" divides the standard deviation of a figure's error by the one that
+independent rows would give. It is what the widening of out-of-bag intervals has to cover.
 """
 
 import argparse
@@ -21,6 +24,7 @@ from scipy.special import expit
 from sklearn.model_selection import train_test_split
 
 import ginigrove
+from ginigrove.evaluation.intervals import SHARED_ROWS_WIDENING, Z
 
 ROWS, FRESH_ROWS, COLUMNS = 1_000, 100_000, 4
 FLOOR, FLAT_PRECISION = 0.8, 0.79
@@ -77,6 +81,7 @@ def one_run(seed: int) -> dict[str, float]:
     for name, value in true.items():
         run[f"{name} error"] = reported[name].value - value
         run[f"{name} covered"] = reported[name].low <= value <= reported[name].high
+        run[f"{name} width"] = reported[name].high - reported[name].low
     return run
 
 
@@ -91,6 +96,10 @@ def estimates(runs: int) -> Iterator[Figure]:
     for name in ("precision", "recall", "roc_auc", "average_precision"):
         yield mean_of(f"{name} as reported, less the truth", found[f"{name} error"])
         yield mean_of("  its interval covers the truth", found[f"{name} covered"])
+    for name in ("f1", "precision", "recall", "roc_auc", "average_precision"):
+        independent = found[f"{name} width"] / (2 * Z * SHARED_ROWS_WIDENING)
+        ratio = found[f"{name} error"].std() / np.sqrt(np.mean(independent**2))
+        yield Figure(f"{name}: spread over its standard error", ratio, ratio / np.sqrt(2 * runs))
     yield mean_of(f"recall>={FLOOR} holds", found["sure recall"] >= FLOOR, (0.92, 1))
     yield mean_of("  mean recall", found["sure recall"], (FLOOR, 0.92))
     yield mean_of("  holds, with the confidence off", found["face recall"] >= FLOOR)
@@ -122,7 +131,7 @@ def calibration(path: str) -> Iterator[Figure]:
 
 
 def report(figure: Figure) -> bool:
-    line = f"{figure.name:<46}{figure.value:8.4f}"
+    line = f"{figure.name:<52}{figure.value:8.4f}"
     line += " " * 10 if figure.error is None else f" +- {figure.error:.4f}"
     met = True
     if figure.target is not None:

@@ -40,7 +40,7 @@ def main() -> int:
         "scikit-learn's F1": lambda: sklearn_metrics.f1_score(truth, predicted),
         "scikit-learn's AUC": lambda: sklearn_metrics.roc_auc_score(truth, scores),
     }
-    contests = [
+    comparisons = [
         ("F1", "scikit-learn's F1", TARGET_SPEEDUP),
         ("ROC AUC", "scikit-learn's AUC", TARGET_SPEEDUP),
         ("evaluate", "scikit-learn's AUC", 1),
@@ -50,14 +50,14 @@ def main() -> int:
     else:
         calls["rapidstats' F1"] = lambda: rapidstats.confusion_matrix(truth, predicted).fbeta
         calls["rapidstats' AUC"] = lambda: rapidstats.roc_auc(truth, scores)
-        contests += [("F1", "rapidstats' F1", 1), ("ROC AUC", "rapidstats' AUC", 1)]
+        comparisons += [("F1", "rapidstats' F1", 1), ("ROC AUC", "rapidstats' AUC", 1)]
     answers = {name: call() for name, call in calls.items()}
     seconds = medians(calls, options.repeats)
 
     title = f"{options.rows:,} rows, {options.positives:.0%} positive"
     print_header(title, ["Work", "seconds", "peer", "times as fast", "target"])
     verdicts = []
-    for ours, peer, target in contests:
+    for ours, peer, target in comparisons:
         speedup, agree = seconds[peer] / seconds[ours], abs(answers[ours] - answers[peer]) < 1e-9
         verdicts.append("answers differ" if not agree else "met" if speedup >= target else "missed")
         print_row(

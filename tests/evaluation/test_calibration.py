@@ -1,7 +1,5 @@
 """Calibration recovers known probabilities and keeps the ranking."""
 
-import json
-
 import numpy as np
 import pytest
 from scipy.special import expit, softmax
@@ -12,8 +10,9 @@ from ginigrove.evaluation.calibration import (
     fit_calibration,
     fit_class_calibration,
 )
-from ginigrove.evaluation.thresholds import choose_threshold
 from ginigrove.runtime.errors import InputError
+from ginigrove.runtime.records import to_json
+from tests.evaluation.choosing import choose_threshold
 
 pytestmark = pytest.mark.filterwarnings("error")
 ROWS = 20_000
@@ -45,7 +44,7 @@ def test_the_map_rises_and_matches_the_rate(kind):
     curve = calibration.apply(np.linspace(0, 1, 10_001))
     assert curve[0] > 0 and (np.diff(curve) > 0).all() and curve[-1] <= 1
     assert calibration.apply(scores).mean() == pytest.approx(truth.mean(), abs=2e-6)
-    assert Calibration.from_dict(json.loads(json.dumps(calibration.to_dict()))) == calibration
+    assert Calibration.from_dict(to_json(calibration)) == calibration
 
 
 @pytest.mark.parametrize("kind", ["plain", "balanced"])
@@ -57,11 +56,11 @@ def test_true_probabilities_are_recovered(kind):
 
 
 def test_a_few_separated_rows_do_not_give_certainty():
-    low, high = fit_calibration([0, 0, 0, 1, 1, 1], [0, 0, 0, 1, 1, 1]).apply([0, 1])
+    low, high = fit_calibration(np.arange(6) > 2, np.arange(6) // 3).apply([0, 1])
     assert (low, high) == pytest.approx((0.1, 0.9), abs=1e-3)
 
 
-def test_weights_shift_the_rate():
+def test_repeats_shift_the_rate():
     truth, scores, _ = forest_like("plain")
     weights = np.where(truth, 5.0, 1.0)
     fitted = fit_calibration(truth, scores, weights).apply(scores)
@@ -92,7 +91,7 @@ def test_many_classes_recover_their_probabilities():
     assert fitted.mean(axis=0) == pytest.approx(np.bincount(codes) / ROWS, abs=1e-4)
     assert np.abs(fitted - real).mean() < 0.01
     assert np.array_equal(calibration.apply(scores[7:8]), fitted[7:8])
-    assert ClassCalibration.from_dict(json.loads(json.dumps(calibration.to_dict()))) == calibration
+    assert ClassCalibration.from_dict(to_json(calibration)) == calibration
 
 
 def test_many_separated_classes_and_one_without_rows():
@@ -103,9 +102,7 @@ def test_many_separated_classes_and_one_without_rows():
 
 def test_bad_input():
     with pytest.raises(InputError, match="both classes"):
-        fit_calibration([0, 0], [0.1, 0.2])
-    with pytest.raises(InputError, match="between 0 and 1"):
-        fit_calibration([0, 1], [0.1, 2])
+        fit_calibration(np.zeros(2, bool), np.array([0.1, 0.2]))
     for data in ({"a": -1, "b": 1, "c": 0}, {"a": 1, "b": 1, "c": None}, {"a": 1}, []):
         with pytest.raises(InputError, match="malformed"):
             Calibration.from_dict(data)

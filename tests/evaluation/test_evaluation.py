@@ -39,8 +39,6 @@ def test_the_json_shape():
         "threshold": 0.3,
         "confusion": {"tp": 2, "fp": 1, "fn": 0, "tn": 2},
         "corrected": True,
-        "columns": {},
-        "importance": [],
         "warnings": [],
     }
     assert {key: data[key] for key in expected} == expected
@@ -67,11 +65,11 @@ def test_tiny_and_degenerate_inputs_stay_sound(goal):
         json.dumps(compare_arrays(truth, {"a": scores, "b": -scores}, **options).to_dict())
 
 
-def test_the_workflows_fields_survive_storage():
+def test_numpy_values_undefined_figures_and_undecodable_text_survive_storage():
     result = replace(
         evaluate_arrays([0, 1, 2, 2], scores=np.eye(3)[[0, 2, 2, 2]], goal="cost:1/*=5"),
-        columns={"age": "number"},
-        importance=({"column": "age", "gini": np.float32(0.5), "permutation": math.nan},),
+        prevalence=np.float32(0.5),
+        target="caf\udce9",
         warnings=(Notice("identifier", "Ignored.", column="id", count=3),),
     )
     loaded = Performance.from_dict(stored(result) | {"added_later": 1})
@@ -99,7 +97,7 @@ def test_the_workflows_fields_survive_storage():
         {"metrics": {}},
         {"metrics": {"f1": 0.8}},
         {"warnings": ["text"]},
-        {"importance": [{"gini": 1}]},
+        {"prevalence": math.nan},
     ],
 )
 def test_malformed_storage_is_refused(damage):

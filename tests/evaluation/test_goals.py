@@ -9,9 +9,9 @@ from scipy.stats import binomtest
 
 from ginigrove.evaluation.costs import cost_matrix, decide_classes
 from ginigrove.evaluation.goals import parse_goal
-from ginigrove.evaluation.thresholds import choose_threshold
 from ginigrove.metrics import ConfusionMatrix
 from ginigrove.runtime.errors import InputError
+from tests.evaluation.choosing import choose_threshold
 
 MERITS = {
     "f1": lambda m: m.f1,
@@ -64,7 +64,7 @@ def test_a_malformed_goal_lists_the_choices(written):
 
 def test_metrics_need_neither_numba_nor_sklearn():
     code = (
-        "import sys, ginigrove.metrics.comparison, ginigrove.metrics.calibration;"
+        "import sys, ginigrove.evaluation.comparison, ginigrove.evaluation.calibrator;"
         "sys.exit('numba' in sys.modules or 'sklearn' in sys.modules)"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

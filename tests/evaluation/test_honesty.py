@@ -6,8 +6,8 @@ from scipy.special import ndtr
 
 from ginigrove.evaluation.arrays import evaluate_arrays
 from ginigrove.evaluation.comparison import compare_arrays
-from ginigrove.evaluation.thresholds import choose_threshold
-from ginigrove.metrics import ConfusionMatrix, average_precision_score
+from ginigrove.metrics import ConfusionMatrix, average_precision_score, roc_auc_score
+from tests.evaluation.choosing import choose_threshold
 
 RATE = 0.1
 
@@ -31,10 +31,13 @@ def covers(estimate, truth):
     return estimate.low <= truth <= estimate.high
 
 
+@pytest.mark.parametrize(
+    ("count", "fewest_covered"), [(300, 0.92), pytest.param(2000, 0.935, marks=pytest.mark.slow)]
+)
 @pytest.mark.parametrize("separation", [1, 2.5])
-def test_f1_at_a_chosen_threshold(separation):
+def test_f1_at_a_chosen_threshold(separation, count, fewest_covered):
     random, runs = np.random.default_rng(0), []
-    for seed in range(300):
+    for seed in range(count):
         truth, scores = sample(random, separation)
         result = evaluate_arrays(truth, scores=scores, seed=seed)
         f1, real = result.metrics["f1"], population(result.threshold, separation).f1
@@ -42,7 +45,7 @@ def test_f1_at_a_chosen_threshold(separation):
     flattery, bias, coverage = np.mean(runs, axis=0)
     assert flattery > 0.012
     assert abs(bias) < 0.007
-    assert 0.91 <= coverage <= 0.99
+    assert fewest_covered <= coverage <= 0.99
 
 
 @pytest.mark.parametrize(
@@ -83,14 +86,22 @@ def test_a_floor_at_another_prevalence_holds_there():
     assert np.median(held) < 0.35
 
 
-def test_ranking_intervals_cover():
+def assert_about_95_percent(held, most=0.97):
+    """Within three standard errors, which at 2,000 runs is 1.5 points."""
+    allowed = 3 * np.sqrt(0.95 * 0.05 / len(held))
+    assert len(held) >= 2000 and 0.95 - allowed <= np.mean(held) <= most + allowed
+
+
+@pytest.mark.slow
+def test_intervals_at_a_fixed_threshold_cover():
     random = np.random.default_rng(4)
-    real = average_precision_score(*sample(random, 1.5, rows=1_000_000))
-    runs = [sample(random, 1.5) for _ in range(150)]
-    figures = [
-        evaluate_arrays(y, scores=s, threshold=1).metrics["average_precision"] for y, s in runs
-    ]
-    assert 0.9 <= np.mean([covers(figure, real) for figure in figures]) <= 0.99
+    large, matrix = sample(random, 1.5, rows=2_000_000), population(0.95, 1.5)
+    real = {name: getattr(matrix, name) for name in ("f1", "precision", "recall", "mcc", "kappa")}
+    real |= {"average_precision": average_precision_score(*large), "roc_auc": roc_auc_score(*large)}
+    samples = (sample(random, 1.5) for _ in range(2000))
+    runs = [evaluate_arrays(y, scores=s, threshold=0.95).metrics for y, s in samples]
+    for name, value in real.items():
+        assert_about_95_percent([covers(run[name], value) for run in runs])
 
 
 @pytest.mark.parametrize("classes", [2, 3])
@@ -107,7 +118,7 @@ def test_copies_of_a_row_in_one_group_add_no_evidence(classes):
     for name, figure in once.metrics.items():
         width = figure.high - figure.low
         assert grouped.metrics[name].high - grouped.metrics[name].low == pytest.approx(
-            width, rel=0.2
+            width, rel=0.15
         )
         assert loose.metrics[name].high - loose.metrics[name].low < width / 2
     if classes == 2:
@@ -115,25 +126,32 @@ def test_copies_of_a_row_in_one_group_add_no_evidence(classes):
         assert grouped.confusion.recall == pytest.approx(once.confusion.recall, abs=0.002)
 
 
-def test_macro_intervals_match_the_spread_between_samples():
+def classes_sample(random, rows, shares):
+    truth = random.choice(len(shares), rows, p=shares)
+    return truth, random.normal(size=(rows, len(shares))) + 1.5 * np.eye(len(shares))[truth]
+
+
+@pytest.mark.slow
+def test_intervals_of_three_classes_cover():
     random, runs = np.random.default_rng(6), []
-    for _ in range(60):
-        truth = random.choice(3, 300, p=[0.6, 0.3, 0.1])
-        scores = random.normal(size=(300, 3)) + 1.5 * np.eye(3)[truth]
+    for rows in (1_000_000, *[600] * 2000):
+        truth, scores = classes_sample(random, rows, [0.6, 0.3, 0.1])
         runs.append(evaluate_arrays(truth, scores=scores).metrics)
-    for name in runs[0]:
-        width = np.mean([run[name].high - run[name].low for run in runs])
-        assert width == pytest.approx(3.92 * np.std([run[name].value for run in runs]), rel=0.25)
+    for name, real in runs.pop(0).items():
+        assert_about_95_percent([covers(run[name], real.value) for run in runs])
 
 
+@pytest.mark.slow
 def test_equally_good_models_are_rarely_told_apart():
     random, verdicts = np.random.default_rng(7), []
-    for seed in range(60):
+    for seed in range(2000):
         truth, signal = sample(random, 2, rows=500)
         scores = {name: np.round(signal + random.normal(size=500) / 2, 1) for name in "ab"}
         differences = compare_arrays(truth, scores, seed=seed).differences
-        verdicts += [d.better for d in differences if d.metric in ("f1", "roc_auc")]
-    assert verdicts.count(None) >= 0.9 * len(verdicts)
+        verdicts.append({d.metric: d.better is None for d in differences})
+    assert_about_95_percent([verdict["roc_auc"] for verdict in verdicts])
+    # The spread at a fixed cut overstates that of the best cut's F1.
+    assert_about_95_percent([verdict["f1"] for verdict in verdicts], most=0.985)
 
 
 def test_pairing_finds_a_difference_that_separate_intervals_hide():

@@ -5,12 +5,13 @@ from functools import cached_property
 
 import numpy as np
 from scipy.sparse import csr_array
-from scipy.special import ndtr
 
-from ginigrove.evaluation.intervals import critical_value
+from ginigrove.evaluation.groups import Groups
+from ginigrove.evaluation.intervals import LEVEL
 from ginigrove.metrics.formulas import Counts
 from ginigrove.metrics.inputs import Array
 from ginigrove.metrics.sweep import Sweep, running_total
+from ginigrove.runtime.distributions import t_quantile, t_tail
 
 RESAMPLES = 1000
 # Beyond this, rows or groups are pooled at random. The variance stays unbiased, and an interval's
@@ -30,7 +31,7 @@ class Resampler:
     def __init__(
         self,
         rows: int,
-        groups: Array | None,
+        groups: Groups,
         seed: int,
         widening: float,
         *,
@@ -38,9 +39,10 @@ class Resampler:
         repeats: Array | None = None,
     ):
         self.groups, self.widening = groups, widening
-        self.z = widening * critical_value(groups)
-        self._rows, self._by_row = rows, paired or groups is not None
-        self._units = rows if groups is None else int(groups.max()) + 1
+        # Few groups give a rough variance, hence Student's t.
+        self.z = widening * t_quantile((1 + LEVEL) / 2, groups.degrees)
+        self._rows, self._by_row = rows, paired or len(groups.shared) > 0
+        self._units = groups.count or rows
         self._pools = min(self._units, _MOST_POOLS)
         self._random, self._repeats = np.random.default_rng(seed), repeats
 
@@ -52,7 +54,7 @@ class Resampler:
             return self._drawn_repeats @ csr_array(
                 (entries, (items, cell_of_row)), (len(items), cells)
             )
-        pool_of_row, draws = self._plan
+        pool_of_row, draws = self._pool_draws
         table = np.bincount(pool_of_row * cells + cell_of_row, values, self._pools * cells)
         table = table.reshape(self._pools, cells).astype(np.float64)
         # Whole numbers add exactly in any order, so only they may go through threaded BLAS.
@@ -84,8 +86,7 @@ class Resampler:
         defined = values[np.isfinite(values)]
         if not len(defined):
             return math.nan, math.nan
-        shrinkage = 1.0 if self.groups is None else math.sqrt(1 - 1 / self._units)
-        tail = ndtr(-self.z / shrinkage)
+        tail = t_tail(self.z * math.sqrt(1 + 1 / self.groups.degrees))
         low, high = np.quantile(defined, [tail, 1 - tail])
         return float(low), float(high)
 
@@ -95,13 +96,13 @@ class Resampler:
         return self._random.multinomial(self._rows, self._repeats / self._rows, RESAMPLES)
 
     @cached_property
-    def _plan(self) -> tuple[Array, Array]:
+    def _pool_draws(self) -> tuple[Array, Array]:
         """Each row's pool, and how often each resample draws each pool."""
         pool_of_unit = self._random.permutation(self._units) % self._pools
         picks = self._random.integers(self._pools, size=(RESAMPLES, self._pools))
         picks += self._pools * np.arange(RESAMPLES)[:, None]
         draws = np.bincount(picks.ravel(), minlength=picks.size).reshape(picks.shape)
-        pool_of_row = pool_of_unit if self.groups is None else pool_of_unit[self.groups]
+        pool_of_row = pool_of_unit[self.groups.codes] if self.groups.count else pool_of_unit
         return pool_of_row, draws.astype(np.float64)
 
 

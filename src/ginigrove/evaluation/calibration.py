@@ -9,17 +9,9 @@ from numpy.typing import ArrayLike
 from scipy.optimize import brentq, minimize
 from scipy.special import expit, logit
 
-from ginigrove.metrics.inputs import (
-    Array,
-    as_mask,
-    as_numbers,
-    as_score_column,
-    as_scores,
-    as_weights,
-    check_probabilities,
-)
+from ginigrove.metrics.inputs import Array
 from ginigrove.runtime.errors import InputError
-from ginigrove.runtime.records import from_json, malformed, to_json
+from ginigrove.runtime.records import from_json, malformed
 
 # About half of one tree's vote. It keeps the logarithm finite at a score of exactly 0 or 1.
 PADDING = 0.005
@@ -63,9 +55,6 @@ class Calibration:
                 below = middle
         return reaching
 
-    def to_dict(self) -> dict[str, Any]:
-        return to_json(self)
-
     @classmethod
     def from_dict(cls, data: Any) -> "Calibration":
         stored: Calibration = from_json(cls, data, "calibration")
@@ -86,9 +75,6 @@ class ClassCalibration:
         padded = np.ascontiguousarray(scores, dtype=np.float64) + PADDING
         return _softmax(self.power * np.log(padded) + self.offsets, axis=-1)[0]
 
-    def to_dict(self) -> dict[str, Any]:
-        return to_json(self)
-
     @classmethod
     def from_dict(cls, data: Any) -> "ClassCalibration":
         stored: ClassCalibration = from_json(cls, data, "calibration")
@@ -98,26 +84,16 @@ class ClassCalibration:
         return stored
 
 
-def fit_calibration(
-    is_positive: ArrayLike,
-    scores: ArrayLike,
-    sample_weight: ArrayLike | None = None,
-    *,
-    repeats: Array | None = None,
-) -> Calibration:
+def fit_calibration(is_positive: Array, scores: Array, repeats: Array | None = None) -> Calibration:
     """The most likely map whose mean probability is the share of positives.
 
-    Weights are relative. `repeats` are the numbers of rows that the items stand for.
+    `scores` lie in [0, 1]. `repeats` are the numbers of rows that the items stand for.
     """
-    mask = as_mask(is_positive)
-    column, weights = as_score_column(scores, len(mask)), as_weights(sample_weight, len(mask))
-    check_probabilities(column, "scores")
-    weights = np.ones(len(mask)) if weights is None else weights / weights.mean()
-    weights = weights if repeats is None else weights * repeats
-    bins = (column * _FIT_BINS).astype(np.intp)
+    weights = np.ones(len(scores)) if repeats is None else repeats
+    bins = (scores * _FIT_BINS).astype(np.intp)
     occupied = np.bincount(bins, weights) > 0
     rows, positives, score_sums = (
-        np.bincount(bins, weights * values)[occupied] for values in (1.0, mask, column)
+        np.bincount(bins, weights * values)[occupied] for values in (1.0, is_positive, scores)
     )
     rarer = min(positives.sum(), (rows - positives).sum())
     if rarer <= 0:
@@ -140,22 +116,17 @@ def fit_calibration(
     return Calibration(a, b, float(c))
 
 
-def fit_class_calibration(codes: ArrayLike, scores: ArrayLike) -> ClassCalibration:
+def fit_class_calibration(codes: Array, scores: Array) -> ClassCalibration:
     """The same for a column of scores a class. `codes` holds each row's true column."""
-    truth = as_numbers(codes, "codes").astype(np.intp)
-    table = as_scores(scores, len(truth))
-    if table.ndim != 2 or not len(truth) or truth.min() < 0 or truth.max() >= table.shape[1]:
-        raise InputError("Give a column of scores for each class, and each row's true column.")
-    check_probabilities(table, "scores")
-    rows, classes = table.shape
+    rows, classes = scores.shape
     # A class with no rows counts as half a row, which keeps its offset finite.
-    shares = np.maximum(np.bincount(truth, minlength=classes), 0.5)
+    shares = np.maximum(np.bincount(codes, minlength=classes), 0.5)
     shares /= shares.sum()
     # Classes run down the first axis, so that sums over them are whole-row operations.
-    logs = np.log(np.ascontiguousarray(table.T) + PADDING)
+    logs = np.log(np.ascontiguousarray(scores.T, np.float64) + PADDING)
     centre = logs.mean(axis=1)
     logs -= centre[:, None]
-    observed = _softened(logs[truth, np.arange(rows)].mean(), 0.0, rows / classes)
+    observed = _softened(logs[codes, np.arange(rows)].mean(), 0.0, rows / classes)
     # An offset's curvature is about its class's share; rescaling evens them out.
     scale = shares**-0.5
 

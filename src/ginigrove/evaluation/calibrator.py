@@ -18,6 +18,8 @@ Scores = NDArray[np.floating[Any]]
 
 @dataclass(frozen=True)
 class Calibrator:
+    """The calibrations of one model: of its positive class, of all its classes, or both."""
+
     positive: int | None
     """The positive class's column, which `of_positive` calibrates."""
     of_positive: Calibration | None

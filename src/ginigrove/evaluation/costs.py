@@ -9,7 +9,7 @@ from ginigrove.evaluation.goals import DEFAULT_GOAL, ClassCosts, Goal, parse_goa
 from ginigrove.metrics.inputs import Array
 from ginigrove.metrics.labels import label_list, listing
 from ginigrove.runtime.errors import InputError
-from ginigrove.runtime.spelling import match_label
+from ginigrove.runtime.spelling import find_label
 
 
 def cost_matrix(goal: str | Goal | None, labels: Sequence[Any]) -> Array | None:
@@ -44,12 +44,8 @@ def decide_classes(probabilities: Array, costs: Array | None = None) -> Array:
 def _cells(key: str, labels: list[Any]) -> Array:
     for slash in (place for place, letter in enumerate(key) if letter == "/"):
         sides = key[:slash].strip(), key[slash + 1 :].strip()
-        try:
-            true, predicted = (_members(side, labels) for side in sides)
-        except InputError:
-            continue
-        cells = np.outer(true, predicted)
-        return cells & ~np.eye(len(labels), dtype=bool) if "*" in sides else cells
+        if (cells := np.outer(*(_members(side, labels) for side in sides))).any():
+            return cells & ~np.eye(len(labels), dtype=bool) if "*" in sides else cells
     raise InputError(
         f"The cost {key!r} does not name two classes as TRUE/PREDICTED. "
         f"Choose from {listing(labels)}, or * for every other class."
@@ -59,4 +55,4 @@ def _cells(key: str, labels: list[Any]) -> Array:
 def _members(name: str, labels: list[Any]) -> Array:
     if name == "*" and name not in labels:
         return np.ones(len(labels), dtype=bool)
-    return np.arange(len(labels)) == match_label(name, labels)
+    return np.arange(len(labels)) == find_label(name, labels)

@@ -8,7 +8,7 @@ from ginigrove.runtime.errors import InputError
 
 DEFAULT_GOAL = "f1"
 # The rate that each floor maximises, among the cuts that meet it.
-FLOOR_PARTNERS = {
+_FLOOR_PARTNERS = {
     "recall": "specificity",
     "npv": "specificity",
     "precision": "recall",
@@ -27,6 +27,8 @@ class Goal:
     """A parsed goal. `text` is its standard spelling, which parses to the same goal."""
 
     text: str
+    optimises: str
+    """The key, in an evaluation's metrics, of the figure that it tries to improve."""
 
     def __str__(self) -> str:
         return self.text
@@ -39,7 +41,7 @@ class FBeta(Goal):
 
 @dataclass(frozen=True)
 class Highest(Goal):
-    metric: str
+    """The highest balanced accuracy or MCC."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,7 @@ class Top(Goal):
 
 
 def parse_goal(goal: str | Goal) -> Goal:
+    """The goal that a user's text spells. Anything else raises an error that lists the choices."""
     if isinstance(goal, Goal):
         return goal
     if not isinstance(goal, str):
@@ -80,21 +83,21 @@ def parse_goal(goal: str | Goal) -> Goal:
         beta = float(match[1])
         if not 0 <= beta < math.inf:
             raise _refusal(goal, "needs a beta of 0 or more")
-        return FBeta(f"f{_spell(beta)}", beta)
-    if match := re.fullmatch(f"({'|'.join(FLOOR_PARTNERS)})(?:>=|≥|:)({_NUMBER})(%?)", text):
+        return FBeta(name := f"f{_spell(beta)}", name, beta)
+    if match := re.fullmatch(f"({'|'.join(_FLOOR_PARTNERS)})(?:>=|≥|:)({_NUMBER})(%?)", text):
         return floor_goal(match[1], _share(goal, match[2], match[3]))
     if match := re.fullmatch(f"top:({_NUMBER})(%?)", text):
         if not match[2] and float(match[1]) >= 1:
             raise _refusal(goal, "needs a percent sign")
         share = _share(goal, match[1], match[2])
-        return Top(f"top:{_spell(round(100 * share, 12))}%", share)
-    if text in FLOOR_PARTNERS:
+        return Top(f"top:{_spell(round(100 * share, 12))}%", "precision", share)
+    if text in _FLOOR_PARTNERS:
         raise _refusal(goal, "needs a floor (a shell takes an unquoted > as a redirection)")
     raise _refusal(goal, "is not known")
 
 
 def floor_goal(metric: str, floor: float) -> Floor:
-    return Floor(f"{metric}>={_spell(floor)}", metric, floor)
+    return Floor(f"{metric}>={_spell(floor)}", _FLOOR_PARTNERS[metric], metric, floor)
 
 
 def _share(goal: str, number: str, percent: str) -> float:
@@ -115,11 +118,11 @@ def _parse_costs(goal: str, body: str) -> Goal:
         raise _refusal(goal, "needs finite costs of 0 or more")
     if all("/" in key for key, _ in entries):
         text = ",".join(f"{key}={_spell(cost)}" for key, cost in entries)
-        return ClassCosts(f"cost:{text}", tuple(entries))
+        return ClassCosts(f"cost:{text}", "cost", tuple(entries))
     costs = {key.lower(): cost for key, cost in entries}
     if len(entries) != 2 or costs.keys() != {"fp", "fn"} or not any(costs.values()):
         raise _refusal(goal, "needs both fp and fn, with at least one above 0")
-    return Cost(f"cost:fp={_spell(costs['fp'])},fn={_spell(costs['fn'])}", **costs)
+    return Cost(f"cost:fp={_spell(costs['fp'])},fn={_spell(costs['fn'])}", "cost", **costs)
 
 
 def _spell(number: float) -> str:

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from ginigrove.evaluation import intervals
-from ginigrove.evaluation.binary import figure_range, unranked
+from ginigrove.evaluation.binary import figure_range, undefined_areas
 from ginigrove.evaluation.bootstrap import Resampler
 from ginigrove.evaluation.results import ClassFigures, Estimate, stored_label
 from ginigrove.metrics import formulas
-from ginigrove.metrics.formulas import RATES, Counts, against_the_rest, rate, why_undefined
+from ginigrove.metrics.formulas import Counts, against_the_rest, rate, why_undefined
 from ginigrove.metrics.inputs import Array
 from ginigrove.metrics.labels import EncodedLabels, count_matrix
-from ginigrove.metrics.sweep import average_precision, levels_of_rows, roc_area, sweep_scores
+from ginigrove.metrics.sweep import average_precision, roc_area, sweep_scores
 
 
 def overall_figures(c: Counts) -> dict[str, Any]:
@@ -36,7 +36,7 @@ def overall_figures(c: Counts) -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
-class Assignment:
+class ClassPredictions:
     """True and predicted classes, with the scores (a column a class) and costs behind them."""
 
     truth: EncodedLabels
@@ -62,16 +62,16 @@ class Assignment:
         self, drawn: Counts, resampler: Resampler
     ) -> tuple[dict[str, Any], dict[str, Array]]:
         """The figures on these rows, and in each resample."""
-        face, resampled = overall_figures(self.counts()), overall_figures(drawn)
+        observed, resampled = overall_figures(self.counts()), overall_figures(drawn)
         if self.costs is not None:
             paid = self.costs[self.truth.codes, self.predicted]
             totals = resampler.tally(np.zeros(len(paid), dtype=np.intp), 1, paid)[:, 0]
-            face["cost"] = np.average(paid, weights=self.truth.repeats)
+            observed["cost"] = np.average(paid, weights=self.truth.repeats)
             resampled["cost"] = totals / drawn.total()[:, 0]
-        return face, resampled
+        return observed, resampled
 
     @cached_property
-    def ranking(self) -> dict[str, tuple[float, Array]]:
+    def areas(self) -> dict[str, tuple[float, Array]]:
         """Macro one-against-the-rest areas over the true classes, with each row's influence."""
         present = np.flatnonzero(self.truth.counts())
         if self.scores is None or len(present) < 2:
@@ -84,7 +84,8 @@ class Assignment:
         influence = {name: np.zeros(len(self.predicted)) for name in methods}
         for code in present:
             column, members = np.ascontiguousarray(self.scores[:, code]), self.truth.codes == code
-            (_, tp, fp), levels = sweep_scores(members, column), levels_of_rows(column)
+            sweep = sweep_scores(members, column)
+            tp, fp, levels = sweep.tp, sweep.fp, sweep.levels(column)
             for name, (area_of, influence_of) in methods.items():
                 of_member, of_other = influence_of(tp, fp)
                 areas[name] += float(area_of(tp, fp))
@@ -95,67 +96,52 @@ class Assignment:
 
 
 def overall_estimates(
-    assignment: Assignment, drawn: Counts, resampler: Resampler
+    predictions: ClassPredictions, drawn: Counts, resampler: Resampler
 ) -> dict[str, Estimate]:
-    face, resampled = assignment.figures(drawn, resampler)
-    right = assignment.truth.codes == assignment.predicted
-    trials = float(assignment.truth.counts().sum())
-    if resampler.groups is not None:
-        trials = _trials(right, ~right, resampler.groups)
+    """Accuracy, macro averages and the other figures over all classes, with intervals."""
+    observed, resampled = predictions.figures(drawn, resampler)
+    groups, pooled = resampler.groups, Counts(*map(np.sum, predictions.counts()))
+    right = (predictions.truth.codes == predictions.predicted)[groups.shared]
+    # Accuracy is the recall of all classes pooled.
+    trials = groups.effective_trials("recall", pooled, np.ones_like(right), right)
     estimates = {}
-    for name, value in face.items():
+    for name, value in observed.items():
         if math.isnan(value):
             estimates[name] = Estimate.undefined("all rows share one true or one predicted class")
         elif name == "accuracy":
             estimates[name] = _wilson(value, trials, resampler)
         else:
             estimates[name] = _percentile(name, value, resampled[name], trials, resampler)
-    if assignment.scores is None:
-        return estimates | unranked()
-    estimates |= unranked("all rows share one true class")
-    for name, (area, influence) in assignment.ranking.items():
-        variance = intervals.variance_of(influence, resampler.groups)
+    if predictions.scores is None:
+        return estimates | undefined_areas()
+    estimates |= undefined_areas("all rows share one true class")
+    for name, (area, influence) in predictions.areas.items():
+        variance = groups.variance((influence**2).sum(), influence[groups.shared])
         bounds = intervals.area_interval(area, variance, trials / 2, resampler.z)
         estimates[name] = Estimate.within(area, bounds, "delong" if name == "roc_auc" else "delta")
     return estimates
 
 
 def class_figures(
-    assignment: Assignment, drawn: Counts, resampler: Resampler
+    predictions: ClassPredictions, drawn: Counts, resampler: Resampler
 ) -> tuple[ClassFigures, ...]:
-    counts, figures = assignment.counts(), []
-    for code, label in enumerate(assignment.truth.labels):
+    """Precision, recall and F1 of each class against the rest."""
+    counts, groups, figures = predictions.counts(), resampler.groups, []
+    true, predicted = predictions.truth.codes[groups.shared], predictions.predicted[groups.shared]
+    for code, label in enumerate(predictions.truth.labels):
         own = counts.at(code)
         estimates = {
             name: Estimate.undefined(why_undefined(name, own))
             for name in ("precision", "recall", "f1")
         }
-        for name, trials in _class_trials(assignment, code, own, resampler.groups).items():
-            if trials:
+        for name in ("precision", "recall"):
+            if trials := groups.effective_trials(name, own, true == code, predicted == code):
                 estimates[name] = _wilson(rate(name, own), trials, resampler)
         if own.tp + own.fp + own.fn:
             bounds = resampler.bounds(formulas.fbeta(resampler.smoothed(drawn.at((..., code)))))
             estimates["f1"] = Estimate.within(formulas.fbeta(own), bounds, "bootstrap")
         figures.append(ClassFigures(stored_label(label), int(own.tp + own.fn), **estimates))
     return tuple(figures)
-
-
-def _class_trials(
-    assignment: Assignment, code: int, own: Counts, groups: Array | None
-) -> dict[str, float]:
-    if groups is None:
-        return {name: sum(RATES[name](own)) for name in ("precision", "recall")}
-    true, predicted = assignment.truth.codes == code, assignment.predicted == code
-    return {
-        "precision": _trials(true & predicted, predicted & ~true, groups),
-        "recall": _trials(true & predicted, true & ~predicted, groups),
-    }
-
-
-def _trials(successes: Array, failures: Array, groups: Array) -> float:
-    return intervals.independent_trials(
-        np.bincount(groups, successes), np.bincount(groups, failures)
-    )
 
 
 def _wilson(value: float, trials: float, resampler: Resampler) -> Estimate:

@@ -2,14 +2,19 @@
 
 import math
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from ginigrove.metrics.confusion import ConfusionMatrix
 from ginigrove.runtime.errors import Notice
 from ginigrove.runtime.records import from_json, malformed, to_json
+from ginigrove.runtime.spelling import Label as Label
 
-Label = str | bool | int | float
-SOURCES = ("oob", "cv", "test")
+SOURCES: tuple[str, ...] = ("oob", "cv", "test")
+# JSON holds null for NaN, which msgspec does not read as a float; `Estimate` turns it back.
+if TYPE_CHECKING:
+    MaybeNaN = float
+else:
+    MaybeNaN = float | None
 
 
 @dataclass(frozen=True)
@@ -20,12 +25,17 @@ class Estimate:
     `value` only where the threshold was chosen on those rows. `reason` says why `value` is NaN.
     """
 
-    value: float
-    low: float
-    high: float
-    face_value: float
+    value: MaybeNaN
+    low: MaybeNaN
+    high: MaybeNaN
+    face_value: MaybeNaN
     method: str | None = None
     reason: str | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("value", "low", "high", "face_value"):
+            if getattr(self, name) is None:
+                object.__setattr__(self, name, math.nan)
 
     @classmethod
     def undefined(cls, reason: str) -> "Estimate":
@@ -73,7 +83,10 @@ class ClassFigures:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Performance:
-    """How a model decides on some rows. `matrix` has the true classes in rows, as in `labels`."""
+    """The counts and figures of a model on some rows, which the public `Evaluation` extends.
+
+    `matrix` has the true classes in rows and the predicted ones in columns, both as in `labels`.
+    """
 
     rows: int
     target: str | None

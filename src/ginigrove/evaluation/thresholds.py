@@ -4,35 +4,17 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from ginigrove.evaluation.floors import meets_floor, nearest_floor
-from ginigrove.evaluation.goals import (
-    DEFAULT_GOAL,
-    FLOOR_PARTNERS,
-    ClassCosts,
-    Cost,
-    FBeta,
-    Floor,
-    Goal,
-    Highest,
-    Top,
-    parse_goal,
-)
-from ginigrove.evaluation.intervals import independent_trials, kish_size, wilson
+from ginigrove.evaluation.goals import ClassCosts, Cost, FBeta, Floor, Goal, Highest, Top
+from ginigrove.evaluation.groups import Groups
+from ginigrove.evaluation.intervals import wilson
 from ginigrove.evaluation.results import FloorCheck
 from ginigrove.metrics import formulas
-from ginigrove.metrics.confusion import ConfusionMatrix, cell_of_rows
+from ginigrove.metrics.confusion import cell_of_rows, count_flags
 from ginigrove.metrics.formulas import RATES, Counts, rate
-from ginigrove.metrics.inputs import (
-    Array,
-    as_mask,
-    as_score_column,
-    as_weights,
-    check_confidence,
-    check_prevalence,
-)
-from ginigrove.metrics.sweep import Sweep, sweep_scores
+from ginigrove.metrics.inputs import Array
+from ginigrove.metrics.sweep import Sweep
 from ginigrove.runtime.errors import InputError, Notice
 from ginigrove.runtime.threads import blocks
 
@@ -41,114 +23,82 @@ _BLOCK = 1 << 15
 
 
 @dataclass(frozen=True)
-class Rule:
-    """All that decides a cut. `worth` is the independent rows that one counted row stands for."""
+class Objective:
+    """All that decides a cut. `confidence` is that of a floor, None for face value."""
 
     goal: Goal
     confidence: float | None
-    prevalence: float | None
-    worth: float = 1.0
+    prevalence: float | None = None
+    effective_share: float = 1.0
+    """The effective sample size of one counted row, or of one unit of weight."""
 
 
-@dataclass(frozen=True)
-class Choice:
-    """A threshold and what it does on the rows that chose it."""
-
-    threshold: float
-    confusion: ConfusionMatrix
-    floor: FloorCheck | None
-    warnings: tuple[Notice, ...]
-
-
-class Search(NamedTuple):
-    """`rule` is the one that was followed: an unsupported floor gives way to the nearest."""
+class ChosenCut(NamedTuple):
+    """`objective` is the one that was followed: an unsupported floor gives way to the nearest."""
 
     cut: int
-    rule: Rule
+    objective: Objective
     floor: FloorCheck | None = None
     warnings: tuple[Notice, ...] = ()
 
 
-def choose_threshold(
-    is_positive: ArrayLike,
-    scores: ArrayLike,
-    goal: str | Goal = DEFAULT_GOAL,
-    *,
-    sample_weight: ArrayLike | None = None,
-    confidence: float | None = 0.95,
-    prevalence: float | None = None,
-) -> Choice:
-    """The threshold alone, with no intervals. `confidence=None` takes a floor at face value."""
-    check_confidence(confidence)
-    check_prevalence(prevalence)
-    mask = as_mask(is_positive)
-    column, weights = as_score_column(scores, len(mask)), as_weights(sample_weight, len(mask))
-    sweep = sweep_scores(mask, column, weights)
-    rule = Rule(parse_goal(goal), confidence, prevalence)
-    found = search(sweep, discount_rows(rule, sweep, mask, column, weights=weights))
-    confusion = ConfusionMatrix(**sweep.counts_at(found.cut)._asdict())
-    return Choice(sweep.threshold_at(found.cut), confusion, found.floor, found.warnings)
+def choose_cut(
+    sweep: Sweep,
+    objective: Objective,
+    is_positive: Array,
+    scores: Array,
+    groups: Groups,
+    weights: Array | None = None,
+) -> ChosenCut:
+    """The best cut of a sweep, given also the rows that the sweep was made from."""
+    goal, is_plain = objective.goal, weights is None and not len(groups.shared)
+    if is_plain or not isinstance(goal, Floor) or objective.confidence is None:
+        return _search(sweep, objective)
+    # Groups and unequal weights each leave less evidence for a floor than the counts suggest.
+    flagged = scores >= sweep.threshold_at(_search(sweep, replace(objective, confidence=None)).cut)
+    cells, share = cell_of_rows(is_positive, flagged), 1.0
+    tried = sum(RATES[goal.metric](Counts(*(cells == cell for cell in range(4))))) > 0
+    if tried.any():
+        shared = is_positive[groups.shared], flagged[groups.shared]
+        trials = groups.effective_trials(goal.metric, count_flags(is_positive, flagged), *shared)
+        share = trials / tried.sum()
+        if weights is not None:
+            share *= weights[tried].sum() / (weights[tried] ** 2).sum()
+    return _search(sweep, replace(objective, effective_share=share))
 
 
-def search(sweep: Sweep, rule: Rule) -> Search:
-    goal = rule.goal
+def _search(sweep: Sweep, objective: Objective) -> ChosenCut:
+    goal = objective.goal
     check_two_class_goal(goal)
     if not sweep.has_both_classes():
         message = "The rows hold only one class, so they cannot choose a threshold."
-        return Search(
-            len(sweep.scores) if sweep.tp[-1] else 0, rule, None, _one("one_class", message)
-        )
+        cut = len(sweep.scores) if sweep.tp[-1] else 0
+        return ChosenCut(cut, objective, None, (Notice("one_class", message),))
     if isinstance(goal, Floor):
-        return _search_floor(sweep, rule, goal)
+        return _search_floor(sweep, objective, goal)
     cut, best = 0, -np.inf
     for block in blocks(len(sweep.tp), _BLOCK):
-        merit = _merit(sweep.counts_at(block), rule)
-        if merit.max() > best:
-            cut, best = block.start + int(merit.argmax()), merit.max()
-    return Search(cut, rule, None, _extreme_cut_warnings(sweep, cut, goal))
+        utility = _utility(sweep.counts_at(block), objective)
+        if utility.max() > best:
+            cut, best = block.start + int(utility.argmax()), utility.max()
+    return ChosenCut(cut, objective, None, _extreme_cut_warnings(sweep, cut, goal))
 
 
-def best_cuts(counts: Counts, rule: Rule) -> Array:
-    """The cut that the rule picks in each row of counts; of equals, the one that flags fewest."""
-    goal = rule.goal
+def best_cuts(counts: Counts, objective: Objective) -> Array:
+    """The best cut in each row of counts; of equals, the one that flags fewest."""
+    goal = objective.goal
     if not isinstance(goal, Floor):
-        return _merit(counts, rule).argmax(axis=1)
-    counts = _discounted(counts, rule)
-    allowed = meets_floor(counts, goal, rule.confidence, rule.prevalence)
+        return _utility(counts, objective).argmax(axis=1)
+    counts = _effective_counts(counts, objective)
+    allowed = meets_floor(counts, goal, objective.confidence, objective.prevalence)
     unmet = ~allowed.any(axis=1)
     if unmet.any():
         successes, failures = RATES[goal.metric](counts.at(unmet))
         bound = np.nan_to_num(wilson(rate(goal.metric, counts.at(unmet)), successes + failures)[0])
         allowed[unmet] = bound == bound.max(axis=1, keepdims=True)
-    partner = np.where(allowed, RATES[FLOOR_PARTNERS[goal.metric]](counts)[0], -1.0)
+    partner = np.where(allowed, RATES[goal.optimises](counts)[0], -1.0)
     tied = partner == partner.max(axis=1, keepdims=True)
     return np.where(tied, counts.tp + counts.tn, -1.0).argmax(axis=1)
-
-
-def discount_rows(
-    rule: Rule,
-    sweep: Sweep,
-    is_positive: Array,
-    scores: Array,
-    *,
-    weights: Array | None = None,
-    groups: Array | None = None,
-) -> Rule:
-    """Unequal weights and grouped rows hold less evidence for a floor than their count suggests."""
-    goal, plain = rule.goal, weights is None and groups is None
-    if plain or not isinstance(goal, Floor) or rule.confidence is None:
-        return rule
-    cut = search(sweep, replace(rule, confidence=None)).cut
-    cells = cell_of_rows(is_positive, scores >= sweep.threshold_at(cut))
-    successes, failures = RATES[goal.metric](Counts(*(cells == cell for cell in range(4))))
-    tried = successes | failures
-    if not tried.any():
-        return rule
-    if weights is not None:
-        return replace(rule, worth=kish_size(weights[tried]) / weights[tried].sum())
-    assert groups is not None
-    trials = independent_trials(np.bincount(groups, successes), np.bincount(groups, failures))
-    return replace(rule, worth=trials / tried.sum())
 
 
 def check_two_class_goal(goal: Goal | None) -> None:
@@ -159,46 +109,47 @@ def check_two_class_goal(goal: Goal | None) -> None:
         )
 
 
-def _search_floor(sweep: Sweep, rule: Rule, goal: Floor) -> Search:
+def _search_floor(sweep: Sweep, objective: Objective, goal: Floor) -> ChosenCut:
     counts = Counts.along(sweep.tp[None], sweep.fp[None])
-    evidence = _discounted(counts, rule)
-    supported = bool(meets_floor(evidence, goal, rule.confidence, rule.prevalence).any())
-    nearest = None if supported else nearest_floor(evidence, goal, rule.confidence, rule.prevalence)
-    followed = replace(rule, goal=nearest or goal)
+    confidence, prevalence = objective.confidence, objective.prevalence
+    evidence = _effective_counts(counts, objective)
+    supported = bool(meets_floor(evidence, goal, confidence, prevalence).any())
+    nearest = None if supported else nearest_floor(evidence, goal, confidence, prevalence)
+    followed = replace(objective, goal=nearest or goal)
     cut = int(best_cuts(counts, followed)[0])
-    check = FloorCheck(
-        goal.metric, goal.floor, rule.confidence, supported, nearest.floor if nearest else None
-    )
+    check = FloorCheck(goal.metric, goal.floor, confidence, supported, nearest and nearest.floor)
     if supported:
-        return Search(cut, rule, check, _extreme_cut_warnings(sweep, cut, goal))
-    surety = "" if rule.confidence is None else f" with {100 * rule.confidence:g}% confidence"
+        return ChosenCut(cut, objective, check, _extreme_cut_warnings(sweep, cut, goal))
+    surety = "" if confidence is None else f" with {100 * confidence:g}% confidence"
     remedy = (
         f"The nearest floor they support is {nearest}, and the threshold is set for that."
         if nearest
         else "They support no lower floor either; the threshold is the one that comes closest."
     )
     message = f"These rows cannot support {goal}{surety}. {remedy}"
-    return Search(cut, followed, check, _one("floor_unsupported", message))
+    return ChosenCut(cut, followed, check, (Notice("floor_unsupported", message),))
 
 
-def _merit(counts: Counts, rule: Rule) -> Array:
-    goal, counts = rule.goal, counts.restated(rule.prevalence)
-    merit: Any
+def _utility(counts: Counts, objective: Objective) -> Array:
+    """How well each cut serves a goal that is not a floor. Higher is better."""
+    goal, counts = objective.goal, counts.restated(objective.prevalence)
+    utility: Any
     if isinstance(goal, FBeta):
-        merit = formulas.fbeta(counts, goal.beta)
+        utility = formulas.fbeta(counts, goal.beta)
     elif isinstance(goal, Highest):
-        merit = formulas.mcc(counts) if goal.metric == "mcc" else formulas.balanced_accuracy(counts)
+        utility = (formulas.mcc if goal.text == "mcc" else formulas.balanced_accuracy)(counts)
     elif isinstance(goal, Cost):
-        merit = -formulas.cost(counts, goal.fp, goal.fn)
+        utility = -formulas.cost(counts, goal.fp, goal.fn)
     else:
         assert isinstance(goal, Top)
         flagged = rate("flagged", counts)
-        merit = np.where(flagged <= goal.share * (1 + 1e-12), flagged, -1.0)
-    return np.where(np.isnan(merit), 0.0, merit)
+        utility = np.where(flagged <= goal.share * (1 + 1e-12), flagged, -1.0)
+    return np.where(np.isnan(utility), 0.0, utility)
 
 
-def _discounted(counts: Counts, rule: Rule) -> Counts:
-    return counts if rule.worth == 1 else Counts(*(cell * rule.worth for cell in counts))
+def _effective_counts(counts: Counts, objective: Objective) -> Counts:
+    share = objective.effective_share
+    return counts if share == 1 else Counts(*(cell * share for cell in counts))
 
 
 def _extreme_cut_warnings(sweep: Sweep, cut: int, goal: Goal) -> tuple[Notice, ...]:
@@ -207,8 +158,25 @@ def _extreme_cut_warnings(sweep: Sweep, cut: int, goal: Goal) -> tuple[Notice, .
     message = f"The best threshold for {goal} flags {'every' if cut else 'no'} row."
     if isinstance(goal, Top) and not cut:
         message += " The rows with the highest score already exceed that share; raise it."
-    return _one("flags_all" if cut else "flags_none", message)
+    return (Notice("flags_all" if cut else "flags_none", message),)
 
 
-def _one(code: str, message: str) -> tuple[Notice, ...]:
-    return (Notice(code, message),)
+# Temporary, for estimators/threshold.py.
+@dataclass(frozen=True)
+class Rule:
+    goal: Goal
+    confidence: float | None
+    prevalence: float | None
+    worth: float = 1.0
+
+
+def discount_rows(
+    rule: Rule, sweep: Sweep, mask: Array, scores: Array, weights: Any = None, groups: Any = None
+) -> Rule:
+    objective = Objective(rule.goal, rule.confidence)
+    found = choose_cut(sweep, objective, mask, scores, Groups(groups), weights)
+    return replace(rule, worth=found.objective.effective_share)
+
+
+def search(sweep: Sweep, rule: Rule) -> ChosenCut:
+    return _search(sweep, Objective(rule.goal, rule.confidence, None, rule.worth))

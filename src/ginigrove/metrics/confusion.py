@@ -20,9 +20,22 @@ _FIGURES_OF_BOTH_CLASSES = ("balanced_accuracy", "mcc", "kappa")
 
 @dataclass(frozen=True, kw_only=True)
 class ConfusionMatrix:
-    """Four counts, which may be weighted, and the figures that follow from them.
+    """The four counts of two classes, and the figures that follow from them.
 
     An undefined figure is NaN, and `undefined` gives the reason. Add matrices to merge chunks.
+
+    Parameters
+    ----------
+    tp, fp, fn, tn : int or float
+        True and false positives, and false and true negatives. They may be sums of weights.
+
+    Examples
+    --------
+    >>> rain = ConfusionMatrix(tp=5, fp=2, fn=3, tn=90)
+    >>> rain.accuracy, rain.recall, rain.cost(fp=1, fn=20)
+    (0.95, 0.625, 62.0)
+    >>> ConfusionMatrix.from_labels(["fraud", "ok", "ok"], ["fraud", "fraud", "ok"])
+    ConfusionMatrix(tp=1, fp=1, fn=0, tn=1)
     """
 
     tp: int | float

@@ -5,21 +5,33 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ginigrove.metrics.docstrings import documented
 from ginigrove.metrics.formulas import ratio
 from ginigrove.metrics.inputs import Array, as_numbers
 from ginigrove.runtime.errors import InputError
 
 
+@documented("float, or ndarray for several nodes")
 def gini_impurity(counts: ArrayLike) -> Any:
     """The chance that two rows drawn from a node differ in class; NaN for an empty node.
 
-    `counts` holds a count or weight per class. Several nodes, one a row, give an array.
+    Examples
+    --------
+    >>> gini_impurity([4, 6])
+    0.48
     """
     return _plain(_impurity(_as_counts(counts)))
 
 
+@documented("float, or ndarray for several splits")
 def gini_decrease(left: ArrayLike, right: ArrayLike) -> Any:
-    """A parent's impurity less the weighted mean of its children's, from their class counts."""
+    """A parent's impurity less the weighted mean of its two children's.
+
+    Examples
+    --------
+    >>> gini_decrease([2, 0], [3, 5])
+    0.125
+    """
     children = _as_counts(left), _as_counts(right)
     if children[0].shape != children[1].shape:
         raise InputError("The two children differ in shape. Give each a count for every class.")

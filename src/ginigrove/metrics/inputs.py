@@ -29,13 +29,6 @@ def as_numbers(values: ArrayLike, name: str) -> Array:
     return numbers
 
 
-def as_mask(is_positive: ArrayLike) -> Array:
-    mask = np.asarray(is_positive)
-    if mask.ndim != 1 or not len(mask) or not ((mask == 0) | (mask == 1)).all():
-        raise InputError("is_positive must hold one true or false for each row.")
-    return mask.astype(bool)
-
-
 def as_scores(values: ArrayLike, rows: int, name: str = "scores") -> Array:
     """One finite score a row, or one a row and class."""
     scores = as_numbers(values, name)
@@ -46,13 +39,6 @@ def as_scores(values: ArrayLike, rows: int, name: str = "scores") -> Array:
             f"{name} has shape {scores.shape}. Give one score a row, or one column a class."
         )
     check_length(scores, rows, name)
-    return scores
-
-
-def as_score_column(values: ArrayLike, rows: int, name: str = "scores") -> Array:
-    scores = as_scores(values, rows, name)
-    if scores.ndim != 1:
-        raise InputError(f"{name} has {scores.shape[1]} columns. Give the positive class's only.")
     return scores
 
 

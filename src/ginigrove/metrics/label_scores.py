@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from ginigrove.metrics import formulas
 from ginigrove.metrics.confusion import as_beta, count_flags
+from ginigrove.metrics.docstrings import documented
 from ginigrove.metrics.formulas import Counts, against_the_rest, rate, ratio, why_undefined
 from ginigrove.metrics.inputs import Array, as_weights, check_choice
 from ginigrove.metrics.labels import EncodedLabels, count_matrix, encode_pair, label_list, listing
@@ -19,6 +20,7 @@ from ginigrove.runtime.errors import InputError
 Labels = Iterable[Any] | None
 
 
+@documented("ndarray", normalize=("{'true', 'pred', 'all', None}", "Divide by these totals."))
 def confusion_matrix(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -27,7 +29,13 @@ def confusion_matrix(
     sample_weight: ArrayLike | None = None,
     normalize: str | None = None,
 ) -> Array:
-    """Counts with true classes in rows. Matrices made with the same `labels` add across chunks."""
+    """Counts with true classes in rows. Matrices made with the same `labels` add across chunks.
+
+    Examples
+    --------
+    >>> confusion_matrix([0, 1, 1, 1], [0, 1, 0, 1]).tolist()
+    [[1, 0], [1, 2]]
+    """
     check_choice(normalize, "normalize", ("true", "pred", "all", None))
     truth, predicted = encode_pair(y_true, y_pred)
     weights = as_weights(sample_weight, len(truth.codes))
@@ -42,6 +50,7 @@ def confusion_matrix(
     return np.nan_to_num(ratio(matrix, matrix.sum(axis=axis, keepdims=True)))
 
 
+@documented("float")
 def accuracy_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -49,10 +58,18 @@ def accuracy_score(
     normalize: bool = True,
     sample_weight: ArrayLike | None = None,
 ) -> float:
+    """The share of rows whose predicted label is the true one.
+
+    Examples
+    --------
+    >>> accuracy_score([0, 1, 1, 1], [0, 1, 0, 1])
+    0.75
+    """
     counts = _class_counts(*encode_pair(y_true, y_pred), sample_weight)
     return float(counts.tp.sum() / ((counts.tp + counts.fn).sum() if normalize else 1))
 
 
+@documented("float")
 def balanced_accuracy_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -60,21 +77,35 @@ def balanced_accuracy_score(
     sample_weight: ArrayLike | None = None,
     adjusted: bool = False,
 ) -> float:
-    """The mean recall of the classes that occur in `y_true`."""
+    """The mean recall of the classes that occur in `y_true`.
+
+    Examples
+    --------
+    >>> balanced_accuracy_score([0, 0, 0, 1], [0, 0, 0, 0])
+    0.5
+    """
     recalls = rate("recall", _class_counts(*encode_pair(y_true, y_pred), sample_weight))
     recalls = recalls[~np.isnan(recalls)]
     chance = 1 / len(recalls) if adjusted else 0.0
     return float(ratio(recalls.mean() - chance, 1 - chance))
 
 
+@documented("float")
 def matthews_corrcoef(
     y_true: ArrayLike, y_pred: ArrayLike, *, sample_weight: ArrayLike | None = None
 ) -> float:
-    """0 where undefined, as in scikit-learn."""
+    """Matthews' correlation of true and predicted labels, from -1 to 1; 0 where undefined.
+
+    Examples
+    --------
+    >>> matthews_corrcoef([0, 0, 1, 1], [1, 1, 0, 0])
+    -1.0
+    """
     counts = _class_counts(*encode_pair(y_true, y_pred), sample_weight)
     return float(np.nan_to_num(formulas.class_mcc(counts)))
 
 
+@documented("float")
 def cohen_kappa_score(
     y1: ArrayLike,
     y2: ArrayLike,
@@ -84,6 +115,13 @@ def cohen_kappa_score(
     sample_weight: ArrayLike | None = None,
     replace_undefined_by: float = math.nan,
 ) -> float:
+    """Cohen's kappa: the agreement of two raters beyond chance, which is 0.
+
+    Examples
+    --------
+    >>> cohen_kappa_score([0, 1, 1, 1], [0, 1, 0, 1])
+    0.5
+    """
     check_choice(weights, "weights", ("linear", "quadratic", None))
     seen = confusion_matrix(y1, y2, labels=labels, sample_weight=sample_weight).astype(np.float64)
     distance = np.abs(np.subtract.outer(range(len(seen)), range(len(seen))))
@@ -96,6 +134,7 @@ def cohen_kappa_score(
     return float(1 - (penalty * seen).sum() * seen.sum() / by_chance)
 
 
+@documented("float, or ndarray of shape (n_classes,) with average=None")
 def precision_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -106,10 +145,18 @@ def precision_score(
     sample_weight: ArrayLike | None = None,
     zero_division: str | float = "warn",
 ) -> Any:
+    """The share of flagged rows that are positive: tp / (tp + fp).
+
+    Examples
+    --------
+    >>> precision_score([0, 1, 0, 0], [0, 1, 1, 0])
+    0.5
+    """
     counts = _chosen_counts(y_true, y_pred, labels, pos_label, average, sample_weight)
     return _averaged("precision", partial(rate, "precision"), counts, average, zero_division)
 
 
+@documented("float, or ndarray of shape (n_classes,) with average=None")
 def recall_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -120,10 +167,18 @@ def recall_score(
     sample_weight: ArrayLike | None = None,
     zero_division: str | float = "warn",
 ) -> Any:
+    """The share of positive rows that are flagged: tp / (tp + fn).
+
+    Examples
+    --------
+    >>> recall_score([0, 1, 1, 0], [0, 1, 0, 0])
+    0.5
+    """
     counts = _chosen_counts(y_true, y_pred, labels, pos_label, average, sample_weight)
     return _averaged("recall", partial(rate, "recall"), counts, average, zero_division)
 
 
+@documented("float, or ndarray of shape (n_classes,) with average=None")
 def f1_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -134,10 +189,18 @@ def f1_score(
     sample_weight: ArrayLike | None = None,
     zero_division: str | float = "warn",
 ) -> Any:
+    """The harmonic mean of precision and recall.
+
+    Examples
+    --------
+    >>> f1_score(["a", "b", "c", "c"], ["a", "c", "c", "c"], average="macro")
+    0.6
+    """
     counts = _chosen_counts(y_true, y_pred, labels, pos_label, average, sample_weight)
     return _averaged("f1", formulas.fbeta, counts, average, zero_division)
 
 
+@documented("float, or ndarray of shape (n_classes,) with average=None")
 def fbeta_score(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -149,6 +212,13 @@ def fbeta_score(
     sample_weight: ArrayLike | None = None,
     zero_division: str | float = "warn",
 ) -> Any:
+    """The weighted harmonic mean of precision and recall.
+
+    Examples
+    --------
+    >>> fbeta_score([1, 0, 0, 0], [1, 1, 1, 1], beta=2)
+    0.625
+    """
     if as_beta(beta).ndim:
         raise InputError("beta must be one number here. ConfusionMatrix.fbeta takes an array.")
     counts = _chosen_counts(y_true, y_pred, labels, pos_label, average, sample_weight)

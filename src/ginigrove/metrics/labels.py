@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ginigrove.metrics.inputs import Array, check_length
+from ginigrove.metrics.inputs import Array, as_scores, as_weights, check_length
 from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.spelling import find_label
 
@@ -72,6 +72,22 @@ def encode_pair(y_true: ArrayLike, y_pred: ArrayLike) -> tuple[EncodedLabels, En
             f"Pass them as scores, or predict one of: {listing(truth.labels)}."
         )
     return truth.recode(labels), predicted.recode(labels)
+
+
+def encode_scored(
+    y_true: ArrayLike, scores: ArrayLike, sample_weight: ArrayLike | None, name: str
+) -> tuple[EncodedLabels, Array, Array | None]:
+    """Coded labels with their checked scores and weights. Errors call the scores `name`."""
+    truth = encode(y_true)
+    rows = len(truth.codes)
+    return truth, as_scores(scores, rows, name), as_weights(sample_weight, rows)
+
+
+def check_two_classes(truth: EncodedLabels, name: str) -> None:
+    if len(truth.labels) > 2:
+        raise InputError(
+            f"{name} has one column for the classes {listing(truth.labels)}. Give one a class."
+        )
 
 
 def count_matrix(truth: Array, predicted: Array, size: int, weights: Array | None = None) -> Array:

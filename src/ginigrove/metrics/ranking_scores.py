@@ -10,9 +10,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ginigrove.metrics.docstrings import documented
 from ginigrove.metrics.formulas import ratio
-from ginigrove.metrics.inputs import Array, as_score_column, as_scores, as_weights, check_choice
-from ginigrove.metrics.labels import EncodedLabels, by_columns, encode, listing, positive_rows
+from ginigrove.metrics.inputs import Array, check_choice
+from ginigrove.metrics.labels import (
+    EncodedLabels,
+    by_columns,
+    check_two_classes,
+    encode_scored,
+    positive_rows,
+)
 from ginigrove.metrics.sweep import (
     Sweep,
     average_precision,
@@ -27,6 +34,7 @@ Area = Callable[[Array, Array, Array | None], float]
 _AVERAGES = ("macro", "micro", "weighted", None)
 
 
+@documented("fpr, tpr, thresholds : ndarray")
 def roc_curve(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -35,7 +43,13 @@ def roc_curve(
     sample_weight: ArrayLike | None = None,
     drop_intermediate: bool = True,
 ) -> tuple[Array, Array, Array]:
-    """False positive rates, true positive rates and falling thresholds, the first infinite."""
+    """False positive rates, true positive rates and falling thresholds, the first infinite.
+
+    Examples
+    --------
+    >>> roc_curve([0, 1], [0.2, 0.7])
+    (array([0., 0., 1.]), array([0., 1., 1.]), array([inf, 0.7, 0.2]))
+    """
     scores, tp, fp = _sweep(y_true, y_score, pos_label, sample_weight)
     kept = np.ones(len(tp), dtype=bool)
     if drop_intermediate:
@@ -45,6 +59,7 @@ def roc_curve(
     return ratio(fp[kept], fp[-1]), ratio(tp[kept], tp[-1]), np.append(np.inf, scores)[kept]
 
 
+@documented("precision, recall, thresholds : ndarray")
 def precision_recall_curve(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -53,7 +68,13 @@ def precision_recall_curve(
     sample_weight: ArrayLike | None = None,
     drop_intermediate: bool = False,
 ) -> tuple[Array, Array, Array]:
-    """Precisions, recalls and rising thresholds. A last point, (1, 0), has no threshold."""
+    """Precisions, recalls and rising thresholds. A last point, (1, 0), has no threshold.
+
+    Examples
+    --------
+    >>> precision_recall_curve([0, 1], [0.2, 0.7])
+    (array([0.5, 1. , 1. ]), array([1., 1., 0.]), array([0.2, 0.7]))
+    """
     sweep = _sweep(y_true, y_score, pos_label, sample_weight)
     cuts = np.union1d(corners(sweep)[1:], 1) if drop_intermediate else np.arange(1, len(sweep.tp))
     cuts = cuts[::-1]
@@ -64,6 +85,7 @@ def precision_recall_curve(
     return np.append(tp / (tp + fp), 1.0), np.append(recall, 0.0), sweep.scores[cuts - 1]
 
 
+@documented("float, or ndarray of shape (n_classes,) with average=None")
 def roc_auc_score(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -76,17 +98,18 @@ def roc_auc_score(
 ) -> Any:
     """The chance that a positive outranks a negative. Of two labels, the greater is positive.
 
-    Beyond two classes, "ovr" takes each class against the rest, and "ovo" each pair (Hand-Till).
+    Examples
+    --------
+    >>> roc_auc_score([0, 0, 1, 1], [0.1, 0.4, 0.35, 0.8])
+    0.75
     """
     check_choice(average, "average", _AVERAGES)
     check_choice(multi_class, "multi_class", ("raise", "ovr", "ovo"))
     if max_fpr is not None and not 0 < max_fpr <= 1:
         raise InputError(f"max_fpr is {max_fpr!r}. Give a rate above 0 and at most 1.")
-    truth = encode(y_true)
-    rows = len(truth.codes)
-    scores, weights = as_scores(y_score, rows, "y_score"), as_weights(sample_weight, rows)
+    truth, scores, weights = encode_scored(y_true, y_score, sample_weight, "y_score")
     if scores.ndim == 1:
-        _check_two_classes(truth)
+        check_two_classes(truth, "y_score")
         area = _roc_area(truth.rows_of(truth.labels[-1]), scores, weights, max_fpr)
     elif multi_class == "raise" or max_fpr not in (None, 1):
         raise InputError(
@@ -103,6 +126,7 @@ def roc_auc_score(
     return area
 
 
+@documented("float, or ndarray of shape (n_classes,) with average=None")
 def average_precision_score(
     y_true: ArrayLike,
     y_score: ArrayLike,
@@ -111,23 +135,27 @@ def average_precision_score(
     pos_label: Any = 1,
     sample_weight: ArrayLike | None = None,
 ) -> Any:
-    """The mean, over positive rows, of the precision at each one's score."""
+    """The mean, over positive rows, of the precision at each one's score.
+
+    Examples
+    --------
+    >>> average_precision_score([0, 1, 0, 1], [0.1, 0.2, 0.4, 0.8])
+    0.8333...
+    """
     check_choice(average, "average", _AVERAGES)
-    truth = encode(y_true)
-    rows = len(truth.codes)
-    scores, weights = as_scores(y_score, rows, "y_score"), as_weights(sample_weight, rows)
+    truth, scores, weights = encode_scored(y_true, y_score, sample_weight, "y_score")
     if scores.ndim == 2:
         return _each_class(_precision_area, by_columns(truth, scores), scores, weights, average)
-    _check_two_classes(truth)
+    check_two_classes(truth, "y_score")
     return _precision_area(positive_rows(truth, pos_label), scores, weights)
 
 
 def _sweep(
     y_true: ArrayLike, y_score: ArrayLike, pos_label: Any, sample_weight: ArrayLike | None
 ) -> Sweep:
-    truth = encode(y_true)
-    rows = len(truth.codes)
-    scores, weights = as_score_column(y_score, rows, "y_score"), as_weights(sample_weight, rows)
+    truth, scores, weights = encode_scored(y_true, y_score, sample_weight, "y_score")
+    if scores.ndim != 1:
+        raise InputError(f"y_score has {scores.shape[1]} columns. Give the positive class's only.")
     return sweep_scores(positive_rows(truth, pos_label), scores, weights)
 
 
@@ -187,10 +215,3 @@ def _each_pair(
     if not areas:
         return math.nan
     return float(np.average(areas, weights=sizes if average == "weighted" else None))
-
-
-def _check_two_classes(truth: EncodedLabels) -> None:
-    if len(truth.labels) > 2:
-        raise InputError(
-            f"y_score has one column for the classes {listing(truth.labels)}. Give one a class."
-        )

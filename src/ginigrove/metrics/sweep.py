@@ -20,7 +20,14 @@ class Sweep(NamedTuple):
     fp: Array
 
     def cut_at(self, threshold: float) -> int:
+        """The cut that flags the scores at or above `threshold`."""
         return len(self.scores) - int(np.searchsorted(self.scores[::-1], threshold))
+
+    def levels(self, scores: Array) -> Array:
+        """The index in `self.scores` of each of the given ones."""
+        # Searching in order is several times faster than at random, the sort included.
+        distinct, inverse = np.unique(scores, return_inverse=True)
+        return (len(self.scores) - 1 - np.searchsorted(self.scores[::-1], distinct))[inverse]
 
     def counts_at(self, cuts: Any) -> Counts:
         tp, fp = self.tp[cuts], self.fp[cuts]
@@ -41,6 +48,7 @@ class Sweep(NamedTuple):
 
 
 def sweep_scores(is_positive: Array, scores: Array, weights: Array | None = None) -> Sweep:
+    """Count the positives and negatives, or sum their weights, at or above each score."""
     if weights is not None:
         kept = weights > 0
         distinct, level = np.unique(scores[kept], return_inverse=True)
@@ -59,7 +67,7 @@ def sweep_scores(is_positive: Array, scores: Array, weights: Array | None = None
     return Sweep(distinct[::-1], tp, (len(ordered) - tp) - starts[::-1])
 
 
-class _BinnedSweep(Sweep):
+class BinnedSweep(Sweep):
     def threshold_at(self, cut: int) -> float:
         """Rows may lie anywhere between two bins' lowest scores, so only those cut exactly."""
         is_inner = 0 < cut < len(self.scores)
@@ -67,16 +75,10 @@ class _BinnedSweep(Sweep):
 
 
 def sweep_bins(is_positive: Array, scores: Array, repeats: Array | None) -> Sweep:
-    """Of rows or, with `repeats`, of their counts in bins of scores."""
+    """The sweep of rows or, with `repeats`, of that many rows in each bin of scores."""
     if repeats is None:
         return sweep_scores(is_positive, scores)
-    return _BinnedSweep(*sweep_scores(is_positive, scores, repeats))
-
-
-def levels_of_rows(scores: Array) -> Array:
-    """Each row's index among the distinct scores, highest first."""
-    level = np.unique(scores, return_inverse=True)[1]
-    return level.max() - level
+    return BinnedSweep(*sweep_scores(is_positive, scores, repeats))
 
 
 def running_total(counts: Array) -> Array:
@@ -124,14 +126,14 @@ def roc_area_of_rows(is_positive: Array, scores: Array) -> float:
     return doubled_wins / (2 * pairs) if pairs else math.nan
 
 
-class _Pairs(NamedTuple):
+class PairCounts(NamedTuple):
     positives: int
     negatives: int
     doubled_wins: int
     """Two for each pair in which the positive has the greater magnitude, and one for a tie."""
 
 
-def _count_pairs(keys: Array) -> _Pairs:
+def _count_pairs(keys: Array) -> PairCounts:
     """A key is a magnitude, then one bit that is set for a positive. Sorts `keys`."""
     keys.sort()
     places = np.flatnonzero((keys.astype(np.uint8) & 1).view(bool))
@@ -142,7 +144,7 @@ def _count_pairs(keys: Array) -> _Pairs:
     starts = np.searchsorted(keys, keys[turns - 1])
     ends = np.searchsorted(keys, keys[turns], side="right")
     ties = int(((turns - starts) * (ends - turns)).sum())
-    return _Pairs(positives, len(keys) - positives, 2 * wins_or_ties - ties)
+    return PairCounts(positives, len(keys) - positives, 2 * wins_or_ties - ties)
 
 
 def _short_decimal(unflagged: float, flagged: float) -> float:
