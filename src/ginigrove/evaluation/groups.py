@@ -19,9 +19,9 @@ class Groups:
     """
 
     def __init__(self, labels: ArrayLike | None = None) -> None:
-        self.codes = np.zeros(0, np.intp) if labels is None else _codes(labels)
+        self.codes: Array = np.zeros(0, np.intp) if labels is None else _codes(labels)
         sizes = np.bincount(self.codes)
-        self.count = len(sizes)
+        self.count: int = len(sizes)
         self.shared = np.flatnonzero((sizes > 1)[self.codes])
         self._shared_codes = (np.cumsum(sizes > 1) - 1)[self.codes[self.shared]]
         self.degrees = self.count - 1 if len(self.shared) else math.inf

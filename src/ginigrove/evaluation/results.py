@@ -9,7 +9,7 @@ from ginigrove.runtime.errors import Notice
 from ginigrove.runtime.records import from_json, malformed, to_json
 from ginigrove.runtime.spelling import Label as Label
 
-SOURCES: tuple[str, ...] = ("oob", "cv", "test")
+SOURCES = ("oob", "cv", "test")
 # JSON holds null for NaN, which msgspec does not read as a float; `Estimate` turns it back.
 if TYPE_CHECKING:
     MaybeNaN = float

@@ -1,6 +1,7 @@
 """Labels of any type to small integer codes, and the rules for the positive class."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,9 +10,11 @@ from numpy.typing import ArrayLike
 from ginigrove.metrics.inputs import Array, as_scores, as_weights, check_length
 from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.spelling import find_label
+from ginigrove.runtime.text import quote_some
 
 _PAIRS = (("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"))
-_MOST_LISTED = 12
+# By repr, as a message must tell the label 1 from "1".
+listing = partial(quote_some, most=12, spell=repr)
 
 
 class EncodedLabels(NamedTuple):
@@ -135,12 +138,6 @@ def label_list(labels: Iterable[Any], name: str) -> list[Any]:
     if not values or len(set(values)) != len(values):
         raise InputError(f"{name} must name at least one class, and each class once.")
     return values
-
-
-def listing(labels: Sequence[Any]) -> str:
-    shown = ", ".join(repr(label) for label in labels[:_MOST_LISTED])
-    hidden = len(labels) - _MOST_LISTED
-    return f"{shown} and {hidden:,} more" if hidden > 0 else shown
 
 
 def choose_positive(
