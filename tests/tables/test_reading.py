@@ -120,8 +120,8 @@ sys.modules["pyarrow"] = None
 import ginigrove.tables.options
 assert "polars" not in sys.modules
 import pandas as pd
-from ginigrove.tables.frames import frame_like
-from ginigrove.tables.reading import read_table
+from ginigrove.tables.io.frames import frame_like
+from ginigrove.tables.io.reading import read_table
 given = pd.DataFrame({"a": ["x", None], "b": pd.array([1, None]), "c": pd.Categorical([None, "u"]),
                       "d": pd.to_datetime(["2024-01-02", None], utc=True)}, index=[7, 3])
 frame = read_table(given).frame

@@ -28,11 +28,11 @@ class Table:
     details: dict[str, str] = field(default_factory=dict)
     """How it was read, for display only: encoding, separator, sheet and header."""
     notices: tuple[Notice, ...] = ()
-    decimal: str | None = None
-    """The decimal mark that its first rows show, if they show one."""
     format: Literal["CSV", "workbook", "Parquet", "frame"] | None = None
     separator: str | None = None
     """The field separator of a text file."""
+    decimal: str | None = None
+    """The decimal mark that its first rows show, if they show one."""
 
     @property
     def rows(self) -> int:
@@ -47,12 +47,12 @@ class Table:
         return ColumnFinder(self.frame.columns, self.source)
 
     def describe(self) -> str:
-        """One line that shows the guesses, such as `CSV, encoding cp949, separator ','`."""
-        parts = (text if key == "format" else f"{key} {text}" for key, text in self.details.items())
-        return printable(", ".join(parts))
+        """How it was read, in one line, such as `CSV, encoding cp949, separator ','`."""
+        details = self.details | ({"decimal": "comma"} if self.decimal == "," else {})
+        return printable(", ".join([str(self.format), *map(" ".join, details.items())]))
 
     def place(self, row: int) -> str:
-        unit = "line" if "separator" in self.details else "row"
+        unit = "line" if self.format == "CSV" else "row"
         return f"{unit} {self.positions[row]} of {self.source}"
 
     def filter(self, wanted: NDArray[np.bool_]) -> "Table":

@@ -1,4 +1,8 @@
-"""pandas, Polars and Arrow frames in, and results back out as the same kind."""
+"""Converting pandas and Arrow frames to Polars, and results back to the kind that was given.
+
+Polars' own pandas converters, which Narwhals calls too, need pyarrow for most column types and
+refuse a column of mixed objects. So pandas columns go by way of NumPy here.
+"""
 
 import datetime
 import sys
@@ -49,29 +53,11 @@ def declared_categories(data: Any, names: Sequence[str]) -> tuple[str, ...]:
     )
 
 
-def to_series(values: Any, name: str) -> pl.Series:
-    """A list, an array or any library's series, as one column."""
-    if isinstance(values, pl.Series):
-        return values.alias(name)
-    if _is_instance(values, "pandas", "Series"):
-        return _from_pandas(name, values)
-    if hasattr(values, "to_pylist"):
-        values = values.to_pylist()
-    array = np.asarray(values, dtype=None if hasattr(values, "dtype") else object)
-    if array.ndim == 2 and array.shape[1] == 1:
-        array = array[:, 0]
-    if array.ndim != 1:
-        raise InputError(f"{name} has the shape {array.shape}. Give one value for each row.")
-    if array.dtype.kind in "biuf":
-        return pl.Series(name, array)
-    return series_of_objects(name, array.tolist())
-
-
 def frame_like(result: pl.DataFrame, given: Any) -> Any:
     """`result` as the kind of frame that `given` is, on its index; Polars for a path."""
     if _is_instance(given, "pandas", "DataFrame"):
         return pandas_frame(result, given.index)
-    if _is_instance(given, "pyarrow", "Table") or _is_instance(given, "pyarrow", "RecordBatch"):
+    if _is_instance(given, "pyarrow", "Table", "RecordBatch"):
         return result.to_arrow()
     return result
 
@@ -103,10 +89,9 @@ def cell_text(cell: Any) -> str | None:
     return None if cell is None else str(cell)
 
 
-def _is_instance(value: Any, module: str, kind: str) -> bool:
+def _is_instance(value: Any, module: str, *kinds: str) -> bool:
     # Whoever holds such a value has imported its library already.
-    library = sys.modules.get(module)
-    return library is not None and isinstance(value, getattr(library, kind))
+    return any(isinstance(value, getattr(sys.modules.get(module), kind, ())) for kind in kinds)
 
 
 def _for_pandas(cells: pl.Series) -> Any:
@@ -120,7 +105,6 @@ def _for_pandas(cells: pl.Series) -> Any:
 
 
 def _from_pandas(name: str, cells: Any) -> pl.Series:
-    """One column by way of NumPy, since Polars' own conversion needs pyarrow."""
     if cells.dtype.name == "category":
         levels = _from_pandas(name, cells.cat.categories.to_series())
         codes = pl.Series(cells.cat.codes.to_numpy(), dtype=pl.Int64).replace(-1, None)

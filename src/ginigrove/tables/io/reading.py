@@ -6,7 +6,7 @@ import io
 import os
 import sys
 import zlib
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any, cast
@@ -16,7 +16,7 @@ import polars as pl
 from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.text import printable
 from ginigrove.tables.io.delimited import read_delimited
-from ginigrove.tables.io.frames import declared_categories, to_polars, to_series
+from ginigrove.tables.io.frames import declared_categories, to_polars
 from ginigrove.tables.limits import batch_scale, check_width
 from ginigrove.tables.names import usable_names
 from ginigrove.tables.number_text import decimal_shown_by
@@ -47,15 +47,6 @@ def read_batches(
     return _read(source, options or ReadOptions(), hints, batch_bytes)
 
 
-def table_of(columns: Mapping[str, Any]) -> Table:
-    """Lists, arrays or series of one length, as a table."""
-    series = [to_series(values, name) for name, values in columns.items()]
-    if len({len(cells) for cells in series}) > 1:
-        lengths = ", ".join(f"{cells.name} has {len(cells):,}" for cells in series)
-        raise InputError(f"The lengths differ: {lengths}. Give one value for each row.")
-    return numbered(pl.DataFrame(series), "the data", details={"format": "frame"}, format="frame")
-
-
 def _read(
     source: Any, options: ReadOptions, hints: Sequence[str], batch_bytes: int | None
 ) -> Iterator[Table]:
@@ -65,19 +56,13 @@ def _read(
         frame, notices = to_polars(source)
         declared = declared_categories(source, frame.columns)
         options = replace(options, category=(*options.category, *declared))
-        fields = {
-            "options": options,
-            "details": {"format": "frame"},
-            "format": "frame",
-            "notices": tuple(notices),
-        }
-        batches = _slices(numbered(frame, "the frame", 1, **fields), batch_bytes)
+        table = numbered(frame, "the frame", options=options, format="frame")
+        batches = _slices(replace(table, notices=tuple(notices)), batch_bytes)
     decimal = options.decimal
     for index, batch in enumerate(batches):
         if decimal is None and (index == 0 or batch_bytes):
             decimal = decimal_shown_by(batch.frame)
-        details = batch.details | ({"decimal": "comma"} if decimal == "," else {})
-        yield replace(batch, decimal=decimal, details=details)
+        yield replace(batch, decimal=decimal)
 
 
 def _read_file(
@@ -132,9 +117,10 @@ def _read_parquet(
         for start in range(0, max(rows, 1), step):
             frame = scan.slice(start, step).collect()
             frame.columns = names
-            table = numbered(frame, source, start + 1, options=options)
             told = () if start else tuple(notices)
-            yield replace(table, details={"format": "Parquet"}, format="Parquet", notices=told)
+            yield numbered(
+                frame, source, start + 1, options=options, format="Parquet", notices=told
+            )
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise InputError(
             f"Cannot read {source} as Parquet: it is damaged or cut short. Save it again."

@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from ginigrove.runtime.errors import Notice
 from ginigrove.runtime.spelling import fold, tidy
@@ -23,17 +22,15 @@ _NOTE = re.compile(r"^[#*(\[`©※]|^[-=_]{3}|[^\W\d]:(\s|$)|^\d[\d,]* (row|reco
 
 
 def without_stray_rows(batches: Iterable[Table], header: Header) -> Iterator[Table]:
-    """The batches, at least one, less their stray rows. The last one tells of them."""
+    """The batches, at least one, less their stray rows. The last one carries the warnings."""
     skipped: dict[str, tuple[int, str]] = {}
 
-    def drop(batch: Table, rows: NDArray[np.intp], reason: str) -> Table:
-        if not len(rows):
+    def drop(batch: Table, rows: list[int], reason: str) -> Table:
+        if not rows:
             return batch
         count, first = skipped.get(reason, (0, batch.place(rows[0])))
         skipped[reason] = (count + len(rows), first)
-        wanted = np.ones(batch.rows, dtype=bool)
-        wanted[rows] = False
-        return batch.filter(wanted)
+        return batch.filter(~np.isin(np.arange(batch.rows), rows))
 
     held, joined = None, 0
     for batch in batches:
@@ -47,14 +44,21 @@ def without_stray_rows(batches: Iterable[Table], header: Header) -> Iterator[Tab
             yield held
         held, joined = batch, 0
     assert held is not None
-    if len(footer := _footer(held.frame)):
-        words = next(filter(None, _texts(held.frame, footer[0])))
-        held = drop(held, footer, f"of totals or notes ({quote(words)})")
-    notices = [
-        Notice("skipped_rows", f"Skipped {counted(count, 'row')} {reason}, from {at}.", count=count)
-        for reason, (count, at) in skipped.items()
-    ]
+    notices = [_skipped(count, reason, place) for reason, (count, place) in skipped.items()]
+    if (end := _footer_start(held.frame)) < held.rows:
+        words = next(filter(None, _texts(held.frame, end)))
+        notices.append(footer_notice(held.rows - end, words, held.place(end)))
+        held = held.filter(np.arange(held.rows) < end)
     yield replace(held, notices=(*header.notices, *held.notices, *notices))
+
+
+def footer_notice(count: int, first_cell: str, place: str) -> Notice:
+    return _skipped(count, f"of totals or notes ({quote(first_cell)})", place)
+
+
+def _skipped(count: int, reason: str, place: str) -> Notice:
+    message = f"Skipped {counted(count, 'row')} {reason}, from {place}."
+    return Notice("skipped_rows", message, count=count)
 
 
 def is_footer(cells: Sequence[str], width: int) -> bool:
@@ -67,22 +71,22 @@ def _is_total(cell: str) -> bool:
     return fold(cell).rstrip(":") in _TOTALS
 
 
-def _empty_rows(frame: pl.DataFrame) -> NDArray[np.intp]:
+def _empty_rows(frame: pl.DataFrame) -> list[int]:
     rows = None
     for cells in frame:
         text = as_text(cells if rows is None else cells.gather(rows))
         # Only a cell that sorts before "!" can be blank, which spares trimming them all.
         if not text.has_nulls() and str(text.min()) >= "!":
-            return np.empty(0, dtype=np.intp)
+            return []
         maybe = (text < "!").fill_null(True).arg_true()
         blank = maybe.filter(text.gather(maybe).str.strip_chars().fill_null("") == "")
         rows = blank if rows is None else rows.gather(blank)
         if rows.is_empty():
             break
-    return np.asarray([] if rows is None else rows.to_list(), dtype=np.intp)
+    return [] if rows is None else rows.to_list()
 
 
-def _repeated_headers(frame: pl.DataFrame, header: Header) -> NDArray[np.intp]:
+def _repeated_headers(frame: pl.DataFrame, header: Header) -> list[int]:
     found: list[int] = []
     names = header.row.cells[: frame.width] if header.row else []
     if len(names) > 1:
@@ -93,17 +97,17 @@ def _repeated_headers(frame: pl.DataFrame, header: Header) -> NDArray[np.intp]:
                 filled_above = sum(map(bool, _texts(frame, row - 1))) if row else 0
                 has_title = filled_above == 1 and len(names) > 2
                 found += [row - 1, row] if has_title else [row]
-    return np.asarray(found, dtype=np.intp)
+    return found
 
 
-def _footer(frame: pl.DataFrame) -> NDArray[np.intp]:
+def _footer_start(frame: pl.DataFrame) -> int:
     start = frame.height
-    while start > max(frame.height - MOST_FOOTER_ROWS, 2) and _closes(frame, start - 1):
+    while start > max(frame.height - MOST_FOOTER_ROWS, 2) and _is_footer_row(frame, start - 1):
         start -= 1
-    return np.arange(start, frame.height)
+    return start
 
 
-def _closes(frame: pl.DataFrame, row: int) -> bool:
+def _is_footer_row(frame: pl.DataFrame, row: int) -> bool:
     """Whether the row is a total or a note, whose first words are unlike the rest of the column."""
     cells = _texts(frame, row)
     index = next((index for index, cell in enumerate(cells) if cell), 0)

@@ -44,12 +44,11 @@ def read_workbook(
         for index, name in enumerate(header.names)
     )
     details = {
-        "format": "workbook",
         "sheet": quote(sheet),
         "header": f"on row {header.row.position}" if header.row else "absent",
     }
     positions = np.arange(len(body), dtype=np.int64) + header.data_from
-    table = Table(frame, source, positions, options, details, tuple(notices), format="workbook")
+    table = Table(frame, source, positions, options, details, tuple(notices), "workbook")
     return without_stray_rows([table], header)
 
 
