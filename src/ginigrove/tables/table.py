@@ -1,4 +1,4 @@
-"""A table as it was read, before its columns have meanings."""
+"""A table as it was read, before the types of its columns are inferred."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -21,7 +21,7 @@ class Table:
     frame: pl.DataFrame
     """The cells as they were: all text from a CSV, otherwise in the source's own types."""
     source: str
-    """What messages call it."""
+    """The name of the file or frame, for messages."""
     positions: NDArray[np.int64]
     """Each row's line in a text file or row in any other source, from 1."""
     options: ReadOptions = field(default_factory=ReadOptions)
@@ -40,7 +40,7 @@ class Table:
 
     @property
     def has_own_types(self) -> bool:
-        """Whether text is text because its author said so, as in a frame or Parquet."""
+        """Whether the source declares its column types, so that its text is meant as text."""
         return self.format in ("frame", "Parquet")
 
     def finder(self) -> ColumnFinder:
@@ -52,7 +52,8 @@ class Table:
         return printable(", ".join([str(self.format), *map(" ".join, details.items())]))
 
     def place(self, row: int) -> str:
-        unit = "line" if self.format == "CSV" else "row"
+        """Where a row came from, such as `line 7 of data.csv`."""
+        unit = "line" if "separator" in self.details else "row"
         return f"{unit} {self.positions[row]} of {self.source}"
 
     def filter(self, wanted: NDArray[np.bool_]) -> "Table":

@@ -208,12 +208,12 @@ class _CsvReader:
         cells, width = row.cells, len(header.names)
         if max(map(len, cells), default=0) > MAX_FIELD_CHARACTERS:
             raise csv.Error
-        sound = len(cells) in header.widths and not "".join(cells[width:]).strip()
+        valid = len(cells) in header.widths and not "".join(cells[width:]).strip()
         is_filled = bool("".join(cells).strip())
-        if sound and is_filled:
+        if valid and is_filled:
             self._refuse_held_rows(header)
         elif is_filled and self._options.ragged == "stop":
-            # Short rows may close the table, as long as no sound one follows them.
+            # Short rows may close the table, as long as no valid one follows them.
             self._footer.append(row)
             fits = len(cells) < width and len(self._footer) <= MOST_FOOTER_ROWS
             if not fits or not is_footer(self._footer[0].cells, width):

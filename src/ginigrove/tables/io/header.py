@@ -1,4 +1,4 @@
-"""Where the column names and the data start, among the first rows of a file or sheet."""
+"""Finding the header and the first row of data among the first rows of a file or sheet."""
 
 import re
 from collections import Counter
@@ -15,7 +15,7 @@ from ginigrove.tables.text import is_marker
 SAMPLE_ROWS = 200
 _DEEPEST_HEADER = 60
 _COLUMNS_JUDGED = 200
-_FIGURE = re.compile(r"[-+(\u2212$€£¥₩ ]*[.,]?\d[\d.,:/\s+-]*([eET][-+]?[\d:.]+Z?)?[%)$€£\s]*")
+_NUMERIC = re.compile(r"[-+(\u2212$€£¥₩ ]*[.,]?\d[\d.,:/\s+-]*([eET][-+]?[\d:.]+Z?)?[%)$€£\s]*")
 _DASHES = re.compile(r"[-=_\u2013\u2014\s]+")
 
 
@@ -30,7 +30,7 @@ class Header(NamedTuple):
     data_from: int
     """Rows from this position on are data."""
     widths: frozenset[int]
-    """The numbers of fields that a sound row may have, its empty trailing ones included."""
+    """The numbers of fields that a valid row may have, its empty trailing ones included."""
     notices: list[Notice]
 
 
@@ -61,7 +61,7 @@ def find_header(
         notices.append(Notice("skipped_rows", message, count=1))
         data_from, body = body[1].position, body[1:]
 
-    usual = _commonest([len(row.cells) for row in body or rows[start:]])
+    usual = Counter(len(row.cells) for row in body or rows[start:]).most_common(1)[0][0]
     cells = list(header.cells) if header else [""] * usual
     widths = {len(cells), max(usual, len(cells))}
     used = max((_extent(row) for row in body if len(row.cells) <= len(cells)), default=0)
@@ -70,12 +70,13 @@ def find_header(
     return Header(names, header, data_from, frozenset({len(names), *widths}), notices + renamed)
 
 
-def is_figure(cell: str) -> bool:
-    return bool(_FIGURE.fullmatch(cell))
+def is_numeric(cell: str) -> bool:
+    """Whether the cell looks like a number, an amount, a date or a time."""
+    return bool(_NUMERIC.fullmatch(cell))
 
 
 def hints_found(rows: Sequence[Row], hints: Sequence[str]) -> tuple[int, int]:
-    """The most hints that any row able to be a header holds, and the index of that row."""
+    """How many of the names in `hints` the likeliest header holds, and that row's index."""
     keys = {name_key(hint) for hint in hints}
     best, most = (0, 0), (0, False)
     typical = _typical_fill(rows)
@@ -136,39 +137,39 @@ def _locate(
 
 
 def _is_data(row: Row, below: Sequence[Row]) -> bool:
-    figures, others = _split_by_column_kind(row, below)
-    if any(not is_figure(cell) for cell in figures):
+    numbers, others = _split_by_column_kind(row, below)
+    if any(not is_numeric(cell) for cell in numbers):
         return False
     recurring = sum(others)
-    return bool(figures) or 2 * recurring > len(others)
+    return bool(numbers) or 2 * recurring > len(others)
 
 
 def _is_subheader(rows: Sequence[Row]) -> bool:
-    """Whether the first row has only words where the rest have figures, and shares no value."""
+    """Whether the first row has only words where the rest have numbers, and shares no value."""
     if len(rows) < 3:
         return False
     if _has_only_dashes(rows[0]):
         # A rule, or units that do not apply. Where a dash is a value, other rows are like it.
         return len(rows[0].cells) > 2 and not any(map(_has_only_dashes, rows[1:]))
-    figures, others = _split_by_column_kind(rows[0], rows[1:])
-    if any(map(is_figure, figures)) or any(others):
+    numbers, others = _split_by_column_kind(rows[0], rows[1:])
+    if any(map(is_numeric, numbers)) or any(others):
         return False
-    return len(figures) > 1 or (len(figures) == 1 and not others)
+    return len(numbers) > 1 or (len(numbers) == 1 and not others)
 
 
 def _split_by_column_kind(row: Row, below: Sequence[Row]) -> tuple[list[str], list[bool]]:
-    """The row's cells over columns of figures and, for its other cells, whether each recurs."""
-    figures, others = [], []
+    """The row's cells over columns of numbers and, for its other cells, whether each recurs."""
+    numbers, others = [], []
     for index, cell in enumerate(row.cells[:_COLUMNS_JUDGED]):
         if is_marker(cell):
             continue
         column = [lower.cells[index].strip() for lower in below[:40] if index < len(lower.cells)]
         column = [value for value in column if not is_marker(value)]
-        if 2 * sum(map(is_figure, column)) > len(column):
-            figures.append(cell.strip())
+        if 2 * sum(map(is_numeric, column)) > len(column):
+            numbers.append(cell.strip())
         else:
             others.append(cell.strip() in column)
-    return figures, others
+    return numbers, others
 
 
 def _has_only_dashes(row: Row) -> bool:
@@ -188,7 +189,3 @@ def _extent(row: Row) -> int:
 def _typical_fill(rows: Sequence[Row]) -> int:
     fills = sorted(len(_filled(row)) for row in rows)
     return fills[len(fills) * 3 // 4] if fills else 0
-
-
-def _commonest(widths: list[int]) -> int:
-    return Counter(widths).most_common(1)[0][0]

@@ -1,4 +1,4 @@
-"""Any source to a `Table`, whole or in batches. A file's content, not its name, says what it is."""
+"""Reading a file or frame into a `Table`. A file's format is known by its content, not its name."""
 
 import contextlib
 import gzip
@@ -43,7 +43,7 @@ def read_batches(
     hints: Sequence[str] = (),
     batch_bytes: int = BATCH_BYTES,
 ) -> Iterator[Table]:
-    """The same rows in order, as one batch or more. Each notice comes with one batch only."""
+    """As `read_table`, in one batch of rows or more. Each warning comes with one batch only."""
     return _read(source, options or ReadOptions(), hints, batch_bytes)
 
 
@@ -117,9 +117,9 @@ def _read_parquet(
         for start in range(0, max(rows, 1), step):
             frame = scan.slice(start, step).collect()
             frame.columns = names
-            told = () if start else tuple(notices)
+            warnings = () if start else tuple(notices)
             yield numbered(
-                frame, source, start + 1, options=options, format="Parquet", notices=told
+                frame, source, start + 1, options=options, format="Parquet", notices=warnings
             )
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise InputError(

@@ -10,7 +10,7 @@ import polars as pl
 from ginigrove.runtime.errors import Notice
 from ginigrove.runtime.spelling import fold, tidy
 from ginigrove.runtime.text import counted, quote
-from ginigrove.tables.io.header import Header, is_figure
+from ginigrove.tables.io.header import Header, is_numeric
 from ginigrove.tables.table import Table, joined_tables
 from ginigrove.tables.text import as_text
 
@@ -119,7 +119,7 @@ def _is_footer_row(frame: pl.DataFrame, row: int) -> bool:
     if is_note:
         # Sparse rows of data may well begin with a long name, but then so do others.
         return 2 * sum(bool(_NOTE.search(cell)) for cell in first) <= len(first)
-    is_odd = not all(cells) or all(map(is_figure, first))
+    is_odd = not all(cells) or all(map(is_numeric, first))
     return is_odd and (column == cells[index]).sum() == 1
 
 

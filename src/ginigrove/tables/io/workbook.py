@@ -1,4 +1,4 @@
-"""Excel and OpenDocument workbooks."""
+"""Reading one sheet of an Excel or OpenDocument workbook."""
 
 import datetime
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""Rows out as CSV or Parquet, batch by batch, and only once all of them have succeeded."""
+"""Writing rows as CSV or Parquet. The output appears only once every batch has succeeded."""
 
 import gzip
 import shutil
@@ -56,11 +56,9 @@ def write_rows(batches: Iterable[pl.DataFrame], output: PathLike | None = None) 
                 return
             separator = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
             with draft.open("wb") as file:
-                if name.endswith(".gz"):
-                    with gzip.GzipFile("", "wb", 6, file, mtime=0) as packed:
-                        _write_csv(batches, cast(IO[bytes], packed), separator, [])
-                else:
-                    _write_csv(batches, file, separator, [])
+                zipped = name.endswith(".gz")
+                with gzip.GzipFile("", "wb", 6, file, mtime=0) if zipped else file as out:
+                    _write_csv(batches, cast(IO[bytes], out), separator, [])
     except BrokenPipeError:
         raise
     except OSError as error:
@@ -98,16 +96,16 @@ def _write_csv(
 ) -> None:
     for index, batch in enumerate(batches):
         if index == 0:
-            names = _inert(pl.Series(batch.columns, dtype=pl.String), controls)
+            names = _escaped(pl.Series(batch.columns, dtype=pl.String), controls)
             file.write(_csv(pl.DataFrame([names.to_list()], orient="row"), separator))
-        file.write(_csv(pl.DataFrame([_inert(cells, controls) for cells in batch]), separator))
+        file.write(_csv(pl.DataFrame([_escaped(cells, controls) for cells in batch]), separator))
 
 
 def _csv(frame: pl.DataFrame, separator: str) -> bytes:
     return frame.write_csv(include_header=False, separator=separator).encode()
 
 
-def _inert(cells: pl.Series, controls: list[str]) -> pl.Series:
+def _escaped(cells: pl.Series, controls: list[str]) -> pl.Series:
     """The cells in a form that neither a spreadsheet nor a terminal will run."""
     if cells.dtype == pl.Duration:
         return as_text(cells)
