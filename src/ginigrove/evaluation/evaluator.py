@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -61,7 +60,7 @@ class Evaluator:
         inputs.check_choice(source, "source", SOURCES)
         inputs.check_confidence(confidence)
         inputs.check_prevalence(prevalence)
-        if not isinstance(seed, Integral) or seed < 0:
+        if not isinstance(seed, int | np.integer) or seed < 0:
             raise InputError(f"The seed is {seed!r}. Give a whole number, 0 or more.")
         self.score_columns = truth.labels if classes is None else label_list(classes, "classes")
         labels = sorted_labels([*self.score_columns, *truth.labels], "The classes and true labels")

@@ -57,7 +57,7 @@ def choose_cut(
     # Groups and unequal weights each leave less evidence for a floor than the counts suggest.
     flagged = scores >= sweep.threshold_at(_search(sweep, replace(objective, confidence=None)).cut)
     cells, share = cell_of_rows(is_positive, flagged), 1.0
-    tried = sum(RATES[goal.metric](Counts(*(cells == cell for cell in range(4))))) > 0
+    tried = np.logical_or(*RATES[goal.metric](Counts(*(cells == cell for cell in range(4)))))
     if tried.any():
         shared = is_positive[groups.shared], flagged[groups.shared]
         trials = groups.effective_trials(goal.metric, count_flags(is_positive, flagged), *shared)
@@ -117,7 +117,8 @@ def _search_floor(sweep: Sweep, objective: Objective, goal: Floor) -> ChosenCut:
     nearest = None if supported else nearest_floor(evidence, goal, confidence, prevalence)
     followed = replace(objective, goal=nearest or goal)
     cut = int(best_cuts(counts, followed)[0])
-    check = FloorCheck(goal.metric, goal.floor, confidence, supported, nearest and nearest.floor)
+    lower = nearest.floor if nearest else None
+    check = FloorCheck(goal.metric, goal.floor, confidence, supported, lower)
     if supported:
         return ChosenCut(cut, objective, check, _extreme_cut_warnings(sweep, cut, goal))
     surety = "" if confidence is None else f" with {100 * confidence:g}% confidence"
