@@ -30,7 +30,7 @@ class Ginigrove(ScikitLearnLike):
         super().__init__(RandomForestClassifier(trees, n_jobs=threads, random_state=seed, **more))
 
     def count_nodes(self) -> float:
-        return len(self.forest._trees.nodes) / len(self.forest)
+        return len(self.forest._forest.trees.nodes) / len(self.forest)
 
 
 class ScikitLearn(ScikitLearnLike):

@@ -18,9 +18,10 @@ from datasets import as_numbers, read_frame
 from timing import medians
 
 from ginigrove import RandomForestClassifier
-from ginigrove.estimators.explaining import Explainer
-from ginigrove.export.sklearn_trees import to_sklearn
 from ginigrove.forest.explain.permutation import unbiased_importances
+from ginigrove.forest.explain.sample import out_of_bag_sample
+from ginigrove.forest.explain.shapley import base_values, shapley_values
+from ginigrove.forest.matrix import Matrix
 
 TARGET_SPEEDUP = 10
 TOLERANCE = 1e-6
@@ -37,13 +38,14 @@ def main() -> int:
     options = parser.parse_args()
     X, y = as_numbers(read_frame(options.table).sample(fraction=1, shuffle=True, seed=0))
     forest = RandomForestClassifier(options.trees, n_jobs=options.threads, random_state=0)
-    explainer, origins = Explainer(forest), np.arange(X.shape[1], dtype=np.int32)
+    origins, matrix = np.arange(X.shape[1], dtype=np.int32), Matrix(X, np.zeros(X.shape[1], int))
 
     def weigh_columns() -> Any:
-        sample = explainer.out_of_bag_sample(X, y, None, 0)
-        return unbiased_importances(explainer.trees, sample, origins, 0, options.threads)
+        sample = out_of_bag_sample(matrix, y, None, in_bag, 0)
+        return unbiased_importances(trees, sample, origins, 0, options.threads)
 
-    forest.fit(X, y)
+    fitted = forest.fit(X, y)._forest
+    trees, in_bag = fitted.trees, fitted.redraw_bags(len(y))
     weigh_columns()  # so that compiling is not timed
     works = {"fit": lambda: forest.fit(X, y), "importances": weigh_columns}
     fitting, weighing = medians(works, REPEATS).values()
@@ -53,12 +55,20 @@ def main() -> int:
     print(f"fit {fitting:.3f} s; importances {weighing:.3f} s, {weighing / fitting:.0%} of the fit")
 
     rows, few = X[: options.rows], X[: min(options.rows, options.shap_rows)]
-    peer = shap.TreeExplainer(to_sklearn(forest))
+    peer = shap.TreeExplainer(forest.to_sklearn())
     works = {
-        "ginigrove": lambda: explainer.shapley(rows, np.ones(len(rows), np.int32)),
+        "ginigrove": lambda: shapley_values(
+            trees,
+            matrix._replace(cells=rows),
+            origins,
+            np.ones(len(rows), np.int32),
+            forest.n_classes_,
+            options.threads,
+        ),
         "shap": lambda: peer.shap_values(few, check_additivity=False),
     }
-    (values, base), expected = (work() for work in works.values())
+    values, expected = (work() for work in works.values())
+    base = base_values(trees, forest.n_classes_)[1]
     ours, theirs = medians(works, REPEATS).values()
     ours, theirs = ours / len(rows), theirs / len(few)
     difference = np.abs(values[: len(few)] - expected[..., 1]).max()

@@ -3,14 +3,15 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from ginigrove.pickles import register_old_modules
+
 if TYPE_CHECKING:
     from ginigrove import cluster, metrics
     from ginigrove.estimators.forest import RandomForestClassifier
     from ginigrove.estimators.threshold import ThresholdClassifier
     from ginigrove.runtime.errors import InputError
     from ginigrove.workflow.evaluate.evaluating import evaluate
-    from ginigrove.workflow.model.loading import load
-    from ginigrove.workflow.model.model import Model
+    from ginigrove.workflow.model.model import Model, load
     from ginigrove.workflow.results.evaluation import Evaluation
     from ginigrove.workflow.results.notices import DataWarning
     from ginigrove.workflow.train.training import train
@@ -39,9 +40,12 @@ _HOMES = {
     "RandomForestClassifier": "estimators.forest",
     "ThresholdClassifier": "estimators.threshold",
     "evaluate": "workflow.evaluate.evaluating",
-    "load": "workflow.model.loading",
+    "load": "workflow.model.model",
     "train": "workflow.train.training",
 }
+
+
+register_old_modules()
 
 
 def __getattr__(name: str) -> Any:

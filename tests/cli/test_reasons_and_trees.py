@@ -48,7 +48,7 @@ def test_a_number_out_of_range_is_refused_and_nothing_is_written(run, line):
 
 
 def test_reasons_quote_each_rows_own_cells_and_largest_values(run, monkeypatch):
-    monkeypatch.setattr("ginigrove.workflow.predict.predictor._EXPLAINED_AT_ONCE", 150)
+    monkeypatch.setattr("ginigrove.workflow.predict.batches._EXPLAINED_AT_ONCE", 150)
     printed = run("predict model.grove new.csv --reasons 2 --prefix p_").out
     rows = pl.read_csv(io.StringIO(printed), infer_schema=False)
     assert rows.columns[4:] == ["p_prediction", "p_probability", "p_reason_1", "p_reason_2"]

@@ -18,8 +18,8 @@ import ginigrove
 from ginigrove import InputError, cluster
 from ginigrove.cluster import connection, evaluating
 from ginigrove.runtime.progress import listening
-from ginigrove.workflow.model.model import model_bytes
 from tests.cluster.helpers import graded, payments, save_parts, workers
+from tests.workflow.helpers import saved_bytes
 
 pytestmark = pytest.mark.filterwarnings("ignore::ginigrove.DataWarning")
 
@@ -46,7 +46,7 @@ def test_a_table_that_fits_gives_the_local_model_bit_for_bit(count, tmp_path):
     local = ginigrove.train(tmp_path / "all.parquet", "y", seed=3)
     with workers(count) as own:
         remote = cluster.train(save_parts(table, tmp_path / "parts"), "y", seed=3, client=own)
-    assert model_bytes(remote) == model_bytes(local)
+    assert saved_bytes(remote) == saved_bytes(local)
 
 
 def test_a_worker_killed_during_the_fit_changes_nothing(tmp_path):
@@ -65,7 +65,7 @@ def test_a_worker_killed_during_the_fit_changes_nothing(tmp_path):
             remote = cluster.train(path, "y", trees=400, tune=False, client=own)
         assert not set(own.run(os.getpid).values()) & set(before.values())
     assert killed[0] < 400
-    assert model_bytes(remote) == model_bytes(ginigrove.train(path, "y", trees=400, tune=False))
+    assert saved_bytes(remote) == saved_bytes(ginigrove.train(path, "y", trees=400, tune=False))
 
 
 def test_a_dask_frame_with_groups_and_an_empty_partition(client):
@@ -74,7 +74,7 @@ def test_a_dask_frame_with_groups_and_an_empty_partition(client):
     options = {"group": "shop", "trees": 20}
     remote = cluster.train(parted[parted.shop >= 100], "y", client=client, **options)
     local = ginigrove.train(frame[frame.shop >= 100], "y", **options)
-    assert model_bytes(remote) == model_bytes(local)
+    assert saved_bytes(remote) == saved_bytes(local)
 
 
 @pytest.mark.parametrize("suffix", ["parquet", "csv"])
@@ -290,3 +290,14 @@ def test_the_commands(client, tmp_path):
         run("evaluate parts --model m.grove --json", client.scheduler.address).stdout
     )
     assert judged["matrix"] == confusion_matrix(table["y"], scored["prediction"]).tolist()
+
+
+def test_partitioned_training_confirms_a_leak_by_a_refit(client, tmp_path):
+    table = payments(6_000, base=-1).with_columns(amount=pl.col("amount").shuffle(0))
+    shift = pl.col("city").is_in(["Oslo", "Lima", "Pune"]).cast(int)
+    folder = save_parts(
+        table.with_columns(balance=(pl.col("y") == "fraud") + shift), tmp_path / "p"
+    )
+    model = cluster.train(folder, "y", sample_rows=1_500, trees=24, tune=False, client=client)
+    (leak,) = (notice for notice in model.evaluation.warnings if notice.code == "leakage")
+    assert "rest on 'balance'" in leak.message and "partitioned" in codes_of(model.evaluation)

@@ -28,6 +28,10 @@ def make_table(n_classes=2, kind=np.float32, seed=0):
     return X.astype(kind), np.digitize(signal, np.linspace(-1, 1, n_classes + 1)[1:-1])
 
 
+def as_onnx(forest, *arguments):
+    return build_onnx(forest._forest, forest.classes_.tolist(), *arguments)
+
+
 def run(model, X):
     onnx.checker.check_model(onnx.load_from_string(model), full_check=True)
     session = onnxruntime.InferenceSession(model)
@@ -51,7 +55,7 @@ def test_a_cut_with_missing_values_and_categories(given, kind, categories, leaf_
     new[:2, 0], new[2:4, 1] = [3e38, -3e38], [4, -1]
     scores = forest.predict_proba(new)[:, 0]
     cut = Threshold(0, STEEP, 0.45)
-    prediction, probability = run(build_onnx(forest, cut, None, {}, kind), new.astype(kind))
+    prediction, probability = run(as_onnx(forest, cut, None, {}, kind), new.astype(kind))
     np.testing.assert_allclose(probability, STEEP.apply(scores), rtol=0, atol=1e-9)
     np.testing.assert_array_equal(prediction == 0, scores >= 0.45)
     assert leaf_rows > 1 or np.any(scores == 0.45)
@@ -66,7 +70,7 @@ def test_many_classes(costs):
     calibration = ClassCalibration(1.7, (0.3, -0.2, 0.0, -0.1))
     choice = ClassChoice(calibration, costs)
     new, _ = make_table(seed=1)
-    prediction, probability = run(build_onnx(forest, None, choice, {}), new)
+    prediction, probability = run(as_onnx(forest, None, choice, {}), new)
     expected = calibration.apply(forest.predict_proba(new))
     chosen = expected.argmax(axis=1) if costs is None else (expected @ costs).argmin(axis=1)
     np.testing.assert_allclose(probability, expected, rtol=0, atol=1e-7)
@@ -78,7 +82,7 @@ def test_trees_without_a_split_and_tiny_batches(rows):
     X = np.zeros((4, 2), np.float32)
     forest = RandomForestClassifier(2, bootstrap=False, categorical_features=[0])
     forest.fit(X, [False, True, True, True])
-    prediction, probability = run(build_onnx(forest, Threshold(1, STEEP, 0.5), None, {}), X[:rows])
+    prediction, probability = run(as_onnx(forest, Threshold(1, STEEP, 0.5), None, {}), X[:rows])
     assert prediction.dtype == bool and prediction.tolist() == [True] * rows
     np.testing.assert_allclose(probability, STEEP.apply([0.75] * rows))
 
@@ -86,11 +90,11 @@ def test_trees_without_a_split_and_tiny_batches(rows):
 def test_what_cannot_be_exported_is_refused(monkeypatch):
     cut, forest = Threshold(1, STEEP, 0.5), RandomForestClassifier(3, random_state=0)
     with pytest.raises(InputError, match="'key'"):
-        build_onnx(forest.fit(pd.DataFrame({"key": [2**60, 2**60 + 1]}), [0, 1]), cut, None, {})
+        as_onnx(forest.fit(pd.DataFrame({"key": [2**60, 2**60 + 1]}), [0, 1]), cut, None, {})
     forest.fit(*make_table())
     monkeypatch.setattr(onnx_builder, "_MOST_BYTES", 1000)
     with pytest.raises(InputError, match="fewer or smaller"):
-        build_onnx(forest, cut, None, {})
+        as_onnx(forest, cut, None, {})
     monkeypatch.setitem(sys.modules, "onnx", None)
     with pytest.raises(InputError, match=r"ginigrove\[onnx\]"):
-        build_onnx(forest, cut, None, {})
+        as_onnx(forest, cut, None, {})

@@ -9,7 +9,6 @@ from sklearn import ensemble, tree
 
 from ginigrove.estimators.forest import RandomForestClassifier
 from ginigrove.export import sklearn_trees
-from ginigrove.forest.predict.traversal import find_leaves
 
 pytestmark = pytest.mark.filterwarnings("ignore:The trees learned where")
 
@@ -25,7 +24,7 @@ def make_table(n_classes=2, missing=0.15, seed=0):
 
 
 def our_leaves(forest, X):
-    return find_leaves(forest._trees, forest._encode(X), 1)
+    return forest._forest.predictor.leaves(forest._encode(X), 1)
 
 
 @pytest.mark.parametrize("n_classes", [2, 5])
@@ -33,7 +32,7 @@ def our_leaves(forest, X):
 def test_converted_forest_gives_our_answers(n_classes, missing):
     X, y = make_table(n_classes, missing)
     forest = RandomForestClassifier(12, random_state=0).fit(X, np.array(list("abcde"))[y])
-    converted = pickle.loads(pickle.dumps(sklearn_trees.to_sklearn(forest)))
+    converted = pickle.loads(pickle.dumps(forest.to_sklearn()))
     new, _ = make_table(seed=1)
     new[:5], new[5:10] = 3e37, -3e37
     assert type(converted) is ensemble.RandomForestClassifier
@@ -47,14 +46,16 @@ def test_neighbouring_float32_values_stay_apart():
     X = (np.float32(1).view(np.int32) + np.arange(40, dtype=np.int32)).view(np.float32)[:, None]
     y = np.arange(40) % 2
     forest = RandomForestClassifier(1, bootstrap=False).fit(X, y)
-    np.testing.assert_array_equal(sklearn_trees.to_sklearn(forest).predict(X), y)
+    np.testing.assert_array_equal(forest.to_sklearn().predict(X), y)
 
 
 def test_every_node_holds_the_counts_of_the_rows_that_reach_it():
     X, y = make_table(3)
     forest = RandomForestClassifier(4, min_samples_leaf=3, random_state=0).fit(X, y)
-    for seed, estimator in zip(forest._seeds, sklearn_trees.build_trees(forest), strict=True):
-        draws = forest._sampling.draws(seed)
+    for seed, estimator in zip(
+        forest._forest.seeds, sklearn_trees.build_trees(forest._forest, forest), strict=True
+    ):
+        draws = forest._forest.samplings[-1].draws(seed)
         reaches = estimator.decision_path(X).toarray().T
         counts = reaches @ (draws[:, None] * np.eye(3)[y])
         shares = counts / counts.sum(axis=1, keepdims=True)
@@ -70,7 +71,7 @@ def test_one_tree_equals_the_one_scikit_learn_grows():
     X, y = make_table(3, missing=0)
     arguments = {"max_depth": 3, "max_features": None, "min_samples_leaf": 25}
     forest = RandomForestClassifier(1, bootstrap=False, **arguments).fit(X, y)
-    ours = sklearn_trees.build_trees(forest)[0].tree_
+    ours = sklearn_trees.build_trees(forest._forest, forest)[0].tree_
     theirs = tree.DecisionTreeClassifier(random_state=0, **arguments).fit(X, y).tree_
     for name in ("children_left", "children_right", "feature", "threshold", "impurity", "value"):
         np.testing.assert_allclose(getattr(ours, name), getattr(theirs, name), err_msg=name)
@@ -79,7 +80,7 @@ def test_one_tree_equals_the_one_scikit_learn_grows():
 def test_leaf_numbers_and_paths_match_the_converted_trees():
     X, y = make_table()
     forest = RandomForestClassifier(6, random_state=0).fit(X, y)
-    trees, converted = forest._trees, sklearn_trees.to_sklearn(forest)
+    trees, converted = forest._forest.trees, forest.to_sklearn()
     leaves = our_leaves(forest, X)
     numbers = sklearn_trees.preorder_numbers(trees)[leaves.T + trees.first_node[:-1]]
     np.testing.assert_array_equal(numbers, converted.apply(X))
@@ -93,8 +94,8 @@ def test_leaf_numbers_and_paths_match_the_converted_trees():
 def test_trees_without_a_split():
     X = np.zeros((6, 2))
     forest = RandomForestClassifier(2, bootstrap=False).fit(X, [0, 0, 0, 0, 1, 1])
-    np.testing.assert_allclose(sklearn_trees.to_sklearn(forest).predict_proba(X)[0], [2 / 3, 1 / 3])
-    paths, _ = sklearn_trees.decision_paths(forest._trees, our_leaves(forest, X))
+    np.testing.assert_allclose(forest.to_sklearn().predict_proba(X)[0], [2 / 3, 1 / 3])
+    paths, _ = sklearn_trees.decision_paths(forest._forest.trees, our_leaves(forest, X))
     np.testing.assert_array_equal(paths.toarray(), np.ones((6, 2)))
 
 
@@ -102,9 +103,9 @@ def test_categories_are_refused_by_name_but_still_have_paths():
     X = pd.DataFrame({"colour": ["red", "green", "blue", "green"] * 5})
     forest = RandomForestClassifier(1, bootstrap=False).fit(X, X["colour"] == "green")
     with pytest.raises(ValueError, match=r"'colour'.*categories") as refusal:
-        sklearn_trees.to_sklearn(forest)
+        forest.to_sklearn()
     assert isinstance(refusal.value, AttributeError)
-    paths, _ = sklearn_trees.decision_paths(forest._trees, our_leaves(forest, X))
+    paths, _ = sklearn_trees.decision_paths(forest._forest.trees, our_leaves(forest, X))
     np.testing.assert_array_equal(paths.toarray()[:2], [[1, 1, 0], [1, 0, 1]])
 
 
@@ -112,7 +113,7 @@ def test_numbers_that_float32_merges_are_named():
     forest = RandomForestClassifier(1, bootstrap=False)
     forest.fit(pd.DataFrame({"key": [2**60, 2**60 + 1]}), [0, 1])
     with pytest.raises(ValueError, match="'key'"):
-        sklearn_trees.build_trees(forest)
+        sklearn_trees.build_trees(forest._forest, forest)
     forest.fit(pd.DataFrame({"second": [1_700_000_000, 1_700_000_001]}), [0, 1])
     with pytest.warns(UserWarning, match="'second'"):
-        sklearn_trees.build_trees(forest)
+        sklearn_trees.build_trees(forest._forest, forest)

@@ -8,9 +8,14 @@ import pytest
 from scipy.integrate import simpson
 
 from ginigrove import RandomForestClassifier
-from ginigrove.estimators.explaining import Explainer
-from ginigrove.export.sklearn_trees import to_sklearn
 from ginigrove.forest.explain import shapley
+
+
+def explained(forest, X, classes, origins=None, threads=1):
+    trees, n_classes = forest._forest.trees, forest.n_classes_
+    origins = np.arange(X.shape[1], dtype=np.int32) if origins is None else origins
+    arguments = forest._encode(X), origins, classes.astype(np.int32), n_classes, threads
+    return shapley.shapley_values(trees, *arguments), shapley.base_values(trees, n_classes)[classes]
 
 
 def one_tree():
@@ -39,9 +44,9 @@ def expected_share(tree, place, row, known, label):
 
 
 def by_definition(forest, cells, origins, label):
-    players, counts = max(origins) + 1, forest._encoding.level_counts
+    players, counts = max(origins) + 1, forest._forest.encoding.level_counts
     values = np.zeros(players)
-    for tree in map(forest._trees.tree, range(forest.n_estimators)):
+    for tree in map(forest._forest.trees.tree, range(forest.n_estimators)):
         row = cells.copy()
         for column in np.flatnonzero((counts > 0) & ~np.isnan(cells)):
             row[column] = tree.level_ranks[0, counts[:column].sum() + int(cells[column])] or np.nan
@@ -63,8 +68,8 @@ def test_values_match_the_definition_with_categories_and_missing(origins, n_clas
     forest = RandomForestClassifier(
         3, min_samples_leaf=leaf_rows, categorical_features=[3, 4], random_state=0
     ).fit(X, y)
-    assert not forest._trees.level_ranks.all(), "some level should be outside a bag"
-    values, _ = Explainer(forest).shapley(X[:12], y[:12], np.array(origins, np.int32))
+    assert not forest._forest.trees.level_ranks.all(), "some level should be outside a bag"
+    values, _ = explained(forest, X[:12], y[:12], np.array(origins, np.int32))
     cells = forest._encode(X[:12]).cells
     expected = [by_definition(forest, cells[row], origins, y[row]) for row in range(12)]
     np.testing.assert_allclose(values, expected, atol=1e-13)
@@ -76,8 +81,8 @@ def test_values_match_shap_on_paths_of_many_columns():
     X = (random.random((1500, 60)) < 0.08) * random.integers(1, 4, (1500, 60)).astype(float)
     y = (X[:, :30].sum(axis=1) + random.normal(size=1500)).clip(0, 8).astype(int) // 3
     forest = RandomForestClassifier(4, max_depth=28, random_state=0).fit(X, y)
-    theirs = shap.TreeExplainer(to_sklearn(forest))
-    values, base = Explainer(forest).shapley(X[:40], y[:40])
+    theirs = shap.TreeExplainer(forest.to_sklearn())
+    values, base = explained(forest, X[:40], y[:40])
     expected = theirs.shap_values(X[:40])[np.arange(40), :, y[:40]]
     np.testing.assert_allclose(values, expected, atol=1e-8)
     np.testing.assert_allclose(base, theirs.expected_value[y[:40]], atol=1e-12)
@@ -89,12 +94,12 @@ def test_a_chain_of_distinct_columns_has_its_known_values(depth):
     X = np.r_[np.eye(depth), np.zeros((1, depth))]
     y = np.r_[np.ones(depth, int), 0]
     forest = one_tree().fit(X, y)
-    assert len(forest._trees.nodes) == 2 * depth + 1
+    assert len(forest._forest.trees.nodes) == 2 * depth + 1
     rows = np.r_[X[-1:], X[:3], np.ones((1, depth))]
-    values, base = Explainer(forest).shapley(rows, np.zeros(5, int))
+    values, base = explained(forest, rows, np.zeros(5, int))
     np.testing.assert_allclose(values.sum(axis=1) + base, [1, 0, 0, 0, 0], atol=1e-10)
     # For the row of zeros, only one leaf counts: a product game, integrated here by Simpson's rule.
-    splits = forest._trees.nodes[forest._trees.nodes["child"] > 0]
+    splits = forest._forest.trees.nodes[forest._forest.trees.nodes["child"] > 0]
     passing, t = 1 - 1 / np.arange(depth + 1, 1, -1), np.linspace(0, 1, 801)[:, None]
     factors = passing + t * (1 - passing)
     integrands = (1 - passing) / factors * factors.prod(axis=1, keepdims=True)
@@ -106,8 +111,8 @@ def test_values_add_up_on_a_tree_thousands_deep():
     X = np.c_[np.arange(3000.0), np.arange(3000.0)[::-1]]
     y = np.arange(3000) % 2
     forest = one_tree().fit(X, y)
-    assert to_sklearn(forest).estimators_[0].get_depth() > 2000
-    values, base = Explainer(forest).shapley(X[::29], np.ones(104, int))
+    assert forest.to_sklearn().estimators_[0].get_depth() > 2000
+    values, base = explained(forest, X[::29], np.ones(104, int))
     np.testing.assert_allclose(values.sum(axis=1) + base, y[::29], atol=1e-10)
 
 
@@ -118,7 +123,7 @@ def test_values_add_up_for_hundreds_of_classes_in_several_batches_of_trees(monke
     forest = RandomForestClassifier(
         5, min_samples_leaf=2, categorical_features=[4], bagging="stratified", random_state=0
     ).fit(X, y)
-    values, base = Explainer(forest).shapley(X[:70], y[:70])
+    values, base = explained(forest, X[:70], y[:70])
     scores = forest.predict_proba(X[:70])[np.arange(70), y[:70]]
     np.testing.assert_allclose(values.sum(axis=1) + base, scores, atol=1e-12)
 
@@ -126,17 +131,15 @@ def test_values_add_up_for_hundreds_of_classes_in_several_batches_of_trees(monke
 def test_a_row_has_the_same_bits_alone_and_on_any_threads():
     X, y = mixed_table(1, 300, 3)
     forest = RandomForestClassifier(8, categorical_features=[3], random_state=0).fit(X, y)
-    together, _ = Explainer(forest).shapley(X, y)
+    together, _ = explained(forest, X, y)
     for threads in (2, 7):
-        values, _ = Explainer(forest.set_params(n_jobs=threads)).shapley(X, y)
+        values, _ = explained(forest, X, y, threads=threads)
         np.testing.assert_array_equal(values, together)
-    np.testing.assert_array_equal(Explainer(forest).shapley(X[41:42], y[41:42])[0], together[41:42])
+    np.testing.assert_array_equal(explained(forest, X[41:42], y[41:42])[0], together[41:42])
 
 
 def test_a_tree_with_no_split_leaves_all_to_the_base_value():
     forest = one_tree().fit(np.ones((4, 2)), [0, 0, 0, 1])
-    values, base = Explainer(forest).shapley(np.ones((2, 2)), np.array([0, 1]))
+    values, base = explained(forest, np.ones((2, 2)), np.array([0, 1]))
     assert not values.any()
     assert base.tolist() == [0.75, 0.25]
-    with pytest.raises(ValueError, match="class from 0 to 1"):
-        Explainer(forest).shapley(np.ones((2, 2)), np.array([0, 2]))

@@ -4,20 +4,24 @@ import numpy as np
 import pytest
 
 from ginigrove import RandomForestClassifier
-from ginigrove.estimators import explaining
-from ginigrove.estimators.explaining import Explainer
+from ginigrove.forest.explain import sample as sample_module
 from ginigrove.forest.explain.cells import rank_table, read_cells
 from ginigrove.forest.explain.descent import class_shares, detours
 from ginigrove.forest.explain.permutation import unbiased_importances
-from ginigrove.forest.explain.sample import class_quota
+from ginigrove.forest.fit.subsample import class_quota
 from ginigrove.forest.matrix import Matrix
-from ginigrove.forest.predict.traversal import find_leaves, predict_probabilities
+from ginigrove.forest.predict.traversal import TreePredictor
+
+
+def sample_of(forest, X, y, groups):
+    in_bag = forest._forest.redraw_bags(len(y))
+    return sample_module.out_of_bag_sample(forest._encode(X), y, groups, in_bag, 0)
 
 
 def importances(forest, X, y, groups=None, origins=None, threads=1):
     origins = np.array(range(X.shape[1]) if origins is None else origins, np.int32)
-    sample = Explainer(forest).out_of_bag_sample(X, y, groups, 0)
-    return unbiased_importances(forest._trees, sample, origins, 0, threads)
+    sample = sample_of(forest, X, y, groups)
+    return unbiased_importances(forest._forest.trees, sample, origins, 0, threads)
 
 
 def strobl(seed, rows, chances=(0.5, 0.5), repeats=1, trees=20, **arguments):
@@ -92,8 +96,8 @@ def test_sampling_a_large_table_keeps_the_rare_class_and_the_answer(monkeypatch)
     X = random.random((30_000, 3))
     y = (X[:, 1] > 0.998).astype(np.int32)
     forest = RandomForestClassifier(20, max_features=None, random_state=0).fit(X, y)
-    monkeypatch.setattr(explaining, "_SAMPLE_ROWS", 2000)
-    sample = Explainer(forest).out_of_bag_sample(X, y, None, 0)
+    monkeypatch.setattr(sample_module, "_SAMPLE_ROWS", 2000)
+    sample = sample_of(forest, X, y, None)
     assert np.bincount(sample.labels).tolist() == [2000 - y.sum(), y.sum()]
     found = importances(forest, X, y)
     np.testing.assert_allclose(found.permutation, [0, 0.5, 0], atol=0.02)
@@ -101,7 +105,7 @@ def test_sampling_a_large_table_keeps_the_rare_class_and_the_answer(monkeypatch)
 
 
 def test_noise_averages_zero_when_classes_are_sampled_at_different_rates(monkeypatch):
-    monkeypatch.setattr(explaining, "_SAMPLE_ROWS", 200)
+    monkeypatch.setattr(sample_module, "_SAMPLE_ROWS", 200)
     _, corrected, permutation, _ = replicate(80, 1500, (0.05, 0.05), trees=10)
     assert averages_zero(corrected)
     assert averages_zero(permutation)
@@ -121,8 +125,8 @@ def mixed_forest(n_classes, trees):
 @pytest.mark.parametrize("n_classes", [2, 9, 300])
 def test_corrected_gini_matches_its_formula(n_classes):
     forest, X, y = mixed_forest(n_classes, 1)
-    tree, draws = forest._trees, forest._sampling.draws(forest._seeds[0])
-    leaves = find_leaves(tree, forest._encode(X), 1)[0]
+    tree, draws = forest._forest.trees, forest._forest.samplings[-1].draws(forest._forest.seeds[0])
+    leaves = forest._forest.predictor.leaves(forest._encode(X), 1)[0]
     ratios = np.bincount(y, draws) / np.maximum(np.bincount(y, draws == 0), 1)
     weights, decreases, uncorrected = [draws, ratios[y] * (draws == 0)], np.zeros(4), []
 
@@ -146,7 +150,11 @@ def test_corrected_gini_matches_its_formula(n_classes):
 
 def test_detours_end_where_a_row_with_the_donors_cells_would():
     forest, X, y = mixed_forest(5, 1)
-    tree, matrix, origins = forest._trees, forest._encode(X), np.array([0, 1, 0, 2], np.int32)
+    tree, matrix, origins = (
+        forest._forest.trees,
+        forest._encode(X),
+        np.array([0, 1, 0, 2], np.int32),
+    )
     rows = np.arange(900, dtype=np.int32)
     donors = np.random.default_rng(0).permutation(rows)
     cells, ranks = read_cells(matrix, slice(None), origins), rank_table(tree.level_ranks[0])
@@ -155,10 +163,10 @@ def test_detours_end_where_a_row_with_the_donors_cells_would():
         mixed = Matrix(
             np.where(origins == origin, matrix.cells[donors], matrix.cells), matrix.levels
         )
-        leaves, own = find_leaves(tree, matrix, 1)[0], trips.origins == origin
+        leaves, own = forest._forest.predictor.leaves(matrix, 1)[0], trips.origins == origin
         leaves[items[own]] = trips.places[own]
-        np.testing.assert_array_equal(leaves, find_leaves(tree, mixed, 1)[0])
-        scores = predict_probabilities(tree, mixed, 5, 1)[rows, y]
+        np.testing.assert_array_equal(leaves, forest._forest.predictor.leaves(mixed, 1)[0])
+        scores = TreePredictor(tree, 5).probabilities(mixed, 1)[rows, y]
         np.testing.assert_allclose(class_shares(tree, leaves, y), scores)
 
 
@@ -166,13 +174,13 @@ def test_permutation_matches_shuffling_whole_columns():
     forest, X, y = mixed_forest(3, 60)
     matrix, origins, falls = forest._encode(X), np.array([0, 1, 0, 2]), np.zeros((60, 3))
     random = np.random.default_rng(0)
-    for index, seed in enumerate(forest._seeds):
-        left_out = forest._sampling.draws(seed) == 0
-        cells, labels, tree = matrix.cells[left_out], y[left_out], forest._trees.tree(index)
+    for index, seed in enumerate(forest._forest.seeds):
+        left_out = forest._forest.samplings[-1].draws(seed) == 0
+        cells, labels, tree = matrix.cells[left_out], y[left_out], forest._forest.trees.tree(index)
         for origin in range(3):
             shuffled = np.where(origins == origin, random.permutation(cells), cells)
             for sign, rows in [(1, cells), (-1, shuffled)]:
-                scores = predict_probabilities(tree, Matrix(rows, matrix.levels), 3, 1)
+                scores = TreePredictor(tree, 3).probabilities(Matrix(rows, matrix.levels), 1)
                 falls[index, origin] += sign * np.mean(
                     [scores[labels == c, c].mean() for c in range(3)]
                 )

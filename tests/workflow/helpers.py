@@ -6,6 +6,8 @@ import numpy as np
 import polars as pl
 
 import ginigrove
+from ginigrove.workflow.model.model import state_of
+from ginigrove.workflow.model.storage import model_bytes
 
 
 def customers(rows=400, seed=0, labels=("ok", "fraud"), cuts=(1.0,), noise=0.7):
@@ -40,3 +42,7 @@ def train(frame, target="y", trees=40, **options):
 
 def codes(result):
     return [notice.code for notice in getattr(result, "evaluation", result).warnings]
+
+
+def saved_bytes(model):
+    return model_bytes(state_of(model))

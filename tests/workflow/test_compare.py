@@ -17,7 +17,7 @@ from ginigrove.cli import main
 from ginigrove.cli.output.learners import learner_lines
 from ginigrove.workflow.compare import baselines
 from ginigrove.workflow.compare import learners as compare
-from ginigrove.workflow.compare.baselines import Fitted, Sample
+from ginigrove.workflow.compare.baselines import FittedLearner, LearnerInput
 from ginigrove.workflow.inputs.options import TrainOptions
 
 FITS = [
@@ -48,7 +48,7 @@ def words(result):
 
 
 def sample_of(table, groups=None):
-    return Sample(table.drop("y"), table["y"].to_numpy().astype(np.int32), groups, seed=0)
+    return LearnerInput(table.drop("y"), table["y"].to_numpy().astype(np.int32), groups, seed=0)
 
 
 @pytest.fixture
@@ -60,17 +60,17 @@ def only(monkeypatch):
 @pytest.fixture
 def seen(monkeypatch, only):
     """Column `a` of the rows that each fit of the forest, and of a baseline, learned from."""
-    seen, choose_recipe = {"forest": [], "logistic": []}, compare.choose_recipe
+    seen, fit_with_options = {"forest": [], "logistic": []}, compare.fit_with_options
 
     def forest(part, options):
-        seen["forest"].append(set(part.features["a"]))
-        return choose_recipe(part, options)
+        seen["forest"].append(set(part.matrix.cells[:, part.encoding.names.index("a")]))
+        return fit_with_options(part, options)
 
     def logistic(sample):
         seen["logistic"].append(set(sample.features["a"]))
         return baselines.fit_logistic(sample)
 
-    monkeypatch.setattr(compare, "choose_recipe", forest)
+    monkeypatch.setattr(compare, "fit_with_options", forest)
     only(logistic=logistic)
     return seen
 
@@ -225,7 +225,7 @@ def test_without_xgboost_scikit_learn_boosts(monkeypatch):
 def test_a_solver_that_does_not_converge_is_reported(only):
     def hasty(sample):
         model = LogisticRegression(max_iter=1).fit(sample.features.to_numpy(), sample.codes)
-        return Fitted(lambda rows: model.predict_proba(rows.to_numpy()), "one step")
+        return FittedLearner(lambda rows: model.predict_proba(rows.to_numpy()), "one step")
 
     only(hasty=hasty)
     assert [notice.code for notice in contest(linear()).warnings] == ["not_converged"]
@@ -299,3 +299,13 @@ def test_the_command_prints_json_that_only_the_seed_decides(tmp_path, capsys):
     assert set(first) == {"metric", "evaluations", "differences", "verdict", "models", "warnings"}
     assert set(first["models"]["svm"]) == {"description", "fit_seconds", "meets_goal"}
     assert first["evaluations"] == again["evaluations"] != other["evaluations"]
+
+
+def test_it_gives_the_warnings_that_train_gives(only):
+    only(logistic=baselines.fit_logistic)
+    table = linear(strength=0).with_columns(site=pl.int_range(400) % 6)
+    told = [notice.code for notice in contest(table, group="site", test=linear(40, 1)).warnings]
+    assert told.count("few_positives") == 1 and "no_signal" in told
+    assert [notice.code for notice in contest(table, group="site").warnings].count(
+        "few_groups"
+    ) == 1

@@ -12,13 +12,12 @@ from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 
 import ginigrove
 from ginigrove.cli.output.tree import tree_lines
-from ginigrove.estimators.explaining import Explainer
 from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.records import from_json, to_json
 from ginigrove.tables.columns.encoder import Encoder
 from ginigrove.tables.io.reading import read_table
 from ginigrove.tables.options import ReadOptions
-from ginigrove.workflow.explain.diagnostics import Diagnostics, study_forest
+from ginigrove.workflow.explain.diagnostics import Diagnostics
 from ginigrove.workflow.explain.reasons import explanation, reason_columns
 from ginigrove.workflow.explain.tree_view import view_tree
 from ginigrove.workflow.inputs.options import TrainOptions
@@ -54,13 +53,12 @@ def customers(rows=900, labels=("no", "yes")):
 def studied(frame, trees=40, **options):
     model = ginigrove.train(frame, "y", trees=trees, tune=False, **options)
     rows = read_training_rows(frame, TrainOptions(target="y", **options))
-    sample = Explainer(model.forest).out_of_bag_sample(*rows.part(), 0)
-    return model, rows, *study_forest(model.forest, sample, rows, model._predictor.scale, 0)
+    return model, rows, model.evaluation.importance, model._state.diagnostics
 
 
 def encoded(model, source):
     table = read_table(source, ReadOptions(), [])
-    return table, Encoder(model._predictor.schema).encode(table)
+    return table, Encoder(model._state.predictor.schema).encode(table)
 
 
 @pytest.fixture(scope="module")
@@ -136,20 +134,20 @@ def test_every_way_of_training_gives_plain_data(options):
 def test_explanation_adds_up_to_the_raw_score(churn):
     model = churn[0]
     _, features = encoded(model, customers().head(50))
-    frame = explanation(model._predictor, features)
+    frame = explanation(model._state.predictor, features)
     assert frame.columns == ["noise", "joined", "plan", "weight", "town", "base_value"]
     scores = model.forest.predict_proba(features)
     np.testing.assert_allclose(frame.sum_horizontal(), scores[:, 1], atol=1e-12)
-    other = explanation(model._predictor, features, "No")
+    other = explanation(model._state.predictor, features, "No")
     np.testing.assert_allclose(other["plan"], -frame["plan"], atol=1e-12)
     with pytest.raises(InputError, match="not one of the classes"):
-        explanation(model._predictor, features, "maybe")
+        explanation(model._state.predictor, features, "maybe")
 
 
 def test_many_classes_explain_each_rows_prediction(grades):
     model, rows = grades[0], customers().head(50)
     _, features = encoded(model, rows)
-    frame = explanation(model._predictor, features)
+    frame = explanation(model._state.predictor, features)
     assert frame["class"].to_list() == model.predict(rows)["prediction"].to_list()
     codes = [model.classes.index(label) for label in frame["class"]]
     scores = model.forest.predict_proba(features)[np.arange(50), codes]
@@ -162,7 +160,7 @@ def test_reasons_quote_the_cells_as_they_were_typed(churn, tmp_path):
         "Monthly,town a,61 kg,2020-03-15,0.50\n"
         "Lifetime,town b,?,15 Nov 2020,\n"
     )
-    predictor = churn[0]._predictor
+    predictor = churn[0]._state.predictor
     table, features = encoded(churn[0], tmp_path / "new.csv")
     reasons, values = (
         reason_columns(predictor, table, features, 9),
@@ -185,7 +183,7 @@ def test_reasons_quote_the_cells_as_they_were_typed(churn, tmp_path):
 def test_a_users_column_may_be_called_base_value():
     frame = customers(200).select("y", base_value="noise")
     model = ginigrove.train(frame, "y", trees=20)
-    found = explanation(model._predictor, encoded(model, frame)[1])
+    found = explanation(model._state.predictor, encoded(model, frame)[1])
     assert found.columns == ["base_value", "base_value_2"]
 
 
@@ -225,8 +223,8 @@ def test_following_the_rules_by_hand_gives_the_counts(index):
         ),
     )
     model = ginigrove.train(frame, "y", trees=20, tune=False)
-    view = view_tree(model._predictor, index, 100)
-    draws = model.forest._sampling.draws(model.forest._seeds[index])
+    view = view_tree(model._state.predictor, index, 100)
+    draws = model.forest._forest.samplings[-1].draws(model.forest._forest.seeds[index])
     path = [[row for row, n in zip(frame.rows(named=True), draws, strict=True) for _ in range(n)]]
     assert len(view.nodes) == view.n_nodes and {"serial", "seen"} < {n.column for n in view.nodes}
     for node in view.nodes[1:]:
@@ -238,8 +236,8 @@ def test_following_the_rules_by_hand_gives_the_counts(index):
 
 def test_a_shallow_view_accounts_for_the_rest_and_works_after_loading(churn, tmp_path):
     churn[0].save(tmp_path / "model.grove")
-    view = view_tree(ginigrove.load(tmp_path / "model.grove")._predictor, 39, 1)
-    assert view == view_tree(churn[0]._predictor, 39, 1)
+    view = view_tree(ginigrove.load(tmp_path / "model.grove")._state.predictor, 39, 1)
+    assert view == view_tree(churn[0]._state.predictor, 39, 1)
     root, left, right = view.nodes
     assert 3 + left.hidden + right.hidden == view.n_nodes
     after = sum(child.gini * sum(child.counts) for child in (left, right)) / sum(root.counts)
@@ -251,14 +249,14 @@ def test_a_shallow_view_accounts_for_the_rest_and_works_after_loading(churn, tmp
         ((0, -1), "--depth"),
     ]:
         with pytest.raises(InputError, match=message):
-            view_tree(churn[0]._predictor, *arguments)
+            view_tree(churn[0]._state.predictor, *arguments)
 
 
 def test_terminal_text_fits_and_cannot_drive_the_terminal(monkeypatch):
     monkeypatch.setenv("COLUMNS", "60")
     frame = customers(600).rename({"plan": "[bold]요금\x1b[2J"})
     frame = frame.with_columns(y=pl.Series(np.arange(600) % 26).cast(pl.String) + "&")
-    view = view_tree(ginigrove.train(frame, "y", trees=12)._predictor, 0, 100)
+    view = view_tree(ginigrove.train(frame, "y", trees=12)._state.predictor, 0, 100)
     lines = tree_lines(view)
     text = "\n".join(lines)
     assert max(map(cell_len, lines)) <= 60

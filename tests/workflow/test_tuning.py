@@ -1,3 +1,5 @@
+from collections import Counter
+
 import numpy as np
 import polars as pl
 import pytest
@@ -6,9 +8,16 @@ from sklearn.metrics import brier_score_loss
 
 import ginigrove
 from ginigrove import RandomForestClassifier
-from ginigrove.estimators.growth import Growth
-from ginigrove.workflow.model.model import model_bytes
+from ginigrove.forest.fit import fitter
+from ginigrove.forest.fit.fitter import tree_seeds
+from ginigrove.forest.fit.parameters import ForestParameters
+from ginigrove.forest.fit.subsample import class_rates
+from ginigrove.forest.grow import bagging, grower
+from ginigrove.workflow.inputs.options import TrainOptions
+from ginigrove.workflow.inputs.rows import read_training_rows
 from ginigrove.workflow.train import tuning
+from ginigrove.workflow.train.fitting import fit_forest
+from tests.workflow.helpers import saved_bytes
 
 pytestmark = pytest.mark.filterwarnings("ignore::ginigrove.DataWarning")
 
@@ -56,15 +65,19 @@ def test_the_forest_is_the_one_that_its_arguments_give():
 
 def test_threads_change_no_choice():
     models = [ginigrove.train(noisy(1_000), "y", threads=threads) for threads in (1, 3)]
-    assert model_bytes(models[0]) == model_bytes(models[1])
+    assert saved_bytes(models[0]) == saved_bytes(models[1])
 
 
 def test_error_less_noise_is_the_error_of_a_very_large_forest():
     table = noisy(2_000)
-    growth = Growth(RandomForestClassifier(random_state=0), table.drop("y"), table["y"], None)
-    halves = [growth.votes(some, growth.trees(some)) for some in (range(24), range(24, 48))]
-    errors, many = tuning._measure(growth, *halves), range(48, 1_548)
-    scores = growth.votes(many, growth.trees(many)).means()[:, 1]
+    data = read_training_rows(table, TrainOptions(target="y")).encoded
+    parameters, seeds = ForestParameters(oob_score=True), tree_seeds(np.random.RandomState(0), 1548)
+    fitter = data.fitter(parameters)
+    *halves, many = (
+        fitter.votes(fitter.grow(parameters, some), data.matrix)
+        for some in (seeds[:24], seeds[24:48], seeds[48:])
+    )
+    errors, scores = tuning._measure(fitter, parameters, *halves), many.means()[:, 1]
     endless = brier_score_loss(table["y"], scores) / table["y"].var(ddof=0)
     assert errors.total > endless + 0.02
     assert errors.total - errors.noise == pytest.approx(endless, abs=0.02)
@@ -72,7 +85,7 @@ def test_error_less_noise_is_the_error_of_a_very_large_forest():
 
 @pytest.mark.parametrize("counts", [[10**6, 50], [10**6, 10**4], [6_000, 4_000], [900] * 30 + [3]])
 def test_a_sample_has_its_size_and_keeps_rare_classes(counts):
-    rates = tuning.class_rates(np.array(counts), 5_000)
+    rates = class_rates(np.array(counts), 5_000)
     assert (rates * counts).sum() == pytest.approx(5_000, rel=0.01)
     assert rates[-1] * counts[-1] >= min(counts[-1], 500) and rates.max() <= 1
 
@@ -84,6 +97,36 @@ def test_many_levels_are_ordered_by_class_only_where_that_helps(effect, limit):
     y = random.logistic(size=5_000) < x + effect * random.normal(size=600)[shop]
     table = pl.DataFrame({"shop": [f"s{number}" for number in shop], "x": x, "y": y})
     forest = ginigrove.train(table, "y", trees=10, keep="shop").forest
-    ranks = forest._trees.level_ranks[0]
+    ranks = forest._forest.trees.level_ranks[0]
     assert forest.max_ordered_levels == limit
     assert np.all(np.diff(ranks[ranks > 0]) == 1) == (limit is not None)
+
+
+def test_train_and_the_estimator_fit_one_forest_under_weights_and_constraints():
+    table = noisy(600)
+    given = {
+        "class_weight": {0: 1, 1: 3}, "monotonic_cst": [1, 0, 0, -1], "criterion": "entropy",
+        "max_leaf_nodes": 20, "oob_score": True, "random_state": 3,
+    }  # fmt: skip
+    data = read_training_rows(table, TrainOptions(target="y")).encoded
+    ours = fit_forest(data, ForestParameters(**given), counted=True)
+    forest = RandomForestClassifier(ours.forest.trees.n_trees, **given)
+    forest.fit(table.drop("y"), table["y"].cast(int))
+    assert len(forest) >= 100, "it should have grown in several batches"
+    assert ours.forest.trees.nodes.tobytes() == forest._forest.trees.nodes.tobytes()
+    np.testing.assert_allclose(ours.scores, forest.oob_decision_function_, atol=1e-12)
+
+
+def test_the_parameters_are_the_estimators_with_its_defaults():
+    assert vars(ForestParameters()) == RandomForestClassifier().get_params()
+
+
+def test_train_ranks_once_and_draws_each_bag_once(monkeypatch):
+    calls = Counter()
+    for module, name in ((fitter, "rank_columns"), (grower, "draw_bag"), (bagging, "draw_bag")):
+        real = getattr(module, name)
+        monkeypatch.setattr(module, name, lambda *a, n=name, f=real: calls.update([n]) or f(*a))
+    ginigrove.train(noisy(300), "y", trees=20, tune=False, threads=1)
+    assert calls == {"rank_columns": 1, "draw_bag": 21}  # one more loads the kernel
+    ginigrove.train(noisy(300), "y", trees=20, threads=1)
+    assert calls["rank_columns"] == 2

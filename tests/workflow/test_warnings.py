@@ -131,3 +131,18 @@ def test_scores_for_the_other_class_are_told():
     scores = ROWS["amount"].to_numpy()
     assert "inverted_scores" in codes_raised(ginigrove.evaluate, IS_FRAUD, scores=-scores)
     assert codes_raised(ginigrove.evaluate, IS_FRAUD, scores=scores) == []
+
+
+def test_train_and_the_threshold_classifier_fall_back_to_folds_by_one_rule():
+    """With seven trees some 4% of rows are in every bag, and one class may pass 5% alone."""
+    sources, X = set(), ROWS.select("amount", "age")
+    for seed in range(12):
+        model = train(X.with_columns(y=IS_FRAUD), trees=7, tune=False, seed=seed)
+        unscored = np.isnan(model.forest.oob_decision_function_[:, 0])
+        worst = max(unscored[IS_FRAUD].mean(), unscored[~IS_FRAUD].mean())
+        forest = ginigrove.RandomForestClassifier(7, random_state=seed)
+        with warnings.catch_warnings(action="ignore"):
+            source = ginigrove.ThresholdClassifier(forest).fit(X, IS_FRAUD).source_
+        assert model.evaluation.source == source == ("cv" if worst > 0.05 else "oob")
+        sources.add((source, unscored.mean() > 0.05))
+    assert {("oob", False), ("cv", False)} <= sources

@@ -1,9 +1,4 @@
-"""`train`, `predict` and `evaluate` on Dask. docs/cluster.md says how they differ.
-
-`data` is a Dask DataFrame, a folder of Parquet or CSV files, or one file. `client` is a Dask
-client, a scheduler's address, or "local" to start workers on this machine for the length of the
-call. By default it is the current Dask client if there is one, and else "local".
-"""
+"""`train`, `predict` and `evaluate` on Dask. docs/cluster.md says how they differ."""
 
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any
@@ -22,17 +17,31 @@ __all__ = ["evaluate", "predict", "train"]
 def train(
     data: Any, target: str, *, client: Any = None, sample_rows: int | None = None, **keywords: Any
 ) -> "Model":
-    """Takes the keywords of `ginigrove.train`, and gives the same model if the table fits a worker.
+    """`ginigrove.train` on Dask. A table that fits a worker gives the same model as there.
 
-    If it does not, or has more than `sample_rows` rows, each batch of trees learns from a sample.
+    Parameters
+    ----------
+    data : Dask DataFrame, folder of Parquet or CSV files, or one file
+    target : str
+    client : Dask client, a scheduler's address or "local", optional
+        By default the current client, or else workers started here for the length of the call.
+    sample_rows : int, optional
+        Grow each batch of trees on a sample of this size. By default only if the table needs it.
+    **keywords
+        Those of `ginigrove.train`.
+
+    Examples
+    --------
+    >>> model = ginigrove.cluster.train("payments/", "fraud", client="local")  # doctest: +SKIP
     """
     from ginigrove.cluster.training import train_on_cluster
+    from ginigrove.workflow.model.model import Model
 
     own = {field.name for field in fields(TrainOptions)} - {"reading"}
     reading = read_options({name: value for name, value in keywords.items() if name not in own})
     given = {name: value for name, value in keywords.items() if name in own}
     options = TrainOptions(target=target, reading=reading, **given)
-    model = train_on_cluster(data, options, client, sample_rows)
+    model = Model(train_on_cluster(data, options, client, sample_rows))
     warn_caller(model.evaluation.warnings)
     return model
 
@@ -49,8 +58,20 @@ def predict(
 ) -> Any:
     """The columns of `Model.predict`, as a Dask DataFrame that the workers hold.
 
-    With `output`, write them there after each row's own, and return None. It names a CSV or Parquet
-    file or, with no suffix, a new folder for a Parquet file a partition.
+    Parameters
+    ----------
+    model : Model or path
+    data, client
+        As in `ginigrove.cluster.train`.
+    output : path, optional
+        Write each row with its new columns here, and return None. It names a CSV or Parquet file
+        or, with no suffix, a new folder for one Parquet file a partition.
+    prefix : str
+        Begins the names of the new columns.
+
+    Examples
+    --------
+    >>> ginigrove.cluster.predict("fraud.grove", "april/", "scored")  # doctest: +SKIP
     """
     from ginigrove.cluster.predicting import Request, predict_frame, write_predictions
 
@@ -80,13 +101,20 @@ def evaluate(
     prevalence: float | None = None,
     **reading: Any,
 ) -> Any:
-    """As `ginigrove.evaluate` on a table. A large one is judged by merging counts."""
-    from ginigrove.cluster.evaluating import answer_on_cluster
-    from ginigrove.workflow.evaluate.evaluating import warnings_of
+    """`ginigrove.evaluate` on Dask, with `data` and `client` as in `ginigrove.cluster.train`.
 
-    asked = EvaluationRequest(
-        data, scores, predicted, None, positive, goal, threshold, group, target
-    )
-    result = answer_on_cluster(asked, model, seed, confidence, prevalence, reading, client)
+    Examples
+    --------
+    >>> ginigrove.cluster.evaluate("march/", model="fraud.grove").metrics["f1"]  # doctest: +SKIP
+    """
+    from ginigrove.cluster.evaluating import evaluate_on_cluster
+    from ginigrove.workflow.results.evaluation import warnings_of
+
+    request = EvaluationRequest(
+        truth=data, target=target, scores=scores, predicted=predicted, model=model,
+        positive=positive, goal=goal, threshold=threshold, group=group, seed=seed,
+        confidence=confidence, prevalence=prevalence, options=read_options(reading),
+    )  # fmt: skip
+    result = evaluate_on_cluster(request, client)
     warn_caller(warnings_of(result))
     return result

@@ -20,23 +20,17 @@ from ginigrove.evaluation.costs import cost_matrix, decide_classes
 from ginigrove.metrics.inputs import check_probabilities
 from ginigrove.metrics.labels import choose_positive, encode, sorted_labels
 from ginigrove.runtime.errors import InputError
-from ginigrove.runtime.files import PathLike, input_paths
+from ginigrove.runtime.files import input_paths
+from ginigrove.runtime.spelling import Label
 from ginigrove.tables.columns.encoder import Encoder, merged_notices
-from ginigrove.tables.columns.labels import Label, read_labels
+from ginigrove.tables.columns.labels import read_labels
 from ginigrove.tables.table import Table, numbered
 from ginigrove.tables.text import as_text
-from ginigrove.workflow.evaluate.evaluating import (
-    answer,
-    check_question,
-    describe_evaluation,
-    read_question,
-)
+from ginigrove.workflow.evaluate.evaluating import evaluate_request, read_columns, with_warnings
 from ginigrove.workflow.evaluate.from_table import complete_scores, refuse_gaps
 from ginigrove.workflow.evaluate.request import EvaluationRequest
-from ginigrove.workflow.inputs.options import read_options
 from ginigrove.workflow.model.decision import labels_of
-from ginigrove.workflow.model.loading import as_model
-from ginigrove.workflow.model.model import Model
+from ginigrove.workflow.model.model import state_of
 from ginigrove.workflow.predict.predictor import Predictor
 from ginigrove.workflow.results.evaluation import Comparison, Evaluation
 from ginigrove.workflow.results.report_data import LabelledScores, ReportData
@@ -46,7 +40,7 @@ _PROBED_ROWS = 20_000
 
 
 @dataclass(frozen=True)
-class _Task:
+class _EvaluationTask:
     """Exactly one of `predictor`, `score_columns` and `predicted` is set."""
 
     labelling: Labelling
@@ -60,7 +54,7 @@ class _Task:
 
 
 @dataclass
-class _Scored:
+class _EvaluatedPartition:
     """With a positive class, `codes` and `scores` are of every row, and else of a sample."""
 
     codes: NDArray[Any]
@@ -70,55 +64,43 @@ class _Scored:
     encoder: Encoder | None
 
 
-def answer_on_cluster(
-    asked: EvaluationRequest,
-    saved: Model | PathLike | None,
-    seed: int,
-    confidence: float | None,
-    prevalence: float | None,
-    reading: dict[str, Any],
-    client: Any,
-) -> Evaluation | Comparison:
-    check_question(asked, saved, confidence, prevalence)
-    model, options = None if saved is None else as_model(saved), read_options(reading)
-    target = asked.target if model is None or asked.target else model.evaluation.target
+def evaluate_on_cluster(request: EvaluationRequest, client: Any) -> Evaluation | Comparison:
+    request.check()
+    inputs = input_paths(request.truth, request.model)
+    model = None if request.model is None else state_of(request.model)
+    request = replace(request, model=model)
+    target = request.target if model is None or request.target else model.evaluation.target
     if target is None:
         raise InputError("Name the column of true classes with --target (target= in Python).")
-    parts, inputs = find_parts(asked.truth, options, [str(target)]), input_paths(asked.truth, saved)
+    parts = find_parts(request.truth, request.options, [str(target)])
     with connected(client) as cluster:
         found = survey(cluster, parts, str(target))
         most_rows = MOST_POOLED_CELLS // found.head.frame.width
         if found.rows <= most_rows:
-            whole = replace(asked, truth=found.pool(cluster, found.rows, 0))
-            return answer(whole, model, seed, confidence, prevalence, reading, inputs)
+            whole = replace(request, truth=found.pool(cluster, found.rows, 0))
+            return evaluate_request(whole, inputs)
         probe = found.pool(cluster, min(most_rows, _PROBED_ROWS), 0)
-        read = read_question(replace(asked, truth=probe), model, options)
+        read = read_columns(replace(request, truth=probe))
         if read.group is not None or (isinstance(read.scores, Mapping) and len(read.scores) > 1):
             raise InputError(
                 f"--group and rival --score columns need every row at once, and {found.rows:,} are "
                 "too many. Judge one score without groups, or leave --cluster out."
             )
-        shared = {"seed": seed, "confidence": confidence, "prevalence": prevalence}
-        return _by_counts(
-            cluster, found, probe, asked, read, model, shared, ReportData(inputs=inputs)
-        )
+        return _by_counts(cluster, found, probe, request, read, ReportData(inputs=inputs))
 
 
 def _by_counts(
     cluster: Cluster,
     found: Survey,
     probe: Table,
-    asked: EvaluationRequest,
+    request: EvaluationRequest,
     read: EvaluationRequest,
-    model: Model | None,
-    shared: dict[str, Any],
-    backing: ReportData,
+    data: ReportData,
 ) -> Evaluation:
-    """`read` is the question as the `probe`, a sample of the rows, answers it."""
+    """`read` is the request with the columns of `probe`, a sample of the rows, as arrays."""
     classes = sorted_labels([*(read.classes or ()), *encode(read.truth).labels], "The classes")
-    task = _task(found, asked, read, model, classes, shared["seed"])
-    shared |= {"classes": classes, "goal": read.goal, "target": read.target}
-    shared["positive"] = read.positive
+    task, model = _task(found, request, read, classes), request.model
+    shared = replace(read, classes=classes).settings()
     if task.positive is not None:
         shared["positive"] = choose_positive(classes, task.labelling.counts, read.positive)
     scored = found.parts.map(cluster, _score_partition, cluster.share(task))
@@ -129,40 +111,34 @@ def _by_counts(
     if task.positive is not None:
         rows, words = merge_counts(cluster, scored, task.positive, read.threshold)
         evaluation = evaluate_arrays(
-            labels_of(classes, rows.codes), scores=rows.scores, repeats=rows.repeats,
-            threshold=read.threshold, **shared,
-        )  # fmt: skip
-        judged = LabelledScores(rows.codes == task.positive, rows.scores, None, rows.repeats)
-        can_decide = model is not None and model.positive is not None
-        backing = replace(backing, rows=judged, score_name=name, can_decide=can_decide)
+            labels_of(classes, rows.codes), scores=rows.scores, repeats=rows.repeats, **shared
+        )
+        scored_rows = LabelledScores(rows.codes == task.positive, rows.scores, None, rows.repeats)
+        can_decide = model is not None and model.evaluation.positive is not None
+        data = replace(data, rows=scored_rows, score_name=name, can_decide=can_decide)
     else:
-        evaluation, words = _by_pairs(found, task, summaries, read.threshold, shared)
-        backing = replace(backing, score_name="" if task.predicted else name)
+        evaluation, words = _by_pairs(found, task, summaries, shared)
+        data = replace(data, score_name="" if task.predicted else name)
 
     notices = found.restated(read.notices, task.labelling, probe.rows)
     notices += merged_notices([each.encoder for each in summaries if each.encoder])
     read = replace(read, notices=tuple(dict.fromkeys(notices)))
-    result = describe_evaluation(evaluation, read, backing, own_scores=model is not None)
+    result = with_warnings(evaluation, read, data)
     return replace(result, basis=". ".join(filter(None, [result.basis, words])))
 
 
 def _task(
-    found: Survey,
-    asked: EvaluationRequest,
-    read: EvaluationRequest,
-    model: Model | None,
-    classes: list[Label],
-    seed: int,
-) -> _Task:
-    predictor = None if model is None else for_workers(model)
+    found: Survey, request: EvaluationRequest, read: EvaluationRequest, classes: list[Label]
+) -> _EvaluationTask:
+    predictor = None if request.model is None else for_workers(request.model.predictor)
     labelling = found.labelling(classes, predictor.schema.missing if predictor else ())
-    finder, names = found.head.finder(), asked.scores or []
+    finder, names = found.head.finder(), request.scores or []
     columns = [
         finder.find(name, "--score") for name in ([names] if isinstance(names, str) else names)
     ]
     if len(columns) > 1:
         columns = [columns[list(read.classes or ()).index(label)] for label in classes]
-    predicted = None if asked.predicted is None else finder.find(asked.predicted, "--predicted")
+    predicted = None if request.predicted is None else finder.find(request.predicted, "--predicted")
     positive, costs = None, None
     if predicted is None:
         label = choose_positive(classes, labelling.counts, read.positive, guess=len(columns) != 1)
@@ -178,14 +154,15 @@ def _task(
         )
         evaluate_arrays(read.truth, scores=scores, classes=read.classes, threshold=read.threshold)
     rate = MOST_CLASS_SCORES / len(classes) / labelling.counts.sum()
-    return _Task(labelling, predictor, columns, predicted, positive, costs, rate, seed)
+    return _EvaluationTask(
+        labelling, predictor, columns, predicted, positive, costs, rate, request.seed
+    )
 
 
 def _by_pairs(
     found: Survey,
-    task: _Task,
-    summaries: list[_Scored],
-    threshold: float | None,
+    task: _EvaluationTask,
+    summaries: list[_EvaluatedPartition],
     shared: dict[str, Any],
 ) -> tuple[Any, str]:
     """Counts are exact. Areas under curves, which need every class's score, come from a sample."""
@@ -203,7 +180,7 @@ def _by_pairs(
             raise InputError(f"Some rows have no label in {task.predicted!r}. Fill them in.")
         predicted = labels_of(labels.classes, labels.codes)
     evaluation = evaluate_arrays(
-        labels_of(classes, np.array(truth)), predicted=predicted, threshold=threshold,
+        labels_of(classes, np.array(truth)), predicted=predicted,
         repeats=np.array([pairs[pair] for pair in ordered]), **shared,
     )  # fmt: skip
     if task.predicted is not None:
@@ -217,11 +194,11 @@ def _by_pairs(
     return replace(evaluation, metrics=evaluation.metrics | areas), words * is_sample
 
 
-def _summary(scored: _Scored, whole: bool) -> _Scored:
+def _summary(scored: _EvaluatedPartition, whole: bool) -> _EvaluatedPartition:
     return scored if whole else replace(scored, codes=scored.codes[:0], scores=scored.scores[:0])
 
 
-def _score_partition(partition: Partition, task: _Task) -> _Scored:
+def _score_partition(partition: Partition, task: _EvaluationTask) -> _EvaluatedPartition:
     encoder = None if task.predictor is None else Encoder(task.predictor.schema)
     random = np.random.default_rng([task.seed, partition.number])
     kept_codes, kept_scores, pairs = [np.empty(0, np.uint16)], [np.empty(0)], Counter[Any]()
@@ -246,16 +223,14 @@ def _score_partition(partition: Partition, task: _Task) -> _Scored:
             scores = scores[:, task.positive]
         kept_codes.append(codes.astype(np.uint16))
         kept_scores.append(scores.flatten())
-    return _Scored(np.concatenate(kept_codes), np.concatenate(kept_scores), pairs, encoder)
+    return _EvaluatedPartition(
+        np.concatenate(kept_codes), np.concatenate(kept_scores), pairs, encoder
+    )
 
 
-def _scores(batch: Table, task: _Task, encoder: Encoder | None) -> NDArray[Any]:
+def _scores(batch: Table, task: _EvaluationTask, encoder: Encoder | None) -> NDArray[Any]:
     if task.predictor is not None and encoder is not None:
-        scale, raw = (
-            task.predictor.scale,
-            task.predictor.forest.predict_proba(encoder.encode(batch)),
-        )
-        return scale.calibrated(scale.deciding(raw))
+        return task.predictor.probabilities(encoder.encode(batch))
     columns = [complete_scores(batch, column) for column in task.score_columns]
     return columns[0] if len(columns) == 1 else np.column_stack(columns)
 

@@ -2,12 +2,15 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
+import numpy as np
+
 from ginigrove.cluster.connection import Cluster
-from ginigrove.forest.grow.grower import TrainingSet, grow_forest
-from ginigrove.forest.split.settings import Settings
-from ginigrove.forest.trees import TreeJoiner, Trees
+from ginigrove.forest.fit.fitter import Grow
+from ginigrove.forest.grow.grower import GrownTrees, TrainingSet, grow_forest
+from ginigrove.forest.trees import TreeJoiner
 from ginigrove.runtime.progress import report_progress
 
 _TASKS_A_THREAD = 5  # fewer leave threads idle at the end; more cost the scheduler's time
@@ -21,28 +24,24 @@ class RemoteGrower:
         self._table: TrainingSet | None = None
 
     def __call__(
-        self, data: TrainingSet, settings: Settings, seeds: Sequence[int], _threads: int
-    ) -> Trees:
+        self, data: TrainingSet, seeds: Sequence[int], threads: int, **keywords: Any
+    ) -> GrownTrees:
         if data is not self._table:
             self._table, self._shared = data, self._cluster.share(data)
-        threads = sum(self._cluster.threads.values())
-        futures = submit_trees(self._cluster, self._shared, settings, seeds, threads)
-        joiner, done = TreeJoiner(len(futures)), 0
-        for trees in self._cluster.results(futures):
+        threads, grow = sum(self._cluster.threads.values()), partial(grow_forest, **keywords)
+        futures = submit_trees(self._cluster, grow, self._shared, seeds, threads)
+        joiner, bags = TreeJoiner(len(futures)), []
+        for trees, in_bag in self._cluster.results(futures):
             joiner.add(trees)
-            done += trees.n_trees
-            report_progress("Growing trees", done, len(seeds))
-        return joiner.close()
+            bags.append(in_bag)
+            report_progress("Growing trees", sum(map(len, bags)), len(seeds))
+        return GrownTrees(joiner.close(), np.concatenate(bags))
 
 
 def submit_trees(
-    cluster: Cluster, data: Any, settings: Settings, seeds: Sequence[int], threads: int
+    cluster: Cluster, grow: Grow, data: Any, seeds: Sequence[int], threads: int
 ) -> list[Any]:
-    """Each task keeps to one thread, so a worker runs as many as Dask gave it threads for."""
+    """Futures of `grow(data, some seeds)`. Each keeps to one of a worker's `threads`."""
     size = math.ceil(len(seeds) / (_TASKS_A_THREAD * threads))
     shares = [seeds[start : start + size] for start in range(0, len(seeds), size)]
-    return cluster.client.map(_grow, shares, data=data, settings=settings._asdict(), pure=False)
-
-
-def _grow(seeds: Sequence[int], data: TrainingSet, settings: dict[str, Any]) -> Trees:
-    return grow_forest(data, Settings(**settings), seeds, threads=1)
+    return cluster.client.map(grow, [data] * len(shares), shares, pure=False)

@@ -9,8 +9,10 @@ from numpy.typing import NDArray
 
 from ginigrove.cluster.connection import Cluster
 from ginigrove.cluster.partitions import Partition, Parts
-from ginigrove.cluster.samples import Bags, KeyedRows, Plan, cells_of
-from ginigrove.forest.explain.sample import OutOfBagSample, class_quota
+from ginigrove.cluster.samples import Bags, KeyedRows, Plan
+from ginigrove.forest.explain.sample import OutOfBagSample
+from ginigrove.forest.fit.subsample import class_quota
+from ginigrove.forest.matrix import Matrix
 from ginigrove.forest.predict.traversal import TreePredictor
 from ginigrove.runtime.errors import Notice
 from ginigrove.tables.columns.encoder import Encoder, merged_notices
@@ -30,7 +32,7 @@ class _Kept(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _Scored:
+class _ScoredPartition:
     codes: NDArray[np.uint16]
     scores: NDArray[np.float64]
     kept: list[_Kept]
@@ -38,15 +40,15 @@ class _Scored:
 
 
 @dataclass(frozen=True)
-class _Task:
+class _ScoringTask:
     plan: Plan
-    router: TreePredictor
+    predictor: TreePredictor
     positive: int | None
     uniform_rate: float
     studied_rates: NDArray[np.float64]
 
 
-class HeldOut(NamedTuple):
+class OutOfBagScores(NamedTuple):
     scored: list[Any]
     """Futures of the positive class's scores, which stay on the workers."""
     codes: NDArray[np.int32]
@@ -59,14 +61,14 @@ def score_held_out(
     cluster: Cluster,
     parts: Parts,
     plan: Plan,
-    router: TreePredictor,
+    predictor: TreePredictor,
     bags: Sequence[Bags],
     positive: int | None,
-) -> HeldOut:
+) -> OutOfBagScores:
     counts = plan.labelling.counts
     uniform_rate = 0.0 if len(counts) == 2 else MOST_CLASS_SCORES / len(counts) / counts.sum()
     size = min(_STUDIED_ROWS, max(_STUDIED_CELLS // len(plan.schema.origins), 500))
-    task = _Task(plan, router, positive, uniform_rate, class_quota(counts, size) / counts)
+    task = _ScoringTask(plan, predictor, positive, uniform_rate, class_quota(counts, size) / counts)
     scored = parts.map(cluster, _score_partition, cluster.share(task), each=bags)
     futures = cluster.client.map(_without_scores, scored, pure=False)
     returned = list(cluster.results(futures, "Scoring rows"))
@@ -74,39 +76,45 @@ def score_held_out(
 
     order = np.lexsort((np.random.default_rng(plan.seed).random(len(kept[2])), kept.studied_codes))
     in_bag = np.ascontiguousarray(np.packbits(kept.studied_bags[order].T, 1, bitorder="little"))
-    matrix = plan.matrix(kept.studied_cells[order])
+    matrix = Matrix(kept.studied_cells[order], plan.encoding.level_counts)
     studied = OutOfBagSample(matrix, kept.studied_codes[order], order, in_bag, counts)
     notices = merged_notices([own.encoder for own in returned])
     faults = [n for n in notices if n.code in ("unparsed_value", "unseen_category")]
-    return HeldOut(scored, kept.codes, kept.scores, studied, faults)
+    return OutOfBagScores(scored, kept.codes, kept.scores, studied, faults)
 
 
-def _without_scores(scored: _Scored) -> _Scored:
+def _without_scores(scored: _ScoredPartition) -> _ScoredPartition:
     return replace(scored, codes=scored.codes[:0], scores=scored.scores[:0])
 
 
-def _score_partition(partition: Partition, task: _Task, bags: Bags) -> _Scored:
+def _score_partition(partition: Partition, task: _ScoringTask, bags: Bags) -> _ScoredPartition:
     plan, encoder, bags = task.plan, Encoder(task.plan.schema), list(bags)
     codes, scores, kept = [np.empty(0, np.uint16)], [np.empty(0)], []
     random = np.random.default_rng([plan.seed, partition.number, 2])
     for rows in plan.labelled(partition):
-        cells, in_bag = cells_of(encoder.encode(rows.table)), _take_bags(plan, rows, bags, random)
+        matrix, in_bag = plan.matrix(rows.table, encoder), _take_bags(plan, rows, bags, random)
         is_uniform = rows.spare_keys < task.uniform_rate
         is_studied = rows.spare_keys < task.studied_rates[rows.codes]
         studied = np.flatnonzero(is_studied)
         seen = (in_bag[:, studied >> 3] >> (studied & 7).astype(np.uint8) & 1).T.astype(bool)
         if task.positive is None:
             in_bag |= np.packbits(~is_uniform, bitorder="little")  # no tree need score the rest
-        shares = task.router.probabilities(plan.matrix(cells), 1, in_bag)
+        shares = task.predictor.probabilities(matrix, 1, in_bag)
         is_scored = ~np.isnan(shares[:, 0])
         if task.positive is not None:
             codes.append(rows.codes[is_scored].astype(np.uint16))
             scores.append(shares[is_scored, task.positive])
         uniform = is_uniform & is_scored
         kept.append(
-            _Kept(rows.codes[uniform], shares[uniform], rows.codes[studied], cells[studied], seen)
+            _Kept(
+                rows.codes[uniform],
+                shares[uniform],
+                rows.codes[studied],
+                matrix.cells[studied],
+                seen,
+            )
         )
-    return _Scored(np.concatenate(codes), np.concatenate(scores), kept, encoder)
+    return _ScoredPartition(np.concatenate(codes), np.concatenate(scores), kept, encoder)
 
 
 def _take_bags(

@@ -1,6 +1,5 @@
 """Prediction, partition by partition."""
 
-import copy
 import secrets
 import shutil
 import tempfile
@@ -15,6 +14,7 @@ import polars as pl
 
 from ginigrove.cluster.connection import Cluster, connected
 from ginigrove.cluster.partitions import Partition, Parts, find_parts
+from ginigrove.forest.fit.fitted import Forest
 from ginigrove.runtime.errors import InputError, Notice
 from ginigrove.runtime.files import PathLike, input_paths, output_path
 from ginigrove.tables.columns.encoder import Encoder, merged_notices
@@ -23,14 +23,15 @@ from ginigrove.tables.io.writing import check_format, with_added, write_rows
 from ginigrove.tables.options import ReadOptions
 from ginigrove.tables.table import Table
 from ginigrove.workflow.explain.reasons import added_columns
-from ginigrove.workflow.model.loading import as_model
-from ginigrove.workflow.model.model import Model
+from ginigrove.workflow.model.model import Model, state_of
+from ginigrove.workflow.model.state import ModelState
+from ginigrove.workflow.predict.batches import small_batches
 from ginigrove.workflow.predict.predictor import Predictor
 
 
 @dataclass(frozen=True)
 class Request:
-    model: Model | PathLike
+    model: Model | ModelState | PathLike
     data: Any
     client: Any
     reading: ReadOptions
@@ -47,9 +48,11 @@ class _Account:
     rows: int = 0
 
 
-def for_workers(model: Model) -> Predictor:
+def for_workers(predictor: Predictor) -> Predictor:
     """With one thread, since Dask runs a task on each of a worker's."""
-    return replace(model._predictor, forest=copy.copy(model.forest).set_params(n_jobs=1))
+    parameters = replace(predictor.forest.parameters, n_jobs=1)
+    forest = Forest(predictor.forest.predictor, predictor.forest.encoding, parameters)
+    return replace(predictor, forest=forest, cache={})
 
 
 def predict_frame(request: Request) -> tuple[Any, list[Notice]]:
@@ -85,7 +88,7 @@ def write_predictions(request: Request, output: PathLike | None) -> tuple[int, l
 
 @contextmanager
 def _prepared(request: Request) -> Iterator[tuple[Cluster, Parts, Any]]:
-    predictor = for_workers(as_model(request.model))
+    predictor = for_workers(state_of(request.model).predictor)
     parts = find_parts(request.data, request.reading, predictor.schema.required)
     with connected(request.client) as cluster:
         yield cluster, parts.matched(cluster), cluster.share(predictor)
@@ -132,7 +135,7 @@ def _predictions(
         account.notices += batch.notices
         account.rows += batch.rows
         features = account.encoder.encode(batch)
-        for rows, own in predictor.steps(batch, features, explained=reasons is not None):
+        for rows, own in small_batches(predictor, batch, features, reasons is not None):
             yield rows, added_columns(predictor, rows, own, reasons, prefix)
         if not batch.rows:  # the forest takes no empty table, yet the columns are needed
             own = features.clear(1)

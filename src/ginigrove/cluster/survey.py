@@ -12,17 +12,18 @@ from numpy.typing import NDArray
 
 from ginigrove.cluster.connection import Cluster
 from ginigrove.cluster.partitions import Partition, Parts
+from ginigrove.forest.fit.subsample import class_rates
 from ginigrove.runtime.errors import InputError, Notice
+from ginigrove.runtime.spelling import Label
 from ginigrove.runtime.text import counted, quote
 from ginigrove.tables.columns.drift import PROFILE_ROWS, profile_of
 from ginigrove.tables.columns.encoder import Encoder
-from ginigrove.tables.columns.labels import Label, read_labels
-from ginigrove.tables.columns.levels import code_spellings, merge_spellings
+from ginigrove.tables.columns.labels import read_labels
+from ginigrove.tables.columns.levels import merge_spellings
+from ginigrove.tables.columns.parsed import Spellings
 from ginigrove.tables.columns.schema import Schema
 from ginigrove.tables.limits import MAX_CLASSES
 from ginigrove.tables.table import Table, joined_tables, numbered
-from ginigrove.tables.text import as_text
-from ginigrove.workflow.train.tuning import class_rates
 
 MOST_LEVELS = 50_000
 _POSITION_BITS = 40
@@ -37,7 +38,11 @@ class _PooledTable(Table):
     def place(self, row: int) -> str:
         number, position = divmod(int(self.positions[row]), 1 << _POSITION_BITS)
         return Table(
-            self.frame, self.names[number], np.array([position]), details=self.details
+            self.frame,
+            self.names[number],
+            np.array([position]),
+            format=self.format,
+            details=self.details,
         ).place(0)
 
 
@@ -51,7 +56,7 @@ class Labelling:
 
     def codes(self, batch: Table) -> NDArray[np.int32]:
         """-1 for a row with no label."""
-        coded = code_spellings(as_text(batch.frame[self.column]))
+        coded = Spellings(batch.frame[self.column])
         return coded.mapped(self.code_of, pl.Int32()).fill_null(-1).to_numpy()
 
 
@@ -177,7 +182,7 @@ def _survey_one(partition: Partition, target: str) -> tuple[Any, ...]:
     types, notices = dict[str, pl.DataType](), list[Notice]()
     for batch in partition.batches():
         column = batch.finder().find(target, "--target")
-        spellings.update(code_spellings(as_text(batch.frame[column])).counted())
+        spellings.update(Spellings(batch.frame[column]).counted())
         if len(spellings) > 10 * MAX_CLASSES:
             raise InputError(
                 f"{quote(column)} has over {len(spellings) - 1:,} different values, and the limit "
@@ -204,7 +209,7 @@ def _draw_rows(
     random, drawn = np.random.default_rng([seed, partition.number]), []
     for batch in partition.batches():
         if rates is not None:
-            chances = code_spellings(as_text(batch.frame[target])).mapped(rates, pl.Float64())
+            chances = Spellings(batch.frame[target]).mapped(rates, pl.Float64())
             batch = batch.filter(random.random(batch.rows) < chances.fill_null(0).to_numpy())
             # A filtered column of text still holds on to the whole batch's bytes.
             batch = replace(batch, frame=pl.read_ipc(batch.frame.write_ipc(None).getvalue()))
@@ -216,9 +221,7 @@ def _count_levels(partition: Partition, names: list[str]) -> dict[str, Counter[s
     counts = {name: Counter[str]() for name in names}
     for batch in partition.batches():
         frame = batch.narrowed(names).frame
-        _add_levels(
-            counts, {cells.name: code_spellings(as_text(cells)).counted() for cells in frame}
-        )
+        _add_levels(counts, {cells.name: Spellings(cells).counted() for cells in frame})
     return counts
 
 

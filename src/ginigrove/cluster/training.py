@@ -10,29 +10,28 @@ from ginigrove.cluster import sizes
 from ginigrove.cluster.connection import Cluster, connected
 from ginigrove.cluster.counting import merge_counts
 from ginigrove.cluster.growing import RemoteGrower
-from ginigrove.cluster.held_out import HeldOut, score_held_out
+from ginigrove.cluster.held_out import OutOfBagScores, score_held_out
 from ginigrove.cluster.partitions import find_parts
 from ginigrove.cluster.samples import Plan, grow_on_samples
 from ginigrove.cluster.survey import Labelling, Survey, survey, with_every_level
-from ginigrove.estimators.parameters import resolve_settings
-from ginigrove.estimators.state import forest_with_trees
 from ginigrove.evaluation.calibration import fit_calibration, fit_class_calibration
 from ginigrove.evaluation.calibrator import Calibrator
-from ginigrove.forest.grow.bagging import Scheme
+from ginigrove.forest.fit.fitted import Forest
+from ginigrove.forest.fit.parameters import ForestParameters
+from ginigrove.forest.fit.subsample import class_rates
 from ginigrove.forest.predict.traversal import TreePredictor
 from ginigrove.metrics.labels import choose_positive
 from ginigrove.runtime.errors import InputError, Notice
 from ginigrove.runtime.files import input_paths
 from ginigrove.runtime.text import counted
 from ginigrove.tables.columns.encoder import Encoder
-from ginigrove.workflow.explain.diagnostics import study_forest
 from ginigrove.workflow.inputs.options import UNTUNED_TREES, TrainOptions, check_whole
 from ginigrove.workflow.inputs.rows import TrainingRows, read_test_rows, training_rows
-from ginigrove.workflow.model.decision import ScoredRows
-from ginigrove.workflow.model.model import Model
-from ginigrove.workflow.train.fitting import choose_recipe
-from ginigrove.workflow.train.training import Fitted, assemble_model, fit_model
-from ginigrove.workflow.train.tuning import class_rates, new_forest
+from ginigrove.workflow.model.decision import ScoredRows, training_record
+from ginigrove.workflow.model.state import ModelState
+from ginigrove.workflow.train.fitting import given_parameters
+from ginigrove.workflow.train.training import CalibratedForest, finish_model, fit_model
+from ginigrove.workflow.train.tuning import tune
 
 _FEWEST_SAMPLE_ROWS = 100
 _POOLED_ROWS, _POOLED_CELLS = 100_000, 2_000_000
@@ -40,7 +39,7 @@ _FEWEST_BATCHES, _MOST_BATCHES = 8, 20
 _NODES_A_ROW = 0.6  # of a tree with leaves of one row, on noisy labels
 
 
-def train_on_cluster(data: Any, options: TrainOptions, client: Any, sample_rows: Any) -> Model:
+def train_on_cluster(data: Any, options: TrainOptions, client: Any, sample_rows: Any) -> ModelState:
     if sample_rows is not None:
         check_whole(sample_rows, "--sample-rows", _FEWEST_SAMPLE_ROWS, 2**31 - 1)
     parts = find_parts(data, options.reading, options.named_columns)
@@ -59,7 +58,7 @@ def train_on_cluster(data: Any, options: TrainOptions, client: Any, sample_rows:
         rows, labelling = _describe(cluster, found, options)
         test = read_test_rows(rows, options)
         fitted = _fit_on_samples(cluster, found, rows, labelling, options, size)
-    return assemble_model(fitted, rows, test, options, input_paths(data))
+    return finish_model(fitted, rows, test, options, input_paths(data))
 
 
 def _describe(
@@ -86,50 +85,50 @@ def _fit_on_samples(
     labelling: Labelling,
     options: TrainOptions,
     size: int,
-) -> Fitted:
-    plan, seed = _plan(rows, labelling, options, size), int(options.seed)
-    size = round((plan.rates * labelling.counts).sum())
-    n_trees = sum(map(len, plan.seeds))
-    like_a_sample = np.sort(np.random.default_rng(seed).permutation(len(rows.codes))[:size])
-    shape = choose_recipe(rows.part(like_a_sample), options).shape
-    least_leaf = math.ceil(_NODES_A_ROW * size * n_trees / sizes.most_nodes(cluster))
-    # Tuning saw one sample. Trees of many samples average more noise away, and can go deeper.
-    leaf = math.ceil(shape.min_samples_leaf * size / labelling.counts.sum())
-    shape = shape._replace(min_samples_leaf=max(leaf, least_leaf))
-    blank = new_forest(options, shape).set_params(n_estimators=n_trees)
-    settings = resolve_settings(blank, size, rows.features.width)
-    trees, bags = grow_on_samples(cluster, found.parts, plan, settings)
-    router = TreePredictor(trees, len(rows.classes))
-    held_out = score_held_out(cluster, found.parts, plan, router, bags, rows.positive)
-
-    levels = {column.name: column.levels for column in rows.schema.used if column.levels}
-    forest = forest_with_trees(blank, list(rows.schema.origins), levels, rows.classes, trees)
-    total = int(labelling.counts.sum())
-    scale, validated, basis = _validate(cluster, held_out, rows.positive, total)
+) -> CalibratedForest:
+    n_trees, total = options.trees or UNTUNED_TREES, int(labelling.counts.sum())
+    # Enough for each row to be in four samples, though each may cost a pass over the table.
+    n_batches = min(max(math.ceil(4 * total / size), _FEWEST_BATCHES), _MOST_BATCHES, n_trees)
+    seed, rates = int(options.seed), class_rates(labelling.counts, size)
+    seeds = np.array_split(np.random.default_rng(seed).integers(2**31, size=n_trees), n_batches)
+    size = round((rates * labelling.counts).sum())
+    parameters = _parameters(cluster, rows, options, size, total)
+    # A sample cannot list every large integer, so they are split as float64.
+    encoding = replace(rows.encoded.encoding, large_integers={})
+    plan = Plan(
+        rows.schema, labelling, rates, [own.tolist() for own in seeds], parameters, encoding, seed
+    )
+    trees, bags = grow_on_samples(cluster, found.parts, plan)
+    predictor = TreePredictor(trees, len(rows.classes))
+    held_out = score_held_out(cluster, found.parts, plan, predictor, bags, rows.positive)
+    calibrator, validation, basis = _validate(cluster, held_out, rows.positive, total)
     message = (
-        f"The table was not collected: each of {len(plan.seeds)} batches of trees learned from its "
+        f"The table was not collected: each of {n_batches} batches of trees learned from its "
         f"own sample of about {size:,} of the {total:,} rows."
     )
     notices = (Notice("partitioned", message, count=size), *held_out.notices)
-    importance, insight = study_forest(forest, held_out.studied, rows, scale, seed)
-    return Fitted(forest, scale, validated, "oob", basis, total, importance, insight, notices)
+    record = replace(training_record(options, "oob", basis, total), notices=notices)
+    forest = Forest(predictor, encoding, parameters)
+    return CalibratedForest(forest, calibrator, validation, held_out.studied, record)
 
 
-def _plan(rows: TrainingRows, labelling: Labelling, options: TrainOptions, size: int) -> Plan:
-    n_trees = options.trees or UNTUNED_TREES
-    # Enough for each row to be in four samples, though each may cost a pass over the table.
-    wanted = math.ceil(4 * labelling.counts.sum() / size)
-    n_batches = min(max(wanted, _FEWEST_BATCHES), _MOST_BATCHES, n_trees)
-    seeds = np.random.default_rng(options.seed).integers(2**31, size=n_trees)
-    return Plan(
-        rows.schema, labelling, class_rates(labelling.counts, size),
-        [own.tolist() for own in np.array_split(seeds, n_batches)],
-        cast(Scheme, options.bagging), int(options.seed),
-    )  # fmt: skip
+def _parameters(
+    cluster: Cluster, rows: TrainingRows, options: TrainOptions, size: int, total: int
+) -> ForestParameters:
+    """For trees on samples of `size` of the `total` rows."""
+    parameters = given_parameters(options)
+    if options.tune:
+        some = np.sort(np.random.default_rng(options.seed).permutation(len(rows.codes))[:size])
+        data = rows.encoded.take(some)
+        parameters = tune(data, data.fitter(parameters), parameters)
+    least = _NODES_A_ROW * size * parameters.n_estimators / sizes.most_nodes(cluster)
+    # Tuning saw one sample. Trees of many samples average more noise away, and can go deeper.
+    leaf = math.ceil(max(parameters.min_samples_leaf * size / total, least))
+    return replace(parameters, min_samples_leaf=leaf)
 
 
 def _validate(
-    cluster: Cluster, held_out: HeldOut, positive: int | None, total: int
+    cluster: Cluster, held_out: OutOfBagScores, positive: int | None, total: int
 ) -> tuple[Calibrator, ScoredRows, str]:
     """Calibrating on rows at their true shares undoes the favour that samples show rare classes."""
     of_classes = None
@@ -137,10 +136,10 @@ def _validate(
         of_classes = fit_class_calibration(held_out.codes, held_out.class_scores)
     how = "each scored by trees that never saw it"
     if positive is None:
-        scale = Calibrator(None, None, of_classes)
-        rows = ScoredRows(held_out.codes, scale.deciding(held_out.class_scores), None)
+        calibrator = Calibrator(None, None, of_classes)
+        rows = ScoredRows(held_out.codes, calibrator.deciding(held_out.class_scores), None)
         some = f"{len(rows.codes):,} rows drawn at random from " * (len(rows.codes) < total)
-        return scale, rows, f"{some}the {total:,} training rows, {how}"
+        return calibrator, rows, f"{some}the {total:,} training rows, {how}"
     rows, words = merge_counts(cluster, held_out.scored, positive)
     calibration = fit_calibration(rows.codes == positive, rows.scores, repeats=rows.repeats)
     scored = int(rows.counts(held_out.studied.n_classes).sum())

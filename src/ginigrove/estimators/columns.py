@@ -7,6 +7,8 @@ import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
 
+from ginigrove.forest.encoding import Numbers
+
 
 @dataclass(frozen=True)
 class Factorized:
@@ -20,9 +22,7 @@ class Factorized:
         return np.array([*table, np.nan])[self.codes]
 
 
-# Whole numbers stay whole, with a mask for missing cells, since float64 may not hold them.
-Numbers = np.ma.MaskedArray[Any, Any] | NDArray[Any]
-Column = Factorized | Numbers
+InputColumn = Factorized | Numbers
 
 _PLAIN_POLARS_TYPES = {"Float32", "Float64", "Int8", "Int16", "Int32", "Int64", "UInt8", "UInt32"}
 
@@ -58,13 +58,13 @@ def frame_array(frame: Any) -> NDArray[Any] | None:
     return None if largest >= 2.0**53 else cells  # whole numbers beyond that may have been rounded
 
 
-def frame_columns(frame: Any) -> list[Column]:
+def frame_columns(frame: Any) -> list[InputColumn]:
     if nw.dependencies.is_pandas_dataframe(frame):
         return [_pandas_column(series) for _, series in frame.items()]
     return [_polars_column(series) for series in nw.from_native(frame).to_polars()]
 
 
-def _polars_column(series: Any) -> Column:
+def _polars_column(series: Any) -> InputColumn:
     import polars as pl
 
     if series.dtype == pl.Enum:
@@ -84,7 +84,7 @@ def _polars_column(series: Any) -> Column:
     return series.cast(pl.Float64).to_numpy()
 
 
-def _pandas_column(series: Any) -> Column:
+def _pandas_column(series: Any) -> InputColumn:
     kind = series.dtype.kind
     if kind == "c":
         raise ValueError(f"Complex data not supported, in column {series.name!r}.")
@@ -105,7 +105,7 @@ def _moments(values: NDArray[Any]) -> Numbers:
     return np.ma.array(values.astype(f"{values.dtype.kind}8[us]").view("i8"), mask=np.isnat(values))
 
 
-def array_column(cells: NDArray[Any]) -> Column:
+def array_column(cells: NDArray[Any]) -> InputColumn:
     """A column of an array. As in scikit-learn, text that spells numbers is numbers."""
     if cells.dtype.kind not in "OUST":
         return cells
@@ -118,7 +118,7 @@ def array_column(cells: NDArray[Any]) -> Column:
     return as_numbers(as_coded(cells)) if is_large else numbers
 
 
-def as_coded(column: Column) -> Factorized:
+def as_coded(column: InputColumn) -> Factorized:
     if isinstance(column, Factorized):
         return column
     index: dict[Any, int] = {}
@@ -129,7 +129,7 @@ def as_coded(column: Column) -> Factorized:
     return Factorized(list(index), np.array(codes), any(isinstance(item, str) for item in index))
 
 
-def as_numbers(column: Column) -> Numbers:
+def as_numbers(column: InputColumn) -> Numbers:
     if not isinstance(column, Factorized):
         return column
     if all(isinstance(value, int) and abs(value) < 2**63 for value in column.values):

@@ -1,9 +1,6 @@
-"""What a fitted forest remembers of its columns, to turn any later input into the same matrix."""
+"""scikit-learn's `X`, whether an array, a sparse matrix or a frame, to the forest's matrix."""
 
 import warnings
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,9 +9,8 @@ from scipy.sparse import issparse, sparray
 from sklearn.utils import assert_all_finite, check_array
 
 from ginigrove.estimators.columns import (
-    Column,
     Factorized,
-    Numbers,
+    InputColumn,
     array_column,
     as_coded,
     as_numbers,
@@ -23,10 +19,11 @@ from ginigrove.estimators.columns import (
     is_frame,
     is_sparse_frame,
 )
+from ginigrove.forest.encoding import Encoding, has_large_integers
 from ginigrove.forest.matrix import Matrix
 
 # A numeric array stays whole, so that a wide one is neither split up nor copied.
-Table: TypeAlias = NDArray[Any] | sparray | list[Column]
+Table: TypeAlias = NDArray[Any] | sparray | list[InputColumn]
 
 
 def read_input(X: Any, estimator: Any) -> Table:
@@ -63,65 +60,46 @@ def table_shape(table: Table) -> tuple[int, int]:
     return len(table[0].codes if isinstance(table[0], Factorized) else table[0]), len(table)
 
 
-@dataclass(frozen=True)
-class Encoding:
-    n_columns: int
-    levels: dict[int, list[Any]] = field(default_factory=dict)  # of each category column
-    # The distinct values of each column of whole numbers that float64 would merge. The trees see
-    # a value's position in that list.
-    large_integers: dict[int, NDArray[Any]] = field(default_factory=dict)
-
-    @classmethod
-    def learn(cls, table: Table, is_category: NDArray[np.bool_]) -> "Encoding":
-        """Text columns are categories, as well as those marked."""
-        encoding = cls(len(is_category))
-        is_plain = not _is_large(table) if isinstance(table, np.ndarray) else issparse(table)
-        if is_plain and not is_category.any():
-            return encoding
-        for number, column in enumerate(_columns(table)):
-            if is_category[number] or (isinstance(column, Factorized) and column.is_text):
-                coded = as_coded(column)
-                used = np.flatnonzero(np.bincount(coded.codes + 1)[1:])
-                levels = sorted((coded.values[code] for code in used), key=_sort_key)
-                encoding.levels[number] = levels
-            elif _is_large(numbers := as_numbers(column)):
-                distinct = np.unique(np.ma.compressed(numbers))
-                if np.any(np.diff(distinct.astype(np.float64)) == 0):
-                    encoding.large_integers[number] = distinct
+def learn_encoding(table: Table, is_category: NDArray[np.bool_], names: Any) -> Encoding:
+    """Text columns are categories, as well as those marked in `is_category`."""
+    encoding = Encoding(len(is_category), names=None if names is None else names.tolist())
+    is_plain = not has_large_integers(table) if isinstance(table, np.ndarray) else issparse(table)
+    if is_plain and not is_category.any():
         return encoding
-
-    @cached_property
-    def level_counts(self) -> NDArray[np.int64]:
-        counts = np.zeros(self.n_columns, np.int64)
-        counts[list(self.levels)] = [len(levels) for levels in self.levels.values()]
-        return counts
-
-    def encode(self, table: Table, names: Sequence[str] | None) -> Matrix:
-        if not isinstance(table, list) and not self.levels and not self.large_integers:
-            cells = table
+    for number, column in enumerate(_columns(table)):
+        if is_category[number] or (isinstance(column, Factorized) and column.is_text):
+            coded = as_coded(column)
+            used = np.flatnonzero(np.bincount(coded.codes + 1)[1:])
+            encoding.levels[number] = sorted((coded.values[code] for code in used), key=_sort_key)
         else:
-            cells = np.empty(table_shape(table), order="F")
-            for number, column in enumerate(_columns(table)):
-                name = repr(names[number]) if names is not None else str(number)
-                cells[:, number] = self._encode_column(number, column, name)
-        may_be_infinite = isinstance(cells, np.ndarray) and cells.dtype.kind == "f"
-        if may_be_infinite and np.count_nonzero(np.isinf(cells)):
-            assert_all_finite(cells, allow_nan=True, input_name="X")
-        return Matrix(cells, self.level_counts)
-
-    def _encode_column(self, number: int, column: Column, name: str) -> NDArray[Any]:
-        if number in self.levels:
-            return _level_numbers(as_coded(column), self.levels[number], name)
-        try:
-            numbers = as_numbers(column)
-        except ValueError as error:
-            raise ValueError(f"Column {name} held numbers in training: {error}") from error
-        if number in self.large_integers:
-            return _nearest_positions(numbers, self.large_integers[number])
-        return np.ma.filled(numbers.astype(np.float64, copy=False), np.nan)
+            encoding.learn_numbers(number, as_numbers(column))
+    return encoding
 
 
-def _columns(table: Table) -> list[Column]:
+def encode_input(table: Table, encoding: Encoding) -> Matrix:
+    if not isinstance(table, list) and not encoding.levels and not encoding.large_integers:
+        cells = table
+    else:
+        cells = np.empty(table_shape(table), order="F")
+        for number, column in enumerate(_columns(table)):
+            cells[:, number] = _encode_column(column, number, encoding)
+    may_be_infinite = isinstance(cells, np.ndarray) and cells.dtype.kind == "f"
+    if may_be_infinite and np.count_nonzero(np.isinf(cells)):
+        assert_all_finite(cells, allow_nan=True, input_name="X")
+    return Matrix(cells, encoding.level_counts)
+
+
+def _encode_column(column: InputColumn, number: int, encoding: Encoding) -> NDArray[Any]:
+    name = encoding.named([number])
+    if number in encoding.levels:
+        return _level_numbers(as_coded(column), encoding.levels[number], name)
+    try:
+        return encoding.cells(number, as_numbers(column))
+    except ValueError as error:
+        raise ValueError(f"Column {name} held numbers in training: {error}") from error
+
+
+def _columns(table: Table) -> list[InputColumn]:
     if issparse(table):
         raise NotImplementedError("Categorical features not supported with sparse input.")
     return list(table.T) if isinstance(table, np.ndarray) else table
@@ -130,11 +108,6 @@ def _columns(table: Table) -> list[Column]:
 def _sort_key(level: Any) -> tuple[bool, Any]:
     is_number = isinstance(level, int | float)
     return not is_number, level if is_number else str(level)
-
-
-def _is_large(numbers: Numbers) -> bool:
-    cells = np.ma.getdata(numbers)
-    return cells.dtype.kind in "iu" and max(int(cells.max()), -int(cells.min())) > 2**53
 
 
 def _level_numbers(column: Factorized, levels: list[Any], name: str) -> NDArray[np.float64]:
@@ -148,19 +121,6 @@ def _level_numbers(column: Factorized, levels: list[Any], name: str) -> NDArray[
             stacklevel=2,
         )
     return numbers
-
-
-def _nearest_positions(numbers: Numbers, distinct: NDArray[Any]) -> NDArray[np.float64]:
-    cells = np.ma.getdata(numbers)
-    below, above = distinct[:-1], distinct[1:]
-    halfway = (below >> 1) + (above >> 1) + (below & above & 1)
-    if cells.dtype != distinct.dtype:
-        # NumPy would compare mixed types as float64; Python compares them exactly.
-        halfway, cells = halfway.astype(object), cells.astype(object)
-    positions = np.searchsorted(halfway, cells).astype(np.float64)
-    positions[np.ma.getmaskarray(numbers)] = np.nan
-    floats = np.ma.getdata(numbers).astype(np.float64)
-    return np.where(np.isfinite(floats), positions, floats)
 
 
 def marked_categories(choice: Any, table: Table, names: NDArray[Any] | None) -> NDArray[np.bool_]:

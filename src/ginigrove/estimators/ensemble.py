@@ -12,11 +12,10 @@ from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.validation import check_is_fitted
 
-from ginigrove.estimators.sampling import Sampling
 from ginigrove.export import sklearn_trees
+from ginigrove.forest.fit.fitted import Forest
 from ginigrove.forest.matrix import Matrix
 from ginigrove.forest.predict.traversal import TreePredictor
-from ginigrove.forest.trees import Trees
 
 
 class TreeEnsemble(MetaEstimatorMixin, BaseEstimator, ABC):
@@ -25,35 +24,39 @@ class TreeEnsemble(MetaEstimatorMixin, BaseEstimator, ABC):
 
     n_jobs: int | None
     n_classes_: Any
-    # One of each for every tree, unless some trees were loaded or assigned.
-    _seeds: list[int]
-    _samplings: list[Sampling]
+    _forest: Forest
 
     def apply(self, X: Any) -> NDArray[np.intp]:
         """Rows by trees: the leaf that each row ends in, numbered as in `estimators_`."""
-        leaves = self._find_leaves(X).T + self._trees.first_node[:-1]
-        return sklearn_trees.preorder_numbers(self._trees)[leaves]
+        leaves = self._find_leaves(X).T + self._forest.trees.first_node[:-1]
+        return sklearn_trees.preorder_numbers(self._forest.trees)[leaves]
 
     def decision_path(self, X: Any) -> tuple[Any, NDArray[np.intp]]:
         """A sparse matrix of the nodes that each row passes, and where each tree's nodes begin."""
         leaves = self._find_leaves(X)
-        return sklearn_trees.decision_paths(self._trees, leaves)
+        return sklearn_trees.decision_paths(self._forest.trees, leaves)
 
     def to_sklearn(self) -> sklearn.ensemble.RandomForestClassifier:
         """The same forest as scikit-learn's own class, for tools that accept no other."""
-        return sklearn_trees.to_sklearn(self)
+        check_is_fitted(self)
+        return sklearn_trees.to_sklearn(self._forest, self)
 
     @property
     def estimators_(self) -> list[DecisionTreeClassifier]:
+        """The trees as scikit-learn's own, built when first asked for."""
         if "_converted" not in vars(self):
-            self._converted = sklearn_trees.build_trees(self)
+            check_is_fitted(self)
+            self._converted = sklearn_trees.build_trees(self._forest, self)
         return self._converted
 
     @estimators_.setter
     def estimators_(self, estimators: list[DecisionTreeClassifier]) -> None:
         """Forests are merged or cut down by assigning their trees."""
-        self._trees, self._converted = sklearn_trees.adopt_trees(self, estimators), list(estimators)
-        self._seeds, self._samplings = [], []
+        check_is_fitted(self)
+        trees = sklearn_trees.adopt_trees(self._forest, self, estimators)
+        predictor = TreePredictor(trees, int(np.sum(self.n_classes_)))
+        self._forest = Forest(predictor, self._forest.encoding, self._forest.parameters)
+        self._converted = list(estimators)
 
     @property
     def estimator_(self) -> DecisionTreeClassifier:
@@ -62,19 +65,20 @@ class TreeEnsemble(MetaEstimatorMixin, BaseEstimator, ABC):
 
     @property
     def estimators_samples_(self) -> list[NDArray[np.int32]]:
+        """The rows that each tree drew, ascending and with repeats."""
         check_is_fitted(self)
-        if not self._knows_bags():
+        if not self._forest.knows_bags:
             raise AttributeError("The bags of trees that were loaded or assigned are not known.")
         return [
             np.repeat(np.arange(sampling.n_rows, dtype=np.int32), sampling.draws(seed))
             if sampling.bagging
             else np.arange(sampling.n_rows, dtype=np.int32)
-            for sampling, seed in zip(self._samplings, self._seeds, strict=True)
+            for sampling, seed in zip(self._forest.samplings, self._forest.seeds, strict=True)
         ]
 
     def __len__(self) -> int:
         check_is_fitted(self)
-        return self._trees.n_trees
+        return self._forest.trees.n_trees
 
     def __getitem__(self, index: Any) -> Any:
         return self.estimators_[index]
@@ -96,24 +100,9 @@ class TreeEnsemble(MetaEstimatorMixin, BaseEstimator, ABC):
     @abstractmethod
     def _encode(self, X: Any) -> Matrix: ...
 
-    @property
-    def _trees(self) -> Trees:
-        return self._router.trees
-
-    @_trees.setter
-    def _trees(self, trees: Trees) -> None:
-        self._router = TreePredictor(trees, int(np.sum(self.n_classes_)))
-
-    @property
-    def _sampling(self) -> Sampling:
-        return self._samplings[-1]
-
-    def _knows_bags(self) -> bool:
-        return len(self._samplings) == self._trees.n_trees
-
     def _threads(self) -> int:
         return effective_n_jobs(self.n_jobs)
 
     def _find_leaves(self, X: Any) -> NDArray[np.int32]:
         matrix = self._encode(X)
-        return self._router.leaves(matrix, self._threads())
+        return self._forest.predictor.leaves(matrix, self._threads())

@@ -1,62 +1,81 @@
 """The scikit-learn face of the forest."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import sklearn.ensemble
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import ClassifierMixin, MultiOutputMixin
-from sklearn.utils import Tags, check_consistent_length, check_random_state
+from sklearn.utils import Tags, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ginigrove.estimators.columns import has_columns
-from ginigrove.estimators.encoding import Encoding, marked_categories, read_input, table_shape
+from ginigrove.estimators.encoding import (
+    encode_input,
+    learn_encoding,
+    marked_categories,
+    read_input,
+    table_shape,
+)
 from ginigrove.estimators.ensemble import TreeEnsemble
 from ginigrove.estimators.out_of_bag import check_scorable, score_out_of_bag
-from ginigrove.estimators.parameters import CONSTRAINTS, resolve_extras, resolve_settings
-from ginigrove.estimators.sampling import in_bag_bits, plan_training
-from ginigrove.estimators.targets import Classes, Target, read_target
-from ginigrove.forest.grow.grower import grow_forest
-from ginigrove.forest.importance import impurity_importance
+from ginigrove.estimators.parameters import CONSTRAINTS
+from ginigrove.estimators.targets import check_weights, read_target
+from ginigrove.forest.encoding import Encoding
+from ginigrove.forest.fit.fitted import Forest
+from ginigrove.forest.fit.fitter import ForestFitter, tree_seeds
+from ginigrove.forest.fit.parameters import ForestParameters
+from ginigrove.forest.fit.targets import Target
 from ginigrove.forest.matrix import Matrix
+from ginigrove.forest.predict.traversal import TreePredictor
 from ginigrove.forest.trees import join_trees
 from ginigrove.runtime.progress import listening
 
 _FEW_ROWS = 32  # asking joblib for the number of threads takes as long as predicting these
-_FITTED = ("_router", "_converted", "oob_score_", "oob_decision_function_")
 
 
 class RandomForestClassifier(ClassifierMixin, MultiOutputMixin, TreeEnsemble):
-    """A random forest with exact Gini splits, taking scikit-learn's arguments.
+    """A random forest with exact Gini splits: a faster drop-in for scikit-learn's.
 
     `X` is an array, a sparse matrix or a pandas or Polars frame. It may hold missing values and
-    text columns, which are split as categories. The arguments mean what they do in
-    :class:`sklearn.ensemble.RandomForestClassifier`, with these additions.
+    text columns, which are split as categories.
 
     Parameters
     ----------
-    categorical_features : mask, indices, names, "from_dtype" or None
+    n_estimators, criterion, max_depth, min_samples_split, min_samples_leaf, \
+min_weight_fraction_leaf, max_features, max_leaf_nodes, min_impurity_decrease, bootstrap, \
+oob_score, n_jobs, random_state, verbose, warm_start, class_weight, ccp_alpha, max_samples, \
+monotonic_cst
+        As in :class:`sklearn.ensemble.RandomForestClassifier`, with the same defaults.
+    categorical_features : mask, indices, names or "from_dtype", default=None
         Numeric columns to split as categories. Text columns always are.
-    max_ordered_levels : int or None
+    max_ordered_levels : int, default=None
         Each tree orders a category's levels by their classes. That can overfit when levels are many
         and differ little, so a category with more levels than this keeps them in sorted order.
-    bagging : {"uniform", "stratified", "balanced"}
+    bagging : {"uniform", "stratified", "balanced"}, default="uniform"
         "stratified" draws each class's own number of rows, so that every tree sees every class.
         "balanced" draws the size of the rarest class from each. Both leave rare rows out of bag,
         which `class_weight="balanced"` does not.
 
     Attributes
     ----------
-    classes_, n_classes_, n_outputs_, n_features_in_, feature_names_in_, feature_importances_
+    classes_, n_classes_, n_outputs_, n_features_in_, feature_names_in_
         As in scikit-learn.
-    estimators_ : the trees as scikit-learn's own, built when first asked for
-    estimators_samples_ : the rows that each tree drew, ascending and with repeats
-    is_categorical_ : mask of the columns split as categories, or None if there are none
-    oob_decision_function_ : out-of-bag probabilities; NaN for a row that was in every bag
-    oob_score_ : accuracy, or the `oob_score` function, on the rows that have such probabilities
+    oob_decision_function_ : ndarray of shape (n_samples, n_classes)
+        Out-of-bag probabilities, under `oob_score`. NaN for a row that was in every bag.
+    oob_score_ : float
+        Accuracy, or the `oob_score` function, on the rows that have such probabilities.
+
+    Examples
+    --------
+    >>> from ginigrove import RandomForestClassifier
+    >>> X, y = [[0, "a"], [1, "a"], [8, "b"], [9, "b"]], ["no", "no", "yes", "yes"]
+    >>> RandomForestClassifier(random_state=0).fit(X, y).predict([[7, "b"]]).tolist()
+    ['yes']
     """
 
     _parameter_constraints = CONSTRAINTS
@@ -120,25 +139,42 @@ class RandomForestClassifier(ClassifierMixin, MultiOutputMixin, TreeEnsemble):
         *,
         groups: ArrayLike | None = None,
     ) -> Self:
-        """Grow the trees. Rows that share a value of `groups` enter or miss each bag together."""
+        """Grow the trees.
+
+        Parameters
+        ----------
+        X : array, sparse matrix or frame of shape (n_samples, n_features)
+        y : array of shape (n_samples,) or (n_samples, n_outputs)
+        sample_weight : array of shape (n_samples,), default=None
+            With `bootstrap`, each row's relative chance of being drawn, and else its weight.
+        groups : array of shape (n_samples,), default=None
+            Rows that share a value enter or miss each bag together.
+        """
         self._validate_params()
         n_kept = self._count_kept_trees()
         if n_kept == self.n_estimators and (not self.oob_score or hasattr(self, "oob_score_")):
             return self
         if n_kept:
-            matrix, target = self._encode(X), read_target(y).within(self._classes())
+            encoding, matrix = self._forest.encoding, self._encode(X)
+            target = read_target(y).within(
+                [self.classes_] if self.n_outputs_ == 1 else self.classes_
+            )
         else:
             # A fit that fails or is interrupted must not leave old trees beside new columns.
-            for name in _FITTED:
-                self.__dict__.pop(name, None)
-            matrix, target = self._learn_columns(X, y), self._learn_classes(y)
+            self._forget_fit()
+            (encoding, matrix), target = self._learn_columns(X, y), self._learn_classes(y)
         check_consistent_length(matrix.cells, target.codes, groups)
+        bags = []
         if self.oob_score:
             check_scorable(target)
+            bags += [self._kept_bags(matrix.n_rows)] if n_kept else []
         if n_kept < self.n_estimators:
-            self._add_trees(n_kept, matrix, target, sample_weight, groups)
+            bags.append(self._add_trees(n_kept, encoding, matrix, target, sample_weight, groups))
         if self.oob_score:
-            self._score_out_of_bag(matrix, target)
+            in_bag = np.concatenate(bags)
+            shares = self._forest.predictor.probabilities(matrix, self._threads(), in_bag)
+            scored = score_out_of_bag(shares, target, self.oob_score)
+            self.oob_decision_function_, self.oob_score_ = scored
         return self
 
     def predict_proba(self, X: Any) -> Any:
@@ -148,12 +184,13 @@ class RandomForestClassifier(ClassifierMixin, MultiOutputMixin, TreeEnsemble):
         """
         matrix = self._encode(X)
         threads = self._threads() if matrix.n_rows > _FEW_ROWS else 1
-        shares = self._router.probabilities(matrix, threads)
+        shares = self._forest.predictor.probabilities(matrix, threads)
         if self.n_outputs_ == 1:
             return shares
         return [part.copy() for part in np.split(shares, np.cumsum(self.n_classes_)[:-1], axis=1)]
 
     def predict_log_proba(self, X: Any) -> Any:
+        """The logarithm of `predict_proba`."""
         shares = self.predict_proba(X)
         with np.errstate(divide="ignore"):
             return np.log(shares) if self.n_outputs_ == 1 else [np.log(own) for own in shares]
@@ -170,16 +207,16 @@ class RandomForestClassifier(ClassifierMixin, MultiOutputMixin, TreeEnsemble):
     def feature_importances_(self) -> NDArray[np.float64]:
         """Each column's share of the decrease in impurity. It favours columns with many values."""
         check_is_fitted(self)
-        is_entropy = self.criterion != "gini"
-        return impurity_importance(self._trees, self.n_features_in_, is_entropy, self._threads())
+        return self._forest.importances(self._threads())
 
     @property
     def is_categorical_(self) -> NDArray[np.bool_] | None:
+        """A mask of the columns that are split as categories, or None if there are none."""
         check_is_fitted(self)
-        return self._encoding.level_counts > 0 if self._encoding.levels else None
+        return self._forest.encoding.level_counts > 0 if self._forest.encoding.levels else None
 
     def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_router")
+        return hasattr(self, "_forest")
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -187,8 +224,22 @@ class RandomForestClassifier(ClassifierMixin, MultiOutputMixin, TreeEnsemble):
         tags.classifier_tags.multi_label = True
         return tags
 
-    def _classes(self) -> Classes:
-        return [self.classes_] if self.n_outputs_ == 1 else self.classes_
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "_router" in state:  # pickled by the first release, which kept the parts apart
+            old = self.__dict__
+            names = old["feature_names_in_"].tolist() if "feature_names_in_" in old else None
+            self._forest = Forest(
+                old.pop("_router"), replace(old.pop("_encoding"), names=names), self._parameters(),
+                old.pop("_seeds"), old.pop("_samplings"),
+            )  # fmt: skip
+
+    def _parameters(self) -> ForestParameters:
+        return ForestParameters(**{name: getattr(self, name) for name in CONSTRAINTS})
+
+    def _forget_fit(self) -> None:
+        for name in ("_forest", "_converted", "oob_score_", "oob_decision_function_"):
+            self.__dict__.pop(name, None)
 
     def _count_kept_trees(self) -> int:
         n_kept = len(self) if self.warm_start and self.__sklearn_is_fitted__() else 0
@@ -205,13 +256,13 @@ class RandomForestClassifier(ClassifierMixin, MultiOutputMixin, TreeEnsemble):
             warnings.warn(message, stacklevel=3)
         return n_kept
 
-    def _learn_columns(self, X: Any, y: Any) -> Matrix:
+    def _learn_columns(self, X: Any, y: Any) -> tuple[Encoding, Matrix]:
         table = read_input(X, self)
         validate_data(self, X, y, skip_check_array=True)
         names = getattr(self, "feature_names_in_", None)
         is_category = marked_categories(self.categorical_features, table, names)
-        self._encoding = Encoding.learn(table, is_category)
-        return self._encoding.encode(table, names)
+        encoding = learn_encoding(table, is_category, names)
+        return encoding, encode_input(table, encoding)
 
     def _learn_classes(self, y: Any) -> Target:
         target = read_target(y)
@@ -221,42 +272,45 @@ class RandomForestClassifier(ClassifierMixin, MultiOutputMixin, TreeEnsemble):
         return target
 
     def _add_trees(
-        self, n_kept: int, matrix: Matrix, target: Target, sample_weight: Any, groups: Any
-    ) -> None:
-        settings = resolve_settings(self, matrix.n_rows, matrix.n_columns)
-        extras, threads = resolve_extras(self, matrix, target), self._threads()
-        data, sampling = plan_training(self, matrix, target, sample_weight, groups, threads)
-        # Kept trees' seeds are drawn and skipped, so growing in steps equals growing at once.
-        seeds = self._draw_seeds(self.n_estimators)[n_kept:]
+        self, n_kept: int, encoding: Encoding, matrix: Matrix, target: Target, weights: Any,
+        groups: Any,
+    ) -> NDArray[np.uint8]:  # fmt: skip
+        """Grow the trees that follow the first `n_kept`, and return their bags."""
+        parameters = self._parameters()
+        groups = None if groups is None else column_or_1d(groups)
+        weights = check_weights(weights, matrix.n_rows)
+        fitter = ForestFitter(parameters, matrix, target, weights, groups, self._threads())
+        seeds = tree_seeds(check_random_state(self.random_state), self.n_estimators)[n_kept:]
         with self._verbosity():
-            trees = grow_forest(data, settings, seeds, threads, extras)
-        samplings = [sampling] * len(seeds)
+            trees, in_bag = fitter.grow(parameters, seeds)
+        samplings = [fitter.sampling] * len(seeds)
         if n_kept:
-            trees = join_trees([self._trees, trees])
-            seeds, samplings = self._seeds + seeds, self._samplings + samplings
-        for name in _FITTED:
-            self.__dict__.pop(name, None)
-        self._trees = trees
-        self._seeds = seeds
-        self._samplings = samplings
+            kept = self._forest
+            trees = join_trees([kept.trees, trees])
+            seeds, samplings = [*kept.seeds, *seeds], [*kept.samplings, *samplings]
+        self._forget_fit()
+        predictor = TreePredictor(trees, int(np.sum(self.n_classes_)))
+        self._forest = Forest(predictor, encoding, parameters, seeds, samplings)
+        return in_bag
 
-    def _draw_seeds(self, n_trees: int) -> list[int]:
-        random = check_random_state(self.random_state)
-        return random.randint(np.iinfo(np.int32).max, size=n_trees).tolist()
+    def _kept_bags(self, n_rows: int) -> NDArray[np.uint8]:
+        if not self._forest.knows_bags:
+            raise ValueError("oob_score needs bags, which loaded or assigned trees do not have.")
+        return self._forest.redraw_bags(n_rows)
 
     def _encode(self, X: Any) -> Matrix:
         if not self.__sklearn_is_fitted__():
             check_is_fitted(self)
-        table = read_input(X, self)
+        table, encoding = read_input(X, self), self._forest.encoding
         names = getattr(self, "feature_names_in_", None)
         # scikit-learn's check takes longer than a row's prediction, so skip it where it must pass.
         if names is None:
-            is_alike = table is X and table_shape(table)[1] == self._encoding.n_columns
+            is_alike = table is X and table_shape(table)[1] == encoding.n_columns
         else:
             is_alike = has_columns(X, names.tolist())
         if not is_alike:
             validate_data(self, X, reset=False, skip_check_array=True)
-        return self._encoding.encode(table, names)
+        return encode_input(table, encoding)
 
     def _verbosity(self) -> AbstractContextManager[None]:
         def print_line(_: str, done: int, total: int) -> None:
@@ -265,15 +319,18 @@ class RandomForestClassifier(ClassifierMixin, MultiOutputMixin, TreeEnsemble):
 
         return listening(print_line) if self.verbose else nullcontext()
 
-    def _score_out_of_bag(self, matrix: Matrix, target: Target) -> None:
-        if not self._knows_bags():
-            raise ValueError("oob_score needs bags, which loaded or assigned trees do not have.")
-        threads = self._threads()
-        in_bag = in_bag_bits(self._samplings, self._seeds, matrix.n_rows, threads)
-        shares = self._router.probabilities(matrix, threads, in_bag)
-        self.oob_decision_function_, self.oob_score_ = score_out_of_bag(
-            shares, target, self.oob_score
-        )
+
+def as_estimator(forest: Forest, classes: Sequence[Any]) -> RandomForestClassifier:
+    """A forest with one output and named columns, as the fitted scikit-learn class."""
+    estimator, encoding = RandomForestClassifier(**vars(forest.parameters)), forest.encoding
+    estimator._forest = forest
+    estimator.classes_ = np.array(classes, object if isinstance(classes[0], str) else None)
+    estimator.n_classes_, estimator.n_outputs_ = len(classes), 1
+    estimator.n_features_in_ = encoding.n_columns
+    estimator.feature_names_in_ = np.array(encoding.names, object)
+    if forest.out_of_bag is not None:
+        estimator.oob_decision_function_, estimator.oob_score_ = forest.out_of_bag
+    return estimator
 
 
 # shap and treelite accept only instances of scikit-learn's forest.

@@ -12,15 +12,13 @@ from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check
 from sklearn.utils.metaestimators import _safe_split
 from sklearn.utils.validation import has_fit_parameter
 
+from ginigrove.forest.fit.fitter import poorly_scored_classes
 from ginigrove.metrics.labels import EncodedLabels
 
 Scores = NDArray[np.float64]  # rows by classes; NaN for a row that has none
-Fold = tuple[NDArray[np.intp], NDArray[np.intp]]  # the rows to learn from, and those to score
+Indices = tuple[NDArray[np.intp], NDArray[np.intp]]  # the rows to learn from, and those to score
 
 DEFAULT_FOLDS = 5
-# Weighted draws can put a rare class in nearly every bag. The few of its rows that escape are then
-# scored by a tree or two, which says little about the whole forest.
-_LEAST_COVERAGE = 0.95
 
 
 @dataclass(frozen=True)
@@ -76,12 +74,11 @@ def fit_out_of_bag(estimator: Any, rows: Rows) -> tuple[Any, Scores | None]:
     scores = np.array(fitted.oob_decision_function_, np.float64)
     is_scored = scores.sum(axis=1) > 0  # scikit-learn's forests leave zeros, where ours leave NaN
     scores[~is_scored] = np.nan
-    weights = np.ones(len(scores)) if rows.weights is None else rows.weights
-    covered, whole = (np.bincount(rows.truth.codes, w) for w in (weights * is_scored, weights))
-    return fitted, scores if np.all(covered >= _LEAST_COVERAGE * whole) else None
+    is_covered = not len(poorly_scored_classes(rows.truth.codes, is_scored, rows.weights))
+    return fitted, scores if is_covered else None
 
 
-def plan_folds(cv: Any, rows: Rows, seed: int = 0) -> list[Fold]:
+def plan_folds(cv: Any, rows: Rows, seed: int = 0) -> list[Indices]:
     """A count, or None for five, gives shuffled, stratified folds that keep each group whole."""
     if cv is None or isinstance(cv, int | np.integer):
         units = rows.truth.counts().max() if rows.groups is None else len(np.unique(rows.groups))
@@ -94,7 +91,7 @@ def plan_folds(cv: Any, rows: Rows, seed: int = 0) -> list[Fold]:
         return list(check_cv(cv).split(rows.X, rows.truth.codes, rows.groups))
 
 
-def cross_validate(estimator: Any, rows: Rows, folds: Iterable[Fold]) -> Scores:
+def cross_validate(estimator: Any, rows: Rows, folds: Iterable[Indices]) -> Scores:
     """A row that several folds score gets their mean, so that it still counts as one row."""
     labels = rows.truth.labels
     sums, times = np.zeros((len(rows.y), len(labels))), np.zeros((len(rows.y), 1))

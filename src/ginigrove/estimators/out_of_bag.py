@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ginigrove.estimators.targets import Target
+from ginigrove.forest.fit.targets import Target
 
 
 def check_scorable(target: Target) -> None:
@@ -46,5 +46,5 @@ def _warn_of_unscored(scored: NDArray[np.bool_], target: Target) -> None:
     warnings.warn(
         f"Some inputs do not have OOB scores: {np.count_nonzero(~scored):,} row(s) were in every "
         f"bag, and are left out of oob_score_. {remedy if lost else 'More trees would help.'}",
-        stacklevel=5,
+        stacklevel=4,
     )

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import replace
 from numbers import Real
 from typing import Any, ClassVar, Self
 
@@ -13,13 +12,15 @@ from sklearn.utils import Tags, assert_all_finite, column_or_1d, get_tags, index
 from sklearn.utils._param_validation import HasMethods, Interval
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import _check_sample_weight, check_is_fitted, has_fit_parameter
+from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from ginigrove.estimators import held_out
 from ginigrove.estimators.held_out import Rows, Scores
+from ginigrove.estimators.targets import check_weights
 from ginigrove.evaluation.costs import cost_matrix, decide_classes
 from ginigrove.evaluation.goals import DEFAULT_GOAL, Goal, parse_goal
-from ginigrove.evaluation.thresholds import Rule, check_two_class_goal, discount_rows, search
+from ginigrove.evaluation.groups import Groups
+from ginigrove.evaluation.thresholds import Objective, check_two_class_goal, choose_cut
 from ginigrove.metrics.labels import choose_positive, encode
 from ginigrove.metrics.sweep import sweep_scores
 
@@ -60,6 +61,14 @@ class ThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         positive class, or else the decision function, signed to point to that class.
     source_ : "oob" or "cv", the scores that chose the threshold, or None
     classes_, n_features_in_, feature_names_in_ : those of `estimator_`
+
+    Examples
+    --------
+    >>> from ginigrove import RandomForestClassifier, ThresholdClassifier
+    >>> X, y = [[size] for size in range(100)], [size >= 90 for size in range(100)]
+    >>> screening = ThresholdClassifier(RandomForestClassifier(random_state=0), goal="f2").fit(X, y)
+    >>> screening.source_, screening.predict([[20], [95]]).tolist()
+    ('oob', [False, True])
     """
 
     _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
@@ -113,6 +122,7 @@ class ThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
+        """The positive class where its score reaches `threshold_`, and else the best other one."""
         check_is_fitted(self)
         scores = held_out.class_scores(self.estimator_, X)
         if self.threshold_ is None:
@@ -169,17 +179,13 @@ class ThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         assert_all_finite(y, input_name="y")
         check_classification_targets(y)
         X, y, groups = indexable(X, y, groups)
-        truth, weights = encode(y, "y"), None
-        if sample_weight is not None:
-            weights = _check_sample_weight(
-                sample_weight, y, dtype=np.float64, ensure_non_negative=True
+        truth, weights = encode(y, "y"), check_weights(sample_weight, len(y))
+        if weights is not None and not has_fit_parameter(self.estimator, "sample_weight"):
+            warnings.warn(
+                f"{type(self.estimator).__name__}.fit has no sample_weight argument, so the "
+                "weights bear on the threshold alone.",
+                stacklevel=3,
             )
-            if not has_fit_parameter(self.estimator, "sample_weight"):
-                warnings.warn(
-                    f"{type(self.estimator).__name__}.fit has no sample_weight argument, so the "
-                    "weights bear on the threshold alone.",
-                    stacklevel=3,
-                )
         if np.count_nonzero(np.bincount(truth.codes, weights)) < 2:
             raise ValueError("y holds only one class. A threshold needs rows of two, with weight.")
         codes = None if groups is None else encode(groups, "groups").codes.astype(np.intp)
@@ -206,11 +212,8 @@ class ThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         is_positive, column = rows.truth.rows_of(self.positive_)[scored], column[scored]
         weights, groups = (None if v is None else v[scored] for v in (rows.weights, rows.groups))
         sweep = sweep_scores(is_positive, column, weights)
-        rule = Rule(goal, self.confidence, prevalence=None)
-        # Unequal weights and grouping each thin the evidence for a floor, and the two multiply.
-        worth = discount_rows(rule, sweep, is_positive, column, weights=weights).worth
-        worth *= discount_rows(rule, sweep, is_positive, column, groups=groups).worth
-        found = search(sweep, replace(rule, worth=worth))
+        objective = Objective(goal, self.confidence)
+        found = choose_cut(sweep, objective, is_positive, column, Groups(groups), weights)
         for notice in found.warnings:
             warnings.warn(notice.message, stacklevel=3)
         return sweep.threshold_at(found.cut)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Self
 from ginigrove.metrics.confusion import ConfusionMatrix
 from ginigrove.runtime.errors import Notice
 from ginigrove.runtime.records import from_json, malformed, to_json
-from ginigrove.runtime.spelling import Label as Label
+from ginigrove.runtime.spelling import Label
 
 SOURCES = ("oob", "cv", "test")
 # JSON holds null for NaN, which msgspec does not read as a float; `Estimate` turns it back.

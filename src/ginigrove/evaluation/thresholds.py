@@ -160,24 +160,3 @@ def _extreme_cut_warnings(sweep: Sweep, cut: int, goal: Goal) -> tuple[Notice, .
     if isinstance(goal, Top) and not cut:
         message += " The rows with the highest score already exceed that share; raise it."
     return (Notice("flags_all" if cut else "flags_none", message),)
-
-
-# Temporary, for estimators/threshold.py.
-@dataclass(frozen=True)
-class Rule:
-    goal: Goal
-    confidence: float | None
-    prevalence: float | None
-    worth: float = 1.0
-
-
-def discount_rows(
-    rule: Rule, sweep: Sweep, mask: Array, scores: Array, weights: Any = None, groups: Any = None
-) -> Rule:
-    objective = Objective(rule.goal, rule.confidence)
-    found = choose_cut(sweep, objective, mask, scores, Groups(groups), weights)
-    return replace(rule, worth=found.objective.effective_share)
-
-
-def search(sweep: Sweep, rule: Rule) -> ChosenCut:
-    return _search(sweep, Objective(rule.goal, rule.confidence, None, rule.worth))

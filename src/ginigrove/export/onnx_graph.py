@@ -12,6 +12,7 @@ from ginigrove.evaluation.calibration import PADDING, RAW_SHARE, Calibration, Cl
 from ginigrove.export.checks import large_integers_message
 from ginigrove.export.onnx_builder import GraphBuilder
 from ginigrove.export.onnx_trees import add_forest
+from ginigrove.forest.fit.fitted import Forest
 from ginigrove.runtime.errors import InputError
 
 
@@ -33,7 +34,8 @@ class ClassChoice:
 
 
 def build_onnx(
-    forest: Any,
+    forest: Forest,
+    classes: Sequence[Any],
     cut: Threshold | None,
     choice: ClassChoice | None,
     metadata: Mapping[str, Any],
@@ -41,11 +43,11 @@ def build_onnx(
 ) -> bytes:
     """The file that docs/export.md describes. Given both, `choice` takes the rows `cut` leaves."""
     graph = GraphBuilder()
-    if forest._encoding.large_integers:
+    if forest.encoding.large_integers:
         raise InputError(large_integers_message(forest))
-    cells = graph.input("features", kind, [forest.n_features_in_])
-    levels = forest._encoding.level_counts
-    scores = add_forest(graph, cells, kind, forest._trees, levels, forest.n_classes_)
+    cells = graph.input("features", kind, [forest.encoding.n_columns])
+    levels = forest.encoding.level_counts
+    scores = add_forest(graph, cells, kind, forest.trees, levels, len(classes))
 
     probability = by_class = None
     if cut is None:
@@ -58,7 +60,7 @@ def build_onnx(
             otherwise, by_class = _choose_other(graph, scores, choice, cut.column, probability)
         chosen = graph.op("Where", is_flagged, cut.column, otherwise)
 
-    labels = _label_array(forest.classes_.tolist())
+    labels = _label_array(classes)
     graph.output("prediction", graph.op("Gather", labels, chosen), labels.dtype, [])
     if probability is not None:
         graph.output("probability", probability, np.float64, [])

@@ -12,8 +12,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ginigrove.export.checks import leaf_entries
 from ginigrove.export.onnx_builder import GraphBuilder
+from ginigrove.forest.nodes import (
+    is_split,
+    leaf_entries,
+    leaf_weight,
+    left_child,
+    level_values,
+    missing_goes_right,
+    split_column,
+    split_threshold,
+)
 from ginigrove.forest.trees import Trees
 from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.progress import report_progress
@@ -35,7 +44,7 @@ def add_forest(
         features = cells
         if level_rows is not None:
             ranks = np.pad(trees.level_ranks[group].T, ((0, 1), (0, 0)))
-            table: NDArray[Any] = np.where(ranks > 0, ranks, np.nan).astype(kind)
+            table: NDArray[Any] = level_values(ranks).astype(kind)
             own_ranks = graph.op("Flatten", graph.op("Gather", table, level_rows))
             features = graph.op("Concat", cells, own_ranks, axis=1)
         members = [trees.tree(index) for index in range(group.start, group.stop)]
@@ -65,10 +74,10 @@ def _add_group(
     sizes = [len(tree.nodes) for tree in members]
     tree_numbers = np.repeat(np.arange(len(members)), sizes)
     node_numbers = np.concatenate([np.arange(size) for size in sizes])
-    is_split = nodes["child"] > 0
-    columns = np.where(is_split, nodes["slot"] >> 1, 0)
+    splits = is_split(nodes)
+    columns = np.where(splits, split_column(nodes), 0)
     own_copies = len(levels) + (np.cumsum(levels > 0) - 1)[columns] * len(members) + tree_numbers
-    cuts = np.where(is_split, nodes["value"], 0.0)
+    cuts = np.where(splits, split_threshold(nodes), 0.0)
     shares, share_rows = _distinct_rows(np.concatenate([_shares(t, n_classes) for t in members]))
     leaves = graph.op(
         "TreeEnsembleRegressor",
@@ -77,14 +86,14 @@ def _add_group(
         n_targets=len(members),
         nodes_treeids=tree_numbers,
         nodes_nodeids=node_numbers,
-        nodes_modes=_MODES[is_split.astype(np.intp)],
+        nodes_modes=_MODES[splits.astype(np.intp)],
         nodes_featureids=np.where(levels[columns] > 0, own_copies, columns),
-        nodes_truenodeids=np.where(is_split, nodes["child"], 0),
-        nodes_falsenodeids=np.where(is_split, nodes["child"] + 1, 0),
-        nodes_missing_value_tracks_true=np.where(is_split, ~nodes["slot"] & 1, 0),
-        target_treeids=tree_numbers[~is_split],
-        target_nodeids=node_numbers[~is_split],
-        target_ids=tree_numbers[~is_split],
+        nodes_truenodeids=np.where(splits, left_child(nodes), 0),
+        nodes_falsenodeids=np.where(splits, left_child(nodes) + 1, 0),
+        nodes_missing_value_tracks_true=(splits & ~missing_goes_right(nodes)).astype(int),
+        target_treeids=tree_numbers[~splits],
+        target_nodeids=node_numbers[~splits],
+        target_ids=tree_numbers[~splits],
         **_typed_attributes(kind, cuts, share_rows),
     )
     looked_up = graph.op("Gather", shares, graph.cast(leaves, np.int64))
@@ -117,10 +126,10 @@ def _float32_cuts(cuts: NDArray[np.float64]) -> NDArray[np.float32]:
 
 def _shares(tree: Trees, n_classes: int) -> NDArray[np.float64]:
     """Leaves, in the order of their nodes, by classes."""
-    leaves, entries = leaf_entries(tree)
-    positions = np.cumsum(tree.nodes["child"] < 0) - 1
+    leaves, entries = leaf_entries(tree.nodes)
+    positions = np.cumsum(~is_split(tree.nodes)) - 1
     shares = np.zeros((positions[-1] + 1, n_classes))
-    values = tree.entry_weight[entries] / tree.nodes["value"][leaves]
+    values = tree.entry_weight[entries] / leaf_weight(tree.nodes)[leaves]
     shares[positions[leaves], tree.entry_class[entries]] = values
     return shares
 

@@ -15,16 +15,14 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.tree._tree import NODE_DTYPE, Tree
 from sklearn.utils._sparse import _align_api_if_sparse
-from sklearn.utils.validation import check_is_fitted
 
-from ginigrove.estimators.parameters import resolve_settings
 from ginigrove.export.checks import (
     float32_message,
     large_integers_message,
-    leaf_entries,
-    name_columns,
 )
-from ginigrove.forest.trees import ALL_VALUES, NODE, Trees, join_trees, single_tree
+from ginigrove.forest import nodes as packed
+from ginigrove.forest.fit.fitted import Forest
+from ginigrove.forest.trees import Trees, join_trees, single_tree
 
 Indices = NDArray[np.intp]
 
@@ -35,13 +33,13 @@ class UnconvertibleError(ValueError, AttributeError):
     """An AttributeError too, like NotFittedError, so `hasattr(forest, "estimators_")` works."""
 
 
-class _Shape:
+class _Topology:
     """How the nodes of one or many trees are linked, numbered across all of the trees."""
 
     def __init__(self, trees: Trees) -> None:
         self.tree_start = np.repeat(trees.first_node[:-1], np.diff(trees.first_node))
-        self.is_split = trees.nodes["child"] > 0
-        self.left = self.tree_start + trees.nodes["child"]
+        self.is_split = packed.is_split(trees.nodes)
+        self.left = self.tree_start + packed.left_child(trees.nodes)
         self.splits_by_depth: list[Indices] = []
         level = trees.first_node[:-1]
         while len(splits := level[self.is_split[level]]):
@@ -67,12 +65,12 @@ class _Shape:
 
 def preorder_numbers(trees: Trees) -> Indices:
     """For each of `trees.nodes`, its number within the converted tree: preorder, left first."""
-    return _Shape(trees).preorder()
+    return _Topology(trees).preorder()
 
 
 def decision_paths(trees: Trees, leaves: NDArray[np.int32]) -> tuple[Any, Indices]:
     """What `decision_path` returns, given the trees by rows of `find_leaves`."""
-    shape = _Shape(trees)
+    shape = _Topology(trees)
     columns = shape.tree_start + shape.preorder()
     parents, lengths = np.full(len(columns), -1), np.ones(len(columns), np.intp)
     for depth, splits in enumerate(shape.splits_by_depth):
@@ -94,16 +92,16 @@ def decision_paths(trees: Trees, leaves: NDArray[np.int32]) -> tuple[Any, Indice
     return _align_api_if_sparse(paths), trees.first_node.astype(np.intp)
 
 
-def to_sklearn(forest: Any) -> Any:
-    """A fitted `sklearn.ensemble.RandomForestClassifier` that shares nothing with `forest`."""
-    trees = build_trees(forest)
+def to_sklearn(forest: Forest, ours: Any) -> Any:
+    """scikit-learn's own forest, fitted like the estimator `ours` and sharing nothing with it."""
+    trees = build_trees(forest, ours)
     if columns := _columns_with_learned_missing(trees):
         warnings.warn(
-            f"The trees learned where missing values of column(s) {name_columns(forest, columns)} "
+            f"The trees learned where missing values of column(s) {forest.encoding.named(columns)} "
             "go. scikit-learn, shap and treelite follow that, but skl2onnx ignores it.",
             stacklevel=3,
         )
-    converted = _with_shared_arguments(RandomForestClassifier(), forest)
+    converted = _with_shared_arguments(RandomForestClassifier(), ours)
     converted.n_estimators, converted.estimators_ = len(trees), trees
     converted.estimator_ = DecisionTreeClassifier()
     converted.is_categorical_ = None
@@ -113,44 +111,40 @@ def to_sklearn(forest: Any) -> Any:
         "classes_", "n_classes_", "n_outputs_", "n_features_in_", "feature_names_in_",
         "oob_score_", "oob_decision_function_",
     ):  # fmt: skip
-        if hasattr(forest, name):
-            setattr(converted, name, copy.deepcopy(getattr(forest, name)))
+        if hasattr(ours, name):
+            setattr(converted, name, copy.deepcopy(getattr(ours, name)))
     return converted
 
 
-def build_trees(forest: Any) -> list[Any]:
+def build_trees(forest: Forest, ours: Any) -> list[Any]:
     """A fitted `DecisionTreeClassifier` for each tree, with our answers on float32 input."""
-    check_is_fitted(forest)
     _check_convertible(forest)
-    n_columns, n_classes = forest.n_features_in_, np.array(forest.n_classes_, np.intp, ndmin=1)
-    template = _with_shared_arguments(DecisionTreeClassifier(), forest)
+    n_columns, n_classes = ours.n_features_in_, np.array(ours.n_classes_, np.intp, ndmin=1)
+    template = _with_shared_arguments(DecisionTreeClassifier(), ours)
     template.class_weight = None  # the forest has already applied it
     template.n_features_in_, template.n_outputs_ = n_columns, len(n_classes)
-    template.max_features_ = resolve_settings(forest, 1, n_columns).max_features
+    template.max_features_ = forest.parameters.settings(1, n_columns).max_features
     template.is_categorical_ = None
     classes = [np.arange(count, dtype=np.float64) for count in n_classes]
     template.classes_ = classes if len(classes) > 1 else classes[0]
     template.n_classes_ = n_classes if len(classes) > 1 else n_classes[0]
 
     estimators = []
-    for index, seed in enumerate(forest._seeds if forest._knows_bags() else [None] * len(forest)):
+    for index, seed in enumerate(forest.seeds if forest.knows_bags else [None] * len(ours)):
         estimator = copy.copy(template)
         estimator.random_state = seed
-        estimator.tree_ = _convert(
-            forest._trees.tree(index), n_columns, n_classes, forest.criterion
-        )
+        estimator.tree_ = _convert(forest.trees.tree(index), n_columns, n_classes, ours.criterion)
         estimators.append(estimator)
     return estimators
 
 
-def adopt_trees(forest: Any, estimators: list[Any]) -> Trees:
+def adopt_trees(forest: Forest, ours: Any, estimators: list[Any]) -> Trees:
     """scikit-learn's trees as ours, for a fitted forest with the same columns and classes."""
-    check_is_fitted(forest)
     _check_convertible(forest)
-    n_classes = np.array(forest.n_classes_, ndmin=1)
+    n_classes = np.array(ours.n_classes_, ndmin=1)
     trees = [estimator.tree_ for estimator in estimators]
     if not trees or not all(
-        tree.n_features == forest.n_features_in_
+        tree.n_features == ours.n_features_in_
         and np.array_equal(tree.n_classes, n_classes)
         and getattr(estimator, "is_categorical_", None) is None
         for tree, estimator in zip(trees, estimators, strict=True)
@@ -170,16 +164,15 @@ def _adopt(tree: Any, n_classes: Indices) -> Trees:
     shares = np.hstack([tree.value[leaves, output, :n] for output, n in enumerate(n_classes)])
     owners, classes = shares.nonzero()
     counts, weights = np.bincount(owners), tree.weighted_n_node_samples[leaves]
-    first = np.cumsum(counts) - counts
     rows = np.zeros(len(owners), np.int32)
-    rows[first] = tree.n_node_samples[leaves]  # their classes are not recorded
-
-    nodes = np.empty(len(order), NODE)
-    nodes["value"] = np.minimum(tree.threshold[order], ALL_VALUES)
-    nodes["child"] = 2 * np.searchsorted(splits, order) + 1
-    nodes["slot"] = 2 * tree.feature[order] + 1 - tree.missing_go_to_left[order]
-    for field, values in {"value": weights, "child": -counts, "slot": first}.items():
-        nodes[field][is_leaf] = values
+    rows[np.cumsum(counts) - counts] = tree.n_node_samples[leaves]  # their classes are not recorded
+    nodes = packed.new_splits(
+        tree.feature[order],
+        np.minimum(tree.threshold[order], packed.ALL_VALUES),
+        1 - tree.missing_go_to_left[order],
+        2 * np.searchsorted(splits, order) + 1,
+    )
+    nodes[is_leaf] = packed.new_leaves(weights, counts)
     entry_weights = shares[owners, classes] * weights[owners]
     return single_tree(nodes, classes.astype(np.int32), entry_weights, rows, rows[:0])
 
@@ -194,40 +187,41 @@ def _columns_with_learned_missing(estimators: list[Any]) -> list[int]:
     return sorted(columns)
 
 
-def _with_shared_arguments(target: Any, forest: Any) -> Any:
-    ours = forest.get_params(deep=False)
-    shared = (ours.keys() & target.get_params(deep=False).keys()) - {"categorical_features"}
-    return target.set_params(**{name: copy.deepcopy(ours[name]) for name in shared})
+def _with_shared_arguments(target: Any, ours: Any) -> Any:
+    given = ours.get_params(deep=False)
+    shared = (given.keys() & target.get_params(deep=False).keys()) - {"categorical_features"}
+    return target.set_params(**{name: copy.deepcopy(given[name]) for name in shared})
 
 
-def _check_convertible(forest: Any) -> None:
-    if forest._encoding.levels:
+def _check_convertible(forest: Forest) -> None:
+    if forest.encoding.levels:
         raise UnconvertibleError(
-            f"Column(s) {name_columns(forest, forest._encoding.levels)} are split as categories, "
+            f"Column(s) {forest.encoding.named(forest.encoding.levels)} are split as categories, "
             "which the tools that read scikit-learn's trees would take for numbers. Encode them as "
             "numbers and fit again."
         )
-    if forest._encoding.large_integers:
+    if forest.encoding.large_integers:
         raise UnconvertibleError(large_integers_message(forest))
     if message := float32_message(forest):
         warnings.warn(f"scikit-learn's trees read float32. {message}", stacklevel=3)
 
 
 def _convert(tree: Trees, n_columns: int, n_classes: Indices, criterion: str) -> Any:
-    shape, nodes = _Shape(tree), tree.nodes
+    shape, nodes = _Topology(tree), tree.nodes
     is_split, numbers = shape.is_split, shape.preorder()
     rows, weights, shares = _node_totals(tree, shape, n_classes)
     left = np.where(is_split, shape.left, 0)
-    thresholds = np.where(nodes["value"] == ALL_VALUES, np.inf, nodes["value"])
+    thresholds = packed.split_threshold(nodes)
+    thresholds = np.where(thresholds == packed.ALL_VALUES, np.inf, thresholds)
     fields = {
         "left_child": np.where(is_split, numbers[left], _NO_CHILD),
         "right_child": np.where(is_split, numbers[left + is_split], _NO_CHILD),
-        "feature": np.where(is_split, nodes["slot"] >> 1, _NO_FEATURE),
+        "feature": np.where(is_split, packed.split_column(nodes), _NO_FEATURE),
         "threshold": np.where(is_split, thresholds, _NO_FEATURE),
         "impurity": _impurity(shares, criterion),
         "n_node_samples": rows,
         "weighted_n_node_samples": weights,
-        "missing_go_to_left": is_split & (nodes["slot"] & 1 == 0),
+        "missing_go_to_left": is_split & ~packed.missing_goes_right(nodes),
     }
     arguments = [n_columns, n_classes, len(n_classes)]
     if "split_kind" in NODE_DTYPE.names:  # scikit-learn 1.10 added categories
@@ -247,17 +241,17 @@ def _convert(tree: Trees, n_columns: int, n_classes: Indices, criterion: str) ->
 
 
 def _node_totals(
-    tree: Trees, shape: _Shape, n_classes: Indices
+    tree: Trees, shape: _Topology, n_classes: Indices
 ) -> tuple[Indices, NDArray[np.float64], NDArray[np.float64]]:
     """Each node's distinct rows, its weight, and its shares as outputs by classes."""
     nodes = tree.nodes
-    leaves, entries = leaf_entries(tree)
+    leaves, entries = packed.leaf_entries(nodes)
     labels = tree.entry_class[entries]
     first_class = np.cumsum(n_classes) - n_classes
     outputs = np.searchsorted(first_class, labels, side="right") - 1
 
     rows = np.bincount(leaves, tree.entry_rows[entries] * (outputs == 0), len(nodes))
-    weights = shape.add_up(nodes["value"].copy())
+    weights = shape.add_up(packed.leaf_weight(nodes).copy())
     shares = np.zeros((len(nodes), len(n_classes), n_classes.max()))
     shares[leaves, outputs, labels - first_class[outputs]] = tree.entry_weight[entries]
     shares = shape.add_up(shares) / weights[:, None, None]

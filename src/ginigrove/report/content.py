@@ -63,9 +63,6 @@ class ModelResult:
     description: str = ""
 
 
-Entry = ModelResult
-
-
 @dataclass(frozen=True, eq=False)
 class Content:
     entries: tuple[ModelResult, ...]

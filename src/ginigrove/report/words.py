@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterable
 
 from ginigrove.evaluation.goals import ClassCosts, Cost, FBeta, Floor, Top, parse_goal
-from ginigrove.evaluation.results import Difference, Estimate, Label, PairedComparison, Performance
+from ginigrove.evaluation.results import Difference, Estimate, PairedComparison, Performance
+from ginigrove.runtime.spelling import Label
 from ginigrove.runtime.text import counted, quote, quote_some
 
 _NAMES = {

@@ -5,7 +5,17 @@ from typing import Any
 
 
 class InputError(ValueError):
-    """Input that cannot be used. The message names the cause and the remedy."""
+    """Input that cannot be used. The message names the cause and the remedy.
+
+    Examples
+    --------
+    >>> import ginigrove
+    >>> try:
+    ...     ginigrove.load("absent.grove")
+    ... except ginigrove.InputError as error:
+    ...     print(error)
+    The model absent.grove does not exist. Check its path.
+    """
 
 
 @dataclass(frozen=True)

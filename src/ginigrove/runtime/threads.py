@@ -21,6 +21,15 @@ def map_in_threads(
         pool.shutdown(cancel_futures=True)
 
 
+def count_threads(n_jobs: int | None) -> int:
+    """The threads that scikit-learn's `n_jobs` stands for. joblib knows a container's limits."""
+    if n_jobs is not None and n_jobs > 0:
+        return n_jobs
+    from joblib import effective_n_jobs
+
+    return effective_n_jobs(n_jobs)
+
+
 def blocks(length: int, size: int) -> Iterator[slice]:
     """Consecutive slices of at most `size` that cover `range(length)`."""
     return (slice(start, min(start + size, length)) for start in range(0, length, size))

@@ -20,16 +20,16 @@ def compare(
     page = checked_report(report, data, options.test)
     with progress_bar():
         from ginigrove.cli.output.learners import learner_lines, verdict
-        from ginigrove.workflow.compare.learners import compare_models
+        from ginigrove.workflow.compare.learners import compare_models, comparison_content
 
-        contest = compare_models(data, options)
+        result = compare_models(data, options)
         if page is not None:
-            from ginigrove.workflow.results.reporting import contest_content, write_report
+            from ginigrove.workflow.results.reporting import write_report
 
-            write_report(contest_content(contest, verdict(contest)), page)
+            write_report(comparison_content(result, verdict(result)), page)
     if json:
-        say_json(contest.to_dict())
+        say_json(result.to_dict())
     else:
-        say(learner_lines(contest))
-    tell_warnings(contest.warnings)
+        say(learner_lines(result))
+    tell_warnings(result.warnings)
     tell_report(page)

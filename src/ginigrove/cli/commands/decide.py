@@ -5,6 +5,7 @@ from typing import Annotated
 from ginigrove.cli.commands import options
 from ginigrove.cli.commands.options import checked_output, flag, share_or_off
 from ginigrove.cli.output.terminal import tell
+from ginigrove.runtime.files import write_files
 
 
 def decide(
@@ -20,17 +21,17 @@ def decide(
     """Change a model's goal or threshold, with no refit."""
     path = checked_output(output, model)
     from ginigrove.cli.output.summary import present
-    from ginigrove.workflow.model.loading import load
-    from ginigrove.workflow.model.model import decide as decide_again
+    from ginigrove.workflow.model.state import decide as decide_again
+    from ginigrove.workflow.model.storage import load_state, model_bytes
 
     changed = decide_again(
-        load(model),
+        load_state(model),
         goal,
         threshold,
         ... if confidence is None else share_or_off(confidence, "--confidence"),
         ... if prevalence is None else share_or_off(prevalence, "--prevalence"),
     )
-    changed.save(path)
+    write_files({path: model_bytes(changed)})
     present(changed.evaluation, json)
     if not json:
         tell(f"Saved the model as {path}")

@@ -1,6 +1,5 @@
 """`ginigrove evaluate`."""
 
-from dataclasses import asdict
 from typing import Annotated
 
 from ginigrove.cli.commands import options
@@ -39,29 +38,31 @@ def evaluate(
     reading: ReadOptions,
 ) -> None:
     """Judge any model's scores or labels, or a saved model."""
-    asked = EvaluationRequest(
-        data, score or None, predicted, None, positive, goal, threshold, group, target
-    )
-    shares = share_or_off(confidence, "--confidence"), share_or_off(prevalence, "--prevalence")
+    request = EvaluationRequest(
+        truth=data, target=target, scores=score or None, predicted=predicted, model=model,
+        positive=positive, goal=goal, threshold=threshold, group=group, seed=seed,
+        confidence=share_or_off(confidence, "--confidence"),
+        prevalence=share_or_off(prevalence, "--prevalence"), options=reading,
+    )  # fmt: skip
     page = options.checked_report(report, data, model)
     with progress_bar():
         from ginigrove.cli.output.differences import comparison_lines
         from ginigrove.cli.output.summary import present
         from ginigrove.runtime.text import quote
-        from ginigrove.workflow.evaluate.evaluating import answer, warnings_of
-        from ginigrove.workflow.results.evaluation import Evaluation
+        from ginigrove.workflow.evaluate.evaluating import evaluate_request
+        from ginigrove.workflow.results.evaluation import Evaluation, result_content, warnings_of
 
         if cluster is None:
-            result = answer(asked, model, seed, *shares, asdict(reading))
+            result = evaluate_request(request)
         else:
-            from ginigrove.cluster.evaluating import answer_on_cluster
+            from ginigrove.cluster.evaluating import evaluate_on_cluster
 
-            result = answer_on_cluster(asked, model, seed, *shares, asdict(reading), cluster)
+            result = evaluate_on_cluster(request, cluster)
         if page is not None:
             from ginigrove.cli.commands.repeating import repeating_commands
-            from ginigrove.workflow.results.reporting import result_content, write_report
+            from ginigrove.workflow.results.reporting import write_report
 
-            commands = repeating_commands(result, asked, model, seed, reading, cluster)
+            commands = repeating_commands(result, request, cluster)
             write_report(result_content(result, commands), page)
     if isinstance(result, Evaluation):
         present(result, json, quote(score[0]) if score else "probability" if model else "")

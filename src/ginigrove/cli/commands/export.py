@@ -20,8 +20,8 @@ def export(
     path = checked_output(output, model)
     with progress_bar():
         from ginigrove.workflow.model.export import export_onnx
-        from ginigrove.workflow.model.loading import load
+        from ginigrove.workflow.model.storage import load_state
 
-        notices = export_onnx(load(model), path, float64=float64)
+        notices = export_onnx(load_state(model), path, float64=float64)
     tell_warnings(notices)
     tell(f"Exported the model as {path}. Its metadata lists the input's columns and levels.")

@@ -35,18 +35,19 @@ def predict(
     path = None if output == "-" else checked_output(output, model, data)
     with progress_bar(wanted=path is not None):
         from ginigrove.runtime.text import counted, quote
-        from ginigrove.workflow.model.loading import load
-        from ginigrove.workflow.model.model import write_predictions
+        from ginigrove.workflow.model.storage import load_state
+        from ginigrove.workflow.model.writing import write_predictions
 
-        saved = load(model)
+        saved = load_state(model)
         if cluster is None:
-            rows, notices = write_predictions(saved, data, path, prefix, reasons, reading)
+            rows, notices = write_predictions(saved.predictor, data, path, prefix, reasons, reading)
         else:
             from ginigrove.cluster import predicting
 
             request = predicting.Request(saved, data, cluster, reading, reasons, prefix)
             rows, notices = predicting.write_predictions(request, path)
     tell_warnings(notices)
-    rule = f", predicting {quote(saved.positive)} where probability >= {saved.threshold!r}"
+    positive, threshold = saved.evaluation.positive, saved.evaluation.threshold
+    rule = f", predicting {quote(positive)} where probability >= {threshold!r}"
     where = "" if path is None else f" to {path}"
-    tell(f"Wrote {counted(rows, 'row')}{where}{'' if saved.threshold is None else rule}")
+    tell(f"Wrote {counted(rows, 'row')}{where}{'' if threshold is None else rule}")

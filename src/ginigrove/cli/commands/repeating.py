@@ -4,24 +4,18 @@ from dataclasses import fields
 from pathlib import Path
 
 from ginigrove.report.content import Command
-from ginigrove.tables.options import ReadOptions
 from ginigrove.workflow.evaluate.request import EvaluationRequest
-from ginigrove.workflow.results.evaluation import Comparison, Evaluation
+from ginigrove.workflow.results.evaluation import Comparison, Evaluation, report_data
 from ginigrove.workflow.results.reporting import decide_command, path_word
 
 _PURPOSE = "To get the figures for this threshold on these rows, with their intervals, run:"
 
 
 def repeating_commands(
-    result: Evaluation | Comparison,
-    asked: EvaluationRequest,
-    model: str | None,
-    seed: int,
-    reading: ReadOptions,
-    cluster: str | None,
+    result: Evaluation | Comparison, request: EvaluationRequest, cluster: str | None
 ) -> dict[str, list[Command]]:
     first = result if isinstance(result, Evaluation) else next(iter(result.evaluations.values()))
-    saved = None if model is None else Path(model).expanduser()
+    saved = None if request.model is None else Path(request.model).expanduser()
 
     def again(score: object) -> Command:
         flags = {
@@ -29,22 +23,22 @@ def repeating_commands(
             "score": score,
             "model": saved,
             "positive": first.positive,
-            "group": asked.group,
-            "seed": seed or None,
+            "group": request.group,
+            "seed": request.seed or None,
             "prevalence": first.prevalence,
             "cluster": cluster,
         }
-        for option in fields(reading):
-            if (given := getattr(reading, option.name)) != option.default:
+        for option in fields(request.options):
+            if (given := getattr(request.options, option.name)) != option.default:
                 flags[option.name] = "tab" if given == "\t" else given
         words = [word for name, value in flags.items() for word in _flag_words(name, value)]
-        return Command(_PURPOSE, ("evaluate", path_word(Path(asked.truth).expanduser()), *words))
+        return Command(_PURPOSE, ("evaluate", path_word(Path(request.truth).expanduser()), *words))
 
     if isinstance(result, Comparison):
         return {name: [again(name)] for name in result.evaluations}
-    commands = [again(tuple(asked.scores or ()))]
+    commands = [again(tuple(request.scores or ()))]
     # A model of several classes has a threshold of its own only if it was trained with one.
-    if saved is not None and result._backing.can_decide:
+    if saved is not None and report_data(result).can_decide:
         commands.insert(0, decide_command(saved))
     return {"": commands}
 

@@ -24,13 +24,15 @@ def show(
     from ginigrove.cli.output.tree import tree_lines
     from ginigrove.runtime.records import to_json
     from ginigrove.workflow.explain.tree_view import view_tree
-    from ginigrove.workflow.model.loading import load
+    from ginigrove.workflow.model.state import model_content
+    from ginigrove.workflow.model.storage import load_state
+    from ginigrove.workflow.results.reporting import write_report
 
-    saved, view = load(model), None
+    saved, view = load_state(model), None
     if (tree, depth) != (None, None):
-        view = view_tree(saved._predictor, tree or 0, _DEPTH if depth is None else depth)
+        view = view_tree(saved.predictor, tree or 0, _DEPTH if depth is None else depth)
     if page is not None:
-        saved.report(page)
+        write_report(model_content(saved), page)
     if view is None:
         present(saved.evaluation, json)
     elif json:

@@ -43,7 +43,9 @@ def train(
     with progress_bar():
         from ginigrove.cli.output.summary import present
         from ginigrove.runtime.files import write_files
-        from ginigrove.workflow.model.model import model_bytes
+        from ginigrove.workflow.model.state import model_content
+        from ginigrove.workflow.model.storage import model_bytes
+        from ginigrove.workflow.results.reporting import report_bytes
         from ginigrove.workflow.train.training import train_model
 
         if cluster is None:
@@ -54,9 +56,7 @@ def train(
             model = train_on_cluster(data, options, cluster, sample_rows)
         files = {} if path is None else {path: model_bytes(model)}
         if page is not None:
-            from ginigrove.workflow.results.reporting import model_content, report_bytes
-
-            files[page] = report_bytes(model_content(replace(model, _path=path)))
+            files[page] = report_bytes(model_content(replace(model, path=path)))
         write_files(files)
     present(model.evaluation, json)
     tell_report(page)

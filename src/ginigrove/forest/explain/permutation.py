@@ -16,7 +16,8 @@ from scipy.special import stdtrit
 from ginigrove.forest.explain.cells import outline, rank_table, read_cells
 from ginigrove.forest.explain.corrected_gini import corrected_gini
 from ginigrove.forest.explain.descent import class_shares, detours, leaves_of
-from ginigrove.forest.explain.sample import OutOfBagSample, class_quota
+from ginigrove.forest.explain.sample import OutOfBagSample
+from ginigrove.forest.fit.subsample import class_quota
 from ginigrove.forest.trees import Trees
 from ginigrove.runtime.progress import report_progress
 from ginigrove.runtime.threads import blocks, map_in_threads

@@ -1,14 +1,17 @@
 """Some of the training rows, with the trees that never saw each."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ginigrove.forest.explain.cells import consecutive_trees
+from ginigrove.forest.fit.subsample import class_quota, sample_by_class
 from ginigrove.forest.matrix import Matrix
-from ginigrove.forest.predict.traversal import predict_probabilities
+from ginigrove.forest.predict.traversal import TreePredictor
 from ginigrove.forest.trees import Trees
+
+_SAMPLE_ROWS, _SAMPLE_CELLS, _FEWEST_SAMPLE_ROWS = 50_000, 10_000_000, 500
 
 
 @dataclass(frozen=True)
@@ -43,12 +46,11 @@ class OutOfBagSample:
 
     def take(self, rows: NDArray[np.intp]) -> "OutOfBagSample":
         """Copies of these rows, which ascend and may repeat."""
-        bits = self.in_bag[:, rows >> 3] >> (rows & 7).astype(np.uint8) & 1
         return OutOfBagSample(
             Matrix(self.matrix.take_rows(rows), self.matrix.levels),
             self.labels[rows],
             self.units[rows],
-            np.ascontiguousarray(np.packbits(bits, axis=1, bitorder="little")),
+            _bags_of(self.in_bag, rows),
             self.class_rows,
         )
 
@@ -59,24 +61,20 @@ class OutOfBagSample:
 
     def scores(self, trees: Trees, threads: int, some: slice = slice(None)) -> NDArray[np.float64]:
         """Each row's mean class shares in those of `some` trees that left it out, or NaN."""
-        part, in_bag = consecutive_trees(trees, some), self.in_bag[some]
-        return predict_probabilities(part, self.matrix, self.n_classes, threads, in_bag)
+        predictor = TreePredictor(trees.subset(some), self.n_classes)
+        return predictor.probabilities(self.matrix, threads, self.in_bag[some])
 
 
-def class_quota(class_rows: NDArray[np.intp], total: int) -> int:
-    """The most rows to take of each class for about `total` in all. Small classes stay whole."""
-    ascending = np.sort(class_rows)
-    left_over = total - (np.cumsum(ascending) - ascending)
-    return max(int((left_over // np.arange(len(ascending), 0, -1)).max()), 1)
+def out_of_bag_sample(
+    matrix: Matrix, labels: NDArray[np.int32], groups: Any, in_bag: NDArray[np.uint8], seed: int
+) -> OutOfBagSample:
+    """Up to 50,000 of the rows that a forest was fitted on, given its trees' bags."""
+    size = min(_SAMPLE_ROWS, max(_SAMPLE_CELLS // matrix.n_columns, _FEWEST_SAMPLE_ROWS))
+    units = np.arange(len(labels)) if groups is None else groups
+    whole = OutOfBagSample(matrix, labels.astype(np.int32), units, in_bag, np.bincount(labels))
+    return whole.take(sample_by_class(labels, size, np.random.default_rng(seed)))
 
 
-def sample_by_class(
-    labels: NDArray[np.int32], total: int, random: np.random.Generator
-) -> NDArray[np.intp]:
-    """About `total` rows, sorted by class and in random order within it."""
-    class_rows = np.bincount(labels)
-    quota = class_quota(class_rows, total)
-    members = np.split(np.argsort(labels, kind="stable"), np.cumsum(class_rows)[:-1])
-    return np.concatenate(
-        [random.choice(rows, min(quota, len(rows)), replace=False) for rows in members]
-    )
+def _bags_of(in_bag: NDArray[np.uint8], rows: NDArray[np.intp]) -> NDArray[np.uint8]:
+    bits = in_bag[:, rows >> 3] >> (rows & 7).astype(np.uint8) & 1
+    return np.ascontiguousarray(np.packbits(bits, axis=1, bitorder="little"))

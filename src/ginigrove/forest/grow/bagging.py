@@ -4,6 +4,7 @@ A bag is drawn with replacement from units, which are rows or whole groups of ro
 sorted into strata, each with its own number of draws.
 """
 
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from ginigrove.runtime.jit.compile import kernel
 from ginigrove.runtime.jit.lanes import WIDTH, append_chosen, bits, lane_numbers, load
 from ginigrove.runtime.jit.pointers import Buffer
-from ginigrove.runtime.random import uniform
+from ginigrove.runtime.random import new_stream, uniform
 
 Scheme = Literal["uniform", "stratified", "balanced"]
 
@@ -33,6 +34,22 @@ class Bagging(NamedTuple):
     alias: Buffer
 
 
+@dataclass(frozen=True)
+class Sampling:
+    """Which of the caller's rows the trees learn from, and how each tree draws them."""
+
+    n_rows: int
+    rows: NDArray[np.intp]  # those of positive weight, sorted by class, as the trees number them
+    bagging: Bagging | None  # None gives every tree every row
+    weights: NDArray[np.float64] | None  # of `rows`, where the trees see more than draw counts
+
+    def draws(self, seed: int) -> NDArray[np.int32]:
+        """How often the tree of this seed drew each of the caller's rows."""
+        draws = np.zeros(self.n_rows, np.int32)
+        draws[self.rows] = 1 if self.bagging is None else draw_bag(self.bagging, new_stream(seed))
+        return draws
+
+
 def plan_bags(
     labels: NDArray[np.int32],
     scheme: Scheme = "uniform",
@@ -40,7 +57,10 @@ def plan_bags(
     chances: NDArray[np.float64] | None = None,
     groups: NDArray[np.intp] | None = None,
 ) -> Bagging:
-    """`labels` ascend, and `chances` are positive. `n_draws` scales the bag, counted in rows."""
+    """The strata and draws of a bag, for rows with ascending `labels`.
+
+    `chances` are positive, and relative. `n_draws` scales the bag, counted in rows.
+    """
     unit_of_row, unit_class = np.empty(0, np.int64), labels
     if groups is not None:
         unit_of_row, unit_class = _group_units(labels, groups)

@@ -1,27 +1,21 @@
-"""From a matrix and its labels to trees.
-
-The unit of work is `Grower.grow_tree`: (training set, settings, seed) to one tree.
-"""
+"""A ranked training set, settings and seeds to trees, on a pool of threads."""
 
 from collections.abc import Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from dataclasses import dataclass
 from threading import Lock
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ginigrove.forest.grow.bagging import Bag, Bagging, balancing_weights, draw_bag, list_bag
+from ginigrove.forest.grow.bagging import Bag, Sampling, balancing_weights, draw_bag, list_bag
 from ginigrove.forest.grow.depth_first import grow, new_tree_buffers
 from ginigrove.forest.grow.levels import LevelOrder
 from ginigrove.forest.grow.pruning import choose_splits, clip_shares, expand_outputs, prune
-from ginigrove.forest.matrix import Matrix
 from ginigrove.forest.split.ranking import (
     RankedColumns,
     SparseRanks,
-    rank_columns,
-    rank_sparse_columns,
 )
 from ginigrove.forest.split.rules import log_table, new_rules
 from ginigrove.forest.split.settings import Extras, SearchPaths, Settings
@@ -45,18 +39,14 @@ class TrainingSet:
     levels: NDArray[np.int64]
     labels: NDArray[np.int32]
     n_labels: int
-    bagging: Bagging | None = None  # None gives every tree every row
-    weights: NDArray[np.float64] | None = None
+    sampling: Sampling
     balance_each_bag: bool = False
     label_classes: NDArray[np.int32] | None = None  # with several outputs; see `Rules`
 
 
-def rank_matrix(
-    matrix: Matrix, rows: Buffer, threads: int
-) -> tuple[RankedColumns, SparseRanks | None]:
-    if matrix.is_sparse:
-        return rank_sparse_columns(matrix, rows)
-    return rank_columns(matrix, rows, threads), None
+class GrownTrees(NamedTuple):
+    trees: Trees
+    in_bag: NDArray[np.uint8]  # trees by the caller's rows in packed bits, lowest first, if kept
 
 
 class Grower:
@@ -74,31 +64,37 @@ class Grower:
         self._paths, self._stop = paths, stop
         n_rows, outputs = len(data.labels), data.label_classes
         self._sample = sorted_labels(data.labels, data.n_labels)
-        self._every_row = np.ones(n_rows if data.bagging is None else 0, np.int32)
+        self._bagging, self._weights = data.sampling.bagging, data.sampling.weights
+        self._every_row = np.ones(n_rows if self._bagging is None else 0, np.int32)
         shape = (data.n_labels, 1) if outputs is None else (outputs.max() + 1, outputs.shape[1])
         self._scratch = new_scratch(n_rows, data.n_labels, *shape)
-        self._sapling = new_tree_buffers(n_rows, len(data.levels))
+        self._buffers = new_tree_buffers(n_rows, len(data.levels))
         self._order = LevelOrder(data.ranked, data.levels, n_rows, settings.max_ordered_levels)
         directions = None if extras.directions is None else np.array(extras.directions, np.int32)
         self._rules = new_rules(n_rows, self._logs(), directions, outputs, data.sparse)
 
-    def grow_tree(self, seed: int) -> Trees:
-        data, sapling, stream = self._data, self._sapling, new_stream(seed)
-        draws = self._every_row if data.bagging is None else draw_bag(data.bagging, stream)
-        size = list_bag(draws, Bag(sapling.rows, sapling.draws))
-        bag = Bag(sapling.rows[:size], sapling.draws[:size])
+    def grow_tree(self, seed: int, in_bag: NDArray[np.uint8]) -> Trees:
+        """The tree of this seed. Its bag is written to `in_bag`, unless that is empty."""
+        data, buffers, stream = self._data, self._buffers, new_stream(seed)
+        draws = self._every_row if self._bagging is None else draw_bag(self._bagging, stream)
+        if len(in_bag):
+            is_drawn = np.zeros(data.sampling.n_rows, bool)
+            is_drawn[data.sampling.rows] = draws > 0
+            in_bag[:] = np.packbits(is_drawn, bitorder="little")
+        size = list_bag(draws, Bag(buffers.rows, buffers.draws))
+        bag = Bag(buffers.rows[:size], buffers.draws[:size])
         sample = self._weigh_rows(draws)
         weight = float((draws * sample.weights if sample.is_weighted else bag.draws).sum())
         level_ranks = self._order.rank(sample, bag)
         n_nodes, n_entries = grow(
             data.ranked, self._order.columns, sample, size, weight, self._settings, self._paths,
-            self._rules, stream, self._stop, self._scratch, sapling,
+            self._rules, stream, self._stop, self._scratch, buffers,
         )  # fmt: skip
         tree = single_tree(
-            copy_nodes(sapling.nodes[:n_nodes]),
-            sapling.entry_class[:n_entries].copy(),
-            sapling.entry_weight[:n_entries].copy(),
-            sapling.entry_rows[:n_entries].copy(),
+            copy_nodes(buffers.nodes[:n_nodes]),
+            buffers.entry_class[:n_entries].copy(),
+            buffers.entry_weight[:n_entries].copy(),
+            buffers.entry_rows[:n_entries].copy(),
             level_ranks,
         )
         # A tree that was stopped has unwritten nodes, which nothing may follow.
@@ -119,14 +115,14 @@ class Grower:
         data = self._data
         if not self._extras.is_entropy:
             return None
-        if data.weights is not None or data.balance_each_bag:
+        if self._weights is not None or data.balance_each_bag:
             return np.empty(0)
         return log_table(
-            len(data.labels) if data.bagging is None else data.bagging.stratum_draws.sum()
+            len(data.labels) if self._bagging is None else self._bagging.stratum_draws.sum()
         )
 
     def _weigh_rows(self, draws: Buffer) -> SortedLabels:
-        data, weights = self._data, self._data.weights
+        data, weights = self._data, self._weights
         if data.balance_each_bag:
             outputs = data.label_classes
             classes = np.arange(data.n_labels)[:, None] if outputs is None else outputs
@@ -140,18 +136,20 @@ class Grower:
 
 def grow_forest(
     data: TrainingSet,
-    settings: Settings,
     seeds: Sequence[int],
+    settings: Settings,
     threads: int = 1,
     extras: Extras = Extras(),  # noqa: B008 (immutable)
+    keep_bags: bool = False,
     paths: SearchPaths = SearchPaths(),  # noqa: B008 (immutable)
-) -> Trees:
-    """One tree per seed. Ctrl-C stops it within a node."""
+) -> GrownTrees:
+    """One tree for each seed, the same on any number of threads. Ctrl-C stops it within a node."""
+    in_bag = np.zeros((len(seeds), -(-data.sampling.n_rows // 8) * keep_bags), np.uint8)
     threads = threads if len(data.labels) * settings.max_features >= _LEAST_SHARED_WORK else 1
     stop = np.ones(1, np.uint8)
     # Compile here, on a tree that stops at once: only the main thread can be interrupted.
     first = Grower(data, settings, extras, paths, stop)
-    first.grow_tree(seeds[0])
+    first.grow_tree(seeds[0], in_bag[0])
     stop[0] = 0
     turns, joiner, joining = enumerate(seeds), TreeJoiner(len(seeds)), Lock()
     early: dict[int, Trees] = {}  # trees that wait for an earlier one
@@ -164,7 +162,7 @@ def grow_forest(
         """Threads help themselves, since waking the main one for each tree slows small fits."""
         grower = Grower(data, settings, extras, paths, stop) if thread else first
         for turn, seed in turns:
-            early[turn] = grower.grow_tree(seed)
+            early[turn] = grower.grow_tree(seed, in_bag[turn])
             if stop[0]:
                 return
             # Copying can stall on fresh memory, and no other thread should wait for that.
@@ -187,4 +185,4 @@ def grow_forest(
     finally:
         stop[0] = 1
         pool.shutdown()
-    return joiner.close()
+    return GrownTrees(joiner.close(), in_bag)

@@ -10,8 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ginigrove.runtime.errors import InputError, Notice
-from ginigrove.runtime.spelling import TRUTH, LevelMatcher, fold, label_text
-from ginigrove.runtime.spelling import Label as Label
+from ginigrove.runtime.spelling import TRUTH, Label, LevelMatcher, fold, label_text
 from ginigrove.runtime.text import counted, quote, quote_some
 from ginigrove.tables.columns.levels import merge_spellings, respelled, spelling_notices
 from ginigrove.tables.columns.parsed import Spellings

@@ -6,10 +6,7 @@ from collections.abc import Mapping
 from ginigrove.runtime.errors import Notice
 from ginigrove.runtime.spelling import fold, tidy
 from ginigrove.runtime.text import quote
-from ginigrove.tables.columns.parsed import Spellings
 from ginigrove.tables.text import SURE_MARKERS, is_marker
-
-code_spellings = Spellings
 
 
 def merge_spellings(counts: Mapping[str, int], verbatim: bool = False) -> dict[str, str]:

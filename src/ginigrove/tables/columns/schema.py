@@ -8,7 +8,6 @@ from typing import Any, Literal
 import msgspec
 
 from ginigrove.runtime.errors import InputError
-from ginigrove.runtime.spelling import Label as Label
 from ginigrove.tables.names import unused_name
 
 Kind = Literal["number", "category", "date", "ignored"]

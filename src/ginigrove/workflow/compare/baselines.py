@@ -1,6 +1,6 @@
 """The usual alternatives to a forest, from their own libraries, each with the input that suits it.
 
-Each is fitted on a `Sample` and returns a function from rows to class scores between 0 and 1.
+Each is fitted on a `LearnerInput` and returns a function from rows to class scores between 0 and 1.
 """
 
 import importlib
@@ -22,6 +22,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, RobustScaler, StandardScaler, TargetEncoder
 from sklearn.svm import SVC
 
+from ginigrove.forest.fit.subsample import sample_by_class
 from ginigrove.runtime.threads import blocks
 from ginigrove.workflow.inputs.splits import folds
 
@@ -42,7 +43,7 @@ _FEWEST_ROWS_TO_STOP_ON, _ROUNDS_WITHOUT_STOPPING = 50, 100
 
 
 @dataclass(frozen=True)
-class Sample:
+class LearnerInput:
     features: pl.DataFrame
     codes: NDArray[np.int32]
     """From 0, with at least two classes and no gap."""
@@ -54,12 +55,12 @@ class Sample:
         return int(self.codes.max()) + 1
 
 
-class Fitted(NamedTuple):
+class FittedLearner(NamedTuple):
     score: Callable[[pl.DataFrame], Cells]
     description: str
 
 
-def baselines() -> dict[str, Callable[[Sample], Fitted]]:
+def baselines() -> dict[str, Callable[[LearnerInput], FittedLearner]]:
     chosen = {"logistic": fit_logistic, "svm": fit_svm}
     try:
         # Loaded now, so that loading is not timed and a thread limit reaches it.
@@ -69,7 +70,7 @@ def baselines() -> dict[str, Callable[[Sample], Fitted]]:
     return chosen | {"xgboost": fit_xgboost}
 
 
-def fit_logistic(sample: Sample) -> Fitted:
+def fit_logistic(sample: LearnerInput) -> FittedLearner:
     cells, prepare = _prepare(sample, scaled=True)
     size = cells.shape[1] * (sample.n_classes if sample.n_classes > 2 else 1)
     has_rows = np.bincount(sample.codes).min() >= _ROWS_A_COEFFICIENT * cells.shape[1]
@@ -81,14 +82,15 @@ def fit_logistic(sample: Sample) -> Fitted:
         f"logistic regression by {'IRLS' if is_small else 'Newton-CG'}, "
         f"{'maximum likelihood' if has_rows else 'with a ridge for want of rows'}"
     )
-    return Fitted(lambda features: model.predict_proba(prepare(features)), description)
+    return FittedLearner(lambda features: model.predict_proba(prepare(features)), description)
 
 
-def fit_svm(sample: Sample) -> Fitted:
+def fit_svm(sample: LearnerInput) -> FittedLearner:
     """Fitting takes time in the square of the rows, so a large table is sampled."""
     cells, prepare = _prepare(sample, scaled=True)
     affordable = int(math.sqrt(_MOST_SVM_WORK / cells.shape[1]))
-    kept = _even_sample(sample, min(_MOST_SVM_ROWS, max(_FEWEST_SVM_ROWS, affordable)))
+    size = min(_MOST_SVM_ROWS, max(_FEWEST_SVM_ROWS, affordable))
+    kept = np.sort(sample_by_class(sample.codes, size, np.random.default_rng(sample.seed)))
     cells, gamma = cells[kept], 1 / (cells.var(axis=0).sum() or 1)
     model = SVC(gamma=gamma, class_weight="balanced").fit(cells, sample.codes[kept])
 
@@ -106,10 +108,10 @@ def fit_svm(sample: Sample) -> Fitted:
         return np.concatenate([score_block(rows[part]) for part in parts])
 
     sampled = f", on a sample of {len(kept):,} rows" if len(kept) < len(sample.codes) else ""
-    return Fitted(score, f"RBF support vector machine{sampled}")
+    return FittedLearner(score, f"RBF support vector machine{sampled}")
 
 
-def fit_xgboost(sample: Sample) -> Fitted:
+def fit_xgboost(sample: LearnerInput) -> FittedLearner:
     import xgboost
 
     cells, prepare = _prepare(sample, scaled=False)
@@ -123,12 +125,12 @@ def fit_xgboost(sample: Sample) -> Fitted:
     watched = [(cells[stops], sample.codes[stops])] if stops.any() else None
     model.fit(cells[~stops], sample.codes[~stops], eval_set=watched, verbose=False)
     rounds = model.best_iteration + 1 if stops.any() else _ROUNDS_WITHOUT_STOPPING
-    return Fitted(
+    return FittedLearner(
         lambda features: model.predict_proba(prepare(features)), f"XGBoost, {rounds} rounds"
     )
 
 
-def fit_histogram_boosting(sample: Sample) -> Fitted:
+def fit_histogram_boosting(sample: LearnerInput) -> FittedLearner:
     cells, prepare = _prepare(sample, scaled=False)
     stops = _rows_to_stop_on(sample)
     cells[:, np.isnan(cells[~stops]).all(axis=0)] = 0  # an empty column cannot be binned
@@ -146,10 +148,12 @@ def fit_histogram_boosting(sample: Sample) -> Fitted:
         f"scikit-learn's histogram boosting, {model.n_iter_} rounds "
         "(for XGBoost, install ginigrove[compare])"
     )
-    return Fitted(lambda features: model.predict_proba(prepare(features)), description)
+    return FittedLearner(lambda features: model.predict_proba(prepare(features)), description)
 
 
-def _prepare(sample: Sample, *, scaled: bool) -> tuple[Cells, Callable[[pl.DataFrame], Cells]]:
+def _prepare(
+    sample: LearnerInput, *, scaled: bool
+) -> tuple[Cells, Callable[[pl.DataFrame], Cells]]:
     """The sample's cells as numbers, and the function that treats other rows alike."""
     levels = np.array(
         [
@@ -185,15 +189,7 @@ def _as_cells(features: pl.DataFrame) -> Cells:
     return cells.clip(-_LARGEST_CELL, _LARGEST_CELL)
 
 
-def _even_sample(sample: Sample, size: int) -> NDArray[np.intp]:
-    """Take a row from each class in turn, so that rare classes keep all of theirs."""
-    shuffled = np.random.default_rng(sample.seed).permutation(len(sample.codes))
-    by_class = shuffled[np.argsort(sample.codes[shuffled], kind="stable")]
-    turns = np.concatenate([np.arange(count) for count in np.bincount(sample.codes)])
-    return np.sort(by_class[np.argsort(turns, kind="stable")[:size]])
-
-
-def _rows_to_stop_on(sample: Sample) -> NDArray[np.bool_]:
+def _rows_to_stop_on(sample: LearnerInput) -> NDArray[np.bool_]:
     """About a tenth of the rows, in whole groups, or none if that would be too few to go by."""
     fold = folds(sample.codes, sample.groups, sample.seed)[0].held_out
     units = fold if sample.groups is None else sample.groups[fold]

@@ -3,7 +3,7 @@
 import math
 import time
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -14,17 +14,17 @@ from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
-from ginigrove.evaluation.arrays import evaluate_arrays
 from ginigrove.evaluation.calibrator import Calibrator, Scores
 from ginigrove.evaluation.comparison import compare_arrays
 from ginigrove.evaluation.goals import DEFAULT_GOAL, Floor, Goal, Top, parse_goal
 from ginigrove.evaluation.results import Performance
+from ginigrove.report.content import Content
 from ginigrove.runtime.errors import Notice
 from ginigrove.runtime.progress import report_progress
 from ginigrove.runtime.records import to_json
 from ginigrove.runtime.text import counted
-from ginigrove.tables.checks.guards import few_positives
-from ginigrove.workflow.compare.baselines import Fitted, Sample, baselines
+from ginigrove.workflow.compare.baselines import FittedLearner, LearnerInput, baselines
+from ginigrove.workflow.inputs.matrix import feature_matrix
 from ginigrove.workflow.inputs.options import TrainOptions
 from ginigrove.workflow.inputs.rows import (
     LabelledRows,
@@ -32,11 +32,24 @@ from ginigrove.workflow.inputs.rows import (
     read_test_rows,
     read_training_rows,
 )
-from ginigrove.workflow.inputs.splits import Fold, splits_of
-from ginigrove.workflow.model.decision import labels_of
-from ginigrove.workflow.results.evaluation import Comparison, described
+from ginigrove.workflow.inputs.splits import splits_of
+from ginigrove.workflow.model.decision import (
+    HeldOutData,
+    ScoredRows,
+    choose_and_evaluate,
+    labels_of,
+    training_record,
+)
+from ginigrove.workflow.results.evaluation import (
+    Comparison,
+    as_evaluation,
+    result_content,
+    warnings_of,
+)
+from ginigrove.workflow.results.notices import thinned
 from ginigrove.workflow.results.report_data import ReportData, labelled_scores
-from ginigrove.workflow.train.fitting import choose_recipe
+from ginigrove.workflow.train.fitting import fit_with_options
+from ginigrove.workflow.train.validation import scarcity_notices
 
 FOREST, MAJORITY = "forest", "majority"
 _WARM_UP_ROWS = 1_000
@@ -79,61 +92,78 @@ class LearnerComparison:
 
 
 class _Run(NamedTuple):
-    """Calibrated scores: the positive class's, or else a column a class."""
+    """One learner's raw scores for the validation rows and any test rows, and their calibration."""
 
-    held_out: Scores
-    tested: Scores | None
+    held_out: HeldOutData
+    calibrator: Calibrator
     description: str
     fit_seconds: float
 
 
 def compare_models(source: Any, options: TrainOptions) -> LearnerComparison:
     rows = read_training_rows(source, options)
-    test, splits = read_test_rows(rows, options), splits_of(rows, options.seed)
-    trial = _Trial(rows, splits, test, options)
-    notices = [*rows.notices, *(test.notices if test else ())]
-    if rows.positive is not None:
-        positives = int(trial.codes.sum())
-        notices += few_positives(rows.classes[rows.positive], positives, rows.target)
-    runs, is_small = {}, math.prod(rows.features.shape) < _FEWEST_CELLS_TO_SHARE
-    threads = 1 if is_small else options.threads
+    test = read_test_rows(rows, options)
+    experiment, runs, unconverged = _Experiment(rows, test, options), {}, list[Notice]()
+    is_small = math.prod(rows.features.shape) < _FEWEST_CELLS_TO_SHARE
     for name, fit in {FOREST: None, **baselines()}.items():
-        with threadpool_limits(threads), _noting_convergence(name, notices):
-            runs[name] = trial.run(name, fit)
-    runs[MAJORITY] = trial.majority()
+        threads = threadpool_limits(1 if is_small else options.threads)
+        with threads, _noting_convergence(name, unconverged):
+            runs[name] = experiment.run(name, fit)
+    comparison, goal = experiment.compare(runs), parse_goal(options.goal or DEFAULT_GOAL)
+    fits = {name: (run.description, run.fit_seconds) for name, run in runs.items()}
+    fits[MAJORITY] = "always the commonest class", 0.0
+    models = {
+        name: Learner(*fits[name], _meets_goal(evaluation, comparison.metric, goal))
+        for name, evaluation in comparison.evaluations.items()
+    }
+    forest, learners = runs[FOREST].held_out, {n: comparison.evaluations[n] for n in runs}
+    notices = (
+        *rows.notices,
+        *(test.notices if test else ()),
+        *scarcity_notices(rows, forest.validation, forest.test),
+        *unconverged,
+        *warnings_of(replace(comparison, evaluations=learners), str),
+    )
+    return LearnerComparison(comparison, models, notices)
 
-    comparison = trial.compare(runs)
-    goal, models = parse_goal(options.goal or DEFAULT_GOAL), {}
-    for name, evaluation in comparison.evaluations.items():
-        meets_goal = _meets_goal(evaluation, comparison.metric, goal)
-        models[name] = Learner(runs[name].description, runs[name].fit_seconds, meets_goal)
-        notices += [replace(n, message=f"{name}: {n.message}") for n in evaluation.warnings]
-    return LearnerComparison(comparison, models, tuple(notices))
+
+def comparison_content(result: LearnerComparison, verdict: str) -> Content:
+    """What its report shows. The forest comes first, and is in every pair."""
+    content = result_content(result.comparison)
+    by_name = {entry.name: entry for entry in content.entries}
+    pairs = tuple(d for d in result.comparison.differences if d.first == FOREST)
+    return replace(
+        content,
+        entries=tuple(
+            replace(by_name[name], description=model.description)
+            for name, model in result.models.items()
+        ),
+        warnings=tuple(thinned(result.warnings)),
+        comparison=replace(result.comparison, differences=pairs),
+        verdict=verdict,
+    )
 
 
-class _Trial:
-    """The rows and splits that every model faces."""
+class _Experiment:
+    """The rows and folds that every learner faces."""
 
     def __init__(
-        self,
-        rows: TrainingRows,
-        splits: Sequence[Fold],
-        test: LabelledRows | None,
-        options: TrainOptions,
+        self, rows: TrainingRows, test: LabelledRows | None, options: TrainOptions
     ) -> None:
-        self.rows, self.splits, self.test, self.options = rows, splits, test, options
-        self.held_out = np.sort(np.concatenate([split.held_out for split in splits]))
-        # With a positive class, all that is asked of a model is that class against the rest.
+        self.rows, self.test, self.options = rows, test, options
+        self.folds = splits_of(rows, options.seed)
+        self.held_out = np.concatenate([fold.held_out for fold in self.folds])
+        # With a positive class, all that is asked of a learner is that class against the rest.
         is_cut = rows.positive is not None
         self.codes = (rows.codes == rows.positive).astype(np.int32) if is_cut else rows.codes
         self.n_classes = 2 if is_cut else len(rows.classes)
 
-    def run(self, name: str, baseline: Callable[[Sample], Fitted] | None) -> _Run:
+    def run(self, name: str, baseline: Callable[[LearnerInput], FittedLearner] | None) -> _Run:
         """Fit and score a baseline, or without one the forest."""
-        rows = self.rows
-        jobs = [(fitted, rows.features[held_out]) for fitted, held_out in self.splits]
-        if self.test is not None:
-            jobs.append((np.arange(len(rows.codes)), self.test.features))
+        rows, test = self.rows, self.test
+        jobs = [(fitted, rows.features[held_out]) for fitted, held_out in self.folds]
+        if test is not None:
+            jobs.append((np.arange(len(rows.codes)), test.features))
         if baseline is None:  # so that loading or compiling its kernels is not timed
             some = np.arange(0, len(rows.codes), 1 + len(rows.codes) // _WARM_UP_ROWS)
             self._fit_forest(some, replace(self.options, trees=1, tune=False))
@@ -147,80 +177,66 @@ class _Trial:
                 model = self._fit_baseline(fitted, baseline)
             seconds += time.perf_counter() - start
             scores.append(model.score(features))
-
-        order = np.argsort(np.concatenate([split.held_out for split in self.splits]))
-        raw = np.concatenate(scores[: len(self.splits)])[order]
-        scale = Calibrator.fit(self.codes[self.held_out], raw, None if rows.positive is None else 1)
-        tested = None if self.test is None else scale.calibrated(scale.deciding(scores[-1]))
-        held_out = scale.calibrated(scale.deciding(raw))
-        return _Run(held_out, tested, model.description, seconds / len(jobs))
-
-    def majority(self) -> _Run:
-        learned = np.unique(np.concatenate([split.fitted for split in self.splits]))
-        votes = np.eye(self.n_classes)[np.bincount(self.codes[learned]).argmax()]
-        vote = votes if self.rows.positive is None else votes[1]
-        held_out = np.full((len(self.held_out), *vote.shape), vote)
-        tested = None if self.test is None else np.full((len(self.test.codes), *vote.shape), vote)
-        return _Run(held_out, tested, "always the commonest class", 0.0)
+        raw = np.concatenate(scores[: len(self.folds)])[np.argsort(self.held_out)]
+        scored = np.sort(self.held_out)
+        own = Calibrator.fit(self.codes[scored], raw, None if rows.positive is None else 1)
+        groups = None if rows.groups is None else rows.groups[scored]
+        held_out = HeldOutData(
+            training_record(self.options, "cv" if rows.times is None else "test", "", len(scored)),
+            ScoredRows(rows.codes[scored], own.deciding(raw), groups),
+            ScoredRows(test.codes, own.deciding(scores[-1]), test.groups) if test else None,
+            np.empty(0, np.uint32),
+        )
+        calibrator = replace(own, positive=rows.positive)
+        return _Run(held_out, calibrator, model.description, seconds / len(jobs))
 
     def compare(self, runs: dict[str, _Run]) -> Comparison:
-        """Held-out rows choose each threshold. Test rows, if there are any, give the figures."""
-        rows, options = self.rows, self.options
-        shared: dict[str, Any] = {
-            "classes": rows.classes,
-            "positive": None if rows.positive is None else rows.classes[rows.positive],
-            "goal": options.goal,
-            "seed": options.seed,
-            "confidence": options.confidence,
-            "prevalence": options.prevalence,
-            "target": rows.target,
+        """Each learner is evaluated as `train` evaluates its forest, and then they are paired."""
+        rows, options, first = self.rows, self.options, runs[FOREST].held_out
+        results, scores, judged = {}, {}, first.test or first.validation
+        for name, (held_out, calibrator, *_) in runs.items():
+            results[name], _ = choose_and_evaluate(
+                held_out, calibrator, rows.classes, options.goal, None
+            )
+            scores[name] = calibrator.calibrated((held_out.test or held_out.validation).scores)
+        # A threshold that was chosen on these same rows is chosen again, so as to be corrected for.
+        fixed = {
+            n: e.threshold for n, e in results.items() if first.test and e.threshold is not None
         }
-        truth = labels_of(rows.classes, rows.codes[self.held_out])
-        groups = None if rows.groups is None else rows.groups[self.held_out]
-        fixed = {} if rows.positive is None else {MAJORITY: 0.5}
-        chosen: dict[str, Performance] = {}
-        if self.test is None:
-            scores = {name: run.held_out for name, run in runs.items()}
-        else:
-            for name in [name for name in runs if name != MAJORITY and fixed]:
-                chosen[name] = evaluate_arrays(
-                    truth, scores=runs[name].held_out, groups=groups, **shared
-                )
-            fixed |= {name: e.threshold for name, e in chosen.items() if e.threshold is not None}
-            truth, groups = labels_of(rows.classes, self.test.codes), self.test.groups
-            scores = {name: run.tested for name, run in runs.items() if run.tested is not None}
-        source = "cv" if self.test is None and rows.times is None else "test"
+        truth = labels_of(rows.classes, judged.codes)
         compared = compare_arrays(
-            truth, scores, threshold=fixed, groups=groups, source=source, **shared
+            truth,
+            scores | {MAJORITY: self._majority_scores(len(truth))},
+            classes=rows.classes,
+            positive=results[FOREST].positive,
+            goal=options.goal,
+            threshold=fixed if rows.positive is None else fixed | {MAJORITY: 0.5},
+            groups=judged.groups,
+            seed=options.seed,
+            confidence=options.confidence,
+            prevalence=options.prevalence,
+            source=results[FOREST].source,
         )
+        facts = {"target": rows.target, "reading": rows.reading, "columns": rows.columns}
         evaluations = {}
-        for name, judged in compared.evaluations.items():
-            if before := chosen.get(name):
-                notices = (*before.warnings, *judged.warnings)
-                judged = replace(
-                    judged, floor=before.floor, stability=before.stability, warnings=notices
-                )
+        for name, result in (compared.evaluations | results).items():
             # One score for all rows makes no curve.
             own = (
-                None
-                if name == MAJORITY
-                else labelled_scores(judged, truth, scores[name], rows.classes)
+                labelled_scores(result, truth, scores[name], rows.classes) if name in runs else None
             )
-            evaluations[name] = described(
-                judged,
-                reading=rows.reading,
-                columns=rows.columns,
-                basis=self._basis(),
-                _backing=ReportData(own),
-            )
+            evaluations[name] = as_evaluation(result, ReportData(own), basis=self._basis(), **facts)
         return Comparison(compared.metric, evaluations, compared.differences)
+
+    def _majority_scores(self, n_rows: int) -> Scores:
+        learned = np.unique(np.concatenate([fold.fitted for fold in self.folds]))
+        votes = np.eye(self.n_classes)[np.bincount(self.codes[learned]).argmax()]
+        vote = votes if self.rows.positive is None else votes[1]
+        return np.full((n_rows, *vote.shape), vote)
 
     def _basis(self) -> str:
         count = counted(len(self.held_out), "row")
         if self.rows.times is None:
-            basis = (
-                f"{len(self.splits)}-fold cross-validation on {count}, in the same folds for all"
-            )
+            basis = f"{len(self.folds)}-fold cross-validation on {count}, in the same folds for all"
         else:
             basis = f"the latest {count}, scored by models of the earlier ones"
         if self.test is None:
@@ -228,26 +244,34 @@ class _Trial:
         beforehand = f". Each was calibrated, and any threshold chosen, beforehand by {basis}"
         return f"{counted(len(self.test.codes), 'test row')} that no model saw{beforehand}"
 
-    def _fit_forest(self, fitted: NDArray[np.intp], options: TrainOptions) -> Fitted:
+    def _fit_forest(self, fitted: NDArray[np.intp], options: TrainOptions) -> FittedLearner:
         """It learns every class even when one is positive, since that is what `train` does."""
-        rows, part = self.rows, self.rows.part(fitted)
-        forest = choose_recipe(part, options).fit(part)
+        positive = self.rows.positive
+        forest = fit_with_options(self.rows.encoded.take(fitted), options).forest
 
         def score(features: pl.DataFrame) -> NDArray[np.float64]:
-            scores = _widened(forest.predict_proba(features), forest.classes_, len(rows.classes))
-            if rows.positive is None:
+            matrix = feature_matrix(features, forest.encoding)
+            scores = forest.predictor.probabilities(matrix, forest.threads)
+            if positive is None:
                 return scores
-            return np.column_stack([1 - scores[:, rows.positive], scores[:, rows.positive]])
+            return np.column_stack([1 - scores[:, positive], scores[:, positive]])
 
-        return Fitted(score, f"the forest of ginigrove train, {counted(len(forest), 'tree')}")
+        trees = counted(forest.trees.n_trees, "tree")
+        return FittedLearner(score, f"the forest of ginigrove train, {trees}")
 
-    def _fit_baseline(self, fitted: NDArray[np.intp], fit: Callable[[Sample], Fitted]) -> Fitted:
+    def _fit_baseline(
+        self, fitted: NDArray[np.intp], fit: Callable[[LearnerInput], FittedLearner]
+    ) -> FittedLearner:
         groups = None if self.rows.groups is None else self.rows.groups[fitted]
         present, codes = np.unique(self.codes[fitted], return_inverse=True)
-        model = Fitted(lambda features: np.ones((len(features), 1)), "one class to learn from")
+        model = FittedLearner(
+            lambda features: np.ones((len(features), 1)), "one class to learn from"
+        )
         if len(present) > 1:
             features = self.rows.features[fitted]
-            model = fit(Sample(features, codes.astype(np.int32), groups, int(self.options.seed)))
+            model = fit(
+                LearnerInput(features, codes.astype(np.int32), groups, int(self.options.seed))
+            )
         return model._replace(score=lambda new: _widened(model.score(new), present, self.n_classes))
 
 

@@ -1,8 +1,7 @@
-"""Judging any model's scores or labels, or a saved model, against the truth."""
+"""`evaluate`: any model's scores or labels, or a saved model, against the true classes."""
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,18 +10,16 @@ import numpy as np
 from ginigrove.evaluation.arrays import evaluate_arrays
 from ginigrove.evaluation.comparison import compare_arrays
 from ginigrove.evaluation.results import Performance
-from ginigrove.runtime.errors import InputError, Notice
+from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.files import PathLike, input_paths
-from ginigrove.tables.options import ReadOptions
+from ginigrove.runtime.text import counted
 from ginigrove.workflow.evaluate.request import EvaluationRequest
 from ginigrove.workflow.inputs.options import (
     DEFAULT_CONFIDENCE,
-    check_decision,
-    check_name,
     read_options,
 )
 from ginigrove.workflow.results.cautions import cautions
-from ginigrove.workflow.results.evaluation import Comparison, Evaluation, described
+from ginigrove.workflow.results.evaluation import Comparison, Evaluation, as_evaluation, warnings_of
 from ginigrove.workflow.results.notices import warn_caller
 from ginigrove.workflow.results.report_data import ReportData, labelled_scores
 
@@ -47,129 +44,107 @@ def evaluate(
     prevalence: float | None = None,
     **reading: Any,
 ) -> Any:
-    """Judge one of `scores`, `predicted` labels or a `model`, and return an `Evaluation`.
+    """Evaluate one of `scores`, `predicted` labels or a `model` against the true classes.
 
-    `data` is the true labels, and then `scores`, `predicted` and `group` are arrays. With `target`
-    or `model` it is a frame or a path, and they name its columns. Several scores, as a dict of
-    arrays or a list of names, give a `Comparison` with their paired differences.
+    Parameters
+    ----------
+    data : array of true labels, or a path or frame
+        It is a table when `target` or `model` is given. Then `scores`, `predicted` and `group` name
+        its columns, and otherwise they are arrays.
+    target : str, optional
+        The column of true classes. A model knows its own.
+    scores : array, dict of arrays, str or list of str, optional
+        The positive class's scores, or a column for each class, or those of several rival models.
+    predicted : array or str, optional
+    model : Model or path, optional
+    classes : list, optional
+        The order of a matrix of scores. By default the sorted labels.
+    threshold : float, optional
+        A fixed cut. Otherwise one is chosen for `goal`, and the figures are corrected for that.
+    positive, goal, group, seed, confidence, prevalence, **reading
+        As in `train`.
+
+    Returns
+    -------
+    Evaluation
+        Or, for rival scores, a `Comparison` with their `evaluations` and paired `differences`.
+
+    Examples
+    --------
+    >>> import ginigrove
+    >>> result = ginigrove.evaluate([0, 0, 1, 1], scores=[0.1, 0.6, 0.4, 0.9], threshold=0.5)
+    >>> result.metrics["roc_auc"].value, result.confusion.recall
+    (0.75, 0.5)
     """
-    asked = EvaluationRequest(
-        data, scores, predicted, classes, positive, goal, threshold, group, target
-    )
-    result = answer(asked, model, seed, confidence, prevalence, reading)
+    request = EvaluationRequest(
+        truth=data, target=target, scores=scores, predicted=predicted, model=model, classes=classes,
+        positive=positive, goal=goal, threshold=threshold, group=group, seed=seed,
+        confidence=confidence, prevalence=prevalence, options=read_options(reading),
+    )  # fmt: skip
+    if reading and not request.is_table:
+        _check_arrays(request)
+        raise InputError(f"{next(iter(reading))}= is for reading a table. Leave it out for arrays.")
+    result = evaluate_request(request)
     warn_caller(warnings_of(result))
     return result
 
 
-def answer(
-    asked: EvaluationRequest,
-    model: "Model | PathLike | None",
-    seed: int,
-    confidence: float | None,
-    prevalence: float | None,
-    reading: dict[str, Any],
-    inputs: tuple[Path, ...] = (),
+def evaluate_request(
+    request: EvaluationRequest, inputs: tuple[Path, ...] = ()
 ) -> Evaluation | Comparison:
-    """`asked` is as the user put it: where it names a table and columns, they are read first."""
-    check_question(asked, model, confidence, prevalence)
-    options, inputs = read_options(reading), (*inputs, *input_paths(asked.truth, model))
-    if model is None and asked.target is None:
-        _check_arrays(asked, reading)
-    else:
-        asked = read_question(asked, model, options)
-    shared: dict[str, Any] = {
-        "classes": asked.classes,
-        "positive": asked.positive,
-        "goal": asked.goal,
-        "threshold": asked.threshold,
-        "groups": asked.group,
-        "seed": seed,
-        "confidence": confidence,
-        "prevalence": prevalence,
-        "target": asked.target,
-    }
+    """`inputs` are further files that the report must not replace."""
+    request.check()
+    inputs = (*inputs, *input_paths(request.truth, request.model))
+    request = read_columns(request) if request.is_table else _check_arrays(request)
+    truth, scores, settings = request.truth, request.scores, request.settings()
 
-    def finished(evaluation: Performance, scores: Any) -> Evaluation:
-        backing = ReportData(None, "", inputs)
-        if scores is not None:
-            rows = labelled_scores(evaluation, asked.truth, scores, asked.classes)
-            name, can_decide = "score", False
-            if model is not None:
-                name, can_decide = "probability", np.ndim(scores) == 1
-            backing = ReportData(rows, name, inputs, can_decide)
-        return describe_evaluation(evaluation, asked, backing, own_scores=model is not None)
+    def finished(performance: Performance, scores: Any) -> Evaluation:
+        if scores is None:
+            return with_warnings(performance, request, ReportData(None, "", inputs))
+        rows = labelled_scores(performance, truth, scores, request.classes)
+        name = "score" if request.model is None else "probability"
+        can_decide = request.model is not None and np.ndim(scores) == 1
+        return with_warnings(performance, request, ReportData(rows, name, inputs, can_decide))
 
-    scores = asked.scores
     if isinstance(scores, Mapping) and len(scores) > 1:
-        compared = compare_arrays(asked.truth, scores, **shared)
+        compared = compare_arrays(truth, scores, **settings)
         evaluations = {name: finished(e, scores[name]) for name, e in compared.evaluations.items()}
         return Comparison(compared.metric, evaluations, compared.differences)
     if isinstance(scores, Mapping):
         scores = next(iter(scores.values()), np.empty(0))
-    evaluation = evaluate_arrays(asked.truth, scores=scores, predicted=asked.predicted, **shared)
-    return finished(evaluation, scores)
+    performance = evaluate_arrays(truth, scores=scores, predicted=request.predicted, **settings)
+    return finished(performance, scores)
 
 
-def check_question(
-    asked: EvaluationRequest, model: object, confidence: float | None, prevalence: float | None
-) -> None:
-    if sum(given is not None for given in (asked.scores, asked.predicted, model)) != 1:
-        raise InputError(
-            "Give exactly one of --score (scores= in Python), --predicted and --model."
-        )
-    check_decision(asked.goal, asked.threshold, confidence, prevalence)
-    is_table = model is not None or asked.target is not None
-    for flag, name in {"--target": asked.target, "--group": asked.group}.items():
-        if is_table and name is not None:
-            check_name(name, flag)
-
-
-def read_question(
-    asked: EvaluationRequest, model: "Model | PathLike | None", options: ReadOptions
-) -> EvaluationRequest:
+def read_columns(request: EvaluationRequest) -> EvaluationRequest:
+    """The same request, with arrays in place of its table and the names of its columns."""
     # Arrays need no Polars, and scores need no forest.
-    if model is not None:
-        from ginigrove.workflow.evaluate.from_model import ask_model
+    if request.model is not None:
+        from ginigrove.workflow.evaluate.from_model import score_with_model
 
-        return ask_model(asked, model, options)
-    from ginigrove.workflow.evaluate.from_table import ask_table
+        return score_with_model(request)
+    from ginigrove.workflow.evaluate.from_table import read_named_columns
 
-    return ask_table(asked, options)
-
-
-def warnings_of(result: Evaluation | Comparison) -> list[Notice]:
-    """Each warning once. One that not all models share says whose it is."""
-    if isinstance(result, Evaluation):
-        return list(result.warnings)
-    common = set.intersection(*(set(e.warnings) for e in result.evaluations.values()))
-    notices = (
-        notice if notice in common else replace(notice, message=f"{name!r}: {notice.message}")
-        for name, evaluation in result.evaluations.items()
-        for notice in evaluation.warnings
-    )
-    return list(dict.fromkeys(notices))
+    return read_named_columns(request)
 
 
-def _check_arrays(asked: EvaluationRequest, reading: dict[str, Any]) -> None:
-    is_table = (
-        isinstance(asked.truth, str | os.PathLike) or len(getattr(asked.truth, "columns", ())) > 1
-    )
-    if is_table or any(isinstance(given, str) for given in (asked.scores, asked.predicted)):
+def _check_arrays(request: EvaluationRequest) -> EvaluationRequest:
+    truth, given = request.truth, (request.scores, request.predicted)
+    is_table = isinstance(truth, str | os.PathLike) or len(getattr(truth, "columns", ())) > 1
+    if is_table or any(isinstance(each, str) for each in given):
         raise InputError("Name the column of true classes with --target (target= in Python).")
-    if reading:
-        raise InputError(f"{next(iter(reading))}= is for reading a table. Leave it out for arrays.")
+    return request
 
 
-def describe_evaluation(
-    evaluation: Performance, asked: EvaluationRequest, backing: ReportData, own_scores: bool
-) -> Evaluation:
-    notices = [*asked.notices, *cautions(evaluation, own_scores=own_scores), *evaluation.warnings]
-    if asked.reading is not None and (counts := evaluation.confusion) is not None:
+def with_warnings(result: Performance, request: EvaluationRequest, data: ReportData) -> Evaluation:
+    own_scores = request.model is not None
+    notices = [*request.notices, *cautions(result, own_scores=own_scores), *result.warnings]
+    if request.reading is not None and (counts := result.confusion) is not None:
         from ginigrove.tables.checks.guards import few_positives
 
-        assert evaluation.positive is not None
-        notices += few_positives(evaluation.positive, int(counts.tp + counts.fn), asked.target)
-    basis = f"the {evaluation.rows:,} row{'s' * (evaluation.rows > 1)} given, taken as a test"
-    return described(
-        evaluation, basis=basis, reading=asked.reading, warnings=tuple(notices), _backing=backing
+        assert result.positive is not None
+        notices += few_positives(result.positive, int(counts.tp + counts.fn), request.target)
+    basis = f"the {counted(result.rows, 'row')} given, taken as a test"
+    return as_evaluation(
+        result, data, basis=basis, reading=request.reading, warnings=tuple(notices)
     )

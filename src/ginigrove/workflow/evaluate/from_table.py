@@ -8,57 +8,58 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ginigrove.runtime.errors import InputError
-from ginigrove.runtime.spelling import find_label
+from ginigrove.runtime.spelling import Label, find_label
 from ginigrove.runtime.text import counted, quote
-from ginigrove.tables.columns.labels import Label, read_labels
+from ginigrove.tables.columns.labels import read_labels
 from ginigrove.tables.columns.roles import read_groups, read_scores
 from ginigrove.tables.io.reading import read_table
-from ginigrove.tables.options import ReadOptions
 from ginigrove.tables.table import Table
 from ginigrove.workflow.evaluate.request import EvaluationRequest
 from ginigrove.workflow.model.decision import labels_of
 
 
-def ask_table(asked: EvaluationRequest, reading: ReadOptions) -> EvaluationRequest:
+def read_named_columns(request: EvaluationRequest) -> EvaluationRequest:
     flag, named = (
-        ("--predicted", asked.predicted) if asked.scores is None else ("--score", asked.scores)
+        ("--predicted", request.predicted)
+        if request.scores is None
+        else ("--score", request.scores)
     )
-    is_list = asked.scores is not None and isinstance(named, list | tuple)
+    is_list = request.scores is not None and isinstance(named, list | tuple)
     names = list(named) if is_list else [named]
     if not names or not all(isinstance(name, str) for name in names):
         raise InputError("With target=, give the names of columns. For arrays, leave target= out.")
-    table = read_table(asked.truth, reading, [str(asked.target), *names])
+    table = read_table(request.truth, request.options, [str(request.target), *names])
     finder = table.finder()
-    target = finder.find(str(asked.target), "--target")
+    target = finder.find(str(request.target), "--target")
     columns = [finder.find(name, flag) for name in names]
     if len({target, *columns}) <= len(columns):
         raise InputError(f"A column is named twice. Give --target and {flag} different columns.")
-    group = None if asked.group is None else finder.find(asked.group, "--group")
+    group = None if request.group is None else finder.find(request.group, "--group")
     truth = read_labels(table, target)
     table = table.filter(truth.labelled)
     # A positive class with no rows is left as it was spelled, for the metrics to allow or refuse.
-    index = None if asked.positive is None else find_label(asked.positive, truth.classes)
-    asked = replace(
-        asked,
+    index = None if request.positive is None else find_label(request.positive, truth.classes)
+    request = replace(
+        request,
         truth=labels_of(truth.classes, truth.codes[truth.labelled]),
-        positive=asked.positive if index is None else truth.classes[index],
+        positive=request.positive if index is None else truth.classes[index],
         group=None if group is None else read_groups(table, group),
         target=target,
         reading=table.describe(),
         notices=(*table.notices, *finder.notices, *truth.notices),
     )
-    if asked.scores is None:
+    if request.scores is None:
         guessed = read_labels(table, columns[0], truth.classes)
         refuse_gaps(table, columns[0], ~guessed.labelled, "label")
         predicted = labels_of(guessed.classes, guessed.codes)
-        return replace(asked, predicted=predicted, notices=(*asked.notices, *guessed.notices))
+        return replace(request, predicted=predicted, notices=(*request.notices, *guessed.notices))
     scores = {column: complete_scores(table, column) for column in columns}
-    classes = asked.classes
-    if classes is None and asked.positive is None:
+    classes = request.classes
+    if classes is None and request.positive is None:
         classes = _classes_named_by(columns, truth.classes)
     if classes is None or len(columns) == 1:
-        return replace(asked, scores=scores)
-    return replace(asked, scores=np.column_stack(list(scores.values())), classes=classes)
+        return replace(request, scores=scores)
+    return replace(request, scores=np.column_stack(list(scores.values())), classes=classes)
 
 
 def complete_scores(table: Table, column: str) -> NDArray[np.float64]:

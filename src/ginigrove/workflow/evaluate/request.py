@@ -1,24 +1,51 @@
-"""What `evaluate` is asked to judge."""
+"""The arguments of `evaluate`, as one record."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
-from ginigrove.runtime.errors import Notice
+from ginigrove.runtime.errors import InputError, Notice
+from ginigrove.tables.options import ReadOptions
+from ginigrove.workflow.inputs.options import DEFAULT_CONFIDENCE, check_decision, check_name
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class EvaluationRequest:
-    """At first `truth` may be a table, whose columns the other fields name. Then all are arrays."""
+    """`truth` may be a table, whose columns other fields name. Once it is read, all are arrays."""
 
     truth: Any
+    target: str | None = None
     scores: Any = None
     predicted: Any = None
+    model: Any = None
     classes: Sequence[Any] | None = None
     positive: Any = None
     goal: str | None = None
     threshold: float | None = None
     group: Any = None
-    target: str | None = None
+    seed: int = 0
+    confidence: float | None = DEFAULT_CONFIDENCE
+    prevalence: float | None = None
+    options: ReadOptions = field(default_factory=ReadOptions)
+    # What reading the table found.
     reading: str | None = None
     notices: tuple[Notice, ...] = ()
+
+    @property
+    def is_table(self) -> bool:
+        return self.model is not None or self.target is not None
+
+    def check(self) -> None:
+        if sum(given is not None for given in (self.scores, self.predicted, self.model)) != 1:
+            raise InputError(
+                "Give exactly one of --score (scores= in Python), --predicted and --model."
+            )
+        check_decision(self.goal, self.threshold, self.confidence, self.prevalence)
+        for flag, name in {"--target": self.target, "--group": self.group}.items():
+            if self.is_table and name is not None:
+                check_name(name, flag)
+
+    def settings(self) -> dict[str, Any]:
+        """The keywords that `evaluate_arrays` and `compare_arrays` share."""
+        names = ("classes", "positive", "goal", "threshold", "seed", "confidence", "prevalence")
+        return {name: getattr(self, name) for name in (*names, "target")} | {"groups": self.group}

@@ -6,9 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ginigrove.estimators.explaining import Explainer
-from ginigrove.estimators.forest import RandomForestClassifier
-from ginigrove.evaluation.calibrator import Calibrator
 from ginigrove.forest.explain.permutation import Importances, unbiased_importances
 from ginigrove.forest.explain.sample import OutOfBagSample
 from ginigrove.runtime.records import to_json
@@ -16,7 +13,7 @@ from ginigrove.tables.columns.schema import Schema
 from ginigrove.workflow.explain.features import features_of, origin_numbers
 from ginigrove.workflow.explain.oob_curve import OobCurve, oob_curve
 from ginigrove.workflow.explain.partial_dependence import Dependence, partial_dependence
-from ginigrove.workflow.inputs.rows import TrainingRows
+from ginigrove.workflow.predict.predictor import Predictor
 
 Importance = tuple[dict[str, Any], ...]
 
@@ -29,17 +26,14 @@ class Diagnostics:
     dependence: tuple[Dependence, ...]
 
 
-def study_forest(
-    forest: RandomForestClassifier,
-    sample: OutOfBagSample,
-    rows: TrainingRows,
-    scale: Calibrator,
-    seed: int,
+def diagnose(
+    predictor: Predictor, sample: OutOfBagSample, seed: int
 ) -> tuple[Importance, Diagnostics]:
-    """The most important column comes first."""
-    explainer, origins = Explainer(forest), origin_numbers(rows.schema)
-    found = unbiased_importances(explainer.trees, sample, origins, seed, explainer.threads)
-    gini = np.bincount(origins, forest.feature_importances_)
+    """Each column's importances, the most important first, and the curves that a report draws."""
+    forest, schema, threads = predictor.forest, predictor.schema, predictor.threads
+    origins = origin_numbers(schema)
+    found = unbiased_importances(forest.trees, sample, origins, seed, threads)
+    gini = np.bincount(origins, forest.importances(threads))
     ranking = np.lexsort((-gini, -np.nan_to_num(found.permutation)))
 
     # A date is shown by the part of it that matters most.
@@ -48,13 +42,11 @@ def study_forest(
         for origin in ranking[:_LEADING_COLUMNS]
         if gini[origin] > 0
     ]
-    features = features_of(rows.schema, explainer)
-    dependence = partial_dependence(
-        explainer, sample, {column: features[column] for column in leading}, scale, rows.classes
-    )
-    records = _records(rows.schema, gini, found)
-    insight = Diagnostics(oob_curve(explainer, sample, rows.positive), dependence)
-    return tuple(records[origin] for origin in ranking), insight
+    features = features_of(schema, forest.encoding)
+    curves = partial_dependence(predictor, sample, {column: features[column] for column in leading})
+    records = _records(schema, gini, found)
+    importance = tuple(records[origin] for origin in ranking)
+    return importance, Diagnostics(oob_curve(predictor, sample), curves)
 
 
 def _records(schema: Schema, gini: NDArray[Any], found: Importances) -> list[dict[str, Any]]:

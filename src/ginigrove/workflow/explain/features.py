@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ginigrove.estimators.explaining import Explainer
+from ginigrove.forest.encoding import Encoding
 from ginigrove.tables.columns.schema import Column, Schema
 
 _DIGITS = 7
@@ -73,10 +73,10 @@ class Feature:
         return f"{number} {self.column.unit}" if self.column.unit else number
 
 
-def features_of(schema: Schema, explainer: Explainer) -> list[Feature]:
+def features_of(schema: Schema, encoding: Encoding) -> list[Feature]:
     parts = [(column, part) for column in schema.used for part in column.parts or [None]]
     return [
-        Feature(column, part, explainer.levels(index), explainer.large_integers(index))
+        Feature(column, part, encoding.levels.get(index, []), encoding.large_integers.get(index))
         for index, (column, part) in enumerate(parts)
     ]
 

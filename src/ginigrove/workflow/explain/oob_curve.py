@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from ginigrove.estimators.explaining import Explainer
 from ginigrove.evaluation.calibrator import Scores
 from ginigrove.forest.explain.sample import OutOfBagSample
 from ginigrove.metrics.sweep import roc_area, sweep_scores
 from ginigrove.runtime.records import malformed
+from ginigrove.workflow.predict.predictor import Predictor
 
 _POINTS = 30
 _MOST_ROWS = 5_000
@@ -30,16 +30,17 @@ class OobCurve:
             raise malformed("oob_curve", "has lists of different lengths")
 
 
-def oob_curve(explainer: Explainer, sample: OutOfBagSample, positive: int | None) -> OobCurve:
+def oob_curve(predictor: Predictor, sample: OutOfBagSample) -> OobCurve:
     """At each point, over the rows that some tree so far has left out."""
+    trees, positive = predictor.forest.trees, predictor.calibrator.positive
     width = max(sample.n_classes, sample.matrix.n_columns)
     sample = sample.thinned(min(_MOST_ROWS, max(_MOST_CELLS // width, 100)))
     # Closer together at first, where the score still moves.
-    steps = np.linspace(0, 1, _POINTS + 1) ** 2 * explainer.trees.n_trees
+    steps = np.linspace(0, 1, _POINTS + 1) ** 2 * trees.n_trees
     sums, points = np.zeros((len(sample.labels), sample.n_classes)), {}
     for start, end in itertools.pairwise(np.unique(np.ceil(steps).astype(int)).tolist()):
         some = slice(start, end)
-        means = sample.scores(explainer.trees, explainer.threads, some)
+        means = sample.scores(trees, predictor.threads, some)
         voters = sample.voters(some)[:, None]
         sums += np.where(voters > 0, means, 0) * voters
         if not np.isnan(score := _score(sums, sample, positive)):

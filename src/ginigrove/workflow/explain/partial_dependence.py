@@ -4,19 +4,17 @@ Each row is scored by the trees that never saw it. The others remember its class
 the curve.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from ginigrove.estimators.explaining import Explainer
-from ginigrove.evaluation.calibrator import Calibrator, Scores
+from ginigrove.evaluation.calibrator import Scores
 from ginigrove.forest.explain.sample import OutOfBagSample
 from ginigrove.runtime.records import malformed
 from ginigrove.runtime.spelling import label_text
 from ginigrove.runtime.threads import blocks
-from ginigrove.tables.columns.labels import Label
 from ginigrove.workflow.explain.features import Feature
+from ginigrove.workflow.predict.predictor import Predictor
 
 _MOST_ROWS, _FEWEST_ROWS = 200, 20
 _MOST_CELLS = 1_000_000
@@ -49,25 +47,21 @@ class Dependence:
 
 
 def partial_dependence(
-    explainer: Explainer,
-    sample: OutOfBagSample,
-    features: dict[int, Feature],
-    scale: Calibrator,
-    classes: Sequence[Label],
+    predictor: Predictor, sample: OutOfBagSample, features: dict[int, Feature]
 ) -> tuple[Dependence, ...]:
     """For each of `features`, by its column in the matrix."""
     few = sample.thinned(min(_MOST_ROWS, max(_MOST_CELLS // sample.matrix.n_columns, _FEWEST_ROWS)))
     few = few.take(np.flatnonzero(few.voters()))
     if not len(few.labels):
         return ()
-    curves = []
+    curves, positive = [], predictor.calibrator.positive
     for column, feature in features.items():
         cells = sample.matrix.cells[:, column]
         grid = _grid(cells, sample.row_weights, bool(feature.levels))
         tried = np.append(grid, np.nan) if np.isnan(cells).any() else grid
-        means = _mean_probabilities(explainer, few, column, tried, scale)
+        means = _mean_probabilities(predictor, few, column, tried)
         shown = np.argsort(-np.ptp(means, axis=0), kind="stable")[:_CLASSES_SHOWN]
-        codes = shown if scale.positive is None else [scale.positive]
+        codes = shown if positive is None else [positive]
         unit = feature.column.unit
         curves.append(
             Dependence(
@@ -76,7 +70,7 @@ def partial_dependence(
                 kind=_kind(feature),
                 values=tuple(map(feature.value, grid)),
                 labels=tuple(map(feature.text, grid)),
-                classes=tuple(label_text(classes[code]) for code in codes),
+                classes=tuple(label_text(predictor.classes[code]) for code in codes),
                 probabilities=tuple(map(tuple, means[: len(grid), shown].T.tolist())),
                 missing=tuple(means[-1, shown].tolist()) if len(tried) > len(grid) else None,
                 levels_left_out=max(len(feature.levels) - len(grid), 0),
@@ -107,7 +101,7 @@ def _grid(cells: Scores, weights: Scores, is_category: bool) -> Scores:
 
 
 def _mean_probabilities(
-    explainer: Explainer, few: OutOfBagSample, column: int, tried: Scores, scale: Calibrator
+    predictor: Predictor, few: OutOfBagSample, column: int, tried: Scores
 ) -> Scores:
     """Values by classes, or by the positive class alone."""
     n_rows, weights = len(few.labels), few.row_weights
@@ -115,7 +109,7 @@ def _mean_probabilities(
     for some in blocks(len(tried), max(_MOST_CELLS // (n_rows * width), 1)):
         copies = few.take(np.repeat(np.arange(n_rows), len(tried[some])))
         copies.matrix.cells[:, column] = np.tile(tried[some], n_rows)
-        raw = copies.scores(explainer.trees, explainer.threads)
-        calibrated = scale.calibrated(scale.deciding(raw)).reshape(n_rows, len(tried[some]), -1)
-        means.append(np.average(calibrated, axis=0, weights=weights))
+        raw = copies.scores(predictor.forest.trees, predictor.threads)
+        calibrated = predictor.calibrator.calibrated(predictor.calibrator.deciding(raw))
+        means.append(np.average(calibrated.reshape(n_rows, len(tried[some]), -1), 0, weights))
     return np.concatenate(means)

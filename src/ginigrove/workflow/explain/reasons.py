@@ -6,15 +6,16 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ginigrove.estimators.explaining import Explainer
+from ginigrove.forest.explain.shapley import base_values, shapley_values
 from ginigrove.runtime.errors import InputError
-from ginigrove.runtime.spelling import match_label
-from ginigrove.tables.columns.labels import Label
+from ginigrove.runtime.spelling import Label, match_label
 from ginigrove.tables.io.frames import series_of_objects
 from ginigrove.tables.names import unused_name
 from ginigrove.tables.table import Table
 from ginigrove.tables.text import as_text, is_marker
 from ginigrove.workflow.explain.features import origin_numbers
+from ginigrove.workflow.inputs.matrix import feature_matrix
+from ginigrove.workflow.predict.batches import prediction_columns
 from ginigrove.workflow.predict.predictor import Predictor
 
 _LONGEST_VALUE = 60
@@ -28,12 +29,11 @@ def explanation(
 
     That is `label`, else the positive class, else the predicted one, which `class` then names.
     """
-    classes = _explained_classes(predictor, features, label)
-    origins, names = origin_numbers(predictor.schema), predictor.schema.required
-    values, base = Explainer(predictor.forest).shapley(features, classes, origins)
+    (values, classes), names = _shap_values(predictor, features, label), predictor.schema.required
+    base = base_values(predictor.forest.trees, len(predictor.classes))[classes]
     taken = set(names)
     added = [pl.Series(unused_name("base_value", taken), base)]
-    if label is None and predictor.scale.positive is None:
+    if label is None and predictor.calibrator.positive is None:
         labels = series_of_objects(unused_name("class", taken), predictor.classes)
         added.append(labels.gather(classes))
     return pl.DataFrame(values, schema=names, orient="row").hstack(added)
@@ -43,7 +43,7 @@ def added_columns(
     predictor: Predictor, table: Table, features: pl.DataFrame, reasons: int | None, prefix: str
 ) -> pl.DataFrame:
     """All that `predict` adds to these rows."""
-    added = predictor.columns(features)
+    added = prediction_columns(predictor, features)
     if reasons is not None:
         added = added.hstack(reason_columns(predictor, table, features, reasons))
     added.columns = [prefix + name for name in added.columns]
@@ -60,8 +60,7 @@ def reason_columns(
     if isinstance(count, bool) or not isinstance(count, Integral) or count < 1:
         raise InputError(f"--reasons is {count!r}. Give a whole number of 1 or more.")
     origins, names = origin_numbers(predictor.schema), predictor.schema.required
-    classes = _explained_classes(predictor, features, None)
-    values, _ = Explainer(predictor.forest).shapley(features, classes, origins)
+    values, _ = _shap_values(predictor, features, None)
     leading = np.argsort(-np.abs(values), axis=1, kind="stable")[:, :count]
     reasons = np.full(leading.shape, None, object)
     finder = table.finder()
@@ -81,16 +80,18 @@ def reason_columns(
     )
 
 
-def _explained_classes(
+def _shap_values(
     predictor: Predictor, features: pl.DataFrame, label: Label | None
-) -> NDArray[np.int32]:
-    fixed = predictor.scale.positive
+) -> tuple[NDArray[np.float64], NDArray[np.int32]]:
+    """Rows by the user's columns, and the class that each row's values explain."""
+    fixed, forest = predictor.calibrator.positive, predictor.forest
     if label is not None:
         fixed = match_label(label, predictor.classes, "The label")
-    if fixed is not None:
-        return np.full(features.height, fixed, np.int32)
-    codes = {name: code for code, name in enumerate(series_of_objects("", predictor.classes))}
-    return np.array([codes[name] for name in predictor.columns(features)["prediction"]], np.int32)
+    codes = predictor.predict(features).codes if fixed is None else np.full(features.height, fixed)
+    matrix, classes = feature_matrix(features, forest.encoding), codes.astype(np.int32)
+    origins, n_classes = origin_numbers(predictor.schema), len(predictor.classes)
+    values = shapley_values(forest.trees, matrix, origins, classes, n_classes, predictor.threads)
+    return values, classes
 
 
 def _statement(name: str, cell: str | None, is_missing: bool) -> str:

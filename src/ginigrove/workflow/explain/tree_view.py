@@ -7,10 +7,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ginigrove.estimators.explaining import Explainer
-from ginigrove.export.checks import leaf_entries
 from ginigrove.forest.explain.cells import outline
-from ginigrove.forest.trees import ALL_VALUES
+from ginigrove.forest.nodes import (
+    ALL_VALUES,
+    goes_right,
+    is_split,
+    leaf_entries,
+    left_child,
+    level_values,
+    split_column,
+    split_threshold,
+)
 from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.spelling import label_text
 from ginigrove.runtime.text import quote, quote_some
@@ -58,16 +65,17 @@ class _Branch(NamedTuple):
 
 
 def view_tree(predictor: Predictor, index: int = 0, depth: int = 3) -> TreeView:
-    explainer = Explainer(predictor.forest)
-    n_trees, n_classes = explainer.trees.n_trees, len(predictor.classes)
+    trees, encoding = predictor.forest.trees, predictor.forest.encoding
+    n_trees, n_classes = trees.n_trees, len(predictor.classes)
     if not (isinstance(index, Integral) and 0 <= index < n_trees):
         raise InputError(f"--tree is {index!r}. Give a whole number from 0 to {n_trees - 1}.")
     if not (isinstance(depth, Integral) and depth >= 0):
         raise InputError(f"--depth is {depth!r}. Give a whole number of 0 or more.")
-    tree, features = explainer.trees.tree(index), features_of(predictor.schema, explainer)
+    tree, features = trees.tree(index), features_of(predictor.schema, encoding)
+    ranks = np.split(level_values(tree.level_ranks[0]), np.cumsum(encoding.level_counts))
     shape = outline(tree.nodes, tree.first_node)
     # In preorder, the leaves under any node are consecutive.
-    turns, (leaves, entries) = np.argsort(shape.order), leaf_entries(tree)
+    turns, (leaves, entries) = np.argsort(shape.order), leaf_entries(tree.nodes)
     by_turn = np.argsort(turns[leaves], kind="stable")
     entry_turns, entries = turns[leaves][by_turn], entries[by_turn]
 
@@ -81,12 +89,11 @@ def view_tree(predictor: Predictor, index: int = 0, depth: int = 3) -> TreeView:
         branch = waiting.pop()
         node, level = tree.nodes[branch.place], int(shape.depths[branch.place])
         counts, decrease = counts_at(branch.place), None
-        if node["child"] > 0:
-            decrease = _decrease(counts_at(node["child"]), counts)
+        if is_split(node):
+            decrease = _decrease(counts_at(left_child(node)), counts)
             if level < depth:
-                column = int(node["slot"]) >> 1
-                ranks = explainer.level_ranks(index, column)
-                waiting += _divide(branch, node, features[column], ranks)[::-1]
+                column = split_column(node)
+                waiting += _divide(branch, node, features[column], ranks[column])[::-1]
         views.append(
             NodeView(
                 level, branch.rule, branch.column, branch.takes_missing,
@@ -106,9 +113,8 @@ def _decrease(left: NDArray[Any], both: NDArray[Any]) -> float:
 
 
 def _divide(branch: _Branch, node: Any, feature: Feature, ranks: NDArray[Any]) -> list[_Branch]:
-    threshold, (column, missing_side) = float(node["value"]), divmod(int(node["slot"]), 2)
-    # A level that the tree never saw goes the way of a missing one.
-    sides = np.append(np.where(ranks > 0, ranks > threshold, missing_side), missing_side)
+    threshold, column = float(split_threshold(node)), int(split_column(node))
+    sides = goes_right(node, np.append(ranks, np.nan))
     arriving = branch.arriving.get(column, np.ones(len(sides), bool))
     children = []
     for side in (0, 1):
@@ -119,7 +125,7 @@ def _divide(branch: _Branch, node: Any, feature: Feature, ranks: NDArray[Any]) -
             rule = f"{feature.name} is {'missing' if side else 'not missing'}"
         else:
             rule = f"{feature.name} {'>' if side else '<='} {feature.cut_text(threshold)}"
-        place, onward = int(node["child"]) + side, branch.arriving | {column: comes}
+        place, onward = int(left_child(node)) + side, branch.arriving | {column: comes}
         children.append(_Branch(place, rule, feature.column.name, bool(comes[-1]), onward))
     return children
 

@@ -1,10 +1,13 @@
 """What a user may choose about training, checked before any slow work. Imports nothing heavy."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from numbers import Integral
 from typing import Any
 
+from ginigrove.evaluation.goals import parse_goal
 from ginigrove.runtime.errors import InputError
+from ginigrove.runtime.text import quote_some
 from ginigrove.tables.options import ReadOptions
 
 UNTUNED_TREES = 300
@@ -60,7 +63,6 @@ class TrainOptions:
 def check_decision(
     goal: str | None, threshold: float | None, confidence: float | None, prevalence: float | None
 ) -> None:
-    from ginigrove.evaluation.goals import parse_goal
     from ginigrove.metrics.inputs import check_confidence, check_prevalence
 
     if goal is not None and threshold is not None:
@@ -96,3 +98,20 @@ def check_whole(value: Any, flag: str, least: int, most: int) -> None:
         or not least <= int(value) <= most
     ):
         raise InputError(f"{flag} is {value!r}. Give a whole number from {least} to {most:,}.")
+
+
+def check_goal_fits(
+    goal: str | None, prevalence: float | None, classes: Sequence[Any], positive: int | None
+) -> None:
+    from ginigrove.evaluation.costs import cost_matrix
+    from ginigrove.evaluation.thresholds import check_two_class_goal
+
+    if positive is not None:
+        check_two_class_goal(None if goal is None else parse_goal(goal))
+        return
+    cost_matrix(goal, classes)
+    if prevalence is not None:
+        raise InputError(
+            "A prevalence is the share of one class. Name it with --positive: "
+            f"{quote_some(classes, 12)}."
+        )

@@ -2,42 +2,29 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ginigrove.evaluation.costs import cost_matrix
-from ginigrove.evaluation.goals import parse_goal
-from ginigrove.evaluation.thresholds import check_two_class_goal
 from ginigrove.metrics.labels import choose_positive
 from ginigrove.runtime.errors import InputError, Notice
-from ginigrove.runtime.spelling import match_label
-from ginigrove.runtime.text import quote, quote_some
+from ginigrove.runtime.spelling import Label, match_label
+from ginigrove.runtime.text import quote
 from ginigrove.tables.checks.guards import data_notices
 from ginigrove.tables.checks.overlap import row_digests, seen_groups, seen_rows
 from ginigrove.tables.columns.encoder import Encoder
 from ginigrove.tables.columns.inference import infer_schema
-from ginigrove.tables.columns.labels import Label, read_labels, read_target
+from ginigrove.tables.columns.labels import read_labels, read_target
 from ginigrove.tables.columns.roles import group_names, read_groups, read_times
 from ginigrove.tables.columns.schema import Schema
 from ginigrove.tables.io.reading import read_table
 from ginigrove.tables.options import ReadOptions
 from ginigrove.tables.table import Table
-from ginigrove.workflow.inputs.options import TrainOptions
-
-
-class Part(NamedTuple):
-    """The rows that one forest learns from."""
-
-    features: pl.DataFrame
-    codes: NDArray[np.int32]
-    groups: NDArray[np.int64] | None
-
-    def take(self, rows: NDArray[np.intp]) -> "Part":
-        groups = None if self.groups is None else self.groups[rows]
-        return Part(self.features[rows], self.codes[rows], groups)
+from ginigrove.workflow.inputs.matrix import TrainingData, feature_matrix, learn_encoding
+from ginigrove.workflow.inputs.options import TrainOptions, check_goal_fits
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,10 +37,6 @@ class LabelledRows:
     reading: str
     notices: tuple[Notice, ...]
 
-    def part(self, rows: NDArray[np.intp] | None = None) -> Part:
-        whole = Part(self.features, self.codes, self.groups)
-        return whole if rows is None else whole.take(rows)
-
 
 @dataclass(frozen=True, eq=False)
 class TrainingRows(LabelledRows):
@@ -65,6 +48,12 @@ class TrainingRows(LabelledRows):
     times: NDArray[Any] | None
     columns: dict[str, str]
     """What became of each column but the target."""
+
+    @cached_property
+    def encoded(self) -> TrainingData:
+        encoding = learn_encoding(self.features)
+        matrix = feature_matrix(self.features, encoding)
+        return TrainingData(matrix, encoding, self.codes, len(self.classes), self.groups)
 
 
 def read_training_rows(source: Any, options: TrainOptions) -> TrainingRows:
@@ -110,20 +99,6 @@ def training_rows(table: Table, options: TrainOptions) -> TrainingRows:
             name: kinds.get(name, "ignored") for name in table.frame.columns if name != target
         },
     )
-
-
-def check_goal_fits(
-    goal: str | None, prevalence: float | None, classes: Sequence[Label], positive: int | None
-) -> None:
-    if positive is not None:
-        check_two_class_goal(None if goal is None else parse_goal(goal))
-        return
-    cost_matrix(goal, classes)
-    if prevalence is not None:
-        raise InputError(
-            "A prevalence is the share of one class. Name it with --positive: "
-            f"{quote_some(classes, 12)}."
-        )
 
 
 def read_later_rows(

@@ -1,4 +1,4 @@
-"""From kept scores to a threshold and its figures. `train` and `decide` both end here."""
+"""Held-out scores to a threshold and its figures. `train`, `decide` and `compare` all end here."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -11,16 +11,15 @@ from ginigrove.evaluation.arrays import evaluate_arrays
 from ginigrove.evaluation.calibrator import Calibrator, Scores
 from ginigrove.evaluation.results import Performance
 from ginigrove.runtime.errors import Notice
+from ginigrove.runtime.spelling import Label
 from ginigrove.runtime.text import counted
-from ginigrove.tables.checks.overlap import Digests
-from ginigrove.tables.columns.labels import Label
+from ginigrove.workflow.inputs.options import TrainOptions
 from ginigrove.workflow.results.cautions import cautions
-from ginigrove.workflow.results.evaluation import Evaluation, described
 
 
 @dataclass(frozen=True, eq=False)
 class ScoredRows:
-    """Rows that the trees which scored them never saw. `scores` are `Calibrator.deciding` ones."""
+    """Rows that their trees never saw, with the raw scores that a decision rests on."""
 
     codes: NDArray[np.integer[Any]]
     scores: Scores
@@ -53,26 +52,34 @@ class HeldOutData:
     record: TrainingRecord
     validation: ScoredRows
     test: ScoredRows | None
-    digests: Digests
-    """By these the model knows its training rows, or a sample of them, again."""
+    digests: NDArray[np.uint32]
+    """Hashes of the training rows, or of a sample of them, for the `duplicates` warning."""
 
 
-def judge(
-    evidence: HeldOutData,
-    scale: Calibrator,
+def training_record(options: TrainOptions, source: str, basis: str, rows: int) -> TrainingRecord:
+    seed = int(options.seed)
+    return TrainingRecord(source, basis, rows, (), seed, options.confidence, options.prevalence)
+
+
+def choose_and_evaluate(
+    held_out: HeldOutData,
+    calibrator: Calibrator,
     classes: Sequence[Label],
     goal: str | None,
     threshold: float | None,
-) -> Evaluation:
-    """Validation rows choose the threshold. Test rows, if there are any, give the figures."""
-    record = evidence.record
+) -> tuple[Performance, str]:
+    """The figures with every warning, and what rows they come from, in words.
 
-    def figures(rows: ScoredRows, source: str, threshold: float | None) -> Performance:
+    Validation rows choose the threshold. Test rows, if there are any, give the figures.
+    """
+    record = held_out.record
+
+    def evaluate(rows: ScoredRows, source: str, threshold: float | None) -> Performance:
         return evaluate_arrays(
             labels_of(classes, rows.codes),
-            scores=scale.calibrated(rows.scores),
+            scores=calibrator.calibrated(rows.scores),
             classes=classes,
-            positive=None if scale.positive is None else classes[scale.positive],
+            positive=None if calibrator.positive is None else classes[calibrator.positive],
             goal=goal,
             threshold=threshold,
             groups=rows.groups,
@@ -83,17 +90,17 @@ def judge(
             source=source,
         )
 
-    chosen = figures(evidence.validation, record.source, threshold)
-    judged, basis, notices = chosen, record.basis, [*record.notices, *chosen.warnings]
-    if evidence.test is not None:
-        judged = figures(evidence.test, "test", chosen.threshold)
-        judged = replace(judged, goal=chosen.goal, floor=chosen.floor, stability=chosen.stability)
-        notices += judged.warnings
-        basis = f"{counted(judged.rows, 'test row')} that the model never saw"
+    chosen = evaluate(held_out.validation, record.source, threshold)
+    result, basis, notices = chosen, record.basis, [*record.notices, *chosen.warnings]
+    if held_out.test is not None:
+        result = evaluate(held_out.test, "test", chosen.threshold)
+        result = replace(result, goal=chosen.goal, floor=chosen.floor, stability=chosen.stability)
+        notices += result.warnings
+        basis = f"{counted(result.rows, 'test row')} that the model never saw"
         if chosen.corrected:
             basis += f". The threshold was chosen beforehand, on {record.basis}"
-    notices += cautions(judged, own_scores=True)
-    return described(judged, basis=basis, training_rows=record.rows, warnings=tuple(notices))
+    notices += cautions(result, own_scores=True)
+    return replace(result, warnings=tuple(dict.fromkeys(notices))), basis
 
 
 def labels_of(classes: Sequence[Label], codes: NDArray[np.integer[Any]]) -> NDArray[Any]:

@@ -9,30 +9,32 @@ from ginigrove.export.onnx_graph import ClassChoice, Threshold, build_onnx
 from ginigrove.runtime.errors import Notice
 from ginigrove.runtime.files import PathLike, atomic_output
 from ginigrove.tables.columns.schema import Schema
-from ginigrove.workflow.model.model import Model
+from ginigrove.workflow.model.state import ModelState
 
 
-def export_onnx(model: Model, output: PathLike, *, float64: bool = False) -> list[Notice]:
+def export_onnx(model: ModelState, output: PathLike, *, float64: bool = False) -> list[Notice]:
     """Write the file, in full or not at all, and return the warnings."""
-    predictor, cut, choice = model._predictor, None, None
-    scale = predictor.scale
-    if scale.positive is not None:
-        assert scale.of_positive is not None and model.raw_threshold is not None
-        cut = Threshold(scale.positive, scale.of_positive, model.raw_threshold)
-    if scale.of_classes is not None:
-        choice = ClassChoice(scale.of_classes, predictor.costs)
+    predictor, cut, choice = model.predictor, None, None
+    calibrator = predictor.calibrator
+    if calibrator.positive is not None:
+        assert calibrator.of_positive is not None and predictor.threshold is not None
+        raw_threshold = calibrator.of_positive.raw_threshold(predictor.threshold)
+        cut = Threshold(calibrator.positive, calibrator.of_positive, raw_threshold)
+    if calibrator.of_classes is not None:
+        choice = ClassChoice(calibrator.of_classes, predictor.costs)
     metadata = {
         "features": _describe_features(predictor.schema),
         "target": model.evaluation.target,
-        "classes": model.classes,
-        "positive": model.positive,
+        "classes": predictor.classes,
+        "positive": model.evaluation.positive,
         "goal": model.evaluation.goal,
-        "threshold": model.threshold,
+        "threshold": predictor.threshold,
     }
-    content = build_onnx(model.forest, cut, choice, metadata, np.float64 if float64 else np.float32)
+    kind = np.float64 if float64 else np.float32
+    content = build_onnx(predictor.forest, predictor.classes, cut, choice, metadata, kind)
     with atomic_output(output) as draft:
         draft.write_bytes(content)
-    if float64 or not (message := float32_message(model.forest)):
+    if float64 or not (message := float32_message(predictor.forest)):
         return []
     return [Notice("float32", f"{message} Export with --float64 to avoid that.")]
 

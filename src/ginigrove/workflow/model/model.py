@@ -1,67 +1,67 @@
-"""A trained model: the forest, its calibration, its threshold and the figures to expect."""
+"""`Model`, as a user meets it, and `load`."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from numbers import Real
-from pathlib import Path
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 import polars as pl
 
-from ginigrove.estimators.forest import RandomForestClassifier
-from ginigrove.estimators.state import forest_to_state
-from ginigrove.evaluation.goals import DEFAULT_GOAL, ClassCosts, parse_goal
-from ginigrove.runtime.errors import InputError, Notice
+from ginigrove.report.content import Content
+from ginigrove.runtime.errors import Notice
 from ginigrove.runtime.files import PathLike, output_path, write_files
-from ginigrove.runtime.records import to_json
+from ginigrove.runtime.spelling import Label
 from ginigrove.tables.columns.encoder import Encoder
-from ginigrove.tables.columns.labels import Label
 from ginigrove.tables.io.frames import frame_like
 from ginigrove.tables.io.reading import read_table
-from ginigrove.tables.io.writing import with_added, write_rows
-from ginigrove.tables.options import ReadOptions
-from ginigrove.workflow.explain.diagnostics import Diagnostics
 from ginigrove.workflow.explain.reasons import added_columns, explanation
-from ginigrove.workflow.inputs.options import check_decision, read_options
-from ginigrove.workflow.model.container import Arrays, pack
-from ginigrove.workflow.model.decision import HeldOutData, ScoredRows, judge
-from ginigrove.workflow.predict.predictor import Predictor
-from ginigrove.workflow.results.evaluation import Evaluation, Reportable
+from ginigrove.workflow.inputs.options import read_options
+from ginigrove.workflow.model.state import ModelState, decide, model_content
+from ginigrove.workflow.model.storage import load_state, model_bytes
+from ginigrove.workflow.predict.batches import encoded_batches
+from ginigrove.workflow.results.evaluation import Evaluation, result_content
 from ginigrove.workflow.results.notices import warn_caller
-from ginigrove.workflow.results.report_data import LabelledScores, ReportData
+from ginigrove.workflow.results.reporting import Reportable
 
 if TYPE_CHECKING:
-    from ginigrove.report.content import Content
+    from ginigrove.estimators.forest import RandomForestClassifier
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Model(Reportable):
-    """Made by `ginigrove.train` or `ginigrove.load`, and never changed afterwards."""
+    """A forest with its calibration, its threshold and the figures to expect of it.
 
-    evaluation: Evaluation
-    _predictor: Predictor
-    _evidence: HeldOutData
-    _insight: Diagnostics
-    _inputs: tuple[Path, ...] = ()
-    _path: Path | None = None
-    """The file that holds this forest, for the command that a report shows."""
+    It comes from `ginigrove.train` or `ginigrove.load`, and never changes. Its methods take `data`
+    as a path, or a pandas, Polars or Arrow frame, and the `reading` options of `train`. They return
+    the same kind of frame, or Polars for a path.
 
-    def __post_init__(self) -> None:
-        scale, judged = self._predictor.scale, self._evidence.test or self._evidence.validation
-        truth = judged.codes if scale.positive is None else judged.codes == scale.positive
-        rows = LabelledScores(truth, judged.scores, scale.calibrated, judged.repeats)
-        backing = ReportData(rows, inputs=self._inputs)
-        object.__setattr__(self, "evaluation", replace(self.evaluation, _backing=backing))
+    Examples
+    --------
+    >>> import ginigrove, polars as pl
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> table = pl.DataFrame(X).with_columns(virginica=y == 2)
+    >>> model = ginigrove.train(table, "virginica")
+    >>> model.predict(table, reasons=1).columns
+    ['prediction', 'probability', 'reason_1']
+    >>> model.decide("cost:fp=1,fn=50").threshold < model.threshold
+    True
+    """
+
+    def __init__(self, state: ModelState) -> None:
+        self._state = state
 
     @property
-    def forest(self) -> RandomForestClassifier:
-        return self._predictor.forest
+    def evaluation(self) -> Evaluation:
+        """The figures to expect on new rows."""
+        return self._state.evaluation
+
+    @property
+    def forest(self) -> "RandomForestClassifier":
+        """The fitted estimator. Its scores are not calibrated, and it ignores the threshold."""
+        return self._state.predictor.estimator
 
     @property
     def classes(self) -> tuple[Label, ...]:
-        return self._predictor.classes
+        """The labels, sorted."""
+        return self._state.predictor.classes
 
     @property
     def positive(self) -> Label | None:
@@ -76,7 +76,7 @@ class Model(Reportable):
     @property
     def raw_threshold(self) -> float | None:
         """The cut on `forest.predict_proba` that flags exactly the same rows."""
-        calibration = self._predictor.scale.of_positive
+        calibration = self._state.predictor.calibrator.of_positive
         if calibration is None or self.threshold is None:
             return None
         return calibration.raw_threshold(self.threshold)
@@ -87,32 +87,49 @@ class Model(Reportable):
         return [dict(entry) for entry in self.evaluation.importance]
 
     def predict(self, data: Any, *, reasons: int | None = None, **reading: Any) -> Any:
-        """`prediction` and `probability` for each row, as the kind of frame that `data` is.
+        """Decide on each row.
 
-        `reasons=3` adds `reason_1` to `reason_3`: the columns that move each row's score most.
+        Parameters
+        ----------
+        data : path or frame
+        reasons : int, optional
+            Add this many of the columns that move each row's score most, as `reason_1` and on.
+
+        Returns
+        -------
+        frame
+            `prediction`, the positive class's `probability` and, beyond two classes, each class's.
         """
-        notices: list[Notice] = []
-        predictor, explained = self._predictor, reasons is not None
-        batches = predictor.stream(data, read_options(reading), notices, explained=explained)
+        predictor, notices, explained = self._state.predictor, list[Notice](), reasons is not None
+        batches = encoded_batches(predictor, data, read_options(reading), notices, explained)
         added = pl.concat([added_columns(predictor, *batch, reasons, "") for batch in batches])
         warn_caller(notices)
         return frame_like(added, data)
 
     def explain(self, data: Any, *, label: Label | None = None, **reading: Any) -> Any:
-        """Exact SHAP values: a column for each column in use, and `base_value`.
+        """Each row's exact SHAP values.
 
-        Each row adds up to the forest's raw score for the class `label`. By default that is the
-        positive class or, without one, the row's predicted class, which `class` then names.
+        Parameters
+        ----------
+        data : path or frame
+        label : optional
+            The class to explain. By default the positive one or, without one, each row's predicted
+            class, which a last column `class` then names.
+
+        Returns
+        -------
+        frame
+            A column for each column in use, and `base_value`. A row adds up to its raw score.
         """
-        notices: list[Notice] = []
-        batches = self._predictor.stream(data, read_options(reading), notices, explained=True)
-        values = pl.concat([explanation(self._predictor, part, label) for _, part in batches])
+        predictor, notices = self._state.predictor, list[Notice]()
+        batches = encoded_batches(predictor, data, read_options(reading), notices, True)
+        values = pl.concat([explanation(predictor, part, label) for _, part in batches])
         warn_caller(notices)
         return frame_like(values, data)
 
     def features(self, data: Any, **reading: Any) -> Any:
         """The rows as `forest` takes them: its columns only, typed, with dates in parts."""
-        schema = self._predictor.schema
+        schema = self._state.predictor.schema
         table, encoder = read_table(data, read_options(reading), schema.required), Encoder(schema)
         features = encoder.encode(table)
         warn_caller([*table.notices, *encoder.notices()])
@@ -126,19 +143,26 @@ class Model(Reportable):
         confidence: float | EllipsisType | None = ...,
         prevalence: float | EllipsisType | None = ...,
     ) -> "Model":
-        """The same forest under another goal or threshold. What is not given stays as it was."""
-        model = decide(self, goal, threshold, confidence, prevalence)
-        warn_caller(model.evaluation.warnings[len(self._evidence.record.notices) :])
-        return model
+        """A new `Model` on the same forest, with no refit. What is not given stays as it was.
+
+        Parameters
+        ----------
+        goal, confidence, prevalence
+            As in `train`.
+        threshold : float, optional
+            A cut on the calibrated probability, in place of a goal.
+        """
+        state = decide(self._state, goal, threshold, confidence, prevalence)
+        known = state.held_out.record.notices
+        warn_caller(notice for notice in state.evaluation.warnings if notice not in known)
+        return Model(state)
 
     def save(self, path: PathLike) -> None:
-        """Write the model file, in full or not at all."""
-        write_files({output_path(path, self._inputs): model_bytes(self)})
+        """Write the model file, in full or not at all. `ginigrove.load` reads it."""
+        write_files({output_path(path, self._state.inputs): model_bytes(self._state)})
 
-    def _content(self, *, drawn: bool = True) -> "Content":
-        from ginigrove.workflow.results.reporting import model_content
-
-        return model_content(self) if drawn else self.evaluation._content(drawn=False)
+    def _content(self, *, drawn: bool = True) -> Content:
+        return model_content(self._state) if drawn else result_content(self.evaluation, drawn=False)
 
     def __repr__(self) -> str:
         e = self.evaluation
@@ -147,93 +171,22 @@ class Model(Reportable):
         return f"Model({', '.join(f'{k}={v!r}' for k, v in shown.items() if v is not None)})"
 
 
-def decide(
-    model: Model,
-    goal: str | None,
-    threshold: float | None,
-    confidence: float | EllipsisType | None,
-    prevalence: float | EllipsisType | None,
-) -> Model:
-    record, old = model._evidence.record, model.evaluation
-    if goal is None and threshold is None:
-        if confidence is ... and prevalence is ...:
-            raise InputError("Give a --goal, such as f2 or recall:0.9, or a --threshold.")
-        goal, threshold = old.goal, None if old.goal else old.threshold
-    confidence = record.confidence if isinstance(confidence, EllipsisType) else confidence
-    prevalence = record.prevalence if isinstance(prevalence, EllipsisType) else prevalence
-    check_decision(goal, threshold, confidence, prevalence)
-    check_probability_threshold(threshold)
-    parsed = parse_goal(goal or DEFAULT_GOAL)
-    suits_classes = parsed.text == DEFAULT_GOAL or isinstance(parsed, ClassCosts)
-    if model.positive is None and (not suits_classes or (threshold, prevalence) != (None, None)):
-        raise InputError(
-            f"This model has {len(model.classes):,} classes and no positive one, so it has no "
-            "threshold. Give costs, as in --goal cost:TRUE/PREDICTED=5, or train with --positive."
-        )
-    record = replace(record, confidence=confidence, prevalence=prevalence)
-    evidence = replace(model._evidence, record=record)
-    evaluation = replace(
-        judge(evidence, model._predictor.scale, model.classes, goal, threshold),
-        target=old.target,
-        reading=old.reading,
-        columns=old.columns,
-        importance=old.importance,
-        forest=old.forest,
-    )
-    predictor = replace(model._predictor, threshold=evaluation.threshold, goal=evaluation.goal)
-    return replace(model, evaluation=evaluation, _predictor=predictor, _evidence=evidence)
+def load(path: PathLike) -> Model:
+    """Read a model that `Model.save` or `ginigrove train` wrote. The file can run no code.
+
+    Raises
+    ------
+    InputError
+        If the file is missing, damaged, or of a newer format.
+
+    Examples
+    --------
+    >>> ginigrove.load("churn.grove").predict("new.csv")  # doctest: +SKIP
+    """
+    return Model(load_state(path))
 
 
-def check_probability_threshold(threshold: Any) -> None:
-    if threshold is not None and not (isinstance(threshold, Real) and 0 <= float(threshold) <= 1):
-        raise InputError(f"The threshold is {threshold!r}. Give a probability from 0 to 1.")
-
-
-def write_predictions(
-    model: Model,
-    source: Any,
-    output: PathLike | None,
-    prefix: str,
-    reasons: int | None,
-    reading: ReadOptions,
-) -> tuple[int, list[Notice]]:
-    """Stream the rows, with their new columns, to `output`. Returns their count and warnings."""
-    notices: list[Notice] = []
-    predictor, explained, sizes = model._predictor, reasons is not None, []
-
-    def batches() -> Iterator[pl.DataFrame]:
-        for batch, features in predictor.stream(source, reading, notices, explained=explained):
-            sizes.append(batch.rows)
-            yield with_added(batch, added_columns(predictor, batch, features, reasons, prefix))
-
-    write_rows(batches(), output)
-    return sum(sizes), notices
-
-
-def model_bytes(model: Model) -> bytes:
-    """The inverse of `loading.load`. docs/model-file.md describes the result."""
-    forest, arrays = forest_to_state(model.forest)
-    # The thread count changes no result, and so must not change the file.
-    forest["parameters"] |= {"n_jobs": None}
-    description = {
-        "schema": model._predictor.schema.to_dict(),
-        "forest": forest,
-        "calibration": to_json(model._predictor.scale),
-        "training": to_json(model._evidence.record),
-        "evaluation": model.evaluation.to_dict(),
-        "insight": to_json(model._insight),
-    }
-    arrays["training.digests"] = model._evidence.digests
-    arrays |= _arrays_of("validation", model._evidence.validation)
-    if model._evidence.test is not None:
-        arrays |= _arrays_of("test", model._evidence.test)
-    return pack(description, arrays)
-
-
-def _arrays_of(name: str, rows: ScoredRows) -> Arrays:
-    counts = {"codes": rows.codes, "groups": rows.groups, "repeats": rows.repeats}
-    return {f"{name}.scores": rows.scores} | {
-        f"{name}.{part}": values.astype(np.min_scalar_type(int(values.max())))
-        for part, values in counts.items()
-        if values is not None
-    }
+def state_of(model: Model | ModelState | PathLike) -> ModelState:
+    if isinstance(model, Model):
+        return model._state
+    return model if isinstance(model, ModelState) else load_state(model)

@@ -1,96 +1,87 @@
-"""From new rows to the columns that `predict` adds."""
+"""Typed columns to scores, calibrated probabilities and decisions."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
-from ginigrove.estimators.forest import RandomForestClassifier
 from ginigrove.evaluation.calibrator import Calibrator, Scores
 from ginigrove.evaluation.costs import cost_matrix, decide_classes
-from ginigrove.runtime.errors import InputError, Notice
-from ginigrove.runtime.progress import report_progress
-from ginigrove.runtime.spelling import label_text
-from ginigrove.tables.columns.encoder import Encoder
-from ginigrove.tables.columns.labels import Label
+from ginigrove.forest.fit.fitted import Forest
+from ginigrove.runtime.spelling import Label
+from ginigrove.runtime.threads import count_threads
 from ginigrove.tables.columns.schema import Schema
-from ginigrove.tables.io.frames import series_of_objects
-from ginigrove.tables.io.reading import read_batches
-from ginigrove.tables.options import ReadOptions
-from ginigrove.tables.table import Table
+from ginigrove.workflow.inputs.matrix import feature_matrix
 
-# Rows are scored this many probabilities at a time, which bounds memory with hundreds of classes.
-_CELLS_AT_ONCE = 2_000_000
-# Reasons take milliseconds a row, so smaller steps keep the progress bar moving.
-_EXPLAINED_AT_ONCE = 1_000
+if TYPE_CHECKING:
+    import polars as pl
+
+    from ginigrove.estimators.forest import RandomForestClassifier
+
+
+class Predictions(NamedTuple):
+    codes: NDArray[Any]
+    """Each row's predicted class."""
+    probability: Scores | None
+    """Of the positive class, if there is one."""
+    by_class: Scores | None
+    """Only beyond two classes."""
 
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
-    """All of a model that new rows meet. It knows nothing of training."""
+    """All of a model that new rows meet."""
 
     schema: Schema
-    forest: RandomForestClassifier
+    forest: Forest
     classes: tuple[Label, ...]
-    scale: Calibrator
-    threshold: float | None
-    goal: str | None
+    calibrator: Calibrator
+    threshold: float | None = None
+    goal: str | None = None
+    cache: dict[str, Any] = field(default_factory=dict)
+    """Shared with the copies that only decide otherwise."""
 
     @cached_property
     def costs(self) -> NDArray[np.float64] | None:
-        return cost_matrix(self.goal, self.classes) if self.scale.positive is None else None
+        return cost_matrix(self.goal, self.classes) if self.calibrator.positive is None else None
 
-    def stream(
-        self, source: Any, reading: ReadOptions, notices: list[Notice], *, explained: bool
-    ) -> Iterator[tuple[Table, pl.DataFrame]]:
-        """Batches of rows, each with its features. `notices` is complete after the last."""
-        encoder, done = Encoder(self.schema), 0
-        for batch in read_batches(source, reading, self.schema.required):
-            notices += batch.notices
-            for part, features in self.steps(batch, encoder.encode(batch), explained=explained):
-                yield part, features
-                done += part.rows
-                report_progress("Predicting rows", done, 0)
-        if not done:
-            raise InputError(
-                f"There are no rows in {batch.source}. Check that it was saved in full."
-            )
-        notices += encoder.notices()
+    @property
+    def estimator(self) -> "RandomForestClassifier":
+        """The forest as the scikit-learn class, which is imported only now."""
+        from ginigrove.estimators.forest import as_estimator
 
-    def steps(
-        self, batch: Table, features: pl.DataFrame, *, explained: bool
-    ) -> Iterator[tuple[Table, pl.DataFrame]]:
-        step = _EXPLAINED_AT_ONCE if explained else _CELLS_AT_ONCE // len(self.classes)
-        for start in range(0, batch.rows, step):
-            is_inside = np.arange(batch.rows) // step == start // step
-            yield batch.filter(is_inside), features.slice(start, step)
+        if "estimator" not in self.cache:
+            self.cache["estimator"] = as_estimator(self.forest, self.classes)
+        return self.cache["estimator"]
 
-    def columns(self, features: pl.DataFrame) -> pl.DataFrame:
-        raw, positive = self.forest.predict_proba(features), self.scale.positive
-        probability = self.scale.calibrated(self.scale.deciding(raw))
+    @property
+    def threads(self) -> int:
+        """A user may limit them through the estimator's `n_jobs`."""
+        return count_threads(self.cache.get("estimator", self.forest.parameters).n_jobs)
+
+    def raw_scores(self, features: "pl.DataFrame") -> NDArray[np.float64]:
+        """Rows by classes: the trees' mean class shares."""
+        matrix = feature_matrix(features, self.forest.encoding)
+        return self.forest.predictor.probabilities(matrix, self.threads)
+
+    def probabilities(self, features: "pl.DataFrame") -> Scores:
+        """Calibrated: the positive class's, or else a column for each class."""
+        return self.calibrator.calibrated(self.calibrator.deciding(self.raw_scores(features)))
+
+    def predict(self, features: "pl.DataFrame") -> Predictions:
+        raw, positive = self.raw_scores(features), self.calibrator.positive
+        probability = self.calibrator.calibrated(self.calibrator.deciding(raw))
         if positive is None:
-            return self._frame(decide_classes(probability, self.costs), None, probability)
+            return Predictions(decide_classes(probability, self.costs), None, probability)
         assert self.threshold is not None
         flagged = probability >= self.threshold
         if len(self.classes) == 2:
-            return self._frame(np.where(flagged, positive, 1 - positive), probability, None)
-        shares = self.scale.other_shares(raw)
+            return Predictions(np.where(flagged, positive, 1 - positive), probability, None)
+        shares = self.calibrator.other_shares(raw)
         by_class = shares * (1 - probability[:, None])
         by_class[:, positive] = probability
-        codes = np.where(flagged, positive, decide_classes(shares))
-        return self._frame(codes, probability, by_class)
-
-    def _frame(
-        self, codes: Any, probability: Scores | None, by_class: Scores | None
-    ) -> pl.DataFrame:
-        columns = [series_of_objects("prediction", self.classes).gather(codes)]
-        if probability is not None:
-            columns.append(pl.Series("probability", probability))
-        if by_class is not None:
-            for label, values in zip(self.classes, by_class.T, strict=True):
-                columns.append(pl.Series(f"probability_{label_text(label)}", values))
-        return pl.DataFrame(columns)
+        return Predictions(
+            np.where(flagged, positive, decide_classes(shares)), probability, by_class
+        )

@@ -9,7 +9,7 @@ _CHANCE = 0.5
 
 
 def cautions(evaluation: Performance, *, own_scores: bool) -> list[Notice]:
-    """`own_scores` says that they come from our forest, and so cannot point the wrong way."""
+    """`own_scores` says that we fitted the model, so that its scores cannot point the wrong way."""
     return [*_ranking(evaluation, own_scores), *_missed_floor(evaluation), *_few_groups(evaluation)]
 
 

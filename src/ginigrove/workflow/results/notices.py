@@ -10,7 +10,20 @@ _SHOWN_PER_CODE = 5
 
 
 class DataWarning(UserWarning):
-    """A warning about the data or the result. Filter by `code`, which is stable."""
+    """A warning about the data or the result. Its text begins with its code, in brackets.
+
+    Attributes
+    ----------
+    code : str
+        The kind of warning, such as "leakage". It is stable between releases.
+    column : str or None
+    count : int or None
+
+    Examples
+    --------
+    >>> import warnings, ginigrove
+    >>> warnings.filterwarnings("error", ".unseen_category", ginigrove.DataWarning)
+    """
 
     def __init__(
         self, message: str, code: str = "", column: str | None = None, count: int | None = None

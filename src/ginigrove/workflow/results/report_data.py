@@ -1,4 +1,4 @@
-"""The rows behind an evaluation. Only a report needs them, so nothing is worked out until then."""
+"""The scored rows behind an evaluation, which are summarised only when a report is drawn."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,6 +10,8 @@ import numpy as np
 from ginigrove.evaluation.results import Performance, stored_label
 from ginigrove.metrics.inputs import Array, as_scores
 from ginigrove.metrics.labels import encode, label_list
+from ginigrove.report.content import ScoreSummary
+from ginigrove.workflow.results.score_summary import summarise_classes, summarise_cut
 
 
 class LabelledScores(NamedTuple):
@@ -48,3 +50,12 @@ def labelled_scores(
         values = values[:, columns.index(evaluation.positive)]
     is_positive = np.array([label == evaluation.positive for label in labels])
     return LabelledScores(is_positive[coded.codes], values.copy())
+
+
+def summarise(rows: LabelledScores | None, threshold: float | None) -> ScoreSummary:
+    if rows is None:
+        return ScoreSummary()
+    scores = rows.scores if rows.calibrate is None else rows.calibrate(rows.scores)
+    if threshold is None:
+        return summarise_classes(rows.truth, scores)
+    return summarise_cut(rows.truth, scores, threshold, rows.repeats)

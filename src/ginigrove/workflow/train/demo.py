@@ -11,13 +11,14 @@ from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.files import write_files
 from ginigrove.runtime.text import printable
 from ginigrove.workflow.inputs.options import TrainOptions
-from ginigrove.workflow.model.model import Model, model_bytes
-from ginigrove.workflow.results.reporting import model_content, report_bytes
+from ginigrove.workflow.model.state import ModelState, model_content
+from ginigrove.workflow.model.storage import model_bytes
+from ginigrove.workflow.results.reporting import report_bytes
 from ginigrove.workflow.train.training import train_model
 
 
 class Demo(NamedTuple):
-    model: Model
+    model: ModelState
     table_path: Path
     model_path: Path
     report_path: Path
@@ -33,7 +34,7 @@ def run_demo(folder: Path) -> Demo:
         model = train_model(table_path, TrainOptions(target="diagnosis", positive="malignant"))
         _place(model_path, model_bytes(model))
         # The full path makes the page the same however the folder was named.
-        content = model_content(replace(model, _path=model_path.resolve()))
+        content = model_content(replace(model, path=model_path.resolve()))
         _place(report_path, report_bytes(content))
     except OSError as error:
         raise InputError(

@@ -1,64 +1,81 @@
-"""How a forest is fitted: with the user's options, and with what tuning chose."""
+"""Training rows to a forest with out-of-bag scores, a batch of trees at a time."""
 
-import warnings
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ginigrove.estimators.forest import RandomForestClassifier
-from ginigrove.estimators.growth import Grow, Growth
-from ginigrove.forest.grow.grower import grow_forest
-from ginigrove.tables.columns.labels import Label
+from ginigrove.forest.fit.fitted import Forest
+from ginigrove.forest.fit.fitter import Grow, tree_seeds
+from ginigrove.forest.fit.parameters import ForestParameters
+from ginigrove.forest.predict.traversal import TreePredictor
+from ginigrove.forest.trees import TreeJoiner
+from ginigrove.runtime.progress import as_part_of
+from ginigrove.workflow.inputs.matrix import TrainingData
 from ginigrove.workflow.inputs.options import UNTUNED_TREES, TrainOptions
-from ginigrove.workflow.inputs.rows import Part
-from ginigrove.workflow.train.tuning import (
-    Hyperparameters,
-    choose_shape,
-    grow_until_settled,
-    new_forest,
-)
-
-# What the estimator says of these, `train` either says better or has brought about itself.
-_EXPECTED_WARNINGS = "Some inputs do not have OOB|Column .* not seen in training|The number of uniq"
+from ginigrove.workflow.train.tuning import BATCH_TREES, trees_needed, tune
 
 
-@dataclass(frozen=True)
-class Recipe:
-    options: TrainOptions
-    shape: Hyperparameters
-    grow: Grow = grow_forest
-
-    def fit(self, rows: Part) -> RandomForestClassifier:
-        """A forest with out-of-bag scores."""
-        with expected_warnings_ignored():
-            growth = Growth(new_forest(self.options, self.shape), *rows, self.grow)
-            if self.options.trees is None and self.options.tune:
-                return grow_until_settled(growth)
-            numbers = range(self.options.trees or UNTUNED_TREES)
-            trees = growth.trees(numbers)
-            return growth.finish(trees, growth.votes(numbers, trees))
-
-    def fixed_at(self, forest: RandomForestClassifier) -> "Recipe":
-        """For further forests with as many trees."""
-        return replace(self, options=replace(self.options, trees=len(forest)))
+class BaggedForest(NamedTuple):
+    forest: Forest
+    in_bag: NDArray[np.uint8]  # trees by training rows, in packed bits
+    scores: NDArray[np.float64]  # out of bag, rows by classes; NaN for a row in every bag
 
 
-def choose_recipe(rows: Part, options: TrainOptions, grow: Grow = grow_forest) -> Recipe:
-    with expected_warnings_ignored():
-        return Recipe(
-            options, choose_shape(rows, options) if options.tune else Hyperparameters(), grow
-        )
+def given_parameters(options: TrainOptions) -> ForestParameters:
+    return ForestParameters(
+        n_estimators=options.trees or UNTUNED_TREES,
+        oob_score=True,
+        n_jobs=options.threads or -1,
+        random_state=int(options.seed),
+        bagging=options.bagging,
+    )
 
 
-def name_classes(forest: RandomForestClassifier, classes: Sequence[Label]) -> None:
-    """It was fitted on codes, as scikit-learn takes a label such as 0.5 for a regression target."""
-    forest.classes_ = np.array(classes, object if isinstance(classes[0], str) else None)
+def fit_with_options(
+    data: TrainingData, options: TrainOptions, grow: Grow | None = None
+) -> BaggedForest:
+    """Tune whatever the options leave open, and fit."""
+    counted = options.tune and options.trees is None
+    return fit_forest(data, given_parameters(options), grow, tuned=options.tune, counted=counted)
 
 
-@contextmanager
-def expected_warnings_ignored() -> Iterator[None]:
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", _EXPECTED_WARNINGS)
-        yield
+def fit_forest(
+    data: TrainingData,
+    parameters: ForestParameters,
+    grow: Grow | None = None,
+    *,
+    tuned: bool = False,
+    counted: bool = False,
+) -> BaggedForest:
+    """The forest that the estimator would fit. `counted` lets the data choose `n_estimators`."""
+    fitter = data.fitter(parameters)
+    parameters = tune(data, fitter, parameters) if tuned else parameters
+    joiner, bags, votes, seeds = TreeJoiner(1 + counted), [], None, list[int]()
+    wanted = BATCH_TREES if counted else parameters.n_estimators
+    while (done := len(seeds)) < wanted:
+        seeds = tree_seeds(np.random.RandomState(parameters.random_state), wanted)
+        with as_part_of("Growing trees", done, max(wanted, 2 * BATCH_TREES * counted)):
+            grown = fitter.grow(parameters, seeds[done:], grow)
+        latest = fitter.votes(grown, data.matrix)
+        joiner.add(grown.trees)
+        bags.append(grown.in_bag)
+        del grown  # or the largest batch would be in memory twice
+        if counted and votes is not None:
+            wanted = trees_needed(fitter, parameters, votes, latest, len(seeds))
+        elif counted:
+            wanted += BATCH_TREES
+        votes = latest if votes is None else votes.plus(latest)
+    assert votes is not None
+    scores, is_scored = votes.means(), votes.voters > 0
+    is_right = (scores.argmax(axis=1) == data.codes)[is_scored]
+    forest = Forest(
+        TreePredictor(joiner.close(), data.n_classes),
+        data.encoding,
+        replace(parameters, n_estimators=len(seeds)),
+        seeds,
+        [fitter.sampling] * len(seeds),
+        (scores, float(is_right.mean()) if is_scored.any() else np.nan),
+    )
+    return BaggedForest(forest, np.concatenate(bags), scores)

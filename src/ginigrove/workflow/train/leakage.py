@@ -7,16 +7,19 @@ several columns. So refit a small forest with and without the leading column, an
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
+from ginigrove.forest.fit.parameters import ForestParameters
+from ginigrove.forest.fit.subsample import sample_by_class
+from ginigrove.forest.matrix import Matrix
 from ginigrove.metrics.ranking_scores import roc_auc_score
 from ginigrove.runtime.errors import Notice
 from ginigrove.runtime.text import quote
+from ginigrove.workflow.explain.diagnostics import Importance
+from ginigrove.workflow.inputs.matrix import TrainingData
 from ginigrove.workflow.inputs.options import TrainOptions
 from ginigrove.workflow.inputs.rows import TrainingRows
-from ginigrove.workflow.train.fitting import Recipe
-from ginigrove.workflow.train.tuning import Hyperparameters
-from ginigrove.workflow.train.validation import Validation
+from ginigrove.workflow.model.decision import ScoredRows
+from ginigrove.workflow.train.fitting import fit_forest, given_parameters
 
 _NEAR_PERFECT_AUC = 0.98
 _LEAD_OVER_RUNNER_UP = 2.0
@@ -27,10 +30,11 @@ _REFIT_ROWS = 4_000
 _REFIT_TREES = 50
 
 
-def dependence_notices(
-    rows: TrainingRows, validation: Validation, gini: dict[str, float], options: TrainOptions
+def leakage_notices(
+    rows: TrainingRows, validation: ScoredRows, importance: Importance, options: TrainOptions
 ) -> list[Notice]:
-    """`gini` holds each column's importance, the highest first."""
+    """A warning if near-perfect `validation` scores collapse without the leading column."""
+    gini = {e["column"]: e["gini"] for e in sorted(importance, key=lambda e: -e["gini"])}
     if len(gini) < 2:
         return []
     leader, runner_up, *_ = gini
@@ -40,16 +44,21 @@ def dependence_notices(
     )
     if is_known or gini[leader] < _LEAD_OVER_RUNNER_UP * gini[runner_up]:
         return []
-    auc = _mean_auc(rows.codes[validation.rows], validation.scores, rows.positive)
+    auc = _mean_auc(validation, rows.positive)
     if not auc >= _NEAR_PERFECT_AUC:
         return []
-    sample = _sample(rows.codes, options.seed)
-    others = [name for name, origin in rows.schema.origins.items() if origin != leader]
-    without = _refit_auc(rows, sample, others, options)
+    size = max(_REFIT_ROWS, 2 * _FEWEST_ROWS_A_CLASS * len(rows.classes))
+    sample = rows.encoded.take(
+        sample_by_class(rows.codes, size, np.random.default_rng(options.seed))
+    )
+    small = replace(given_parameters(options), n_estimators=_REFIT_TREES, bagging="uniform")
+    kept = np.array([origin != leader for origin in rows.schema.origins.values()])
+    others = Matrix(sample.matrix.cells[:, kept], sample.matrix.levels[kept])
+    without = _refit_auc(sample._replace(matrix=others), small, rows.positive)
     if not without <= _COLLAPSED_AUC:
         return []
     # A small forest on few rows does worse anyway, so the fair baseline is another like it.
-    if not 1 - without >= _ERROR_GROWTH * (1 - _refit_auc(rows, sample, None, options)):
+    if not 1 - without >= _ERROR_GROWTH * (1 - _refit_auc(sample, small, rows.positive)):
         return []
     message = (
         f"The scores are all but perfect (ROC AUC {auc:.3f}) and rest on {quote(leader)}: a trial "
@@ -59,30 +68,20 @@ def dependence_notices(
     return [Notice("leakage", message, leader)]
 
 
-def _sample(codes: NDArray[np.int32], seed: int) -> NDArray[np.intp]:
-    """About the same number of rows from each class, so that a rare one keeps all of its own."""
-    counts = np.bincount(codes)
-    chance = max(_REFIT_ROWS / len(counts), 2 * _FEWEST_ROWS_A_CLASS) / counts
-    return np.flatnonzero(np.random.default_rng(seed).random(len(codes)) < chance[codes])
-
-
-def _refit_auc(
-    rows: TrainingRows, sample: NDArray[np.intp], names: list[str] | None, options: TrainOptions
-) -> float:
-    part = rows.part(sample)
-    part = part if names is None else part._replace(features=part.features[names])
-    small = Recipe(replace(options, trees=_REFIT_TREES, bagging="uniform"), Hyperparameters())
-    codes, scores = part.codes, small.fit(part).oob_decision_function_
+def _refit_auc(data: TrainingData, parameters: ForestParameters, positive: int | None) -> float:
+    scores = fit_forest(data, parameters).scores
     scored = ~np.isnan(scores[:, 0])
-    return _mean_auc(codes[scored], scores[scored], rows.positive)
+    scores = scores[scored] if positive is None else scores[scored, positive]
+    return _mean_auc(ScoredRows(data.codes[scored], scores, None), positive)
 
 
-def _mean_auc(codes: NDArray[np.int32], scores: NDArray[np.float64], positive: int | None) -> float:
+def _mean_auc(rows: ScoredRows, positive: int | None) -> float:
     """Over the positive class, or else all classes, that have rows enough. NaN if none has."""
-    counts = np.bincount(codes, minlength=scores.shape[1])
+    columns = dict(enumerate(rows.scores.T)) if positive is None else {positive: rows.scores}
+    counts = rows.counts(max(columns) + 1)
     areas = [
-        roc_auc_score(codes == code, scores[:, code])
-        for code in (range(len(counts)) if positive is None else [positive])
-        if min(counts[code], len(codes) - counts[code]) >= _FEWEST_ROWS_A_CLASS
+        roc_auc_score(rows.codes == code, scores, sample_weight=rows.repeats)
+        for code, scores in columns.items()
+        if min(counts[code], counts.sum() - counts[code]) >= _FEWEST_ROWS_A_CLASS
     ]
     return float(np.mean(areas)) if areas else np.nan

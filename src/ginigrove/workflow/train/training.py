@@ -1,24 +1,17 @@
-"""From a table to a `Model`: read, fit, calibrate, judge."""
+"""A table to a `Model`: read, type, check, encode, fit, score, calibrate, explain, cut, judge."""
 
 from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from ginigrove.estimators.explaining import Explainer
-from ginigrove.estimators.forest import RandomForestClassifier
-from ginigrove.estimators.growth import Grow
-from ginigrove.estimators.parameters import resolve_settings
 from ginigrove.evaluation.calibrator import Calibrator
-from ginigrove.forest.grow.grower import grow_forest
-from ginigrove.runtime.errors import Notice
+from ginigrove.forest.explain.sample import OutOfBagSample, out_of_bag_sample
+from ginigrove.forest.fit.fitted import Forest
+from ginigrove.forest.fit.fitter import Grow
 from ginigrove.runtime.files import input_paths
-from ginigrove.runtime.text import counted, quote
-from ginigrove.tables.checks.guards import FEW_POSITIVES, few_positives
 from ginigrove.tables.checks.overlap import row_digests
-from ginigrove.workflow.explain.diagnostics import Diagnostics, Importance, study_forest
+from ginigrove.workflow.explain.diagnostics import diagnose
 from ginigrove.workflow.inputs.options import DEFAULT_CONFIDENCE, TrainOptions, read_options
 from ginigrove.workflow.inputs.rows import (
     LabelledRows,
@@ -26,13 +19,20 @@ from ginigrove.workflow.inputs.rows import (
     read_test_rows,
     read_training_rows,
 )
-from ginigrove.workflow.model.decision import HeldOutData, ScoredRows, TrainingRecord, judge
+from ginigrove.workflow.model.decision import (
+    HeldOutData,
+    ScoredRows,
+    TrainingRecord,
+    choose_and_evaluate,
+    training_record,
+)
 from ginigrove.workflow.model.model import Model
+from ginigrove.workflow.model.state import ModelState
 from ginigrove.workflow.predict.predictor import Predictor
-from ginigrove.workflow.results.evaluation import ForestFacts
+from ginigrove.workflow.results.evaluation import Evaluation, ForestFacts
 from ginigrove.workflow.results.notices import warn_caller
-from ginigrove.workflow.train.leakage import dependence_notices
-from ginigrove.workflow.train.validation import fit_and_validate
+from ginigrove.workflow.train.leakage import leakage_notices
+from ginigrove.workflow.train.validation import fit_and_validate, scarcity_notices
 
 
 def train(
@@ -54,11 +54,54 @@ def train(
     prevalence: float | None = None,
     **reading: Any,
 ) -> Model:
-    """Fit a forest to predict the column `target`, and choose the threshold that suits `goal`.
+    """Fit a forest on a table, calibrate it, and choose the threshold that suits a goal.
 
-    `data` and `test` are paths, or pandas, Polars or Arrow frames. `drop`, `group` and `time` name
-    columns. Each keyword is the flag of `ginigrove train` with that name, and `reading` takes
-    those for reading a table, such as `encoding` and `category`.
+    Parameters
+    ----------
+    data : path, or pandas, Polars or Arrow frame
+    target : str
+        The column of classes.
+    positive : label, optional
+        The class to flag. By default 1, true or yes in such a pair, or else the rarer of two.
+    goal : str, default="f1"
+        Such as "f2", "mcc", "recall>=0.9", "cost:fp=1,fn=20" or "top:5%".
+    test : path or frame, optional
+        Rows that give the figures. They have no part in the fit or the threshold.
+    drop : str or list of str, optional
+        Columns to leave out.
+    group : str, optional
+        A column, such as the customer, whose rows stay together in bags, folds and intervals.
+    time : str, optional
+        A column of dates or numbers. The latest quarter of the rows then gives the figures.
+    seed : int, default=0
+    trees : int, optional
+        By default as many as still help, or 300 without tuning.
+    tune : bool, default=True
+        Choose the size of leaves and the columns tried at a split, by out-of-bag scores.
+    threads : int, optional
+        By default one for each core. It changes no result.
+    bagging : {"uniform", "stratified", "balanced"}, default="uniform"
+    confidence : float or None, default=0.95
+        How surely a floor such as "recall>=0.9" must hold on new rows. None takes it at face value.
+    prevalence : float, optional
+        The share of positives where the model will be used, if it is not the table's.
+    **reading
+        Options for reading a table, such as `encoding="cp949"` or `category=["zip"]`.
+
+    Returns
+    -------
+    Model
+        Its `evaluation` has the figures to expect on new rows.
+
+    Examples
+    --------
+    >>> import ginigrove, polars as pl
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> table = pl.DataFrame(X).with_columns(virginica=y == 2)
+    >>> model = ginigrove.train(table, "virginica", goal="cost:fp=1,fn=5")
+    >>> model.evaluation.metrics["recall"].value > 0.9
+    True
     """
     options = TrainOptions(
         target=target,
@@ -77,104 +120,76 @@ def train(
         prevalence=prevalence,
         reading=read_options(reading),
     )
-    model = train_model(data, options)
-    warn_caller(model.evaluation.warnings)
-    return model
+    state = train_model(data, options)
+    warn_caller(state.evaluation.warnings)
+    return Model(state)
 
 
-def train_model(source: Any, options: TrainOptions) -> Model:
+def train_model(source: Any, options: TrainOptions) -> ModelState:
     return fit_model(read_training_rows(source, options), options, input_paths(source))
 
 
 def fit_model(
-    rows: TrainingRows, options: TrainOptions, inputs: tuple[Path, ...], grow: Grow = grow_forest
-) -> Model:
+    rows: TrainingRows, options: TrainOptions, inputs: tuple[Path, ...], grow: Grow | None = None
+) -> ModelState:
+    """From rows that have been read, typed and checked: encode, fit, score and calibrate."""
     test = read_test_rows(rows, options)
-    forest, validation = fit_and_validate(rows, options, grow)
-    codes, seed = rows.codes[validation.rows], int(options.seed)
-    scale = Calibrator.fit(codes, validation.scores, rows.positive)
-    groups = None if rows.groups is None else rows.groups[validation.rows]
-    validated = ScoredRows(codes, scale.deciding(validation.scores), groups)
-    sample = Explainer(forest).out_of_bag_sample(*rows.part(), seed)
-    importance, insight = study_forest(forest, sample, rows, scale, seed)
-    gini = {e["column"]: e["gini"] for e in sorted(importance, key=lambda e: -e["gini"])}
-    notices = (*dependence_notices(rows, validation, gini, options), *validation.notices)
-    fitted = Fitted(
-        forest, scale, validated, validation.source, validation.basis, len(rows.codes),
-        importance, insight, notices,
-    )  # fmt: skip
-    return assemble_model(fitted, rows, test, options, inputs)
+    data, seed = rows.encoded, int(options.seed)
+    bagged, validation = fit_and_validate(rows, options, grow)
+    codes = data.codes[validation.rows]
+    calibrator = Calibrator.fit(codes, validation.scores, rows.positive)
+    groups = None if data.groups is None else data.groups[validation.rows]
+    scored = ScoredRows(codes, calibrator.deciding(validation.scores), groups)
+    record = training_record(options, validation.source, validation.basis, len(data.codes))
+    record = replace(record, notices=tuple(validation.notices))
+    sample = out_of_bag_sample(data.matrix, data.codes, data.groups, bagged.in_bag, seed)
+    calibrated = CalibratedForest(bagged.forest, calibrator, scored, sample, record)
+    return finish_model(calibrated, rows, test, options, inputs)
 
 
-class Fitted(NamedTuple):
-    """A forest, and all that its training rows had to say of it."""
+class CalibratedForest(NamedTuple):
+    """What fitting gives, on one machine or on a cluster."""
 
-    forest: RandomForestClassifier
-    scale: Calibrator
-    validated: ScoredRows
-    source: str
-    basis: str
-    training_rows: int
-    importance: Importance
-    insight: Diagnostics
-    notices: tuple[Notice, ...]
+    forest: Forest
+    calibrator: Calibrator
+    validation: ScoredRows
+    sample: OutOfBagSample
+    record: TrainingRecord
 
 
-def assemble_model(
-    fitted: Fitted,
+def finish_model(
+    calibrated: CalibratedForest,
     rows: TrainingRows,
     test: LabelledRows | None,
     options: TrainOptions,
     inputs: tuple[Path, ...],
-) -> Model:
-    forest, scale, tested = fitted.forest, fitted.scale, None
+) -> ModelState:
+    """Explain the forest, check it for leaks, choose its threshold and evaluate it."""
+    forest, calibrator, validation, sample, record = calibrated
+    predictor, tested = Predictor(rows.schema, forest, rows.classes, calibrator), None
+    importance, diagnostics = diagnose(predictor, sample, record.seed)
     if test is not None:
-        scores = scale.deciding(forest.predict_proba(test.features))
+        scores = calibrator.deciding(predictor.raw_scores(test.features))
         tested = ScoredRows(test.codes, scores, test.groups)
     notices = (
         *rows.notices,
-        *fitted.notices,
+        *leakage_notices(rows, validation, importance, options),
+        *record.notices,
         *(test.notices if test else ()),
-        *_scarcity(rows, {"held-out": fitted.validated, "test": tested}),
+        *scarcity_notices(rows, validation, tested),
     )
-    record = TrainingRecord(
-        fitted.source, fitted.basis, fitted.training_rows, notices, int(options.seed),
-        options.confidence, options.prevalence,
+    record = replace(record, notices=notices)
+    held_out = HeldOutData(record, validation, tested, row_digests(rows.features))
+    performance, basis = choose_and_evaluate(held_out, calibrator, rows.classes, options.goal, None)
+    settings = forest.parameters.settings(record.rows, rows.features.width)
+    facts = ForestFacts(
+        forest.trees.n_trees, int(forest.parameters.min_samples_leaf), settings.max_features,
+        forest.parameters.max_ordered_levels, bool(options.tune),
     )  # fmt: skip
-    evidence = HeldOutData(record, fitted.validated, tested, row_digests(rows.features))
-    tried = resolve_settings(forest, fitted.training_rows, rows.features.width).max_features
-    leaf_rows, tuned = int(forest.min_samples_leaf), bool(options.tune)
-    facts = ForestFacts(len(forest), leaf_rows, tried, forest.max_ordered_levels, tuned)
-    evaluation = replace(
-        judge(evidence, scale, rows.classes, options.goal, None),
-        target=rows.target,
-        reading=rows.reading,
-        columns=rows.columns,
-        importance=fitted.importance,
-        forest=facts,
-    )
-    predictor = Predictor(
-        rows.schema, forest, rows.classes, scale, evaluation.threshold, evaluation.goal
-    )
+    evaluation = Evaluation(
+        **vars(replace(performance, target=rows.target)), basis=basis, training_rows=record.rows,
+        reading=rows.reading, columns=rows.columns, importance=importance, forest=facts,
+    )  # fmt: skip
+    predictor = replace(predictor, threshold=evaluation.threshold, goal=evaluation.goal)
     inputs = (*inputs, *input_paths(options.test))
-    return Model(evaluation, predictor, evidence, fitted.insight, inputs)
-
-
-def _scarcity(rows: TrainingRows, judged: dict[str, ScoredRows | None]) -> list[Notice]:
-    """Too few positives in all, or else among the rows behind the threshold or the figures."""
-    if rows.positive is None:
-        return []
-    label, total = rows.classes[rows.positive], int(np.count_nonzero(rows.codes == rows.positive))
-    notices = few_positives(label, total, rows.target)
-    for name, part in judged.items():
-        count = (
-            FEW_POSITIVES if part is None else int(part.counts(len(rows.classes))[rows.positive])
-        )
-        if count < FEW_POSITIVES and not notices:
-            some = f"only {counted(count, name + ' row')}" if count else f"no {name} rows"
-            message = (
-                f"The class {quote(label)} has {some}, so the figures are uncertain. "
-                "Go by their intervals, and add rows if you can."
-            )
-            notices = [Notice("few_positives", message, rows.target, count)]
-    return notices
+    return ModelState(evaluation, predictor, held_out, diagnostics, inputs)

@@ -1,4 +1,4 @@
-"""Getting scores for rows from trees that never saw them."""
+"""Scores for the training rows from trees that never saw them: out of bag, by folds or by time."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -6,21 +6,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ginigrove.estimators.forest import RandomForestClassifier
-from ginigrove.estimators.growth import Grow
+from ginigrove.forest.fit.fitted import Forest
+from ginigrove.forest.fit.fitter import Grow, poorly_scored_classes
 from ginigrove.runtime.errors import Notice
-from ginigrove.runtime.text import counted, quote_some
+from ginigrove.runtime.text import counted, quote, quote_some
+from ginigrove.tables.checks.guards import FEW_POSITIVES, few_positives
+from ginigrove.workflow.inputs.matrix import TrainingData
 from ginigrove.workflow.inputs.options import TrainOptions
 from ginigrove.workflow.inputs.rows import TrainingRows
-from ginigrove.workflow.inputs.splits import Fold, splits_of
-from ginigrove.workflow.train.fitting import (
-    Recipe,
-    choose_recipe,
-    expected_warnings_ignored,
-    name_classes,
-)
-
-_UNSCORED_SHARE_ALLOWED = 0.05
+from ginigrove.workflow.inputs.splits import splits_of
+from ginigrove.workflow.model.decision import ScoredRows
+from ginigrove.workflow.train.fitting import BaggedForest, fit_forest, fit_with_options
 
 
 class Validation(NamedTuple):
@@ -30,64 +26,56 @@ class Validation(NamedTuple):
     source: str
     basis: str
     """What these rows are, in words."""
-    notices: tuple[Notice, ...] = ()
+    notices: Sequence[Notice] = ()
 
 
 def fit_and_validate(
-    rows: TrainingRows, options: TrainOptions, grow: Grow
-) -> tuple[RandomForestClassifier, Validation]:
+    rows: TrainingRows, options: TrainOptions, grow: Grow | None
+) -> tuple[BaggedForest, Validation]:
     """The forest of all the rows, and the scores that calibrate it and choose its threshold."""
+    data = rows.encoded
     if rows.times is None:
-        recipe = choose_recipe(rows.part(), options, grow)
-        forest = recipe.fit(rows.part())
-        validation = _out_of_bag(forest.oob_decision_function_, rows, recipe.fixed_at(forest))
-    else:
-        (split,) = splits_of(rows, options.seed)
-        basis = (
-            f"the latest {counted(len(split.held_out), 'row')}, scored by a forest of the "
-            f"{len(split.fitted):,} earlier ones (the saved forest then learned from all)"
-        )
-        recipe = choose_recipe(rows.part(split.fitted), options, grow)
-        validation = Validation(*_held_out_scores(rows, [split], recipe), "test", basis)
-        forest = recipe.fit(rows.part())
-    name_classes(forest, rows.classes)
-    return forest, validation
+        bagged = fit_with_options(data, options, grow)
+        return bagged, _out_of_bag(bagged, rows, options.seed, grow)
+    ((earlier, later),) = splits_of(rows, options.seed)
+    forest = fit_with_options(data.take(earlier), options, grow).forest
+    basis = (
+        f"the latest {counted(len(later), 'row')}, scored by a forest of the "
+        f"{len(earlier):,} earlier ones (the saved forest then learned from all)"
+    )
+    validation = Validation(later, _scores(forest, data.take(later)), "test", basis)
+    parameters, is_counted = forest.parameters, options.tune and options.trees is None
+    del forest
+    return fit_forest(data, parameters, grow, counted=is_counted), validation
 
 
-def _held_out_scores(
-    rows: TrainingRows, splits: Sequence[Fold], recipe: Recipe
-) -> tuple[NDArray[np.intp], NDArray[np.float64]]:
-    """The held-out rows in order, each scored by a forest of its split's other rows."""
-    scores = np.zeros((len(rows.codes), len(rows.classes)))
-    for fitted, held_out in splits:
-        forest = recipe.fit(rows.part(fitted))
-        with expected_warnings_ignored():
-            scores[held_out[:, None], forest.classes_] = forest.predict_proba(
-                rows.features[held_out]
-            )
-    scored = np.sort(np.concatenate([split.held_out for split in splits]))
-    return scored, scores[scored]
+def _scores(forest: Forest, data: TrainingData) -> NDArray[np.float64]:
+    return forest.predictor.probabilities(data.matrix, forest.threads)
 
 
-def _out_of_bag(scores: NDArray[np.float64], rows: TrainingRows, recipe: Recipe) -> Validation:
-    scored = np.flatnonzero(~np.isnan(scores[:, 0]))
-    unscored = len(scores) - len(scored)
-    counts = np.bincount(rows.codes[scored], minlength=len(rows.classes))
-    lost = [label for label, count in zip(rows.classes, counts, strict=True) if not count]
+def _out_of_bag(
+    bagged: BaggedForest, rows: TrainingRows, seed: int, grow: Grow | None
+) -> Validation:
+    data, is_scored = rows.encoded, ~np.isnan(bagged.scores[:, 0])
+    scored, unscored = np.flatnonzero(is_scored), int(np.count_nonzero(~is_scored))
     whose = "it" if rows.groups is None else "its group"
-    if lost or unscored > _UNSCORED_SHARE_ALLOWED * len(scores):
-        splits = splits_of(rows, recipe.options.seed)
-        which = f"every row of {quote_some(lost)}" if lost else counted(unscored, "row")
+    if len(poor := poorly_scored_classes(rows.codes, is_scored)):
+        splits, scores = splits_of(rows, seed), np.zeros_like(bagged.scores)
+        for fitted, held_out in splits:
+            forest = fit_forest(data.take(fitted), bagged.forest.parameters, grow).forest
+            scores[held_out] = _scores(forest, data.take(held_out))
+        share = "too many rows" if np.isin(rows.codes[scored], poor).any() else "every row"
         message = (
-            f"Every tree learned from {which}, which leaves no out-of-bag score, so the "
-            "threshold and the figures come from cross-validation instead."
+            f"Every tree learned from {share} of {quote_some(rows.classes[c] for c in poor)}, "
+            "which leaves no out-of-bag score, so the threshold and the figures come from "
+            "cross-validation instead."
         )
         basis = (
             f"{len(splits)}-fold cross-validation on {counted(len(scores), 'row')}, each scored "
             f"by a forest that never saw {whose}"
         )
         notice = Notice("cross_validated", message, count=unscored)
-        return Validation(*_held_out_scores(rows, splits, recipe), "cv", basis, (notice,))
+        return Validation(np.arange(len(scores)), scores, "cv", basis, [notice])
     basis = (
         f"{counted(len(scored), 'training row')}, each scored out of bag (OOB), by the trees "
         f"that never saw {whose}"
@@ -96,5 +84,25 @@ def _out_of_bag(scores: NDArray[np.float64], rows: TrainingRows, recipe: Recipe)
         f"The figures leave out {counted(unscored, 'row')} that every tree learned from. "
         "More --trees would score them."
     )
-    notices = (Notice("unscored_rows", message, count=unscored),) if unscored else ()
-    return Validation(scored, scores[scored], "oob", basis, notices)
+    notices = [Notice("unscored_rows", message, count=unscored)] if unscored else []
+    return Validation(scored, bagged.scores[scored], "oob", basis, notices)
+
+
+def scarcity_notices(
+    rows: TrainingRows, validation: ScoredRows, test: ScoredRows | None
+) -> list[Notice]:
+    """Too few positives in all, or else among the rows behind the threshold or the figures."""
+    if rows.positive is None:
+        return []
+    label, total = rows.classes[rows.positive], int(np.count_nonzero(rows.codes == rows.positive))
+    if notices := few_positives(label, total, rows.target):
+        return notices
+    for name, part in {"held-out": validation, "test": test}.items():
+        if part and (count := int(part.counts(len(rows.classes))[rows.positive])) < FEW_POSITIVES:
+            some = f"only {counted(count, name + ' row')}" if count else f"no {name} rows"
+            message = (
+                f"The class {quote(label)} has {some}, so the figures are uncertain. "
+                "Go by their intervals, and add rows if you can."
+            )
+            return [Notice("few_positives", message, rows.target, count)]
+    return []

@@ -1,0 +1,1 @@
+"""The one way to fit a forest, which `RandomForestClassifier.fit` and `train` both take."""

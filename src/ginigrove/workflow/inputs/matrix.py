@@ -1,0 +1,61 @@
+"""Typed columns to the matrix that a forest reads. A category keeps the codes of its schema."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ginigrove.forest.encoding import Encoding, Numbers
+from ginigrove.forest.fit.fitter import ForestFitter
+from ginigrove.forest.fit.parameters import ForestParameters
+from ginigrove.forest.fit.targets import Target
+from ginigrove.forest.matrix import Matrix
+from ginigrove.runtime.threads import count_threads
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+class TrainingData(NamedTuple):
+    """The rows that one forest learns from."""
+
+    matrix: Matrix
+    encoding: Encoding
+    codes: NDArray[np.int32]
+    n_classes: int
+    groups: NDArray[np.int64] | None
+
+    def take(self, rows: NDArray[np.intp]) -> "TrainingData":
+        return self._replace(
+            matrix=Matrix(self.matrix.cells[rows], self.matrix.levels),
+            codes=self.codes[rows],
+            groups=None if self.groups is None else self.groups[rows],
+        )
+
+    def fitter(self, parameters: ForestParameters) -> ForestFitter:
+        target = Target([np.arange(self.n_classes)], self.codes[:, None])
+        threads = count_threads(parameters.n_jobs)
+        return ForestFitter(parameters, self.matrix, target, None, self.groups, threads)
+
+
+def learn_encoding(features: "pl.DataFrame") -> Encoding:
+    encoding = Encoding(features.width, names=features.columns)
+    for column, cells in enumerate(features):
+        if hasattr(cells.dtype, "categories"):
+            encoding.levels[column] = cells.dtype.categories.to_list()
+        elif cells.dtype.is_integer():
+            encoding.learn_numbers(column, _numbers(cells))
+    return encoding
+
+
+def feature_matrix(features: "pl.DataFrame", encoding: Encoding) -> Matrix:
+    matrix: NDArray[Any] = np.empty(features.shape, order="F")
+    for column, cells in enumerate(features):
+        matrix[:, column] = encoding.cells(column, _numbers(cells.to_physical()))
+    return Matrix(matrix, encoding.level_counts)
+
+
+def _numbers(cells: "pl.Series") -> Numbers:
+    if cells.dtype.is_float() or not cells.has_nulls():
+        return cells.to_numpy()
+    return np.ma.array(cells.fill_null(0).to_numpy(), mask=cells.is_null().to_numpy())

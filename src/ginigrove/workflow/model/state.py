@@ -1,0 +1,94 @@
+"""All that a trained model holds, and the same with another decision."""
+
+from dataclasses import dataclass, replace
+from numbers import Real
+from pathlib import Path
+from types import EllipsisType
+from typing import Any
+
+from ginigrove.evaluation.goals import DEFAULT_GOAL, ClassCosts, parse_goal
+from ginigrove.report.content import Content
+from ginigrove.runtime.errors import InputError
+from ginigrove.runtime.records import to_json
+from ginigrove.workflow.explain.diagnostics import Diagnostics
+from ginigrove.workflow.explain.tree_view import view_tree
+from ginigrove.workflow.inputs.options import check_decision
+from ginigrove.workflow.model.decision import HeldOutData, choose_and_evaluate
+from ginigrove.workflow.predict.predictor import Predictor
+from ginigrove.workflow.results.evaluation import Evaluation, as_evaluation, result_content
+from ginigrove.workflow.results.report_data import LabelledScores, ReportData
+from ginigrove.workflow.results.reporting import decide_command
+
+_TREE_DEPTH = 3
+
+
+@dataclass(frozen=True, eq=False)
+class ModelState:
+    """What the package works with. `Model` is its face to users, and hides these parts."""
+
+    evaluation: Evaluation
+    predictor: Predictor
+    held_out: HeldOutData
+    diagnostics: Diagnostics
+    inputs: tuple[Path, ...] = ()
+    """The tables that it came from, which nothing may replace."""
+    path: Path | None = None
+    """The file that holds it, for the command that a report shows."""
+
+    def __post_init__(self) -> None:
+        calibrator, rows = self.predictor.calibrator, self.held_out.test or self.held_out.validation
+        truth = rows.codes if calibrator.positive is None else rows.codes == calibrator.positive
+        scores = LabelledScores(truth, rows.scores, calibrator.calibrated, rows.repeats)
+        data = ReportData(scores, inputs=self.inputs)
+        object.__setattr__(self, "evaluation", as_evaluation(self.evaluation, data))
+
+
+def model_content(model: ModelState) -> Content:
+    """What its report shows."""
+    content = result_content(model.evaluation, {"": [decide_command(model.path)]})
+    return replace(
+        content,
+        diagnostics=to_json(model.diagnostics),
+        tree=to_json(view_tree(model.predictor, 0, _TREE_DEPTH)),
+        positive_column=model.predictor.calibrator.positive,
+        inputs=(*content.inputs, *filter(None, [model.path])),
+    )
+
+
+def decide(
+    model: ModelState,
+    goal: str | None,
+    threshold: float | None,
+    confidence: float | EllipsisType | None,
+    prevalence: float | EllipsisType | None,
+) -> ModelState:
+    """The same forest under another goal or threshold. An ellipsis keeps the old setting."""
+    record, old = model.held_out.record, model.evaluation
+    if goal is None and threshold is None:
+        if confidence is ... and prevalence is ...:
+            raise InputError("Give a --goal, such as f2 or recall:0.9, or a --threshold.")
+        goal, threshold = old.goal, None if old.goal else old.threshold
+    confidence = record.confidence if isinstance(confidence, EllipsisType) else confidence
+    prevalence = record.prevalence if isinstance(prevalence, EllipsisType) else prevalence
+    check_decision(goal, threshold, confidence, prevalence)
+    check_probability_threshold(threshold)
+    parsed = parse_goal(goal or DEFAULT_GOAL)
+    suits_classes = parsed.text == DEFAULT_GOAL or isinstance(parsed, ClassCosts)
+    if old.positive is None and (not suits_classes or (threshold, prevalence) != (None, None)):
+        raise InputError(
+            f"This model has {len(old.classes):,} classes and no positive one, so it has no "
+            "threshold. Give costs, as in --goal cost:TRUE/PREDICTED=5, or train with --positive."
+        )
+    record = replace(record, confidence=confidence, prevalence=prevalence)
+    held_out, predictor = replace(model.held_out, record=record), model.predictor
+    new, basis = choose_and_evaluate(
+        held_out, predictor.calibrator, predictor.classes, goal, threshold
+    )
+    evaluation = replace(old, **vars(replace(new, target=old.target)), basis=basis)
+    predictor = replace(predictor, threshold=new.threshold, goal=new.goal)
+    return replace(model, evaluation=evaluation, predictor=predictor, held_out=held_out)
+
+
+def check_probability_threshold(threshold: Any) -> None:
+    if threshold is not None and not (isinstance(threshold, Real) and 0 <= float(threshold) <= 1):
+        raise InputError(f"The threshold is {threshold!r}. Give a probability from 0 to 1.")
