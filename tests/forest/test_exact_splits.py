@@ -9,6 +9,7 @@ from scipy import sparse
 from ginigrove import RandomForestClassifier
 from ginigrove.estimators import forest as forest_module
 from ginigrove.forest.grow.grower import grow_forest
+from ginigrove.forest.nodes import split_column
 from ginigrove.forest.split import ranking
 from ginigrove.forest.split.settings import SearchPaths
 from tests.forest.twin import Twin
@@ -135,6 +136,15 @@ def test_monotonic_constraints(monkeypatch):
         # Whole weights keep the comparisons of shares with their bounds free of rounding.
         arguments |= {"monotonic_cst": [1, *random.integers(-1, 2, 5)], "class_weight": None}
         check_on_every_path(monkeypatch, X, y, None, arguments)
+
+
+def test_of_equal_columns_the_one_drawn_first_is_taken():
+    X, y, taken = np.arange(4.0).repeat(3).reshape(4, 3), np.array([0, 0, 1, 1]), set()
+    for seed in range(12):
+        forest = RandomForestClassifier(1, bootstrap=False, max_features=3, random_state=seed)
+        assert Twin(forest.fit(X, y), 0, X, y).check() == 1
+        taken.add(split_column(forest._trees.nodes[0]))
+    assert taken == {0, 1, 2}
 
 
 def test_the_twin_notices_a_worse_cut():

@@ -56,6 +56,19 @@ def test_a_split_of_no_gain_is_taken_so_that_xor_is_learned():
     assert one_tree(X, y).predict(X).tolist() == y
 
 
+@pytest.mark.parametrize(
+    ("x", "y", "expected"),
+    [
+        ([1, 2, 3], [0, 1, 0], [0, 0.5, 0.5]),  # the lower of two equal cuts
+        ([1, 2, np.nan], [0, 1, 2], [0, 0.5, 0.5]),  # missing on the right, then the lowest cut
+        ([1, 2, np.nan, np.nan], [0, 1, 0, 1], [0, 2 / 3, 2 / 3, 2 / 3]),
+    ],
+)
+def test_ties_go_to_missing_on_the_right_and_then_to_the_lowest_cut(x, y, expected):
+    shares = one_tree(column(x), y, max_depth=1).predict_proba(column(x))
+    np.testing.assert_allclose(shares[:, 1], expected)
+
+
 def test_drawing_goes_on_past_constant_columns():
     y = np.arange(40) % 2
     X = np.column_stack([np.ones((40, 30)), y])
@@ -160,9 +173,10 @@ def test_infinity_is_refused(cell):
 
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_a_thousand_levels_of_noise_do_not_leak_into_out_of_bag_scores(n_classes):
-    random = np.random.default_rng(0)
-    X = np.column_stack([random.integers(0, 1000, 6000), random.normal(size=6000)])
-    y = random.integers(0, n_classes, 6000)
-    forest = RandomForestClassifier(60, oob_score=True, categorical_features=[0], random_state=0)
-    scores = forest.fit(X, y).oob_decision_function_[:, 1]
-    assert roc_auc_score(y == 1, scores) == pytest.approx(0.5, abs=0.03)
+    random, aucs = np.random.default_rng(0), []
+    forest = RandomForestClassifier(40, oob_score=True, categorical_features=[0], random_state=0)
+    for _ in range(6):
+        X = np.column_stack([random.integers(0, 1000, 6000), random.normal(size=6000)])
+        y = random.integers(0, n_classes, 6000)
+        aucs.append(roc_auc_score(y == 1, forest.fit(X, y).oob_decision_function_[:, 1]))
+    assert np.mean(aucs) == pytest.approx(0.5, abs=0.012)  # about three standard errors

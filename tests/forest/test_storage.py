@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from ginigrove import RandomForestClassifier
-from ginigrove.forest.predict.traversal import predict_probabilities
+from ginigrove.forest.predict.traversal import TreePredictor
 from ginigrove.forest.storage import trees_from_arrays, trees_to_arrays
 
 
@@ -16,12 +16,14 @@ def fitted():
     return forest._trees, forest._encode(X)
 
 
+def shares(trees, matrix):
+    return TreePredictor(trees, 3).probabilities(matrix, 1)
+
+
 def test_trees_come_back_with_the_same_answers(fitted):
     trees, matrix = fitted
     restored = trees_from_arrays(trees_to_arrays(trees), matrix.levels, 3)
-    np.testing.assert_array_equal(
-        predict_probabilities(restored, matrix, 3, 1), predict_probabilities(trees, matrix, 3, 1)
-    )
+    np.testing.assert_array_equal(shares(restored, matrix), shares(trees, matrix))
 
 
 def test_altered_arrays_are_refused_or_still_form_trees(fitted):
@@ -43,5 +45,6 @@ def test_altered_arrays_are_refused_or_still_form_trees(fitted):
         except ValueError:
             refused += 1
         else:
-            np.testing.assert_allclose(predict_probabilities(restored, matrix, 3, 1).sum(axis=1), 1)
+            assert change != 2, f"a shortened {name} was accepted"
+            np.testing.assert_allclose(shares(restored, matrix).sum(axis=1), 1)
     assert 500 < refused < 1500

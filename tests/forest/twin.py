@@ -8,6 +8,7 @@ from ginigrove.forest.grow.levels import SMOOTHING_ROWS
 from ginigrove.runtime.random import new_stream
 
 TOLERANCE = 1e-9
+TIE = 1e-14
 
 
 def split_mix(state):
@@ -38,10 +39,10 @@ def draw_columns(columns, n_constant, max_features, is_constant, uniforms):
 
 
 def every_cut(values):
-    """Cuts by rows: who goes left, with missing values tried on each side."""
+    """Cuts by rows: who goes left. Missing on the right comes first, and then the lowest cut."""
     missing = np.isnan(values)
     below = values <= np.unique(values[~missing])[:, None]
-    return np.vstack([below, below | missing, missing]) if missing.any() else below
+    return np.vstack([below, missing, below | missing]) if missing.any() else below
 
 
 def check_level_order(codes, ranks, class_weights):
@@ -81,6 +82,8 @@ class Twin:
             weights = weights * (outputs[0] @ (totals.sum() / (totals > 0).sum() / totals.clip(1)))
         self.uniforms, self.n_outputs = split_mix(int(stream[0])), len(outputs)
         self.weights = weights[weights > 0]
+        # Elsewhere rounding can break a tie.
+        self.has_exact_ties = forest.criterion == "gini" and np.all(weights % 1 == 0)
         self.class_weights = (np.hstack(outputs) * weights[:, None])[weights > 0]
         self.cells = self.rank_levels(np.array(forest._encode(X).cells, float)[weights > 0])
 
@@ -135,7 +138,10 @@ class Twin:
                 )  # fmt: skip
                 for column in drawn:
                     cuts = every_cut(cells[:, column])
-                    best = max(best, self.decreases(cuts, rows, column, bounds).max())
+                    decreases = self.decreases(cuts, rows, column, bounds)
+                    if decreases.max() > best + TIE:
+                        first_best = column, cuts[np.argmax(decreases >= decreases.max() - TIE)]
+                    best = max(best, decreases.max())
             if node["child"] < 0:
                 assert best < settings.min_decrease + (TOLERANCE if settings.min_decrease else -1)
                 self.check_leaf(node, rows, bounds)
@@ -145,6 +151,8 @@ class Twin:
             left = np.where(np.isnan(values), not missing_right, values <= node["value"])
             assert column in drawn and best >= settings.min_decrease - TOLERANCE
             assert self.decreases(left[None], rows, column, bounds)[0] >= best - TOLERANCE
+            if self.has_exact_ties:
+                assert (column, left.tolist()) == (first_best[0], first_best[1].tolist())
             if not np.isnan(values).any():
                 assert missing_right == (left.sum() <= (~left).sum())
                 assert np.isclose(node["value"], (values[left].max() + values[~left].min()) / 2)

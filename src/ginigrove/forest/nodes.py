@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 
+from ginigrove.runtime.jit.compile import jitable
 from ginigrove.runtime.jit.pointers import Buffer
 
 NODE = np.dtype([("value", np.float64), ("child", np.int32), ("slot", np.int32)], align=True)
@@ -24,6 +25,7 @@ NODE = np.dtype([("value", np.float64), ("child", np.int32), ("slot", np.int32)]
 ALL_VALUES = float(np.finfo(np.float64).max)
 
 
+@jitable
 def goes_right(node: Any, value: Any) -> Any:
     """True for a value above the split's threshold, and for NaN if the split sends that right.
 
@@ -38,30 +40,37 @@ def level_values(level_ranks: Buffer) -> Buffer:
     return np.where(level_ranks > 0, level_ranks, np.nan)
 
 
+@jitable
 def is_split(node: Any) -> Any:
     return node["child"] > 0
 
 
+@jitable
 def split_column(node: Any) -> Any:
     return node["slot"] >> 1
 
 
+@jitable
 def split_threshold(node: Any) -> Any:
     return node["value"]
 
 
+@jitable
 def missing_goes_right(node: Any) -> Any:
     return node["slot"] & 1 == 1
 
 
+@jitable
 def left_child(node: Any) -> Any:
     return node["child"]
 
 
+@jitable
 def leaf_weight(node: Any) -> Any:
     return node["value"]
 
 
+@jitable
 def entry_span(node: Any) -> tuple[Any, Any]:
     """A leaf's first entry, and the one after its last."""
     return node["slot"], node["slot"] - node["child"]
@@ -74,10 +83,17 @@ def leaf_entries(nodes: Buffer) -> tuple[Buffer, Buffer]:
     return leaves, np.arange(len(leaves)) + (nodes["slot"] - (np.cumsum(counts) - counts))[leaves]
 
 
+@jitable
 def set_split(node: Any, column: Any, threshold: Any, missing_right: Any, left: Any) -> None:
     node["value"], node["child"], node["slot"] = threshold, left, 2 * column + missing_right
 
 
+@jitable
+def set_threshold(node: Any, threshold: Any) -> None:
+    node["value"] = threshold
+
+
+@jitable
 def set_leaf(node: Any, weight: Any, first_entry: Any, n_entries: Any) -> None:
     node["value"], node["child"], node["slot"] = weight, -n_entries, first_entry
 

@@ -11,7 +11,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ginigrove.forest.trees import NODE, Trees
+from ginigrove.forest.nodes import (
+    NODE,
+    is_split,
+    leaf_entries,
+    left_child,
+    missing_goes_right,
+    set_leaf,
+    set_split,
+    split_column,
+    split_threshold,
+)
+from ginigrove.forest.trees import Trees
 from ginigrove.runtime.jit.compile import kernel
 from ginigrove.runtime.jit.pointers import Buffer
 
@@ -21,20 +32,17 @@ _MAX_COUNT = 2**31 - 1
 
 def trees_to_arrays(trees: Trees) -> Arrays:
     order = np.empty(len(trees.nodes), np.int64)
-    _level_order(trees.nodes, trees.first_node, order)
-    child, slot, value = (trees.nodes[field][order] for field in ("child", "slot", "value"))
-    is_split = child > 0
-    leaf_entries = -child[~is_split]
-    tree_of_leaf = np.repeat(np.arange(trees.n_trees), (np.diff(trees.first_node) + 1) // 2)
-    moved_by = trees.first_entry[tree_of_leaf] + slot[~is_split] - _starts(leaf_entries)[:-1]
-    entries = np.arange(len(trees.entry_class)) + np.repeat(moved_by, leaf_entries)
+    _order_breadth_first(trees.nodes, trees.first_node, order)
+    nodes = trees.nodes.take(order)
+    splits, (leaves, entries) = nodes.compress(is_split(nodes)), leaf_entries(nodes)
+    entries += np.repeat(trees.first_entry[:-1], np.diff(trees.first_entry))
     weights = trees.entry_weight[entries]
     are_whole = np.all(weights == np.floor(weights)) and weights.max() <= _MAX_COUNT
     return {
         "tree_nodes": _narrow(np.diff(trees.first_node)),
-        "node_entries": _narrow(np.maximum(-child, 0)),
-        "split_slot": _narrow(slot[is_split]),
-        "split_threshold": value[is_split],
+        "node_entries": _narrow(np.bincount(leaves, minlength=len(nodes))),
+        "split_slot": _narrow(2 * split_column(splits) + missing_goes_right(splits)),
+        "split_threshold": split_threshold(splits).copy(),
         "entry_class": _narrow(trees.entry_class[entries]),
         "entry_rows": _narrow(trees.entry_rows[entries]),
         "entry_weight": _narrow(weights) if are_whole else weights,
@@ -51,21 +59,21 @@ def _starts(counts: NDArray[Any]) -> NDArray[np.int64]:
 
 
 @kernel
-def _level_order(nodes: Buffer, first_node: Buffer, order: Buffer) -> None:
+def _order_breadth_first(nodes: Buffer, first_node: Buffer, order: Buffer) -> None:
     for tree in range(len(first_node) - 1):
         root = first_node[tree]
         order[root], end = root, root + 1
-        for place in range(root, first_node[tree + 1]):
-            child = nodes[order[place]].child
-            if child > 0:
-                order[end], order[end + 1] = root + child, root + child + 1
+        for index in range(root, first_node[tree + 1]):
+            if is_split(nodes[order[index]]):
+                left = root + left_child(nodes[order[index]])
+                order[end], order[end + 1] = left, left + 1
                 end += 2
 
 
 def trees_from_arrays(
     arrays: Mapping[str, NDArray[Any]], levels: NDArray[np.int64], n_classes: int
 ) -> Trees:
-    """Raise ValueError unless the arrays are trees over these columns and classes."""
+    """Rebuild the trees, or raise ValueError if they are unsound for these columns and classes."""
 
     def counts(name: str, length: int | None, low: int, high: int) -> NDArray[np.int32]:
         array = arrays[name]
@@ -109,22 +117,23 @@ def _require(holds: Any, fault: str) -> None:
 
 @kernel
 def _link_nodes(node_entries: Buffer, slots: Buffer, thresholds: Buffer, trees: Trees) -> bool:
-    """Fill `trees.nodes` from level order. Is every node reached, and every child there?"""
+    """Fill `trees.nodes`, breadth first. Return False if a node lacks its parent or children."""
     split, entry = 0, 0
     for tree in range(len(trees.first_node) - 1):
         root, reached = trees.first_node[tree], 1
-        for place in range(root, trees.first_node[tree + 1]):
-            if place - root >= reached:
+        for index in range(root, trees.first_node[tree + 1]):
+            if index - root >= reached:
                 return False
-            node, size = trees.nodes[place], node_entries[place]
+            node, size = trees.nodes[index], node_entries[index]
             if size == 0:
-                node.value, node.child, node.slot = thresholds[split], reached, slots[split]
+                set_split(node, slots[split] // 2, thresholds[split], slots[split] % 2, reached)
                 split, reached = split + 1, reached + 2
                 continue
-            node.value, node.child, node.slot = 0.0, -size, entry - trees.first_entry[tree]
-            for _ in range(size):
-                node.value += trees.entry_weight[entry]
-                entry += 1
+            weight = 0.0
+            for own in range(entry, entry + size):
+                weight += trees.entry_weight[own]
+            set_leaf(node, weight, entry - trees.first_entry[tree], size)
+            entry += size
         if root + reached != trees.first_node[tree + 1]:
             return False
     return True

@@ -11,11 +11,11 @@ from ginigrove.runtime.jit.pointers import Buffer
 
 
 class Trees(NamedTuple):
-    """A leaf has an entry for each class in it, so memory does not grow with nodes * classes."""
+    """A leaf has one entry for each class in it, so memory does not grow with nodes * classes."""
 
-    first_node: Buffer  # int64, one more than there are trees
+    first_node: Buffer  # int64: of each tree, then the number of nodes
     first_entry: Buffer  # likewise
-    nodes: Buffer
+    nodes: Buffer  # of the type `nodes.NODE`
     entry_class: Buffer  # int32, ascending within a leaf
     entry_weight: Buffer  # float64
     entry_rows: Buffer  # int32: distinct in-bag rows
@@ -66,12 +66,12 @@ def join_trees(parts: Sequence[Trees]) -> Trees:
 
 
 class TreeJoiner:
-    """Copies each part as it arrives, so that a forest need never be in memory twice."""
+    """Concatenates `Trees` as they arrive, so that a forest need never be in memory twice."""
 
     def __init__(self, n_expected: int) -> None:
         self.n_parts, self._n_expected = 0, n_expected
         self._starts, self._level_ranks = [np.zeros((2, 1), np.int64)], list[Buffer]()
-        self._nodes, self._classes, self._weights, self._rows = (_Pile() for _ in range(4))
+        self._nodes, self._classes, self._weights, self._rows = (_ArrayBuilder() for _ in range(4))
 
     def add(self, part: Trees) -> None:
         self.n_parts += 1
@@ -91,21 +91,21 @@ class TreeJoiner:
         )  # fmt: skip
 
 
-class _Pile:
-    """An array with room for the parts to come. Room that is never written takes no memory."""
+class _ArrayBuilder:
+    """An array to append to. Capacity that is never written takes no memory."""
 
     def __init__(self) -> None:
-        self._room, self._size = np.empty(0), 0
+        self._array, self._size = np.empty(0), 0
 
     def add(self, items: Buffer, n_to_come: int) -> None:
         end = self._size + len(items)
-        if end > len(self._room) or not self._size:
+        if end > len(self._array) or not self._size:
             larger = np.empty(end + len(items) * n_to_come * 5 // 4, items.dtype)
-            larger[: self._size] = self._room[: self._size]
-            self._room = larger
-        self._room[self._size : end] = items
+            larger[: self._size] = self._array[: self._size]
+            self._array = larger
+        self._array[self._size : end] = items
         self._size = end
 
     def close(self) -> Buffer:
-        self._room.resize(self._size, refcheck=False)
-        return self._room
+        self._array.resize(self._size, refcheck=False)
+        return self._array

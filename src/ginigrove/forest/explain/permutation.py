@@ -11,14 +11,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import stdtrit
 
-from ginigrove.forest.explain.cells import outline, rank_table, read_cells
-from ginigrove.forest.explain.corrected_gini import corrected_gini
+from ginigrove.forest.explain.cells import rank_table, read_cells
 from ginigrove.forest.explain.descent import class_shares, detours, leaves_of
 from ginigrove.forest.explain.sample import OutOfBagSample
 from ginigrove.forest.fit.subsample import class_quota
+from ginigrove.forest.importance import corrected_gini
+from ginigrove.forest.structure import tree_structure
 from ginigrove.forest.trees import Trees
+from ginigrove.runtime.distributions import t_quantile
 from ginigrove.runtime.progress import report_progress
 from ginigrove.runtime.threads import blocks, map_in_threads
 
@@ -34,7 +35,7 @@ _TRIED_ONE_IN, _FEWEST_TRIED, _MOST_TRIED = 16, 800, 20_000
 _PERMUTED_ONE_IN = 4
 # The folds show a row's effect as a test case. It also helps to grow the trees that test the other
 # rows, which can double that effect, and so multiply its variance by four.
-_BOTH_ROLES = 4
+_VARIANCE_FACTOR = 4
 
 
 class Importances(NamedTuple):
@@ -45,25 +46,27 @@ class Importances(NamedTuple):
     margin: Floats  # half of its 95% interval
 
 
-class _Measured(NamedTuple):
-    """One tree's part."""
+class _TreeImportances(NamedTuple):
+    """What one tree adds to the importances."""
 
     corrected_gini: Floats
     origins: NDArray[np.intp]  # those that changed a leaf
-    falls: Floats  # of those, by folds: weighted sums
+    falls: Floats  # those origins by folds: weighted sums of the fall in the true class's share
     weights: Floats  # by fold
 
 
-class _Draw(NamedTuple):
+class _TestRows(NamedTuple):
     """The out-of-bag rows that one tree is tried on."""
 
     rows: NDArray[np.int32]
-    permuted: NDArray[np.intp]  # places in `rows`
+    permuted: NDArray[np.intp]  # indices into `rows`
     donors: NDArray[np.int32]  # for each of those
     weights: Floats  # likewise
 
 
-class _Plan:
+class _PermutationTest:
+    """Measures the trees one at a time, on a sample that is prepared once."""
+
     def __init__(
         self, trees: Trees, sample: OutOfBagSample, origins: NDArray[np.int32], seed: int
     ) -> None:
@@ -81,30 +84,28 @@ class _Plan:
         by_unit = np.bincount(unit, weights)
         self.effective_units = by_unit.sum() ** 2 / np.square(by_unit).sum()
 
-    def measure(self, index: int) -> _Measured | None:
+    def measure(self, index: int) -> _TreeImportances | None:
         draw = self._draw(index)
         if draw is None:
             return None
         tree, cells, labels = self.trees.tree(index), self.cells, self.sample.labels[draw.rows]
-        ranks, shape = rank_table(tree.level_ranks[0]), outline(tree.nodes, tree.first_node)
+        ranks, structure = rank_table(tree.level_ranks[0]), tree_structure(tree)
         leaves = leaves_of(tree, cells, ranks, draw.rows)
-        corrected = corrected_gini(
-            tree, shape, leaves, labels, cells.n_columns, self.sample.n_classes
-        )
+        corrected = corrected_gini(tree, structure, leaves, labels, cells.n_columns)
 
         rows, leaves, labels = (by_row[draw.permuted] for by_row in (draw.rows, leaves, labels))
-        items, trips = detours(tree, cells, ranks, rows, draw.donors, int(shape.depths.max()))
+        items, moved = detours(tree, cells, ranks, rows, draw.donors, int(structure.depths.max()))
         falls = class_shares(tree, leaves, labels)[items]
-        falls -= class_shares(tree, trips.places, labels[items])
-        is_used, folds = np.bincount(trips.origins) > 0, self.folds[rows]
+        falls -= class_shares(tree, moved.places, labels[items])
+        is_used, folds = np.bincount(moved.origins) > 0, self.folds[rows]
         used = is_used.nonzero()[0]
-        places = (is_used.cumsum() - 1)[trips.origins] * _FOLDS + folds[items]
+        places = (is_used.cumsum() - 1)[moved.origins] * _FOLDS + folds[items]
         sums = np.bincount(places, falls * draw.weights[items], len(used) * _FOLDS)
-        return _Measured(
+        return _TreeImportances(
             corrected, used, sums.reshape(-1, _FOLDS), np.bincount(folds, draw.weights, _FOLDS)
         )
 
-    def _draw(self, index: int) -> _Draw | None:
+    def _draw(self, index: int) -> _TestRows | None:
         left_out = self.sample.left_out_by(index)
         if not len(left_out):
             return None
@@ -114,31 +115,31 @@ class _Plan:
         tried = np.minimum(counts, class_quota(counts, self.tried_rows))
         permuted = np.minimum(tried, class_quota(tried, self.tried_rows // _PERMUTED_ONE_IN))
         labels = np.arange(len(counts)).repeat(tried)
-        turns = np.arange(len(labels)) - (tried.cumsum() - tried)[labels]
+        in_class = np.arange(len(labels)) - (tried.cumsum() - tried)[labels]
         # Each class is in random order, so a run from a random start is a fair sample of it.
-        places = (random.random(len(counts)) * counts).astype(np.intp)[labels] + turns
+        places = (random.random(len(counts)) * counts).astype(np.intp)[labels] + in_class
         rows = left_out[starts[labels] + places % counts[labels]]
-        chosen = (turns < permuted[labels]).nonzero()[0]
+        chosen = (in_class < permuted[labels]).nonzero()[0]
         # Donors follow the table's class shares, and not the sample's.
         ends = (self.sample.class_rows * (counts > 0)).cumsum()
         for_class, for_row = random.random((2, len(chosen)))
-        lending = ends.searchsorted(for_class * ends[-1], side="right")
-        donors = left_out[starts[lending] + (for_row * counts[lending]).astype(np.intp)]
+        donor_classes = ends.searchsorted(for_class * ends[-1], side="right")
+        donors = left_out[starts[donor_classes] + (for_row * counts[donor_classes]).astype(np.intp)]
         weights = (self.class_weights / np.maximum(permuted, 1))[labels[chosen]]
-        return _Draw(rows.astype(np.int32), chosen, donors.astype(np.int32), weights)
+        return _TestRows(rows.astype(np.int32), chosen, donors.astype(np.int32), weights)
 
 
 def unbiased_importances(
     trees: Trees, sample: OutOfBagSample, origins: NDArray[np.int32], seed: int, threads: int
 ) -> Importances:
-    """Columns of the same origin are permuted together."""
-    plan = _Plan(trees, sample, origins, seed)
+    """Corrected Gini and permutation importance. Columns of one origin are permuted together."""
+    test = _PermutationTest(trees, sample, origins, seed)
     threads = threads if len(sample.labels) >= _FEWEST_SHARED_ROWS else 1
     corrected, n_trees = np.zeros(sample.matrix.n_columns), 0
-    falls, weights = np.zeros((plan.n_origins, _FOLDS)), np.zeros(_FOLDS)
-    tree_sums, tree_squares, draw_squares = np.zeros((3, plan.n_origins))
+    falls, weights = np.zeros((test.n_origins, _FOLDS)), np.zeros(_FOLDS)
+    tree_sums, tree_squares, draw_squares = np.zeros((3, test.n_origins))
     for some in blocks(trees.n_trees, max(_TREES_AT_ONCE, threads)):
-        for part in filter(None, map_in_threads(plan.measure, range(trees.n_trees)[some], threads)):
+        for part in filter(None, map_in_threads(test.measure, range(trees.n_trees)[some], threads)):
             n_trees += 1
             corrected += part.corrected_gini
             falls[part.origins] += part.falls
@@ -146,8 +147,8 @@ def unbiased_importances(
             in_tree = part.falls.sum(axis=1) / part.weights.sum()
             tree_sums[part.origins] += in_tree
             tree_squares[part.origins] += in_tree**2
-            surprises = part.falls - in_tree[:, None] * part.weights
-            draw_squares[part.origins] += np.square(surprises).sum(axis=1)
+            residuals = part.falls - in_tree[:, None] * part.weights
+            draw_squares[part.origins] += np.square(residuals).sum(axis=1)
         report_progress("Weighing columns", some.stop, trees.n_trees)
 
     n_folds = np.count_nonzero(weights)
@@ -157,6 +158,6 @@ def unbiased_importances(
         squares = np.square(falls - mean[:, None] * weights).sum(axis=1) - draw_squares
         of_rows = np.maximum(squares, 0) / weights.sum() ** 2 * n_folds / (n_folds - 1)
         of_trees = np.maximum(tree_squares - tree_sums**2 / n_trees, 0) / n_trees / (n_trees - 1)
-        freedom = min(plan.effective_units, n_folds, n_trees) - 1
-        margin = stdtrit(freedom, 0.975) * np.sqrt(_BOTH_ROLES * of_rows + of_trees)
+        freedom = min(test.effective_units, n_folds, n_trees) - 1
+        margin = t_quantile(0.975, freedom) * np.sqrt(_VARIANCE_FACTOR * of_rows + of_trees)
         return Importances(corrected / n_trees, mean, margin)

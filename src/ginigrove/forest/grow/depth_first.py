@@ -4,22 +4,29 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ginigrove.forest.nodes import (
+    ALL_VALUES,
+    NODE,
+    set_leaf,
+    set_split,
+    set_threshold,
+    split_column,
+)
 from ginigrove.forest.split.keys import HIGHEST_KEY, MISSING
 from ginigrove.forest.split.monotonic import bound_children, enter_node
 from ginigrove.forest.split.partition import (
     divide,
-    tally_two_classes,
+    pack_two_classes,
     weigh_classes,
     weigh_lanes,
     weigh_outputs,
 )
 from ginigrove.forest.split.ranking import OrderedColumns, RankedColumns
-from ginigrove.forest.split.rules import Rules, allows_tallies, count_outputs
+from ginigrove.forest.split.rules import SplitOptions, allows_packing, count_outputs
 from ginigrove.forest.split.search import ColumnDraw, column_to_divide, find_split
 from ginigrove.forest.split.settings import SearchPaths, Settings
 from ginigrove.forest.split.sparse import index_node
 from ginigrove.forest.split.workspace import NO_GAIN, Node, Scratch, SortedLabels, label_of
-from ginigrove.forest.trees import ALL_VALUES, NODE
 from ginigrove.runtime.jit.compile import inline, kernel, signed
 from ginigrove.runtime.jit.lanes import WIDTH, floats, lane_sum
 from ginigrove.runtime.jit.pointers import Buffer, advance, pointers
@@ -33,8 +40,8 @@ class TreeBuffers(NamedTuple):
 
     rows: Buffer  # the bag; each pending node owns a stretch of it
     draws: Buffer
-    columns: Buffer
-    pending: Buffer
+    columns: Buffer  # for `ColumnDraw`
+    pending: Buffer  # the stack of nodes to grow
     nodes: Buffer
     parents: Buffer  # by split: its node
     neighbours: Buffer  # two a split: the ranks on either side of its cut
@@ -67,21 +74,21 @@ def grow(
     tree_weight: float,
     settings: Settings,
     paths: SearchPaths,
-    rules: Rules | None,
+    options: SplitOptions | None,
     stream: Buffer,
     stop: Buffer,
     scratch: Scratch,
     tree: TreeBuffers,
 ) -> tuple[int, int]:
-    """Return the numbers of nodes and entries. Another thread may set `stop[0]` to give up."""
+    """Grow `tree`, unless `stop[0]` gets set. Return its numbers of nodes and entries."""
     n_columns = len(tree.columns)
     ranked, ordered, sample = pointers(ranked), pointers(ordered), pointers(sample)
-    scratch, tree, rules = pointers(scratch), pointers(tree), pointers(rules)
+    scratch, tree, options = pointers(scratch), pointers(tree), pointers(options)
     for number in range(n_columns):
         tree.columns[number] = number
     draw = pointers(ColumnDraw(tree.columns, n_columns, settings.max_features, stream))
     min_rows, min_weight = settings.min_leaf_rows, settings.min_leaf_share * tree_weight
-    min_decrease = (settings.min_decrease - _EPSILON) * tree_weight * count_outputs(rules)
+    min_decrease = (settings.min_decrease - _EPSILON) * tree_weight * count_outputs(options)
 
     _set_pending(tree.pending[0], 0, 0, bag_size, 0, 0)
     n_pending, n_nodes, n_entries = 1, 1, 0
@@ -89,19 +96,16 @@ def grow(
         n_pending -= 1
         task = tree.pending[n_pending]
         start, size, depth = task.start, signed(task.size), task.depth
-        record, rows, draws = (
-            tree.nodes[task.node],
-            advance(tree.rows, start),
-            advance(tree.draws, start),
-        )
-        node = Node(rows, draws, size, 0.0, 0, min_rows, min_weight, rules, size, 0, 0, 0)
+        record = tree.nodes[task.node]
+        rows, draws = advance(tree.rows, start), advance(tree.draws, start)
+        node = Node(rows, draws, size, 0.0, 0, min_rows, min_weight, options, size, 0, 0, 0)
         is_mixed = rows[size - 1] >= sample.class_start[label_of(rows[0], sample) + 1]
         if is_mixed and size >= settings.min_split_rows and depth < settings.max_depth:
-            enter_node(task.node, rules)
-            node = _sum_up(node, sample, paths, scratch, rules)
+            enter_node(task.node, options)
+            node = _count_classes(node, sample, paths, scratch, options)
             split = find_split(node, task.n_constant, draw, ranked, ordered, paths, scratch)
             if split.cut.gain > NO_GAIN and split.cut.gain >= min_decrease * node.weight:
-                column = column_to_divide(split.column, node, ranked, ordered, paths, rules)
+                column = column_to_divide(split.column, node, ranked, ordered, paths, options)
                 division = divide(node, column, split.cut.key, split.missing_right, scratch)
                 left = division.left_size
                 # With nothing to learn from, missing values follow the majority.
@@ -109,8 +113,8 @@ def grow(
                 tree.neighbours[n_nodes - 1] = division.highest_left
                 tree.neighbours[n_nodes] = division.lowest_right
                 tree.parents[n_nodes // 2] = task.node
-                record.child, record.slot = n_nodes, 2 * split.column + missing_right
-                bound_children(node, left, split.column, n_nodes, sample, rules)
+                set_split(record, split.column, 0.0, missing_right, n_nodes)
+                bound_children(node, left, split.column, n_nodes, sample, options)
                 # The right child comes off the stack first, as `divide` requires.
                 for side in range(2):
                     _set_pending(
@@ -120,27 +124,32 @@ def grow(
                 n_pending, n_nodes = n_pending + 2, n_nodes + 2
                 continue
         n_entries = _make_leaf(record, node, n_entries, sample, tree)
-    # Values are looked up in a loop of their own, where the cache misses overlap.
+    # Thresholds are looked up in a loop of their own, where the cache misses overlap.
     for split_number in range(n_nodes // 2):
         record = tree.nodes[tree.parents[split_number]]
         sides = advance(tree.neighbours, 2 * split_number)
-        record.value = _threshold(sides[0], sides[1], record.slot >> 1, ranked, ordered)
+        threshold = _threshold(sides[0], sides[1], split_column(record), ranked, ordered)
+        set_threshold(record, threshold)
     return n_nodes, n_entries
 
 
 @inline
-def _sum_up(
-    node: Node, sample: SortedLabels, paths: SearchPaths, scratch: Scratch, rules: Rules | None
+def _count_classes(
+    node: Node,
+    sample: SortedLabels,
+    paths: SearchPaths,
+    scratch: Scratch,
+    options: SplitOptions | None,
 ) -> Node:
-    """Put the node's rows into the form that its search takes."""
-    if not sample.is_weighted and allows_tallies(rules):
-        node = tally_two_classes(node, paths.max_packed_weight, sample, scratch)
-    if not node.tally:
+    """Count the node's classes, in the form that its search needs."""
+    if not sample.is_weighted and allows_packing(options):
+        node = pack_two_classes(node, paths.max_packed_weight, sample, scratch)
+    if not node.counts:
         node = weigh_classes(node, sample, scratch)
-    if rules is not None and rules.n_outputs > 1:
-        node = weigh_outputs(node, sample, scratch, rules)
-    if rules is not None and rules.is_sparse:
-        index_node(node, sample, scratch, rules)
+    if options is not None and options.n_outputs > 1:
+        node = weigh_outputs(node, sample, scratch, options)
+    if options is not None and options.is_sparse:
+        index_node(node, sample, scratch, options)
     return node
 
 
@@ -158,7 +167,7 @@ def _threshold(
     ranked: RankedColumns,
     ordered: OrderedColumns,
 ) -> float:
-    """Halfway between the neighbouring values in this node."""
+    """The threshold between two ranks: halfway between their values."""
     if lowest_right == HIGHEST_KEY:
         return ALL_VALUES
     if highest_left == MISSING:
@@ -189,5 +198,5 @@ def _make_leaf(
         tree.entry_rows[entry] = item - first_item
         total += weight
         entry += 1
-    record.value, record.child, record.slot = total, first_entry - entry, first_entry
+    set_leaf(record, total, first_entry, entry - first_entry)
     return entry

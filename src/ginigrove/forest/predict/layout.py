@@ -1,21 +1,32 @@
-"""Trees in the form that is quickest to descend, and cells in the form that they read.
+"""Trees in the form that is quickest to descend, and the integer keys that they compare.
 
-A step is half the size of a node, and numbered alike. Its low half is a link, its high half a cut:
+A compact node is one 64-bit word, numbered like the node that it stands for. Its low half is a
+link, and its high half a cut:
 
         split                                          leaf
   link  distance to the left child, missing goes       distance 0, and the column that is always
         right, column; from the highest bits down      lowest, so that a row stays where it is
-  cut   the key of its threshold                       its first vote
+  cut   the key of its threshold                       its first vote (a class and its share)
 
-A number's key is negative, and rises with the number but is coarser. Only where a cell and a
-threshold share a key are the numbers themselves compared, so the descent is exact. A level's key is
-positive: its place in each tree's table of `level_keys`.
+Keys turn `nodes.goes_right` into `key > cut`. A missing cell has a lowest and a highest key, and
+the link picks one. A number's key is negative, and rises with the number but is coarser. Only where
+a key equals the cut are the numbers themselves compared, so the descent is exact. A level's key is
+positive: its index in each tree's table of `level_keys`.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
+from ginigrove.forest.nodes import (
+    entry_span,
+    is_split,
+    leaf_weight,
+    left_child,
+    missing_goes_right,
+    split_column,
+    split_threshold,
+)
 from ginigrove.forest.trees import Trees
 from ginigrove.runtime.jit.compile import inline, kernel, signed, unsigned
 from ginigrove.runtime.jit.pointers import Buffer
@@ -28,10 +39,10 @@ _NODES_PER_TASK = 1 << 18
 _LINK_BITS = 31
 
 
-class Routes(NamedTuple):
+class CompactTrees(NamedTuple):
     first_node: Buffer
-    thresholds: Buffer  # the nodes as float64, two to a node, of which the first is its threshold
-    steps: Buffer  # int64
+    nodes: Buffer  # as in `Trees`, for their exact thresholds
+    words: Buffer  # int64: the compact nodes
     distances: Buffer | None  # by node, only for a forest too wide and deep to fit them in links
     columns: Buffer  # those that some split reads, ascending
     column_bits: int
@@ -45,7 +56,7 @@ class Routes(NamedTuple):
     vote_share: Buffer
 
 
-def lay_routes(trees: Trees, levels: Buffer, n_classes: int, threads: int = 1) -> Routes:
+def compact_trees(trees: Trees, levels: Buffer, n_classes: int, threads: int) -> CompactTrees:
     is_read = np.zeros(len(levels), bool)
     _mark_columns(trees.nodes, is_read)
     columns = np.flatnonzero(is_read)
@@ -54,9 +65,9 @@ def lay_routes(trees: Trees, levels: Buffer, n_classes: int, threads: int = 1) -
     first_level = np.where(levels > 0, 4 + 2 * (np.cumsum(levels) - levels), 0)[columns]
     shared_class, shared_share = _pure_votes(n_classes)
     n_votes = len(shared_class) + len(trees.entry_class)
-    routes = Routes(
+    compact = CompactTrees(
         trees.first_node,
-        trees.nodes.view(np.float64),
+        trees.nodes,
         np.empty(len(trees.nodes), np.int64),
         None,
         columns,
@@ -66,18 +77,18 @@ def lay_routes(trees: Trees, levels: Buffer, n_classes: int, threads: int = 1) -
         np.empty(n_votes, np.int32),
         np.empty(n_votes),
     )
-    routes.vote_class[: len(shared_class)] = shared_class
-    routes.vote_share[: len(shared_class)] = shared_share
-    places = np.cumsum(is_read) - 1
+    compact.vote_class[: len(shared_class)] = shared_class
+    compact.vote_share[: len(shared_class)] = shared_share
+    renumbered = np.cumsum(is_read) - 1
 
-    def lay(some: slice) -> None:
-        _lay_steps(trees, some.start, some.stop, places, n_classes, len(shared_class), routes)
+    def fill(some: slice) -> None:
+        _fill_words(trees, some.start, some.stop, renumbered, n_classes, len(shared_class), compact)
 
     per_task = max(1, _NODES_PER_TASK * trees.n_trees // len(trees.nodes))
-    map_in_threads(lay, list(blocks(trees.n_trees, per_task)), threads)
+    map_in_threads(fill, list(blocks(trees.n_trees, per_task)), threads)
     if link_bits > _LINK_BITS:
-        routes = routes._replace(distances=_distances(trees))
-    return routes._replace(level_keys=_level_keys(trees)) if first_level.any() else routes
+        compact = compact._replace(distances=_distances(trees))
+    return compact._replace(level_keys=_level_keys(trees)) if first_level.any() else compact
 
 
 def _pure_votes(n_classes: int) -> tuple[Buffer, Buffer]:
@@ -87,9 +98,8 @@ def _pure_votes(n_classes: int) -> tuple[Buffer, Buffer]:
 
 
 def _distances(trees: Trees) -> Buffer:
-    children = trees.nodes["child"] + np.repeat(trees.first_node[:-1], np.diff(trees.first_node))
-    distances = children - np.arange(len(children))
-    return np.where(trees.nodes["child"] > 0, distances, 0).astype(np.int32)
+    lefts = left_child(trees.nodes) + np.repeat(trees.first_node[:-1], np.diff(trees.first_node))
+    return np.where(is_split(trees.nodes), lefts - np.arange(len(lefts)), 0).astype(np.int32)
 
 
 def _level_keys(trees: Trees) -> Buffer:
@@ -107,13 +117,13 @@ def _number_key(number: float) -> int:
 
 @inline
 def _level_cut(threshold: float) -> int:
-    """Odd, and so never equal to the even key of a rank."""
+    """The key of a threshold between ranks. It is odd, so it never equals a rank's even key."""
     return 2 * int(min(max(threshold, 0), _ABOVE_LEVELS // 2 - 1)) + 1
 
 
 @inline
 def cell_keys(cell: float, first_level: int) -> tuple[int, int]:
-    """Its key for a split that sends missing values left, and for one that sends them right."""
+    """The cell's keys: for splits that send missing values left, and for the others."""
     if first_level:
         key = 2 if np.isnan(cell) else first_level + 2 * int(cell)
         return key, key + 1
@@ -123,34 +133,35 @@ def cell_keys(cell: float, first_level: int) -> tuple[int, int]:
 
 @kernel
 def _mark_columns(nodes: Buffer, is_read: Buffer) -> None:
-    for place in range(len(nodes)):
-        is_split = nodes[place].child > 0
-        is_read[unsigned((nodes[place].slot >> 1) * is_split)] |= is_split
+    for node in nodes:
+        is_read[unsigned(split_column(node) * is_split(node))] |= is_split(node)
 
 
 @kernel
-def _lay_steps(
-    trees: Trees, first: int, end: int, places: Buffer, n_classes: int, n_shared: int,
-    routes: Routes,
+def _fill_words(
+    trees: Trees, first: int, end: int, renumbered: Buffer, n_classes: int, n_shared: int,
+    compact: CompactTrees,
 ) -> None:  # fmt: skip
-    vote, farthest = n_shared + trees.first_entry[first], 2 ** (30 - routes.column_bits) - 1
+    """Fill the words and the votes of the trees from `first` to `end`."""
+    vote, farthest = n_shared + trees.first_entry[first], 2 ** (30 - compact.column_bits) - 1
     for tree in range(first, end):
         root, first_entry = trees.first_node[tree], trees.first_entry[tree]
-        for place in range(root, trees.first_node[tree + 1]):
-            node = trees.nodes[place]
-            link, entry = len(routes.columns), first_entry + node.slot
-            if node.child > 0:
-                column, distance = places[node.slot >> 1], min(root + node.child - place, farthest)
-                link = (2 * distance + (node.slot & 1)) << routes.column_bits | column
-                is_category = routes.first_level[column] > 0
-                cut = _level_cut(node.value) if is_category else _number_key(node.value)
-            elif node.child == -1:
-                cut = trees.entry_class[entry] * (2 if n_classes == 2 else 1)
+        for index in range(root, trees.first_node[tree + 1]):
+            node = trees.nodes[index]
+            link, (entry, stop) = len(compact.columns), entry_span(node)
+            if is_split(node):
+                column = renumbered[split_column(node)]
+                distance = min(root + left_child(node) - index, farthest)
+                link = (2 * distance + missing_goes_right(node)) << compact.column_bits | column
+                threshold, is_category = split_threshold(node), compact.first_level[column] > 0
+                cut = _level_cut(threshold) if is_category else _number_key(threshold)
+            elif stop == entry + 1:
+                cut = trees.entry_class[first_entry + entry] * (2 if n_classes == 2 else 1)
             else:
                 cut = vote
-                for own in range(entry, entry - node.child):
-                    routes.vote_class[vote] = trees.entry_class[own]
-                    routes.vote_share[vote] = trees.entry_weight[own] / node.value
+                for own in range(first_entry + entry, first_entry + stop):
+                    compact.vote_class[vote] = trees.entry_class[own]
+                    compact.vote_share[vote] = trees.entry_weight[own] / leaf_weight(node)
                     vote += 1
-                routes.vote_class[vote - 1] = ~routes.vote_class[vote - 1]
-            routes.steps[place] = cut << 32 | link
+                compact.vote_class[vote - 1] = ~compact.vote_class[vote - 1]
+            compact.words[index] = cut << 32 | link

@@ -65,7 +65,7 @@ def gather_keys(column: ColumnRanks, node: Node, keys: Buffer) -> tuple[int, int
 
 @inline
 def replace_key(keys: Buffer, size: int, old: int, new: int) -> int:
-    """Return the lowest key afterwards."""
+    """Replace every key `old` by `new`, and return the lowest key afterwards."""
     low = int32s(HIGHEST_KEY)
     for start in range(0, size, WIDTH):
         block = load(keys, start)
@@ -77,18 +77,13 @@ def replace_key(keys: Buffer, size: int, old: int, new: int) -> int:
 
 @inline
 def choose_buckets(low: int, high: int, node: Node, paths: SearchPaths) -> Buckets:
-    """More rows get more buckets. One rank per bucket needs no second look, so it may take more."""
+    """Buckets over the keys: more for more rows, and one per rank if those are not too many."""
     wanted = (bit_length(node.items) + paths.bucket_growth) // 2
     bucket_bits = min(max(wanted, paths.min_bucket_bits), paths.max_bucket_bits)
-    affordable = node.items if node.tally else node.items // node.n_classes
+    affordable = node.items if node.counts else node.items // node.n_classes
     is_exact = high - low < min(max(2 << bucket_bits, affordable), paths.max_exact_buckets)
     shift = 0 if is_exact else max(bit_length(high - low) - bucket_bits, 0)
     return Buckets(signed(low), shift, ((high - low) >> shift) + 1)
-
-
-@inline
-def last_key(buckets: Buckets, bucket: int) -> int:
-    return buckets.low + ((bucket + 1) << buckets.shift) - 1
 
 
 @routine
@@ -112,7 +107,7 @@ def sort_open_buckets(size: int, buckets: Buckets, paths: SearchPaths, scratch: 
 
 @inline
 def _sort_by_counting_smaller(count: int, scratch: Scratch) -> None:
-    """Quadratic, but vectorised and free of branches."""
+    """Place each key after the smaller ones: quadratic, but vectorised and free of branches."""
     keys, ties = scratch.spare_keys, scratch.digit_counts
     store(keys, count, HIGHEST_KEY)
     for start in range(0, count, WIDTH):

@@ -1,91 +1,49 @@
-"""The best cut of one column, for any classes and weights. `splitting` explains the method.
+"""The best cut of one column, for any classes and weights. `search` explains the method.
 
 Classes are numbered within the node, so the work shrinks as the nodes grow purer. Lanes run across
 classes, and those past the last class hold zeros.
 """
 
-from ginigrove.forest.split.entropy import bound_of_bucket, gain_of_cut
-from ginigrove.forest.split.keys import Buckets, last_key, sort_open_buckets
+from ginigrove.forest.split.gini import ROUNDING, many_class_bound, many_class_gain
+from ginigrove.forest.split.keys import Buckets, sort_open_buckets
 from ginigrove.forest.split.monotonic import obeys_constraint
-from ginigrove.forest.split.rules import Rules, count_outputs
+from ginigrove.forest.split.rules import SplitOptions, count_outputs
 from ginigrove.forest.split.settings import SearchPaths
 from ginigrove.forest.split.workspace import NO_GAIN, Cut, Items, Node, Scratch, better, padded
 from ginigrove.runtime.jit.compile import inline, routine
 from ginigrove.runtime.jit.lanes import (
     WIDTH,
-    Lanes,
     add_at,
     floats,
     lane_numbers,
     lane_sum,
     load,
-    maximum,
     store,
     where,
 )
 from ginigrove.runtime.jit.pointers import Buffer, advance
 
-# With fractional weights, a side far lighter than this share of the node is lost in rounding.
-_ROUNDING = 2.0**-52
 # Rounding must never close a bucket that holds the best cut.
 _BOUND_SLACK = 1 + 1e-9
 
 
 @inline
 def _legal_gain(
-    left: Buffer,
-    left_rows: int,
-    left_weight: float,
-    node: Node,
-    totals: Buffer,
-    rules: Rules | None,
-) -> float:
-    right_weight = max(node.weight - left_weight, node.weight * _ROUNDING)
+    left: Buffer, left_rows: int, left_weight: float, node: Node, totals: Buffer,
+    options: SplitOptions | None,
+) -> float:  # fmt: skip
+    """The gain of a cut, or NO_GAIN if a child would be too small or break a constraint."""
+    right_weight = max(node.weight - left_weight, node.weight * ROUNDING)
     has_rows = min(left_rows, node.size - left_rows) >= node.min_rows
     is_legal = has_rows & (min(left_weight, right_weight) >= node.min_weight)
-    if rules is not None:
-        if rules.is_monotonic:
+    if options is not None:
+        if options.is_monotonic:
             right_share = min(max(totals[1] - left[1], 0.0) / right_weight, 1.0)
-            is_legal &= obeys_constraint(min(left[1] / left_weight, 1.0), right_share, rules)
+            is_legal &= obeys_constraint(min(left[1] / left_weight, 1.0), right_share, options)
         if not is_legal:
             return NO_GAIN
-        if rules.is_entropy:
-            return gain_of_cut(left, left_weight, totals, node.weight, node.n_classes, rules)
-    squares = floats(0)
-    for start in range(0, node.n_classes, WIDTH):
-        own, total = load(left, start), load(totals, start)
-        squares = squares + _squared_excess(own, floats(left_weight), total, node)
-    gain = lane_sum(squares) / (left_weight * right_weight)
+    gain = many_class_gain(left, left_weight, totals, node, options)
     return gain if is_legal else NO_GAIN
-
-
-@inline
-def _squared_excess(left: Lanes, left_weight: Lanes, totals: Lanes, node: Node) -> Lanes:
-    excess = left * node.weight - totals * left_weight
-    return excess * excess
-
-
-@inline
-def _gain_against_rest(left: Lanes, left_weight: Lanes, totals: Lanes, node: Node) -> Lanes:
-    """Each class's part of the gain; 0 where a side is empty."""
-    sides = left_weight * maximum(node.weight - left_weight, node.weight * _ROUNDING)
-    return where(sides > 0, _squared_excess(left, left_weight, totals, node) / sides, 0.0)
-
-
-@inline
-def _bound(edge: Buffer, weights: Buffer, node: Node, totals: Buffer, rules: Rules | None) -> float:
-    """The gain is a sum over classes of one class against the rest, and each has two corners."""
-    stride = padded(node.n_classes)
-    if rules is not None and rules.is_entropy:
-        far = advance(edge, stride)
-        return bound_of_bucket(edge, far, weights, totals, node.weight, node.n_classes, rules)
-    bounds = floats(0)
-    for start in range(0, stride, WIDTH):
-        before, after, total = load(edge, start), load(edge, stride + start), load(totals, start)
-        own_left = _gain_against_rest(after, after - before + weights[0], total, node)
-        rest_left = _gain_against_rest(before, before - after + weights[1], total, node)
-        bounds = bounds + maximum(own_left, rest_left)
-    return lane_sum(bounds)
 
 
 @routine
@@ -112,11 +70,11 @@ def search_many_classes(
 
 @inline
 def _fill_histogram(buckets: Buckets, node: Node, items: Items, scratch: Scratch) -> None:
-    """Bucket `b` goes in place `b + 1`; place 0 stays empty."""
+    """Add up each bucket's class weights and rows. Bucket `b` has index `b + 1`; 0 stays empty."""
     counts_rows = buckets.shift > 0 or node.min_rows > 1
     for first in range(0, node.items, WIDTH):
         places = ((load(scratch.keys, first) - buckets.low) >> buckets.shift) + 1
-        for output in range(count_outputs(node.rules)):
+        for output in range(count_outputs(node.options)):
             classes = load(items.classes, output * padded(node.size) + first)
             cells = places * padded(node.n_classes) + classes
             add_at(scratch.class_histogram, cells, 0, items.weights, first)
@@ -129,7 +87,7 @@ def _fill_histogram(buckets: Buckets, node: Node, items: Items, scratch: Scratch
 
 @inline
 def _scan_boundaries(buckets: Buckets, node: Node, scratch: Scratch) -> Cut:
-    """Score the cut after each bucket. Afterwards place `b` of `class_histogram`, `bucket_rows` and
+    """Score the cut after each bucket. Afterwards item `b` of `class_histogram`, `bucket_rows` and
     `bucket_weights` holds all that lies left of bucket `b`."""
     stride = padded(node.n_classes)
     best_gain, best_bucket, rows = NO_GAIN, 0, 0
@@ -140,23 +98,23 @@ def _scan_boundaries(buckets: Buckets, node: Node, scratch: Scratch) -> Cut:
             summed = load(before, start) + load(left, start)
             store(left, start, summed)
             weights = weights + summed
-        weight = lane_sum(weights) / count_outputs(node.rules)
+        weight = lane_sum(weights) / count_outputs(node.options)
         rows += scratch.bucket_rows[bucket + 1]
         scratch.bucket_rows[bucket + 1], scratch.bucket_weights[bucket + 1] = rows, weight
-        gain = _legal_gain(left, rows, weight, node, scratch.class_totals, node.rules)
+        gain = _legal_gain(left, rows, weight, node, scratch.class_totals, node.options)
         best_bucket = bucket if gain > best_gain else best_bucket
         best_gain = gain if gain > best_gain else best_gain
-    return Cut(best_gain, last_key(buckets, best_bucket))
+    return Cut(best_gain, buckets.low + ((best_bucket + 1) << buckets.shift) - 1)
 
 
 @inline
 def _open_buckets(buckets: Buckets, floor: float, node: Node, scratch: Scratch) -> bool:
-    """Mark the buckets in which a cut could reach `floor`. Are there any?"""
+    """Mark the buckets whose bound reaches `floor`, and return whether there are any."""
     any_open = False
     for bucket in range(buckets.size):
         edge = advance(scratch.class_histogram, bucket * padded(node.n_classes))
         weights = advance(scratch.bucket_weights, bucket)
-        bound = _bound(edge, weights, node, scratch.class_totals, node.rules)
+        bound = many_class_bound(edge, weights, scratch.class_totals, node, node.options)
         rows = scratch.bucket_rows[bucket + 1] - scratch.bucket_rows[bucket]
         is_open = (rows > 1) & (bound * _BOUND_SLACK >= floor)
         scratch.bucket_is_open[bucket] = is_open
@@ -168,6 +126,7 @@ def _open_buckets(buckets: Buckets, floor: float, node: Node, scratch: Scratch) 
 def _scan_open_buckets(
     buckets: Buckets, node: Node, items: Items, paths: SearchPaths, scratch: Scratch
 ) -> Cut:
+    """Sort the items of the marked buckets, and return the best cut among them."""
     stride, left = padded(node.n_classes), scratch.class_left
     best_gain, best_key = NO_GAIN, 0
     previous, rows, weight = -1, 0, 0.0
@@ -183,11 +142,11 @@ def _scan_open_buckets(
         for start in range(0, stride, WIDTH):
             # By lanes, since a vector load stalls on a number just stored alone.
             summed = load(before, start)
-            for output in range(count_outputs(node.rules)):
+            for output in range(count_outputs(node.options)):
                 own = items.classes[output * padded(node.size) + item] - start
                 summed = summed + where(lane_numbers() == own, floats(items.weights[item]), 0)
             store(left, start, summed)
-        gain = _legal_gain(left, rows, weight, node, scratch.class_totals, node.rules)
+        gain = _legal_gain(left, rows, weight, node, scratch.class_totals, node.options)
         gain = gain if key != scratch.order_keys[place + 1] else NO_GAIN
         best_key = key if gain > best_gain else best_key
         best_gain = gain if gain > best_gain else best_gain

@@ -5,27 +5,27 @@ node inherited. The mean of their shares then bounds each subtree, and leaves ar
 """
 
 from ginigrove.forest.split.partition import row_weight
-from ginigrove.forest.split.rules import Rules
+from ginigrove.forest.split.rules import SplitOptions
 from ginigrove.forest.split.workspace import Node, SortedLabels
 from ginigrove.runtime.jit.compile import inline, routine
 
 
 @inline
-def enter_node(place: int, rules: Rules | None) -> None:
-    if rules is not None and rules.is_monotonic:
-        rules.constraint[1] = rules.lowest_share[place]
-        rules.constraint[2] = rules.highest_share[place]
+def enter_node(place: int, options: SplitOptions | None) -> None:
+    if options is not None and options.is_monotonic:
+        options.constraint[1] = options.lowest_share[place]
+        options.constraint[2] = options.highest_share[place]
 
 
 @inline
-def enter_column(column: int, rules: Rules | None) -> None:
-    if rules is not None and rules.is_monotonic:
-        rules.constraint[0] = rules.directions[column]
+def enter_column(column: int, options: SplitOptions | None) -> None:
+    if options is not None and options.is_monotonic:
+        options.constraint[0] = options.directions[column]
 
 
 @inline
-def obeys_constraint(left_share: float, right_share: float, rules: Rules) -> bool:
-    direction, lowest, highest = rules.constraint[0], rules.constraint[1], rules.constraint[2]
+def obeys_constraint(left_share: float, right_share: float, options: SplitOptions) -> bool:
+    direction, lowest, highest = options.constraint[0], options.constraint[1], options.constraint[2]
     is_within = lowest <= min(left_share, right_share) and max(left_share, right_share) <= highest
     return direction == 0 or (is_within and (right_share - left_share) * direction >= 0)
 
@@ -42,15 +42,20 @@ def _share(node: Node, start: int, end: int, sample: SortedLabels) -> float:
 
 @inline
 def bound_children(
-    node: Node, left_size: int, column: int, left: int, sample: SortedLabels, rules: Rules | None
+    node: Node,
+    left_size: int,
+    column: int,
+    left: int,
+    sample: SortedLabels,
+    options: SplitOptions | None,
 ) -> None:
     """Once the node's rows are divided, pass its bounds on to `left` and its sibling."""
-    if rules is not None and rules.is_monotonic:
+    if options is not None and options.is_monotonic:
         for child in range(left, left + 2):
-            rules.lowest_share[child] = rules.constraint[1]
-            rules.highest_share[child] = rules.constraint[2]
-        if rules.directions[column]:
+            options.lowest_share[child] = options.constraint[1]
+            options.highest_share[child] = options.constraint[2]
+        if options.directions[column]:
             shares = _share(node, 0, left_size, sample), _share(node, left_size, node.size, sample)
-            rises = rules.directions[column] > 0
-            rules.highest_share[left + (not rises)] = (shares[0] + shares[1]) / 2
-            rules.lowest_share[left + rises] = (shares[0] + shares[1]) / 2
+            rises = options.directions[column] > 0
+            options.highest_share[left + (not rises)] = (shares[0] + shares[1]) / 2
+            options.lowest_share[left + rises] = (shares[0] + shares[1]) / 2

@@ -1,16 +1,17 @@
-"""A node's rows: summing them up for the search, and dividing them between the children."""
+"""A node's rows: counting their classes for the search, and dividing them between the children."""
 
 from typing import NamedTuple
 
 from ginigrove.forest.split.keys import HIGHEST_KEY, MISSING, gather_lanes
-from ginigrove.forest.split.rules import Rules
-from ginigrove.forest.split.tallies import BITS, SHORT_FIELD, TallyFields, pack, pack_short
+from ginigrove.forest.split.packed_counts import BITS, pack, pack_short
+from ginigrove.forest.split.rules import SplitOptions
 from ginigrove.forest.split.workspace import (
     NOT_PACKED,
     ColumnRanks,
     Node,
     Scratch,
     SortedLabels,
+    UnpackedCounts,
     label_of,
     padded,
     with_totals,
@@ -47,8 +48,8 @@ class Division(NamedTuple):
 
 
 @inline
-def tally_two_classes(node: Node, max_weight: int, sample: SortedLabels, scratch: Scratch) -> Node:
-    """Pack the rows into tallies. The node comes back unchanged if they cannot hold it."""
+def pack_two_classes(node: Node, max_weight: int, sample: SortedLabels, scratch: Scratch) -> Node:
+    """Pack each row's counts. A node of more classes, or too much weight, comes back unchanged."""
     first_end = sample.class_start[label_of(node.rows[0], sample) + 1]
     second_start = sample.class_start[label_of(node.rows[node.size - 1], sample)]
     weights, seconds = int64s(0), int64s(0)
@@ -57,25 +58,19 @@ def tally_two_classes(node: Node, max_weight: int, sample: SortedLabels, scratch
         rows, inside = load(node.rows, start), lane_numbers() < node.size - start
         is_second = inside & (rows >= second_start)
         draws = where(inside, load(node.draws, start), 0)
-        counts = TallyFields(int32s(inside), draws, where(is_second, draws, 0))
-        store(scratch.tallies, start, pack(counts))
-        store(scratch.short_tallies, start, pack_short(counts))
-        weights, seconds = weights + int64s(draws), seconds + int64s(counts.second)
+        own = UnpackedCounts(int32s(inside), draws, where(is_second, draws, 0))
+        store(scratch.counts, start, pack(own))
+        store(scratch.short_counts, start, pack_short(own))
+        weights, seconds = weights + int64s(draws), seconds + int64s(own.second)
         first_size += count_bits(bits(inside & (rows < first_end)))
         second_size += count_bits(bits(is_second))
     weight = lane_sum(weights)
     if first_size + second_size != node.size or weight > max_weight:
         return node
-    tally = node.size | weight << BITS | lane_sum(seconds) << 2 * BITS
+    counts = node.size | weight << BITS | lane_sum(seconds) << 2 * BITS
     rare_start = 0 if first_size < second_size else first_size
     rare_size = min(first_size, second_size)
-    return with_totals(node, node.size, float(weight), 2, (tally, rare_start, rare_size))
-
-
-@inline
-def is_light(node: Node) -> bool:
-    """Do the short tallies hold this node?"""
-    return node.weight <= SHORT_FIELD
+    return with_totals(node, node.size, float(weight), 2, (counts, rare_start, rare_size))
 
 
 @inline
@@ -120,18 +115,20 @@ def weigh_classes(node: Node, sample: SortedLabels, scratch: Scratch) -> Node:
 
 
 @routine
-def weigh_outputs(node: Node, sample: SortedLabels, scratch: Scratch, rules: Rules) -> Node:
+def weigh_outputs(
+    node: Node, sample: SortedLabels, scratch: Scratch, options: SplitOptions
+) -> Node:
     """After `weigh_classes`, turn each row's combination of classes into one class an output."""
-    for start in range(0, rules.n_classes, WIDTH):
+    for start in range(0, options.n_classes, WIDTH):
         store(scratch.class_totals, start, 0)
-    for output in range(rules.n_outputs):
+    for output in range(options.n_outputs):
         classes = advance(scratch.items.classes, output * padded(node.size))
         for item in range(node.size):
             label = sample.labels[node.rows[item]]
-            classes[item] = rules.label_classes[label * rules.n_outputs + output]
+            classes[item] = options.label_classes[label * options.n_outputs + output]
             scratch.class_totals[classes[item]] += scratch.items.weights[item]
         store(classes, node.size, 0)
-    return with_totals(node, node.size, node.weight, rules.n_classes, NOT_PACKED)
+    return with_totals(node, node.size, node.weight, options.n_classes, NOT_PACKED)
 
 
 @inline
@@ -140,7 +137,7 @@ def divide(
 ) -> Division:
     """Put the left child's rows first, keeping the order on each side.
 
-    This overwrites up to a lane of rows past the node, so those must be finished with.
+    This overwrites up to eight rows past the node, so their node must already be grown.
     """
     missing_as = HIGHEST_KEY if missing_right else MISSING
     highest_left, lowest_right = int32s(MISSING), int32s(HIGHEST_KEY)

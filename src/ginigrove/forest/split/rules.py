@@ -1,6 +1,6 @@
 """The rare options: entropy, monotonic constraints, several outputs and sparse columns.
 
-A fit with none of them passes `None` for its rules. Numba then drops every branch that tests for
+A fit with none of them passes `None` for its options. Numba then drops every branch that tests for
 them, so they cost the common fit neither time nor compilation.
 """
 
@@ -16,7 +16,7 @@ from ginigrove.runtime.jit.pointers import Buffer
 _MAX_LOG_TABLE = 2**21
 
 
-class Rules(NamedTuple):
+class SplitOptions(NamedTuple):
     is_entropy: bool
     logs: Buffer  # of the whole numbers, with 0 for 0
     n_logs: int  # 0 where weights are fractions
@@ -25,7 +25,7 @@ class Rules(NamedTuple):
     directions: Buffer  # by column: -1, 0 or 1
     lowest_share: Buffer  # by node: the bounds on its share of the second class
     highest_share: Buffer
-    constraint: Buffer  # the direction and the two bounds of the search in hand
+    constraint: Buffer  # the direction and the two bounds of the current search
 
     # With several outputs a row's label stands for its combination of classes.
     n_outputs: int
@@ -34,10 +34,10 @@ class Rules(NamedTuple):
 
     is_sparse: bool
     sparse: SparseRanks
-    place_of_row: Buffer  # in the node in hand
+    place_of_row: Buffer  # its index in the current node
     run_end: Buffer  # by run of one label in the node
     run_weight: Buffer
-    # The node as one sparse column sees it; see `sparse_search`.
+    # The node as one sparse column sees it; see `sparse`.
     item_places: Buffer
     item_ranks: Buffer
     item_classes: Buffer
@@ -56,15 +56,15 @@ def new_rules(
     directions: Buffer | None,
     label_classes: Buffer | None,
     sparse: SparseRanks | None,
-) -> Rules | None:
-    """One thread's rules, from the options that are in use."""
+) -> SplitOptions | None:
+    """One thread's options with their scratch, or None if none is in use."""
     if logs is None and directions is None and label_classes is None and sparse is None:
         return None
     whole, places = np.zeros(0, np.int32), np.zeros(0, np.int64)
     n_outputs = 1 if label_classes is None else label_classes.shape[1]
     rows = 0 if sparse is None else n_rows + 2 * WIDTH
     bounded_nodes = 0 if directions is None else 2 * n_rows
-    return Rules(
+    return SplitOptions(
         is_entropy=logs is not None,
         logs=np.zeros(0) if logs is None else logs,
         n_logs=0 if logs is None else len(logs),
@@ -91,18 +91,18 @@ def new_rules(
 
 
 @inline
-def count_outputs(rules: Rules | None) -> int:
-    return 1 if rules is None else rules.n_outputs
+def count_outputs(options: SplitOptions | None) -> int:
+    return 1 if options is None else options.n_outputs
 
 
 @inline
-def is_sparse(rules: Rules | None) -> bool:
-    return False if rules is None else rules.is_sparse
+def is_sparse(options: SplitOptions | None) -> bool:
+    return False if options is None else options.is_sparse
 
 
 @inline
-def allows_tallies(rules: Rules | None) -> bool:
-    """May a node of two classes be searched with packed tallies?"""
-    if rules is None:
+def allows_packing(options: SplitOptions | None) -> bool:
+    """Whether a node of two classes may be searched with packed counts."""
+    if options is None:
         return True
-    return not (rules.is_monotonic or rules.is_sparse or rules.n_outputs > 1)
+    return not (options.is_monotonic or options.is_sparse or options.n_outputs > 1)

@@ -1,16 +1,11 @@
 """The exact best split of a node, by a bounded histogram search.
 
-With weight W in the node, T of it in some class, and w and t of those on the left of a cut, the
-cut's gain is the sum over classes of (t W - T w)^2 / (w (W - w)). That is W^2 times the fall in
-Gini impurity, and it is convex in the left side's class weights.
-
 Sorting a node to score every cut is what makes an exact forest slow. Instead:
 
 - Rows are dropped into buckets of neighbouring ranks, and the cut after each bucket is scored.
   Where a bucket is one rank, that is every cut.
-- By convexity, no cut inside a bucket can beat the bucket's two corners: all of one class on the
-  left and none of the other. Only buckets whose corner reaches the best gain so far are opened,
-  and only their rows are sorted.
+- `gini` bounds the gain of every cut inside a bucket. Only buckets whose bound reaches `floor`, the
+  best gain so far, are opened, and only their rows are sorted.
 - A small node of two classes is searched by comparing each row with each candidate.
 
 The searches know nothing of categories, whose levels each tree has put in order beforehand, and
@@ -24,9 +19,9 @@ from typing import NamedTuple
 from ginigrove.forest.split.keys import MISSING, Buckets, choose_buckets, gather_keys, replace_key
 from ginigrove.forest.split.many_classes import search_many_classes
 from ginigrove.forest.split.monotonic import enter_column
-from ginigrove.forest.split.partition import is_light
+from ginigrove.forest.split.packed_counts import SHORT_FIELD
 from ginigrove.forest.split.ranking import OrderedColumns, RankedColumns
-from ginigrove.forest.split.rules import Rules, is_sparse
+from ginigrove.forest.split.rules import SplitOptions, is_sparse
 from ginigrove.forest.split.settings import SearchPaths
 from ginigrove.forest.split.sparse import gather_items, spread_column
 from ginigrove.forest.split.two_classes import (
@@ -60,7 +55,7 @@ class ColumnDraw(NamedTuple):
     stream: Buffer
 
 
-class Split(NamedTuple):
+class SplitInfo(NamedTuple):
     cut: Cut
     column: int
     missing_right: bool
@@ -90,7 +85,7 @@ def find_split(
     ordered: OrderedColumns,
     paths: SearchPaths,
     scratch: Scratch,
-) -> Split:
+) -> SplitInfo:
     """Draw columns without replacement and keep the best cut.
 
     As in scikit-learn, constant columns use up `max_features`, and drawing goes on past it only
@@ -104,24 +99,25 @@ def find_split(
         if pick < undrawn_constant:
             undrawn_constant -= 1
             continue
-        place = n_constant + pick - undrawn_constant
-        number = draw.columns[place]
-        enter_column(number, node.rules)
-        if is_sparse(node.rules):
-            cut, missing_right = _search_sparse(number, node, best.gain, paths, scratch, node.rules)
+        index = n_constant + pick - undrawn_constant
+        number = draw.columns[index]
+        enter_column(number, node.options)
+        if is_sparse(node.options):
+            found = _search_sparse(number, node, best.gain, paths, scratch, node.options)
         else:
             column = column_at(number, node, ranked, ordered, paths)
-            cut, missing_right = _search_column(column, node, best.gain, paths, scratch)
+            found = _search_column(column, node, best.gain, paths, scratch)
+        cut, missing_right = found
         if cut.gain == CONSTANT:
-            new_place = n_constant
+            new_index = n_constant
             n_constant += 1
         else:
             undrawn_end -= 1
-            new_place = undrawn_end
-        draw.columns[place], draw.columns[new_place] = draw.columns[new_place], number
+            new_index = undrawn_end
+        draw.columns[index], draw.columns[new_index] = draw.columns[new_index], number
         if cut.gain > best.gain:
             best, best_column, best_missing_right = cut, number, missing_right
-    return Split(best, best_column, best_missing_right, n_constant)
+    return SplitInfo(best, best_column, best_missing_right, n_constant)
 
 
 @inline
@@ -129,7 +125,7 @@ def _search_column(
     column: ColumnRanks, node: Node, floor: float, paths: SearchPaths, scratch: Scratch
 ) -> tuple[Cut, bool]:
     """The column's best cut, if that beats `floor`, and whether missing values go right."""
-    if node.tally and column.width_log == 0 and node.size >= paths.min_count_rows + column.top:
+    if node.counts and column.width_log == 0 and node.size >= paths.min_count_rows + column.top:
         return search_by_counting(column, node, floor, scratch)
     low, high = gather_keys(column, node, scratch.keys)
     if low == high:
@@ -139,13 +135,13 @@ def _search_column(
         high += 1
         low = replace_key(scratch.keys, node.size, MISSING, high)
     best, missing_right = Cut(NO_GAIN, 0), False
-    for turn in range(1 + has_missing):
-        if turn:
+    for missing_left in range(1 + has_missing):
+        if missing_left:
             low = replace_key(scratch.keys, node.size, high, low - 1)
             high -= 1
         cut = _search_keys(low, high, node, max(floor, best.gain), paths, scratch)
         if cut.gain > best.gain:
-            best, missing_right = cut, has_missing and not turn
+            best, missing_right = cut, has_missing and not missing_left
     return best, missing_right
 
 
@@ -153,12 +149,12 @@ def _search_column(
 def _search_keys(
     low: int, high: int, node: Node, floor: float, paths: SearchPaths, scratch: Scratch
 ) -> Cut:
-    if not node.tally:
+    if not node.counts:
         buckets = _buckets_for_many_classes(low, high, node, paths)
         return search_many_classes(buckets, node, scratch.items, floor, paths, scratch)
     span = signed(high - low)
     work = padded(count_candidates(span, node)) // WIDTH * node.size
-    if is_light(node) and work <= paths.max_compare_work:
+    if node.weight <= SHORT_FIELD and work <= paths.max_compare_work:
         return search_by_comparing(low, span, node, floor, scratch)
     return search_by_buckets(choose_buckets(low, high, node, paths), node, floor, paths, scratch)
 
@@ -173,13 +169,18 @@ def _buckets_for_many_classes(low: int, high: int, node: Node, paths: SearchPath
 
 @inline
 def _search_sparse(
-    column: int, node: Node, floor: float, paths: SearchPaths, scratch: Scratch, rules: Rules | None
+    column: int,
+    node: Node,
+    floor: float,
+    paths: SearchPaths,
+    scratch: Scratch,
+    options: SplitOptions | None,
 ) -> tuple[Cut, bool]:
-    if rules is not None:
-        count, low, high = gather_items(column, node, scratch, rules)
+    if options is not None:
+        count, low, high = gather_items(column, node, scratch, options)
         if low < high:
             node = with_totals(node, count, node.weight, node.n_classes, NOT_PACKED)
-            items = Items(rules.item_classes, rules.item_weights, rules.item_rows)
+            items = Items(options.item_classes, options.item_weights, options.item_rows)
             buckets = _buckets_for_many_classes(low, high, node, paths)
             return search_many_classes(buckets, node, items, floor, paths, scratch), False
     return Cut(CONSTANT, 0), False
@@ -188,8 +189,8 @@ def _search_sparse(
 @inline
 def column_to_divide(
     number: int, node: Node, ranked: RankedColumns, ordered: OrderedColumns, paths: SearchPaths,
-    rules: Rules | None,
+    options: SplitOptions | None,
 ) -> ColumnRanks:  # fmt: skip
-    if rules is not None and rules.is_sparse:
-        return spread_column(number, node, rules)
+    if options is not None and options.is_sparse:
+        return spread_column(number, node, options)
     return column_at(number, node, ranked, ordered, paths)

@@ -16,16 +16,16 @@ class Settings(NamedTuple):
 
 
 class Extras(NamedTuple):
-    """Options that the common fit does without."""
+    """The settings that most fits leave alone."""
 
     is_entropy: bool = False
     directions: tuple[int, ...] | None = None  # the monotonic constraint on each column
     max_leaves: int | None = None
-    leaf_cost: float = 0.0  # of cost-complexity pruning
+    leaf_cost: float = 0.0  # scikit-learn's `ccp_alpha`
 
 
 class SearchPaths(NamedTuple):
-    """Which search serves which node. All find the same cut, so this changes only the speed.
+    """The sizes at which each search is used. All find the same cut, so only the speed changes.
 
     The defaults are measured; the tests set other values to force each path.
     """

@@ -1,15 +1,16 @@
-"""The best cut of one column in a node of two classes. `splitting` explains the method."""
+"""The best cut of one column in a node of two classes. `search` explains the method."""
 
+from ginigrove.forest.split.gini import two_class_bounds
 from ginigrove.forest.split.keys import MISSING, Buckets, sort_open_buckets
-from ginigrove.forest.split.settings import SearchPaths
-from ginigrove.forest.split.tallies import (
+from ginigrove.forest.split.packed_counts import (
+    BITS,
     best_listed_cut,
-    gains,
     legal_gains,
     pick_cut,
     unpack,
     unpack_short,
 )
+from ginigrove.forest.split.settings import SearchPaths
 from ginigrove.forest.split.workspace import (
     CONSTANT,
     NO_GAIN,
@@ -66,9 +67,9 @@ def _list_candidates(low: int, span: int, count: int, node: Node, scratch: Scrat
 
 @inline
 def search_by_comparing(low: int, span: int, node: Node, floor: float, scratch: Scratch) -> Cut:
-    """Add every row to each candidate it is at or below, eight candidates at a time.
+    """The best cut of a small node, by comparing every row with eight candidates at a time.
 
-    Lanes past the last candidate hold stale keys. Those are cuts too, and are scored truly.
+    Lanes past the last candidate hold stale keys. Those are cuts too, and get their true gain.
     """
     count = count_candidates(span, node)
     _list_candidates(low, span, count, node, scratch)
@@ -77,8 +78,8 @@ def search_by_comparing(low: int, span: int, node: Node, floor: float, scratch: 
         candidates, left = load(scratch.cut_keys, start), int32s(0)
         for first in range(0, node.size, WIDTH):
             for lane in range(WIDTH):
-                tally = int32s(scratch.short_tallies[first + lane])
-                left = left + where(candidates < scratch.keys[first + lane], 0, tally)
+                counts = int32s(scratch.short_counts[first + lane])
+                left = left + where(candidates < scratch.keys[first + lane], 0, counts)
         block = legal_gains(unpack_short(left), node)
         store(scratch.cut_gains, start, block)
         best = maximum(best, block)
@@ -93,7 +94,7 @@ def _copy_stride(n_buckets: int, node: Node) -> int:
 
 @routine
 def _list_boundaries(buckets: Buckets, stride: int, scratch: Scratch) -> None:
-    """Empty the histogram into a candidate after each bucket, with all that lies left of it."""
+    """List the cut after each bucket with the counts on its left, and clear the histogram."""
     histogram = scratch.histogram
     for start in range(0, stride, WIDTH):
         merged = load(histogram, start)
@@ -105,7 +106,7 @@ def _list_boundaries(buckets: Buckets, stride: int, scratch: Scratch) -> None:
     for start in range(0, buckets.size, WIDTH):
         for lane in range(WIDTH):
             left += histogram[start + lane]
-            scratch.cut_tallies[start + lane] = left
+            scratch.cut_counts[start + lane] = left
         store(histogram, start, 0)
         ends = lane_numbers() + (start + 1) << buckets.shift
         store(scratch.cut_keys, start, ends + (buckets.low - 1))
@@ -115,17 +116,17 @@ def _list_boundaries(buckets: Buckets, stride: int, scratch: Scratch) -> None:
 def search_by_counting(
     column: ColumnRanks, node: Node, floor: float, scratch: Scratch
 ) -> tuple[Cut, bool]:
-    """A bucket per rank, filled straight from a one-byte column. And does missing go right?"""
+    """The best cut of a one-byte column, with a bucket per rank, and whether missing goes right."""
     size = column.top + 1
     stride = _copy_stride(size, node)
     for first in range(0, node.size, WIDTH):
         ranks = gather_bytes(column.ranks, node.rows, first, column.stride_log)
-        add_at(scratch.histogram, ranks, stride, scratch.tallies, first)
+        add_at(scratch.histogram, ranks, stride, scratch.counts, first)
     _list_boundaries(Buckets(MISSING, 0, size), stride, scratch)
 
-    left = scratch.cut_tallies
+    left = scratch.cut_counts
     key = column.ranks[signed(node.rows[0]) << column.stride_log]
-    if left[key] - (left[key - 1] if key else 0) == node.tally:
+    if left[key] - (left[key - 1] if key else 0) == node.counts:
         return Cut(CONSTANT, 0), False
     missing_left = best_listed_cut(size, node, floor, scratch)
     missing = left[MISSING]
@@ -145,7 +146,7 @@ def search_by_buckets(
     stride = _copy_stride(buckets.size, node)
     for first in range(0, node.size, WIDTH):
         places = (load(scratch.keys, first) - buckets.low) >> buckets.shift
-        add_at(scratch.histogram, places, stride, scratch.tallies, first)
+        add_at(scratch.histogram, places, stride, scratch.counts, first)
     _list_boundaries(buckets, stride, scratch)
     best = best_listed_cut(buckets.size, node, floor, scratch)
     if buckets.shift and _open_buckets(buckets, max(floor, best.gain), node, scratch):
@@ -156,8 +157,8 @@ def search_by_buckets(
 
 @inline
 def _open_buckets(buckets: Buckets, floor: float, node: Node, scratch: Scratch) -> bool:
-    """Mark the buckets in which a cut could reach `floor`. Are there any?"""
-    left, edges = scratch.cut_tallies, scratch.edges
+    """Mark the buckets whose bound reaches `floor`, and return whether there are any."""
+    left, edges = scratch.cut_counts, scratch.edges
     for start in range(0, buckets.size, WIDTH):
         store(edges, start + 1, load(left, start))
     # A bucket of one class peaks at an end, which was scored, unless a limit forbids that end.
@@ -166,12 +167,8 @@ def _open_buckets(buckets: Buckets, floor: float, node: Node, scratch: Scratch) 
     for start in range(0, buckets.size, WIDTH):
         before = unpack(load(edges, start))
         inside = unpack(load(left, start) - load(edges, start))
-        first_class = inside.weight - inside.second
-        bound = maximum(
-            gains(before.weight + first_class, before.second, node, node.rules),
-            gains(before.weight + inside.second, before.second + inside.second, node, node.rules),
-        )
-        is_mixed = (first_class >= least_mix) & (inside.second >= least_mix)
+        bound = two_class_bounds(before, inside, node.counts >> 2 * BITS, node)
+        is_mixed = (inside.weight - inside.second >= least_mix) & (inside.second >= least_mix)
         is_open = (bound >= floor) & (inside.rows > 1) & is_mixed
         store(scratch.bucket_is_open, start, int32s(is_open))
         any_open |= bits(is_open)
@@ -186,8 +183,8 @@ def _list_inner_cuts(buckets: Buckets, node: Node, paths: SearchPaths, scratch: 
         key = scratch.order_keys[item]
         bucket = (key - buckets.low) >> buckets.shift
         edge = scratch.edges[bucket]
-        left = (left if bucket == previous else edge) + scratch.tallies[scratch.order[item]]
-        scratch.cut_keys[count], scratch.cut_tallies[count] = key, left
+        left = (left if bucket == previous else edge) + scratch.counts[scratch.order[item]]
+        scratch.cut_keys[count], scratch.cut_counts[count] = key, left
         count += key != scratch.order_keys[item + 1]
         previous = bucket
     return count

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ginigrove.forest.split.rules import Rules
+from ginigrove.forest.split.rules import SplitOptions
 from ginigrove.runtime.jit.compile import inline, signed
-from ginigrove.runtime.jit.lanes import COPIES, WIDTH
+from ginigrove.runtime.jit.lanes import COPIES, WIDTH, Lanes
 from ginigrove.runtime.jit.pointers import Buffer
 
 MAX_BUCKETS = 4096
@@ -44,6 +44,8 @@ def label_of(row: int, sample: SortedLabels) -> int:
 
 
 class ColumnRanks(NamedTuple):
+    """One column of `RankedColumns`."""
+
     ranks: Buffer
     stride_log: int  # rows are 2 ** stride_log bytes apart
     width_log: int
@@ -60,10 +62,10 @@ class Node(NamedTuple):
     n_classes: int
     min_rows: int  # that a child may have
     min_weight: float
-    rules: Rules | None
+    options: SplitOptions | None
     items: int  # that the search goes through: its rows, unless the column is sparse
-    # Only where two classes are packed into tallies:
-    tally: int  # 0 elsewhere
+    # Only for two classes whose counts are packed (see `packed_counts`):
+    counts: int  # of the whole node; 0 elsewhere
     rare_start: int  # the run of rows of the class that has fewer
     rare_size: int
 
@@ -72,16 +74,23 @@ Packed = tuple[int, int, int]  # the last three fields of a node
 NOT_PACKED = (0, 0, 0)
 
 
+class UnpackedCounts(NamedTuple):
+    """The fields of eight packed counts."""
+
+    rows: Lanes
+    weight: Lanes
+    second: Lanes  # the weight of the second class
+
+
 class Cut(NamedTuple):
-    """Rows with a rank up to `key` go left. `gain` is the node's weight squared times the fall in
-    Gini impurity."""
+    """Rows with a rank up to `key` go left. `gini` defines the gain."""
 
     gain: float
     key: int
 
 
 class Items(NamedTuple):
-    """What the search over many classes knows of each item."""
+    """What the search over many classes adds up: rows, or a label's zeros in a sparse column."""
 
     classes: Buffer  # numbered within the node; a stretch of `padded(node.size)` for each output
     weights: Buffer
@@ -92,8 +101,8 @@ class Scratch(NamedTuple):
     # By row of the node. Loops over lanes run past the end, so each has room to spare.
     keys: Buffer
     items: Items
-    tallies: Buffer
-    short_tallies: Buffer
+    counts: Buffer
+    short_counts: Buffer
     order: Buffer
     order_keys: Buffer
     spare: Buffer
@@ -102,12 +111,12 @@ class Scratch(NamedTuple):
     right_draws: Buffer
     # By candidate cut.
     cut_keys: Buffer
-    cut_tallies: Buffer
+    cut_counts: Buffer
     cut_gains: Buffer
     # By bucket. Both histograms are all zeros between searches.
     histogram: Buffer
     class_histogram: Buffer
-    edges: Buffer  # the tally left of each bucket
+    edges: Buffer  # the packed counts left of each bucket
     bucket_rows: Buffer
     bucket_weights: Buffer
     bucket_is_open: Buffer
@@ -125,8 +134,8 @@ def new_scratch(n_rows: int, n_labels: int, n_classes: int, n_outputs: int) -> S
     return Scratch(
         keys=np.zeros(rows, np.int32),
         items=Items(np.zeros(rows * n_outputs, np.int32), np.zeros(rows), np.zeros(rows, np.int32)),
-        tallies=np.zeros(rows, np.int64),
-        short_tallies=np.zeros(rows, np.int32),
+        counts=np.zeros(rows, np.int64),
+        short_counts=np.zeros(rows, np.int32),
         order=np.zeros(rows, np.int32),
         order_keys=np.zeros(rows, np.int32),
         spare=np.zeros(rows, np.int32),
@@ -134,7 +143,7 @@ def new_scratch(n_rows: int, n_labels: int, n_classes: int, n_outputs: int) -> S
         right_rows=np.zeros(rows, np.int32),
         right_draws=np.zeros(rows, np.int32),
         cut_keys=np.zeros(rows, np.int32),
-        cut_tallies=np.zeros(rows, np.int64),
+        cut_counts=np.zeros(rows, np.int64),
         cut_gains=np.zeros(rows),
         histogram=np.zeros(COPIES * buckets, np.int64),
         class_histogram=np.zeros(buckets * classes),
@@ -152,7 +161,7 @@ def new_scratch(n_rows: int, n_labels: int, n_classes: int, n_outputs: int) -> S
 def with_totals(node: Node, items: int, weight: float, n_classes: int, packed: Packed) -> Node:
     return Node(
         node.rows, node.draws, node.size, weight, n_classes, node.min_rows, node.min_weight,
-        node.rules, items, *packed,
+        node.options, items, *packed,
     )  # fmt: skip
 
 

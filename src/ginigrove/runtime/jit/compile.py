@@ -17,6 +17,7 @@ from typing import Any, TypeVar, cast
 import numba
 import numpy as np
 from numba.core.caching import FunctionCache, IndexDataCacheFile
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -46,6 +47,11 @@ def inline(function: Function) -> Function:
     """Like `routine`, for a small function that must melt into its caller's loop."""
     compiled = numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
     return cast(Function, compiled)
+
+
+def jitable(function: Function) -> Function:
+    """Like `inline` in a kernel, and still a plain function for Python's callers."""
+    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
 class _PackageCache(FunctionCache):

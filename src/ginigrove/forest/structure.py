@@ -1,0 +1,48 @@
+"""The preorder, depth, subtree size and weight of each node, which `Trees` does not store."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ginigrove.forest.nodes import is_split, leaf_weight, left_child
+from ginigrove.forest.trees import Trees
+from ginigrove.runtime.jit.compile import kernel
+from ginigrove.runtime.jit.pointers import Buffer
+
+
+class TreeStructure(NamedTuple):
+    """Arrays as long as `Trees.nodes`."""
+
+    order: Buffer  # each tree's node numbers in preorder, left first
+    depths: Buffer  # by node, as are the next two
+    sizes: Buffer  # of the subtree, in nodes
+    weights: Buffer  # of the in-bag rows
+
+
+def tree_structure(trees: Trees) -> TreeStructure:
+    order, depths, sizes, positions = np.empty((4, len(trees.nodes)), np.int32)
+    structure = TreeStructure(order, depths, sizes, np.empty(len(order)))
+    _fill_structure(trees.nodes, trees.first_node, structure, positions)
+    return structure
+
+
+@kernel
+def _fill_structure(nodes: Buffer, roots: Buffer, result: TreeStructure, positions: Buffer) -> None:
+    order, depths, sizes, weights = result
+    for tree in range(len(roots) - 1):
+        root, end = roots[tree], roots[tree + 1]
+        for index in range(end - 1, root - 1, -1):
+            if is_split(nodes[index]):
+                left = root + left_child(nodes[index])
+                sizes[index] = sizes[left] + sizes[left + 1] + 1
+                weights[index] = weights[left] + weights[left + 1]
+            else:
+                sizes[index], weights[index] = 1, leaf_weight(nodes[index])
+        positions[root], depths[root] = 0, 0
+        for index in range(root, end):
+            order[root + positions[index]] = index - root
+            if is_split(nodes[index]):
+                left = root + left_child(nodes[index])
+                positions[left] = positions[index] + 1
+                positions[left + 1] = positions[left] + sizes[left]
+                depths[left] = depths[left + 1] = depths[index] + 1
