@@ -6,7 +6,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from ginigrove import RandomForestClassifier
 from ginigrove.forest.explain.permutation import unbiased_importances
-from tests.forest.samples import held_out_sample
+from ginigrove.forest.explain.sample import out_of_bag_sample
 
 
 @pytest.mark.parametrize("criterion", ["gini", "entropy"])
@@ -29,8 +29,9 @@ def test_a_column_that_is_the_class_takes_all_of_the_importance(n_classes):
     random, y = np.random.default_rng(0), np.arange(2200) * n_classes // 2200
     X = np.column_stack([random.normal(size=len(y)), y])
     forest = RandomForestClassifier(20, max_features=None, categorical_features=[1], random_state=0)
-    sample = held_out_sample(forest.fit(X, y), X, y)
-    found = unbiased_importances(forest._trees, sample, np.arange(2, dtype=np.int32), 0, 1)
+    in_bag = forest.fit(X, y)._forest.redraw_bags(len(y))
+    sample = out_of_bag_sample(forest._encode(X), y, None, in_bag, 0)
+    found = unbiased_importances(forest._forest.trees, sample, np.arange(2, dtype=np.int32), 0, 1)
     np.testing.assert_allclose(found.corrected_gini, [0, 1], atol=1e-12)
     # A donor has the row's own class one time in `n_classes`. The standard error is below 0.008.
     np.testing.assert_allclose(found.permutation, [0, 1 - 1 / n_classes], atol=0.02)

@@ -7,7 +7,7 @@ import pytest
 from scipy import sparse
 
 from ginigrove import RandomForestClassifier
-from ginigrove.estimators import forest as forest_module
+from ginigrove.forest.fit import fitter as forest_module
 from ginigrove.forest.grow.grower import grow_forest
 from ginigrove.forest.nodes import split_column
 from ginigrove.forest.split import ranking
@@ -79,10 +79,12 @@ def check_on_every_path(monkeypatch, X, y, weights, arguments, convert=np.asarra
         monkeypatch.setattr(forest_module, "grow_forest", partial(grow_forest, paths=paths))
         forest = RandomForestClassifier(1, **arguments).fit(convert(X), y, weights)
         # Paths differ only where rounding breaks a tie, so most trees need no second look.
-        if (fingerprint := b"".join(part.tobytes() for part in forest._trees)) not in checked:
+        if (
+            fingerprint := b"".join(part.tobytes() for part in forest._forest.trees)
+        ) not in checked:
             checked.add(fingerprint)
             n_splits = Twin(forest, 0, X, y, weights).check()
-            assert 2 * n_splits + 1 == len(forest._trees.nodes)
+            assert 2 * n_splits + 1 == len(forest._forest.trees.nodes)
 
 
 @pytest.mark.parametrize(("n_classes", "n_tables"), [(2, 70), (3, 20), (8, 10), (9, 10), (30, 10)])
@@ -143,7 +145,7 @@ def test_of_equal_columns_the_one_drawn_first_is_taken():
     for seed in range(12):
         forest = RandomForestClassifier(1, bootstrap=False, max_features=3, random_state=seed)
         assert Twin(forest.fit(X, y), 0, X, y).check() == 1
-        taken.add(split_column(forest._trees.nodes[0]))
+        taken.add(split_column(forest._forest.trees.nodes[0]))
     assert taken == {0, 1, 2}
 
 
@@ -151,7 +153,7 @@ def test_the_twin_notices_a_worse_cut():
     X, y = np.arange(40.0)[:, None], np.arange(40) >= 25
     forest = RandomForestClassifier(1, bootstrap=False).fit(X, y)
     assert Twin(forest, 0, X, y).check() == 1
-    forest._trees.nodes["value"][0] -= 1
+    forest._forest.trees.nodes["value"][0] -= 1
     with pytest.raises(AssertionError):
         Twin(forest, 0, X, y).check()
 
@@ -165,4 +167,4 @@ def test_the_root_of_a_table_with_four_byte_ranks(n_classes):
     order = np.argsort(x)
     left = np.cumsum(np.eye(n_classes)[y[order]], axis=0)
     purity = sum((side**2).sum(1) / side.sum(1) for side in (left[:-1], left[-1] - left[:-1]))
-    assert np.count_nonzero(x <= forest._trees.nodes["value"][0]) == purity.argmax() + 1
+    assert np.count_nonzero(x <= forest._forest.trees.nodes["value"][0]) == purity.argmax() + 1

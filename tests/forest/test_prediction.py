@@ -69,7 +69,7 @@ def forest_and_hard_rows(n_classes, missing, categories):
         7, min_samples_split=5, categorical_features=categories, random_state=0
     ).fit(make_table(random, 300, missing), random.integers(0, n_classes, 300))
     new = make_table(random, 700, missing)
-    splits = random.choice(forest._trees.nodes[is_split(forest._trees.nodes)], 500)
+    splits = random.choice(forest._forest.trees.nodes[is_split(forest._forest.trees.nodes)], 500)
     for row, column, cut in zip(new, split_column(splits), split_threshold(splits), strict=False):
         if column not in categories and abs(cut) < 1e308:
             row[column] = np.nextafter(cut, random.choice([-np.inf, cut, np.inf]))
@@ -94,7 +94,7 @@ def test_prediction_follows_the_rule(monkeypatch, n_classes, missing, categories
     monkeypatch.setattr(layout, "_LINK_BITS", link_bits)
     monkeypatch.setattr(traversal, "_MAX_BLOCK_ROWS", 300)
     forest, new = forest_and_hard_rows(n_classes, missing, categories)
-    expected = plain_shares(forest._trees, forest._encode(new), n_classes)
+    expected = plain_shares(forest._forest.trees, forest._encode(new), n_classes)
     for size in (1, 3, 60, 700):
         np.testing.assert_array_equal(forest.predict_proba(new[:size]), expected[:size])
 
@@ -102,7 +102,7 @@ def test_prediction_follows_the_rule(monkeypatch, n_classes, missing, categories
 @pytest.mark.parametrize("n_classes", [2, 4])
 def test_explanations_follow_the_rule(n_classes):
     forest, new = forest_and_hard_rows(n_classes, 0.1, [5, 6])
-    trees, matrix, origins = forest._trees, forest._encode(new), np.arange(7, dtype=np.int32)
+    trees, matrix, origins = forest._forest.trees, forest._encode(new), np.arange(7, dtype=np.int32)
     rows, cells = np.arange(len(new), dtype=np.int32), read_cells(matrix, slice(None), origins)
     for tree in map(trees.tree, range(trees.n_trees)):
         leaves = leaves_of(tree, cells, rank_table(tree.level_ranks[0]), rows)

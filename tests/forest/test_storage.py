@@ -13,7 +13,7 @@ def fitted():
     X[random.random(X.shape) < 0.1] = np.nan
     forest = RandomForestClassifier(4, min_samples_leaf=2, categorical_features=[2], random_state=0)
     forest.fit(X, random.integers(0, 3, 80))
-    return forest._trees, forest._encode(X)
+    return forest._forest.trees, forest._encode(X)
 
 
 def shares(trees, matrix):

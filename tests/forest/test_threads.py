@@ -16,11 +16,11 @@ from sklearn.exceptions import NotFittedError
 from ginigrove import RandomForestClassifier
 from ginigrove.forest import importance
 from ginigrove.forest.explain import permutation, shapley
+from ginigrove.forest.explain.sample import out_of_bag_sample
 from ginigrove.forest.grow.grower import Grower
 from ginigrove.forest.predict import layout, traversal
 from ginigrove.forest.split import ranking
 from ginigrove.runtime.progress import listening
-from tests.forest.samples import held_out_sample
 
 
 def make_table(n_classes=2, n_rows=4000):
@@ -66,15 +66,18 @@ def every_result(X, y, threads, arguments):
     batch = forest.predict_proba(X)
     for size in (1, 2, 9, 40, 300):
         np.testing.assert_array_equal(forest.predict_proba(X[7 : 7 + size]), batch[7 : 7 + size])
-    trees, origins, classes = forest._trees, np.arange(5, dtype=np.int32), y[:70].astype(np.int32)
+    trees, origins, classes = (
+        forest._forest.trees,
+        np.arange(5, dtype=np.int32),
+        y[:70].astype(np.int32),
+    )
+    sample = out_of_bag_sample(forest._encode(X), y, None, forest._forest.redraw_bags(len(y)), 0)
     parts = [
         *trees,
         batch,
         forest.oob_decision_function_,
         forest.feature_importances_,
-        *permutation.unbiased_importances(
-            trees, held_out_sample(forest, X, y), origins, 0, threads
-        ),
+        *permutation.unbiased_importances(trees, sample, origins, 0, threads),
         shapley.shapley_values(
             trees, forest._encode(X[:70]), origins, classes, y.max() + 1, threads
         ),

@@ -6,7 +6,7 @@ import pytest
 from ginigrove import RandomForestClassifier
 from ginigrove.forest.explain import sample as sample_module
 from ginigrove.forest.explain.cells import rank_table, read_cells
-from ginigrove.forest.explain.descent import class_shares, detours
+from ginigrove.forest.explain.descent import class_shares, permuted_leaves
 from ginigrove.forest.explain.permutation import unbiased_importances
 from ginigrove.forest.fit.subsample import class_quota
 from ginigrove.forest.matrix import Matrix
@@ -148,7 +148,7 @@ def test_corrected_gini_matches_its_formula(n_classes):
     np.testing.assert_allclose(found.corrected_gini, decreases / sum(uncorrected), atol=1e-12)
 
 
-def test_detours_end_where_a_row_with_the_donors_cells_would():
+def test_permuted_leaves_end_where_a_row_with_the_donors_cells_would():
     forest, X, y = mixed_forest(5, 1)
     tree, matrix, origins = (
         forest._forest.trees,
@@ -158,13 +158,13 @@ def test_detours_end_where_a_row_with_the_donors_cells_would():
     rows = np.arange(900, dtype=np.int32)
     donors = np.random.default_rng(0).permutation(rows)
     cells, ranks = read_cells(matrix, slice(None), origins), rank_table(tree.level_ranks[0])
-    items, trips = detours(tree, cells, ranks, rows, donors, depth=100)
+    items, moved = permuted_leaves(tree, cells, ranks, rows, donors, depth=100)
     for origin in range(3):
         mixed = Matrix(
             np.where(origins == origin, matrix.cells[donors], matrix.cells), matrix.levels
         )
-        leaves, own = forest._forest.predictor.leaves(matrix, 1)[0], trips.origins == origin
-        leaves[items[own]] = trips.places[own]
+        leaves, own = forest._forest.predictor.leaves(matrix, 1)[0], moved.origins == origin
+        leaves[items[own]] = moved.places[own]
         np.testing.assert_array_equal(leaves, forest._forest.predictor.leaves(mixed, 1)[0])
         scores = TreePredictor(tree, 5).probabilities(mixed, 1)[rows, y]
         np.testing.assert_allclose(class_shares(tree, leaves, y), scores)

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from ginigrove.estimators.parameters import resolve_settings
 from ginigrove.forest.grow.bagging import draw_bag
 from ginigrove.forest.grow.levels import SMOOTHING_ROWS
 from ginigrove.runtime.random import new_stream
@@ -67,9 +66,9 @@ def check_level_order(codes, ranks, class_weights):
 
 class Twin:
     def __init__(self, forest, index, X, y, sample_weight=None):
-        self.forest, self.tree = forest, forest._trees.tree(index)
-        self.settings = resolve_settings(forest, *X.shape)
-        seed, sampling = forest._seeds[index], forest._sampling
+        self.forest, self.tree = forest, forest._forest.trees.tree(index)
+        self.settings = forest._forest.parameters.settings(*X.shape)
+        seed, sampling = forest._forest.seeds[index], forest._forest.samplings[-1]
         stream = new_stream(seed)
         if forest.bootstrap:
             draw_bag(sampling.bagging, stream)
@@ -88,7 +87,7 @@ class Twin:
         self.cells = self.rank_levels(np.array(forest._encode(X).cells, float)[weights > 0])
 
     def rank_levels(self, cells):
-        levels = self.forest._encoding.level_counts
+        levels = self.forest._forest.encoding.level_counts
         for column, ranks in enumerate(np.split(self.tree.level_ranks[0], np.cumsum(levels)[:-1])):
             if len(ranks):
                 known = ~np.isnan(cells[:, column])

@@ -69,7 +69,7 @@ def preorder_numbers(trees: Trees) -> Indices:
 
 
 def decision_paths(trees: Trees, leaves: NDArray[np.int32]) -> tuple[Any, Indices]:
-    """What `decision_path` returns, given the trees by rows of `find_leaves`."""
+    """What `decision_path` returns, given `TreePredictor.leaves`."""
     shape = _Topology(trees)
     columns = shape.tree_start + shape.preorder()
     parents, lengths = np.full(len(columns), -1), np.ones(len(columns), np.intp)

@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ginigrove.forest.nodes import ALL_VALUES as ALL_VALUES
-from ginigrove.forest.nodes import NODE as NODE
+from ginigrove.forest.nodes import NODE
 from ginigrove.runtime.jit.pointers import Buffer
 
 

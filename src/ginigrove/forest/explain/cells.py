@@ -7,8 +7,6 @@ from numpy.typing import NDArray
 
 from ginigrove.forest.matrix import Matrix
 from ginigrove.forest.nodes import level_values
-from ginigrove.forest.structure import TreeStructure, tree_structure
-from ginigrove.forest.trees import Trees
 from ginigrove.runtime.jit.pointers import Buffer
 
 
@@ -34,10 +32,3 @@ def rank_table(level_ranks: NDArray[np.int32]) -> NDArray[np.float64]:
     table = np.zeros((*level_ranks.shape[:-1], level_ranks.shape[-1] + 1))
     table[..., 1:] = level_values(level_ranks)
     return table
-
-
-consecutive_trees = Trees.subset
-
-
-def outline(nodes: Buffer, first_node: Buffer) -> TreeStructure:
-    return tree_structure(Trees(first_node, None, nodes, None, None, None, None))

@@ -35,7 +35,7 @@ def leaves_of(tree: Trees, cells: Cells, ranks: Buffer, rows: NDArray[np.int32])
     return unchanged.places
 
 
-def detours(
+def permuted_leaves(
     tree: Trees, cells: Cells, ranks: Buffer, rows: Buffer, donors: Buffer, depth: int
 ) -> tuple[NDArray[np.int32], PermutedRows]:
     """Each row and origin where the donor's cells change the leaf: its index, and the new leaf."""

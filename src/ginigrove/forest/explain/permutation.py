@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ginigrove.forest.explain.cells import rank_table, read_cells
-from ginigrove.forest.explain.descent import class_shares, detours, leaves_of
+from ginigrove.forest.explain.descent import class_shares, leaves_of, permuted_leaves
 from ginigrove.forest.explain.sample import OutOfBagSample
 from ginigrove.forest.fit.subsample import class_quota
 from ginigrove.forest.importance import corrected_gini
@@ -94,7 +94,8 @@ class _PermutationTest:
         corrected = corrected_gini(tree, structure, leaves, labels, cells.n_columns)
 
         rows, leaves, labels = (by_row[draw.permuted] for by_row in (draw.rows, leaves, labels))
-        items, moved = detours(tree, cells, ranks, rows, draw.donors, int(structure.depths.max()))
+        depth = int(structure.depths.max())
+        items, moved = permuted_leaves(tree, cells, ranks, rows, draw.donors, depth)
         falls = class_shares(tree, leaves, labels)[items]
         falls -= class_shares(tree, moved.places, labels[items])
         is_used, folds = np.bincount(moved.origins) > 0, self.folds[rows]

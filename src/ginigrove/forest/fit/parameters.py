@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ginigrove.forest.fit.targets import Target
-from ginigrove.forest.split.settings import UNLIMITED, Extras, Settings
+from ginigrove.forest.split.settings import UNLIMITED, ExtraSettings, Settings
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,13 +58,13 @@ class ForestParameters:
             max_ordered_levels=int(min(self.max_ordered_levels or UNLIMITED, UNLIMITED)),
         )
 
-    def extras(self, levels: Any, target: Target) -> Extras:
+    def extras(self, levels: Any, target: Target) -> ExtraSettings:
         """The criterion, constraints and pruning. Raises ValueError if they do not fit the data."""
         directions = None
         if self.monotonic_cst is not None:
             directions = _directions(np.asarray(self.monotonic_cst), levels, target)
         is_entropy = self.criterion != "gini"
-        return Extras(is_entropy, directions, self.max_leaf_nodes, float(self.ccp_alpha))
+        return ExtraSettings(is_entropy, directions, self.max_leaf_nodes, float(self.ccp_alpha))
 
 
 def _directions(given: Any, levels: Any, target: Target) -> tuple[int, ...] | None:

@@ -14,6 +14,7 @@ from ginigrove.forest.nodes import (
 )
 from ginigrove.forest.split.keys import HIGHEST_KEY, MISSING
 from ginigrove.forest.split.monotonic import bound_children, enter_node
+from ginigrove.forest.split.options import SplitOptions, allows_packing, count_outputs
 from ginigrove.forest.split.partition import (
     divide,
     pack_two_classes,
@@ -22,7 +23,6 @@ from ginigrove.forest.split.partition import (
     weigh_outputs,
 )
 from ginigrove.forest.split.ranking import OrderedColumns, RankedColumns
-from ginigrove.forest.split.rules import SplitOptions, allows_packing, count_outputs
 from ginigrove.forest.split.search import ColumnDraw, column_to_divide, find_split
 from ginigrove.forest.split.settings import SearchPaths, Settings
 from ginigrove.forest.split.sparse import index_node

@@ -13,12 +13,12 @@ from ginigrove.forest.grow.bagging import Bag, Sampling, balancing_weights, draw
 from ginigrove.forest.grow.depth_first import grow, new_tree_buffers
 from ginigrove.forest.grow.levels import LevelOrder
 from ginigrove.forest.grow.pruning import choose_splits, clip_shares, expand_outputs, prune
+from ginigrove.forest.split.options import log_table, new_split_options
 from ginigrove.forest.split.ranking import (
     RankedColumns,
     SparseRanks,
 )
-from ginigrove.forest.split.rules import log_table, new_rules
-from ginigrove.forest.split.settings import Extras, SearchPaths, Settings
+from ginigrove.forest.split.settings import ExtraSettings, SearchPaths, Settings
 from ginigrove.forest.split.workspace import SortedLabels, new_scratch, sorted_labels
 from ginigrove.forest.trees import TreeJoiner, Trees, copy_nodes, single_tree
 from ginigrove.runtime.jit.pointers import Buffer
@@ -41,7 +41,7 @@ class TrainingSet:
     n_labels: int
     sampling: Sampling
     balance_each_bag: bool = False
-    label_classes: NDArray[np.int32] | None = None  # with several outputs; see `Rules`
+    label_classes: NDArray[np.int32] | None = None  # with several outputs; see `SplitOptions`
 
 
 class GrownTrees(NamedTuple):
@@ -56,7 +56,7 @@ class Grower:
         self,
         data: TrainingSet,
         settings: Settings,
-        extras: Extras,
+        extras: ExtraSettings,
         paths: SearchPaths,
         stop: Buffer,
     ) -> None:
@@ -71,7 +71,7 @@ class Grower:
         self._buffers = new_tree_buffers(n_rows, len(data.levels))
         self._order = LevelOrder(data.ranked, data.levels, n_rows, settings.max_ordered_levels)
         directions = None if extras.directions is None else np.array(extras.directions, np.int32)
-        self._rules = new_rules(n_rows, self._logs(), directions, outputs, data.sparse)
+        self._options = new_split_options(n_rows, self._logs(), directions, outputs, data.sparse)
 
     def grow_tree(self, seed: int, in_bag: NDArray[np.uint8]) -> Trees:
         """The tree of this seed. Its bag is written to `in_bag`, unless that is empty."""
@@ -88,7 +88,7 @@ class Grower:
         level_ranks = self._order.rank(sample, bag)
         n_nodes, n_entries = grow(
             data.ranked, self._order.columns, sample, size, weight, self._settings, self._paths,
-            self._rules, stream, self._stop, self._scratch, buffers,
+            self._options, stream, self._stop, self._scratch, buffers,
         )  # fmt: skip
         tree = single_tree(
             copy_nodes(buffers.nodes[:n_nodes]),
@@ -101,14 +101,14 @@ class Grower:
         return tree if self._stop[0] else self._reshape(tree)
 
     def _reshape(self, tree: Trees) -> Trees:
-        extras, rules = self._extras, self._rules
+        extras, options = self._extras, self._options
         if self._data.label_classes is not None:
             tree = expand_outputs(tree, self._data.label_classes)
         remains: Any = slice(len(tree.nodes))
         if extras.max_leaves or extras.leaf_cost:
             tree, remains = prune(tree, choose_splits(tree, extras))
-        if rules is not None and rules.is_monotonic:
-            tree = clip_shares(tree, rules.lowest_share[remains], rules.highest_share[remains])
+        if options is not None and options.is_monotonic:
+            tree = clip_shares(tree, options.lowest_share[remains], options.highest_share[remains])
         return tree
 
     def _logs(self) -> Buffer | None:
@@ -139,7 +139,7 @@ def grow_forest(
     seeds: Sequence[int],
     settings: Settings,
     threads: int = 1,
-    extras: Extras = Extras(),  # noqa: B008 (immutable)
+    extras: ExtraSettings = ExtraSettings(),  # noqa: B008 (immutable)
     keep_bags: bool = False,
     paths: SearchPaths = SearchPaths(),  # noqa: B008 (immutable)
 ) -> GrownTrees:

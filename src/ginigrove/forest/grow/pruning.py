@@ -17,7 +17,7 @@ from ginigrove.forest.nodes import (
     split_column,
     split_threshold,
 )
-from ginigrove.forest.split.settings import Extras
+from ginigrove.forest.split.settings import ExtraSettings
 from ginigrove.forest.trees import Trees, single_tree
 from ginigrove.runtime.jit.compile import kernel
 from ginigrove.runtime.jit.pointers import Buffer
@@ -25,7 +25,7 @@ from ginigrove.runtime.jit.pointers import Buffer
 Mask = NDArray[np.bool_]
 
 
-def choose_splits(tree: Trees, extras: Extras) -> Mask:
+def choose_splits(tree: Trees, extras: ExtraSettings) -> Mask:
     """By node: whether it stays a split under `max_leaf_nodes` and `ccp_alpha`."""
     decreases, kept = split_decreases(tree, extras.is_entropy), is_split(tree.nodes)
     if extras.max_leaves:

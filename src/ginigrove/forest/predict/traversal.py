@@ -124,16 +124,6 @@ class TreePredictor:
         return list(blocks(matrix.n_rows, -(-matrix.n_rows // (8 * n_blocks)) * 8))
 
 
-def predict_probabilities(
-    trees: Trees, matrix: Matrix, n_classes: int, threads: int, in_bag: Buffer = _NO_BAGS
-) -> NDArray[np.float64]:
-    return TreePredictor(trees, n_classes).probabilities(matrix, threads, in_bag)
-
-
-def find_leaves(trees: Trees, matrix: Matrix, threads: int) -> NDArray[np.int32]:
-    return TreePredictor(trees, int(trees.entry_class.max()) + 1).leaves(matrix, threads)
-
-
 @kernel
 def _predict_rows(
     compact: CompactTrees, cells: Buffer, start: int, in_bag: Buffer, scratch: Buffer, sums: Buffer,

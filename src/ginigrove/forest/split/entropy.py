@@ -2,7 +2,7 @@
 
 import math
 
-from ginigrove.forest.split.rules import SplitOptions
+from ginigrove.forest.split.options import SplitOptions
 from ginigrove.runtime.jit.compile import inline, routine
 from ginigrove.runtime.jit.lanes import Lanes, floats, maximum, take
 from ginigrove.runtime.jit.pointers import Buffer

@@ -21,7 +21,7 @@ each function here hands over to `entropy` if that is the criterion.
 """
 
 from ginigrove.forest.split.entropy import entropy_bound, entropy_gain, two_class_entropy_gains
-from ginigrove.forest.split.rules import SplitOptions
+from ginigrove.forest.split.options import SplitOptions
 from ginigrove.forest.split.workspace import Node, UnpackedCounts, padded
 from ginigrove.runtime.jit.compile import inline
 from ginigrove.runtime.jit.lanes import WIDTH, Lanes, floats, lane_sum, load, maximum, where

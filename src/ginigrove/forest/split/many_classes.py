@@ -7,7 +7,7 @@ classes, and those past the last class hold zeros.
 from ginigrove.forest.split.gini import ROUNDING, many_class_bound, many_class_gain
 from ginigrove.forest.split.keys import Buckets, sort_open_buckets
 from ginigrove.forest.split.monotonic import obeys_constraint
-from ginigrove.forest.split.rules import SplitOptions, count_outputs
+from ginigrove.forest.split.options import SplitOptions, count_outputs
 from ginigrove.forest.split.settings import SearchPaths
 from ginigrove.forest.split.workspace import NO_GAIN, Cut, Items, Node, Scratch, better, padded
 from ginigrove.runtime.jit.compile import inline, routine

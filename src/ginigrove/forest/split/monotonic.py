@@ -4,8 +4,8 @@ A split on a constrained column must put its children in the right order, within
 node inherited. The mean of their shares then bounds each subtree, and leaves are clipped last.
 """
 
+from ginigrove.forest.split.options import SplitOptions
 from ginigrove.forest.split.partition import row_weight
-from ginigrove.forest.split.rules import SplitOptions
 from ginigrove.forest.split.workspace import Node, SortedLabels
 from ginigrove.runtime.jit.compile import inline, routine
 

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 from ginigrove.forest.split.keys import HIGHEST_KEY, MISSING, gather_lanes
+from ginigrove.forest.split.options import SplitOptions
 from ginigrove.forest.split.packed_counts import BITS, pack, pack_short
-from ginigrove.forest.split.rules import SplitOptions
 from ginigrove.forest.split.workspace import (
     NOT_PACKED,
     ColumnRanks,

@@ -19,9 +19,9 @@ from typing import NamedTuple
 from ginigrove.forest.split.keys import MISSING, Buckets, choose_buckets, gather_keys, replace_key
 from ginigrove.forest.split.many_classes import search_many_classes
 from ginigrove.forest.split.monotonic import enter_column
+from ginigrove.forest.split.options import SplitOptions, is_sparse
 from ginigrove.forest.split.packed_counts import SHORT_FIELD
 from ginigrove.forest.split.ranking import OrderedColumns, RankedColumns
-from ginigrove.forest.split.rules import SplitOptions, is_sparse
 from ginigrove.forest.split.settings import SearchPaths
 from ginigrove.forest.split.sparse import gather_items, spread_column
 from ginigrove.forest.split.two_classes import (

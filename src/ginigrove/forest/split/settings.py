@@ -15,7 +15,7 @@ class Settings(NamedTuple):
     max_ordered_levels: int = UNLIMITED  # a category with more keeps its levels in sorted order
 
 
-class Extras(NamedTuple):
+class ExtraSettings(NamedTuple):
     """The settings that most fits leave alone."""
 
     is_entropy: bool = False

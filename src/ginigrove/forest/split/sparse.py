@@ -4,7 +4,7 @@ The search sees a shorter list of items: each row with a stored cell, and one it
 of each label.
 """
 
-from ginigrove.forest.split.rules import SplitOptions
+from ginigrove.forest.split.options import SplitOptions
 from ginigrove.forest.split.workspace import ColumnRanks, Node, Scratch, SortedLabels, padded
 from ginigrove.runtime.jit.compile import inline, routine
 from ginigrove.runtime.jit.lanes import bit_length

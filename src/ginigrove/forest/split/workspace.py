@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ginigrove.forest.split.rules import SplitOptions
+from ginigrove.forest.split.options import SplitOptions
 from ginigrove.runtime.jit.compile import inline, signed
 from ginigrove.runtime.jit.lanes import COPIES, WIDTH, Lanes
 from ginigrove.runtime.jit.pointers import Buffer

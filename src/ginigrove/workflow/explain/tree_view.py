@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ginigrove.forest.explain.cells import outline
 from ginigrove.forest.nodes import (
     ALL_VALUES,
     goes_right,
@@ -18,6 +17,7 @@ from ginigrove.forest.nodes import (
     split_column,
     split_threshold,
 )
+from ginigrove.forest.structure import tree_structure
 from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.spelling import label_text
 from ginigrove.runtime.text import quote, quote_some
@@ -73,7 +73,7 @@ def view_tree(predictor: Predictor, index: int = 0, depth: int = 3) -> TreeView:
         raise InputError(f"--depth is {depth!r}. Give a whole number of 0 or more.")
     tree, features = trees.tree(index), features_of(predictor.schema, encoding)
     ranks = np.split(level_values(tree.level_ranks[0]), np.cumsum(encoding.level_counts))
-    shape = outline(tree.nodes, tree.first_node)
+    shape = tree_structure(tree)
     # In preorder, the leaves under any node are consecutive.
     turns, (leaves, entries) = np.argsort(shape.order), leaf_entries(tree.nodes)
     by_turn = np.argsort(turns[leaves], kind="stable")

@@ -50,7 +50,7 @@ def log_table(max_weight: int) -> Buffer:
     return np.log(np.maximum(np.arange(min(max_weight + 1, _MAX_LOG_TABLE)), 1))
 
 
-def new_rules(
+def new_split_options(
     n_rows: int,
     logs: Buffer | None,
     directions: Buffer | None,
