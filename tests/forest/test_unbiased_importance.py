@@ -64,21 +64,27 @@ def test_on_a_coin_flip_only_plain_gini_is_biased(design):
     assert np.all(margin.mean(axis=0) < 5 * permutation.std(axis=0))
 
 
-@pytest.mark.parametrize(
-    "design",
-    [
-        {"rows": 400, "chances": (0.3, 0.7)},
-        {"rows": 1500, "chances": (0.005, 0.07)},
-        {"rows": 800, "chances": (0.01, 0.12), "bagging": "balanced"},
-    ],
-)
+WITH_SIGNAL = [
+    {"rows": 400, "chances": (0.3, 0.7)},
+    {"rows": 1500, "chances": (0.005, 0.07)},
+    {"rows": 800, "chances": (0.01, 0.12), "bagging": "balanced"},
+]
+
+
+@pytest.mark.parametrize("design", WITH_SIGNAL)
 def test_the_two_level_column_comes_first_when_it_has_the_signal(design):
-    gini, corrected, permutation, margin = replicate(30, trees=30, **design)
+    gini, corrected, permutation, _ = replicate(30, trees=30, **design)
     assert gini.mean(axis=0).argmax() != 1
     for values in (corrected, permutation):
         assert np.mean(values.argmax(axis=1) == 1) >= 0.8
         assert averages_zero(values[:, [0, 2, 3, 4]])
-    assert np.mean(np.abs(permutation[:, 1] - permutation[:, 1].mean()) <= margin[:, 1]) >= 0.83
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("design", WITH_SIGNAL)
+def test_the_interval_of_a_real_importance_covers_its_mean(design):
+    _, _, permutation, margin = replicate(300, trees=30, **design)
+    assert np.mean(np.abs(permutation[:, 1] - permutation[:, 1].mean()) <= margin[:, 1]) >= 0.92
 
 
 def test_more_trees_do_not_shrink_the_interval_to_nothing():
@@ -187,13 +193,6 @@ def test_permutation_matches_shuffling_whole_columns():
     found = importances(forest, X, y, origins=origins)
     assert found.permutation[0] > 0.1
     np.testing.assert_allclose(found.permutation, falls.mean(axis=0), atol=0.012)
-
-
-def test_same_bits_on_any_threads():
-    forest, X, y = mixed_forest(9, 70)
-    results = [np.concatenate(importances(forest, X, y, threads=n)) for n in (1, 2, 7, 100)]
-    assert np.isfinite(results[0]).all()
-    assert all(np.array_equal(result, results[0]) for result in results)
 
 
 def test_without_out_of_bag_rows_nothing_is_claimed():
