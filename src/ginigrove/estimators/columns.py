@@ -1,6 +1,8 @@
 """The columns of an array or a frame, as NumPy arrays: numbers, or codes into distinct values."""
 
-from dataclasses import dataclass
+import datetime as dt
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import narwhals as nw
@@ -16,7 +18,16 @@ class Factorized:
 
     values: list[Any]
     codes: NDArray[np.integer[Any]]
-    is_text: bool
+    is_declared: bool = False  # as a category, by its type
+
+    @cached_property
+    def words(self) -> list[Any]:
+        """The values that stand for no number, such as names and intervals."""
+        return [value for value in self.values if not _is_number(value)]
+
+    @property
+    def is_text(self) -> bool:
+        return bool(self.words) or any(isinstance(value, str) for value in self.values)
 
     def look_up(self, table: list[float]) -> NDArray[np.float64]:
         return np.array([*table, np.nan])[self.codes]
@@ -24,6 +35,7 @@ class Factorized:
 
 InputColumn = Factorized | Numbers
 
+_EPOCH = dt.datetime(1970, 1, 1)
 _PLAIN_POLARS_TYPES = {"Float32", "Float64", "Int8", "Int16", "Int32", "Int64", "UInt8", "UInt32"}
 
 
@@ -69,12 +81,14 @@ def _polars_column(series: Any) -> InputColumn:
 
     if series.dtype == pl.Enum:
         codes = series.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
-        return Factorized(series.dtype.categories.to_list(), codes, is_text=True)
+        return Factorized(series.dtype.categories.to_list(), codes, is_declared=True)
     if series.dtype in (pl.String, pl.Categorical):
         text = series.cast(pl.String)
-        return _polars_column(text.cast(pl.Enum(text.drop_nulls().unique())))
-    if series.dtype in (pl.Date, pl.Datetime, pl.Duration):
-        return _moments(series.to_numpy())
+        coded = as_coded(_polars_column(text.cast(pl.Enum(text.drop_nulls().unique()))))
+        return replace(coded, is_declared=series.dtype == pl.Categorical)
+    if series.dtype in (pl.Date, pl.Datetime, pl.Duration, pl.Time):
+        spans = series.cast(pl.Duration("ns")) if series.dtype == pl.Time else series
+        return _microseconds(spans.to_numpy())
     if series.dtype == pl.Object:
         return array_column(series.to_numpy())
     if series.dtype.is_nested() or series.dtype == pl.Binary:
@@ -85,24 +99,49 @@ def _polars_column(series: Any) -> InputColumn:
 
 
 def _pandas_column(series: Any) -> InputColumn:
-    kind = series.dtype.kind
+    kind, is_declared = series.dtype.kind, series.dtype == "category"
     if kind == "c":
         raise ValueError(f"Complex data not supported, in column {series.name!r}.")
     if kind in "iu":
         return np.ma.array(series.to_numpy(f"{kind}8", na_value=0), mask=series.isna().to_numpy())
     if kind in "fb":
         return series.to_numpy(np.float64, na_value=np.nan)
-    if kind in "mM":
-        return _moments(series.to_numpy(f"{kind}8[ns]"))
-    codes, distinct = series.factorize()
-    values = distinct.tolist()
-    coded = Factorized(values, codes, any(isinstance(value, str) for value in values))
-    return coded if coded.is_text or series.dtype == "category" else as_numbers(coded)
+    if kind in "mM" and isinstance(series.values, np.ndarray):
+        return _microseconds(series.values)  # in UTC, and in its own unit, which cannot overflow
+    try:
+        codes, distinct = series.factorize()
+    except (TypeError, NotImplementedError) as error:
+        raise TypeError(
+            f"In column {series.name!r}, each argument must be a string or a number: {error}."
+        ) from error
+    coded = Factorized(distinct.tolist(), codes, is_declared)
+    return coded if is_declared or coded.is_text else as_numbers(coded)
 
 
-def _moments(values: NDArray[Any]) -> Numbers:
-    """Dates and durations in microseconds, whatever unit they came in."""
+def _microseconds(values: NDArray[Any]) -> Numbers:
     return np.ma.array(values.astype(f"{values.dtype.kind}8[us]").view("i8"), mask=np.isnat(values))
+
+
+def _number(value: Any) -> int | float:
+    """Dates, periods, times of day and durations are in microseconds, as typed columns are."""
+    value = getattr(value, "start_time", value)
+    if isinstance(value, dt.time):
+        value = dt.datetime.combine(_EPOCH, value)
+    if isinstance(value, dt.datetime):
+        value = value.replace(tzinfo=None) - _EPOCH - (value.utcoffset() or dt.timedelta())
+    elif isinstance(value, dt.date):
+        value = value - _EPOCH.date()
+    if isinstance(value, dt.timedelta):
+        return value // dt.timedelta(microseconds=1)
+    return value if isinstance(value, int) else float(value)
+
+
+def _is_number(value: Any) -> bool:
+    try:
+        _number(value)
+    except (TypeError, ValueError):
+        return False
+    return True
 
 
 def array_column(cells: NDArray[Any]) -> InputColumn:
@@ -126,12 +165,13 @@ def as_coded(column: InputColumn) -> Factorized:
         -1 if item is None or item != item else index.setdefault(item, len(index))
         for item in column.tolist()
     ]
-    return Factorized(list(index), np.array(codes), any(isinstance(item, str) for item in index))
+    return Factorized(list(index), np.array(codes))
 
 
 def as_numbers(column: InputColumn) -> Numbers:
     if not isinstance(column, Factorized):
         return column
-    if all(isinstance(value, int) and abs(value) < 2**63 for value in column.values):
-        return np.ma.array(np.array([*column.values, 0])[column.codes], mask=column.codes < 0)
-    return column.look_up([float(value) for value in column.values])
+    values = list(map(_number, column.values))
+    if all(isinstance(value, int) and abs(value) < 2**63 for value in values):
+        return np.ma.array(np.array([*values, 0])[column.codes], mask=column.codes < 0)
+    return column.look_up(list(map(float, values)))

@@ -1,6 +1,7 @@
 """scikit-learn's `X`, whether an array, a sparse matrix or a frame, to the forest's matrix."""
 
 import warnings
+from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -61,19 +62,33 @@ def table_shape(table: Table) -> tuple[int, int]:
 
 
 def learn_encoding(table: Table, is_category: NDArray[np.bool_], names: Any) -> Encoding:
-    """Text columns are categories, as well as those marked in `is_category`."""
+    """Categories are the columns in `is_category`, and those whose text is not all numbers."""
     encoding = Encoding(len(is_category), names=None if names is None else names.tolist())
     is_plain = not has_large_integers(table) if isinstance(table, np.ndarray) else issparse(table)
     if is_plain and not is_category.any():
         return encoding
     for number, column in enumerate(_columns(table)):
-        if is_category[number] or (isinstance(column, Factorized) and column.is_text):
+        if is_category[number] or _is_category(column, encoding.named([number])):
             coded = as_coded(column)
             used = np.flatnonzero(np.bincount(coded.codes + 1)[1:])
             encoding.levels[number] = sorted((coded.values[code] for code in used), key=_sort_key)
         else:
             encoding.learn_numbers(number, as_numbers(column))
     return encoding
+
+
+def _is_category(column: InputColumn, name: str) -> bool:
+    if not isinstance(column, Factorized):
+        return False
+    if column.is_declared:
+        return column.is_text
+    if column.words and len(column.values) > 20 * len(column.words):
+        warnings.warn(
+            f"Column {name} is split as a category, since {column.words[0]!r} is no number. If it "
+            "holds numbers, make such cells missing.",
+            stacklevel=5,
+        )
+    return bool(column.words)
 
 
 def encode_input(table: Table, encoding: Encoding) -> Matrix:
@@ -95,7 +110,7 @@ def _encode_column(column: InputColumn, number: int, encoding: Encoding) -> NDAr
         return _level_numbers(as_coded(column), encoding.levels[number], name)
     try:
         return encoding.cells(number, as_numbers(column))
-    except ValueError as error:
+    except (ValueError, TypeError) as error:
         raise ValueError(f"Column {name} held numbers in training: {error}") from error
 
 
@@ -106,7 +121,8 @@ def _columns(table: Table) -> list[InputColumn]:
 
 
 def _sort_key(level: Any) -> tuple[bool, Any]:
-    is_number = isinstance(level, int | float)
+    level = getattr(level, "left", level)  # intervals, as from `pandas.cut`, sort by their ends
+    is_number = isinstance(level, Real)
     return not is_number, level if is_number else str(level)
 
 

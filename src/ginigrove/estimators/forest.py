@@ -29,6 +29,7 @@ from ginigrove.forest.encoding import Encoding
 from ginigrove.forest.fit.fitted import Forest
 from ginigrove.forest.fit.fitter import ForestFitter, tree_seeds
 from ginigrove.forest.fit.parameters import ForestParameters
+from ginigrove.forest.fit.sampling import small_bags_message
 from ginigrove.forest.fit.targets import Target
 from ginigrove.forest.matrix import Matrix
 from ginigrove.forest.predict.traversal import TreePredictor
@@ -280,6 +281,8 @@ monotonic_cst
         groups = None if groups is None else column_or_1d(groups)
         weights = check_weights(weights, matrix.n_rows)
         fitter = ForestFitter(parameters, matrix, target, weights, groups, self._threads())
+        if message := small_bags_message(self.bagging, target.codes[:, 0]):
+            warnings.warn(message, stacklevel=3)
         seeds = tree_seeds(check_random_state(self.random_state), self.n_estimators)[n_kept:]
         with self._verbosity():
             trees, in_bag = fitter.grow(parameters, seeds)

@@ -39,6 +39,20 @@ def plan_sampling(
     return Sampling(len(labels), rows, None, None if kept is None else _rescaled(kept))
 
 
+def small_bags_message(bagging: str, labels: NDArray[np.int32]) -> str | None:
+    """A warning if one tiny class would shrink every balanced bag to a handful of rows."""
+    if bagging != "balanced":
+        return None
+    sizes = np.unique(labels, return_counts=True)[1]
+    if 10 * sizes.min() >= np.median(sizes) or (len(sizes) == 2 and sizes.min() >= 30):
+        return None
+    return (
+        f"Balanced bagging draws {sizes.min()} rows of each class, the size of the smallest, so a "
+        f"tree learns from at most {sizes.min() * len(sizes):,} of the {len(labels):,} rows. Use "
+        "stratified bagging, or merge that class with another."
+    )
+
+
 def _rescaled(weights: Weights) -> Weights | None:
     """Gains hold the fourth power of a weight, so scale huge or tiny ones by a power of two."""
     if np.all(weights == 1):
