@@ -66,6 +66,10 @@ class _EvaluatedPartition:
 
 def evaluate_on_cluster(request: EvaluationRequest, client: Any) -> Evaluation | Comparison:
     request.check()
+    if request.has_classifier:
+        raise InputError(
+            "A cluster judges a ginigrove Model. Add the classifier's scores as a column."
+        )
     inputs = input_paths(request.truth, request.model)
     model = None if request.model is None else state_of(request.model)
     request = replace(request, model=model)

@@ -56,7 +56,7 @@ def evaluate(
     scores : array, dict of arrays, str or list of str, optional
         The positive class's scores, or a column for each class, or those of several rival models.
     predicted : array or str, optional
-    model : Model or path, optional
+    model : Model, path or fitted scikit-learn classifier, optional
     classes : list, optional
         The order of a matrix of scores. By default the sorted labels.
     threshold : float, optional
@@ -119,6 +119,10 @@ def evaluate_request(
 def read_columns(request: EvaluationRequest) -> EvaluationRequest:
     """The same request, with arrays in place of its table and the names of its columns."""
     # Arrays need no Polars, and scores need no forest.
+    if request.has_classifier:
+        from ginigrove.workflow.evaluate.from_classifier import score_with_classifier
+
+        return score_with_classifier(request)
     if request.model is not None:
         from ginigrove.workflow.evaluate.from_model import score_with_model
 

@@ -35,6 +35,11 @@ class EvaluationRequest:
     def is_table(self) -> bool:
         return self.model is not None or self.target is not None
 
+    @property
+    def has_classifier(self) -> bool:
+        """Whether `model` is scikit-learn's kind, and not ours."""
+        return hasattr(self.model, "fit")
+
     def check(self) -> None:
         if sum(given is not None for given in (self.scores, self.predicted, self.model)) != 1:
             raise InputError(

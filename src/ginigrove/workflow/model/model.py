@@ -1,12 +1,13 @@
 """`Model`, as a user meets it, and `load`."""
 
+import os
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
 
 from ginigrove.report.content import Content
-from ginigrove.runtime.errors import Notice
+from ginigrove.runtime.errors import InputError, Notice
 from ginigrove.runtime.files import PathLike, output_path, write_files
 from ginigrove.runtime.spelling import Label
 from ginigrove.tables.columns.encoder import Encoder
@@ -189,4 +190,6 @@ def load(path: PathLike) -> Model:
 def state_of(model: Model | ModelState | PathLike) -> ModelState:
     if isinstance(model, Model):
         return model._state
+    if not isinstance(model, ModelState | str | os.PathLike):
+        raise InputError(f"The model cannot be {model!r:.40}. Give a Model, or its path.")
     return model if isinstance(model, ModelState) else load_state(model)
