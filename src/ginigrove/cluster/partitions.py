@@ -18,7 +18,7 @@ from ginigrove.tables.io.reading import read_batches
 from ginigrove.tables.options import ReadOptions
 from ginigrove.tables.table import Table
 
-_SUFFIXES = (".parquet", ".pq", ".csv", ".tsv", ".csv.gz", ".tsv.gz")
+_SUFFIXES = (".parquet", ".pq", ".part", ".csv", ".tsv", ".csv.gz", ".tsv.gz")
 _BATCH_BYTES, _HEAD_BYTES = 4 << 20, 1 << 16
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 

@@ -18,14 +18,16 @@ def large_integers_message(forest: Forest) -> str:
 
 
 def float32_message(forest: Forest) -> str | None:
-    """A warning if there are cuts among numbers, such as timestamps, too large for float32."""
+    """A warning if there are cuts among numbers, such as timestamps, that float32 merges."""
     nodes = forest.trees.nodes
     size = np.abs(split_threshold(nodes))
-    is_coarse = is_split(nodes) & (size > _LARGEST_WHOLE_FLOAT32) & (size < ALL_VALUES)
+    is_coarse = (size > _LARGEST_WHOLE_FLOAT32) & (size < ALL_VALUES)
+    is_coarse |= (size > 0) & (size < np.finfo(np.float32).tiny)
+    is_coarse &= is_split(nodes)
     if not is_coarse.any():
         return None
     columns = forest.encoding.named(np.unique(split_column(nodes[is_coarse])).tolist())
     return (
-        f"Column(s) {columns} are cut beyond 2**24, where float32 merges whole numbers, so a row "
-        "close to a cut may take the other branch."
+        f"Column(s) {columns} are cut beyond 2**24 or below 1e-38, where float32 merges numbers, "
+        "so a row close to a cut may take the other branch."
     )
