@@ -146,3 +146,17 @@ def test_train_and_the_threshold_classifier_fall_back_to_folds_by_one_rule():
         assert model.evaluation.source == source == ("cv" if worst > 0.05 else "oob")
         sources.add((source, unscored.mean() > 0.05))
     assert {("oob", False), ("cv", False)} <= sources
+
+
+def test_balanced_bagging_tells_of_a_tiny_class():
+    rows = three_classes(900)
+    rows[[0, 1, 2, 3], "y"] = "tiny"
+    assert "small_bags" in codes(train(rows, bagging="balanced", tune=False))
+    assert "small_bags" not in codes(train(rows[4:], bagging="balanced", tune=False))
+
+
+def test_a_time_column_is_a_feature_only_if_kept():
+    rows = ROWS.with_columns(week=pl.int_range(400) // 10)
+    assert train(rows, time="week", tune=False).evaluation.columns["week"] == "time"
+    model = train(rows, time="week", keep="week", tune=False)
+    assert "week" in model.features(rows).columns and model.evaluation.source == "test"

@@ -67,7 +67,7 @@ def _describe(
     """A sample of all partitions, with the classes and levels of all their rows."""
     size = min(_POOLED_ROWS, max(_POOLED_CELLS // found.head.frame.width, 1_000))
     pooled = found.pool(cluster, size, int(options.seed))
-    rows = training_rows(pooled, options)
+    rows = training_rows(pooled, options, is_whole=False)
     labelling, positive = found.labelling(rows.classes), rows.positive
     if options.positive is None and positive is not None:
         positive = rows.classes.index(choose_positive(list(rows.classes), labelling.counts))

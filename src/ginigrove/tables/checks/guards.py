@@ -16,7 +16,6 @@ from numpy.typing import NDArray
 from ginigrove.runtime.errors import Notice
 from ginigrove.runtime.spelling import Label
 from ginigrove.runtime.text import counted, quote
-from ginigrove.tables.checks.overlap import repeated_rows
 from ginigrove.tables.columns.identifiers import has_id_name
 from ginigrove.tables.columns.inference import TypedTable
 from ginigrove.tables.columns.labels import Labels
@@ -63,7 +62,7 @@ def data_notices(
             leaks.setdefault(column, Notice("leakage", message, column))
     notices = list(leaks.values())
     if not grouped:
-        notices += repeated_rows(typed.features, labels) or _repeated_ids(table, repeats)
+        notices += _repeated_ids(table, repeats)
     return notices
 
 

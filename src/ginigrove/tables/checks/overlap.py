@@ -1,4 +1,4 @@
-"""The `duplicates` warning: rows copied within a table, or shared by training and test rows."""
+"""The `duplicates` warning for test rows that are also training rows."""
 
 import numpy as np
 import polars as pl
@@ -6,12 +6,10 @@ from numpy.typing import NDArray
 
 from ginigrove.runtime.errors import Notice
 from ginigrove.runtime.text import counted, quote
-from ginigrove.tables.columns.labels import Labels
 
 Digests = NDArray[np.uint32]
 
 _FEWEST_SEEN = 5
-_REPEATED_SHARE = 0.08
 # How far the share of rows seen in training may exceed that of repeats within training.
 _EXCESS_ALLOWED = 0.1
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
@@ -58,39 +56,3 @@ def seen_groups(trained: pl.Series, tested: pl.Series) -> list[Notice]:
         "each group in one of the two tables."
     )
     return [Notice("duplicates", message, trained.name, seen)]
-
-
-def repeated_rows(features: pl.DataFrame, labels: Labels) -> list[Notice]:
-    """Copies of rows, overall or in the rarer class, beyond what coarse columns give by chance."""
-    hashes = features.hash_rows(0).to_numpy()
-    subsets = [np.arange(features.height)]
-    if len(labels.classes) == 2:
-        subsets.append(np.flatnonzero(labels.codes == labels.counts.argmin()))
-    for rows in subsets:
-        repeated, distinct = _count_repeated(hashes[rows])
-        if repeated < max(5, _REPEATED_SHARE * distinct):
-            continue
-        by_chance, of = _count_repeated(_shuffled_hashes(features[rows], labels.codes[rows]))
-        if by_chance / of < repeated / distinct / 5:
-            count = features.height - len(np.unique(hashes))
-            message = (
-                f"{counted(count, 'row')} repeat others exactly, so the model is tested on rows it "
-                "has seen, which flatters the figures. Remove the copies (a rare class needs no "
-                "oversampling), or give --group with the column that says whose row it is."
-            )
-            return [Notice("duplicates", message, count=count)]
-    return []
-
-
-def _count_repeated(hashes: NDArray[np.uint64]) -> tuple[int, int]:
-    counts = np.unique(hashes, return_counts=True)[1]
-    return int((counts > 1).sum()), len(counts)
-
-
-def _shuffled_hashes(features: pl.DataFrame, classes: NDArray[np.int32]) -> NDArray[np.uint64]:
-    """Row hashes after shuffling each column on its own within each class."""
-    random = np.random.default_rng(0)
-    shuffled = [
-        values.gather(np.argsort(classes + random.random(len(classes)))) for values in features
-    ]
-    return pl.DataFrame(shuffled).hash_rows(0).to_numpy()

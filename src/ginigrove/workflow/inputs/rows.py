@@ -9,10 +9,12 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ginigrove.forest.fit.sampling import small_bags_message
 from ginigrove.metrics.labels import choose_positive
 from ginigrove.runtime.errors import InputError, Notice
 from ginigrove.runtime.spelling import Label, match_label
-from ginigrove.runtime.text import quote
+from ginigrove.runtime.text import counted, quote
+from ginigrove.tables.checks.copies import original_rows
 from ginigrove.tables.checks.guards import data_notices
 from ginigrove.tables.checks.overlap import row_digests, seen_groups, seen_rows
 from ginigrove.tables.columns.encoder import Encoder
@@ -48,6 +50,8 @@ class TrainingRows(LabelledRows):
     times: NDArray[Any] | None
     columns: dict[str, str]
     """What became of each column but the target."""
+    originals: NDArray[np.intp] | None = None
+    """If the table had copies: for each of its labelled rows, the place of its original here."""
 
     @cached_property
     def encoded(self) -> TrainingData:
@@ -60,7 +64,8 @@ def read_training_rows(source: Any, options: TrainOptions) -> TrainingRows:
     return training_rows(read_table(source, options.reading, options.named_columns), options)
 
 
-def training_rows(table: Table, options: TrainOptions) -> TrainingRows:
+def training_rows(table: Table, options: TrainOptions, *, is_whole: bool = True) -> TrainingRows:
+    """Type and check the table. Copied rows count once, if `is_whole` says that all are here."""
     named = {"--target": options.target, "--group": options.group, "--time": options.time}
     given = {flag: str(name) for flag, name in named.items() if name is not None}
     finder = table.finder()
@@ -72,6 +77,20 @@ def training_rows(table: Table, options: TrainOptions) -> TrainingRows:
             f"{quote(target)} is the target. Give --drop, --group and --time other columns."
         )
     table, labels = read_target(table, target)
+    kept = {table.finder().get(name) for name in table.options.keep}
+    unused = [target, *dropped, *(name for name in roles.values() if name not in kept)]
+    typed, originals, copied = infer_schema(table, unused), None, []
+    if group is None:
+        stamps = [] if time is None or time in kept else [table.frame[time]]
+        originals = original_rows(typed.features.hstack(stamps), labels.codes)
+    if originals is not None:
+        is_original = originals == np.arange(table.rows)
+        copied = [_copies_notice(table, originals, is_whole)]
+        originals = np.cumsum(is_original)[originals] - 1 if is_whole else None
+    if originals is not None:
+        # Typed again, since copies hide that a column is an identifier.
+        table, labels = table.filter(is_original), replace(labels, codes=labels.codes[is_original])
+        typed = infer_schema(table, unused)
     if options.positive is None:
         usual = choose_positive(labels.classes, labels.counts)
         positive = None if usual is None else labels.classes.index(usual)
@@ -80,16 +99,24 @@ def training_rows(table: Table, options: TrainOptions) -> TrainingRows:
     check_goal_fits(options.goal, options.prevalence, labels.classes, positive)
     groups = None if group is None else _several_groups(table, group)
     times = None if time is None else read_times(table, time)
-    typed = infer_schema(table, [target, *dropped, *roles.values()])
-    kinds = typed.schema.kinds | {name: flag.removeprefix("--") for flag, name in roles.items()}
+    kinds = {name: flag.removeprefix("--") for flag, name in roles.items()} | typed.schema.kinds
     guards = data_notices(table, typed, labels, grouped=group is not None)
+    if message := small_bags_message(options.bagging, labels.codes):
+        guards.append(Notice("small_bags", message, target, int(labels.counts.min())))
     return TrainingRows(
         features=typed.features,
         codes=labels.codes,
         groups=groups,
         group_names=None if group is None else group_names(table, group),
         reading=table.describe(),
-        notices=(*table.notices, *finder.notices, *labels.notices, *typed.notices, *guards),
+        notices=(
+            *table.notices,
+            *finder.notices,
+            *labels.notices,
+            *typed.notices,
+            *copied,
+            *guards,
+        ),
         schema=typed.schema,
         target=target,
         classes=tuple(labels.classes),
@@ -98,7 +125,23 @@ def training_rows(table: Table, options: TrainOptions) -> TrainingRows:
         columns={
             name: kinds.get(name, "ignored") for name in table.frame.columns if name != target
         },
+        originals=originals,
     )
+
+
+def _copies_notice(table: Table, originals: NDArray[np.intp], is_whole: bool) -> Notice:
+    copies = np.flatnonzero(originals != np.arange(table.rows))
+    found = (
+        f"{counted(len(copies), 'row')} are copies of others, such as {table.place(copies[0])}, "
+        f"which repeats {table.place(originals[copies[0]])}."
+    )
+    outcome = (
+        "Each stays with its original in every bag, fold and interval, and the two count as one "
+        "row. If they are separate cases, give --group with a column that tells them apart."
+        if is_whole
+        else "They flatter the figures. Remove them: a rare class needs no oversampling."
+    )
+    return Notice("duplicates", f"{found} {outcome}", count=len(copies))
 
 
 def read_later_rows(

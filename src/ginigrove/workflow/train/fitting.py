@@ -79,3 +79,12 @@ def fit_forest(
         (scores, float(is_right.mean()) if is_scored.any() else np.nan),
     )
     return BaggedForest(forest, np.concatenate(bags), scores)
+
+
+def with_copies(forest: Forest, originals: NDArray[np.intp]) -> Forest:
+    """The same forest, with its bags and out-of-bag scores numbered as the user's rows are."""
+    assert forest.out_of_bag is not None
+    (scores, accuracy), sampling = forest.out_of_bag, forest.samplings[0]
+    rows = np.unique(originals, return_index=True)[1][sampling.rows]
+    samplings = [replace(sampling, n_rows=len(originals), rows=rows)] * len(forest.seeds)
+    return replace(forest, samplings=samplings, out_of_bag=(scores[originals], accuracy))

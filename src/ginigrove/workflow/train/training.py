@@ -31,6 +31,7 @@ from ginigrove.workflow.model.state import ModelState
 from ginigrove.workflow.predict.predictor import Predictor
 from ginigrove.workflow.results.evaluation import Evaluation, ForestFacts
 from ginigrove.workflow.results.notices import warn_caller
+from ginigrove.workflow.train.fitting import with_copies
 from ginigrove.workflow.train.leakage import leakage_notices
 from ginigrove.workflow.train.validation import fit_and_validate, scarcity_notices
 
@@ -143,7 +144,8 @@ def fit_model(
     record = training_record(options, validation.source, validation.basis, len(data.codes))
     record = replace(record, notices=tuple(validation.notices))
     sample = out_of_bag_sample(data.matrix, data.codes, data.groups, bagged.in_bag, seed)
-    calibrated = CalibratedForest(bagged.forest, calibrator, scored, sample, record)
+    forest = bagged.forest if rows.originals is None else with_copies(bagged.forest, rows.originals)
+    calibrated = CalibratedForest(forest, calibrator, scored, sample, record)
     return finish_model(calibrated, rows, test, options, inputs)
 
 
