@@ -106,8 +106,10 @@ def _pandas_column(series: Any) -> InputColumn:
         return np.ma.array(series.to_numpy(f"{kind}8", na_value=0), mask=series.isna().to_numpy())
     if kind in "fb":
         return series.to_numpy(np.float64, na_value=np.nan)
-    if kind in "mM" and isinstance(series.values, np.ndarray):
-        return _microseconds(series.values)  # in UTC, and in its own unit, which cannot overflow
+    if kind in "mM":  # a zoned time comes in UTC
+        return _microseconds(
+            series.to_numpy(f"{kind}8[us]", na_value=np.array("NaT", f"{kind}8[us]")[()])
+        )
     try:
         codes, distinct = series.factorize()
     except (TypeError, NotImplementedError) as error:

@@ -30,7 +30,9 @@ def original_rows(features: pl.DataFrame, codes: NDArray[np.int32]) -> Rows | No
     first, sizes = order[starts], np.diff(starts, append=len(keys))
 
     def matter(copies: NDArray[np.intp]) -> bool:
-        return np.mean(np.bincount(codes[first], copies) / np.bincount(codes)) >= _LEAST_SHARE
+        return (
+            float(np.mean(np.bincount(codes[first], copies) / np.bincount(codes))) >= _LEAST_SHARE
+        )
 
     if not matter(sizes - 1):
         return None
