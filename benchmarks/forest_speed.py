@@ -6,6 +6,7 @@ The last column of each table is its class. Keep the machine otherwise idle.
 """
 
 import argparse
+import copy
 import importlib.util
 import itertools
 import math
@@ -57,6 +58,9 @@ def measure(data: Dataset, makers: dict[str, Any], options: argparse.Namespace) 
         predictors[ONNX] = peers.onnx_runtime(forests[OURS], data.X, options.threads)
     batches = {name: partial(predict, data.X_test) for name, predict in predictors.items()}
     rows = {name: one_by_one(predict, data.X_test) for name, predict in predictors.items()}
+    # Its threads only slow scikit-learn down on one row.
+    alone = copy.copy(forests[REFERENCE].forest).set_params(n_jobs=1)
+    rows[REFERENCE] = one_by_one(alone.predict_proba, data.X_test)
     return {
         "fit": {name: statistics.median(times) for name, times in fits.items()},
         "batch": medians(batches, options.repeats),
@@ -120,6 +124,7 @@ def main() -> None:
     parser.add_argument("--trees", type=int, default=100)
     parser.add_argument("--threads", type=int, default=2)
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--release", type=Path, help="a checkout of ginigrove to time as a peer")
     parser.add_argument("--chart", type=Path, help="draw the speeds of fit in this PNG file")
     options = parser.parse_args()
     warnings.simplefilter("ignore")
@@ -129,6 +134,9 @@ def main() -> None:
     )
     packages = [packages_distributions().get(name, [name])[0] for name in [*makers, "numba"]]
     print(f"Python {platform.python_version()},", ", ".join(f"{p} {version(p)}" for p in packages))
+    if options.release:
+        warm_up = [synthetic(500), synthetic(50_000)]
+        makers["release"] = peers.other_release(options.release.resolve(), warm_up)
     for make in makers.values():
         forest, (X, y) = make(4, options.threads, 0), synthetic(500)
         forest.fit(X, y)  # so that compiling and loading are not timed
@@ -142,7 +150,9 @@ def main() -> None:
         print(f"{data.name}, {len(data.y):,} x {data.X.shape[1]:,}: {fits}", flush=True)
     print_times("Seconds to fit", "fit", 1, results)
     print_times("Milliseconds to predict the test rows", "batch", 1e-3, results)
-    print_times("Microseconds to predict one row", "row", 1e-6, results)
+    print_times(
+        "Microseconds to predict one row, with scikit-learn on one thread", "row", 1e-6, results
+    )
     print_quality(results, list(makers))
     if options.chart:
         draw_chart(results, list(makers), options.chart)

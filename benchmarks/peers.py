@@ -2,8 +2,10 @@
 
 import importlib.util
 import logging
+import sys
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -111,6 +113,31 @@ def installed(names: list[str] | None) -> dict[str, Callable[..., Any]]:
     if absent := [name for name in wanted if importlib.util.find_spec(name) is None]:
         print(f"Not installed, and so left out: {', '.join(absent)}.")
     return {name: _ALL[name] for name in wanted if name not in absent}
+
+
+def other_release(
+    checkout: Path, tables: list[tuple[np.ndarray, np.ndarray]]
+) -> Callable[..., Any]:
+    """The forest of another checkout, in this process. Call it before importing this one's.
+
+    Fitting `tables` loads its kernels, which find their modules by name only until then.
+    """
+    sys.path.insert(0, str(checkout / "src"))
+    module = importlib.import_module("ginigrove")
+    if not Path(module.__file__).is_relative_to(checkout):
+        raise RuntimeError(f"ginigrove came from {module.__file__}, and not from {checkout}.")
+    forest = module.RandomForestClassifier
+    for X, y in tables:
+        forest(2).fit(X, y).predict_proba(X)
+    del sys.path[0]
+    for name in [name for name in sys.modules if name.partition(".")[0] == "ginigrove"]:
+        del sys.modules[name]
+
+    class Release(ScikitLearnLike):
+        def count_nodes(self) -> float:
+            return float("nan")
+
+    return lambda trees, threads, seed: Release(forest(trees, n_jobs=threads, random_state=seed))
 
 
 def onnx_runtime(ours: Ginigrove, X: np.ndarray, threads: int) -> Callable[[np.ndarray], Any]:
