@@ -74,6 +74,35 @@ def test_ambiguous_dates_follow_the_file_then_training_and_are_otherwise_refused
     assert apply(day_first, later([45322, 20240131]))[0]["x (day)"].to_list() == [31, 31]
 
 
+@pytest.mark.parametrize(
+    ("trained", "cells", "numbers"),
+    [
+        (["0,5", "1.234,5"], ["1.234", "1,234", "0,5", "7", "?!"], [1234, 1.234, 0.5, 7, None]),
+        (["0.5", "1,234.5"], ["1.234", "1,234", "0.5", "2.5", "3,5"], [1.234, 1234, 0.5, 2.5, 3.5]),
+        ([2**60, 2**60], [str(2**60 + 1), "1.75", "1e30"], [2**60 + 1, 2, None]),
+        ([0.5, 1.5], [str(2**60), "8:30", "true"], [2**60, 30600, 1]),
+    ],
+    ids=["commas", "points", "large", "large among clocks"],
+)
+def test_a_number_is_read_alike_alone_and_among_others(trained, cells, numbers):
+    schema = typed_column(trained).schema
+    assert apply(schema, later(cells), 10_000)[0]["x"].to_list() == numbers
+    assert [apply(schema, later([cell]))[0].item(0, "x") for cell in cells] == numbers
+
+
+def test_decimal_commas_between_commas_are_remembered(tmp_path):
+    schema = train(save(tmp_path, 'x,y\n"0,5",a\n"1,234",b\n')).schema
+    features, notices = apply(schema, save(tmp_path, 'x,z\n"1,234",a\n'))
+    assert (features.item(), codes(notices)) == (1.234, [("assumed_format", "x")])
+    assert apply(schema, save(tmp_path, "x,z\n1.234,a\n"))[0].item() == 1.234
+
+
+def test_a_decimal_mark_that_shows_only_in_a_later_batch_stops_the_run():
+    schema = typed_column([0.5, 1.5]).schema
+    with pytest.raises(InputError, match=r"from row 2.*--decimal"):
+        apply(schema, later(["1.234", "1.000,5"]), batch_bytes=1)
+
+
 def test_a_file_of_no_rows_gives_no_features(tmp_path):
     features, notices = apply(SCHEMA, save(tmp_path, "mass,gain,plan\n"))
     assert (features.shape, notices) == ((0, 3), [])
@@ -82,6 +111,15 @@ def test_a_file_of_no_rows_gives_no_features(tmp_path):
 def test_rows_from_the_same_source_raise_no_drift():
     for seed in range(1, 40):
         assert apply(SCHEMA, sample(seed, 5 * seed), 10_000)[1] == []
+
+
+def test_only_values_outside_the_training_range_put_the_units_in_doubt():
+    rows = sample(1, 2000)
+    for subset in (pl.col("mass").is_between(1, 2), pl.col("mass") < 0.4, pl.col("plan") == "c"):
+        (notice,) = apply(SCHEMA, rows.filter(subset), 10_000)[1]
+        assert "subset" in notice.message and "units" not in notice.message
+    (notice,) = apply(SCHEMA, rows.with_columns(pl.col("mass") * 1000), 10_000)[1]
+    assert "units" in notice.message
 
 
 @pytest.mark.parametrize(

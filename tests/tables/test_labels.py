@@ -30,6 +30,7 @@ def csv_of(folder, cells):
         (["None", "Mild", "NA", "?"], ["Mild", "NA", "None"]),
         (["yes", "Yes ", "yes", "no", "NA"], ["no", "yes"]),
         (["+", "-"], ["+", "-"]),
+        (["aa", "Aa", "AA"], ["AA", "Aa", "aa"]),
     ],
     ids=str,
 )
@@ -51,7 +52,7 @@ def test_unlabelled_rows_are_left_out_and_a_lone_class_is_kept(tmp_path):
 @pytest.mark.parametrize(
     ("cells", "message"),
     [
-        (["ok", "OK"], "only one class, 'OK'"),
+        (["ok", "OK"], "only one class, 'OK'.*'ok' as 'OK'.*--category"),
         ([], "no rows"),
         ([None, None], "no labels"),
         (np.linspace(0, 1, 50), "continuous"),

@@ -51,6 +51,49 @@ def test_text_stays_text_and_distinct(cells):
     assert (feature.dtype, feature.to_list()) == (pl.Enum(sorted(cells)), cells * 3)
 
 
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["017xx", "208xx", "860xx"],
+        ["208 XX", "309 XX", "860 XX"],
+        ["017nn", "208nn", "860nn"],
+        ["902xx", "1001x", "606**", *map(str, range(10_001, 10_060, 3))],
+        ["20s", "30s", "40s"],
+        ["7d", "14d", "1m", "3m", "6m"],
+        ["AA", "Aa", "aa"],
+        ["AA", "aa"],
+        ["AaBb", "AABB", "aabb", "unknown"],
+        ["AAA", "Aaa", "AA", "Aa", "Baa"],
+    ],
+    ids=lambda cells: " ".join(cells[:5]),
+)
+def test_masked_codes_terms_genotypes_and_ratings_stay_levels(cells):
+    typed = typed_column(cells * 3)
+    assert (typed.features["x"].to_list(), typed.notices) == (cells * 3, [])
+
+
+@pytest.mark.parametrize(
+    ("cells", "levels"),
+    [
+        (["Yes", "yes", "YES", "No"], 2),
+        (["M", "m", "F", "f"], 2),
+        (["AA", "aa", "AAA", "aaa"], 2),
+        (["AA", "Aa", "UA", "DL"], 3),
+    ],
+    ids=str,
+)
+def test_other_differences_of_case_merge_with_the_remedy(cells, levels):
+    typed = typed_column(cells * 3)
+    assert len(typed.schema.columns[0].levels) == levels
+    assert "--category 'x'" in typed.notices[0].message
+
+
+@pytest.mark.parametrize("name", ["__index_level_0__", "__null_dask_index__"])
+def test_the_index_of_a_saved_frame_is_left_out(name):
+    assert codes(typed_column([7, 3, 3, 90], name).notices) == [("identifier", name)]
+    assert typed_column([7, 3, 3, 90], name, keep=name).schema.kinds[name] == "number"
+
+
 def test_a_code_list_is_a_category_but_a_slip_is_not():
     numbers = [str(250 + row % 60) for row in range(300)]
     assert typed_column([*numbers, "V57", "E878", "V45"]).schema.kinds["x"] == "category"
@@ -212,6 +255,7 @@ def test_a_schema_survives_strict_json():
         (1, {"levels": ["b", "a"]}),
         (1, {"levels": [1, 2]}),
         (2, {"parts": ["century"]}),
+        (2, {"years": [2024, 1990]}),
     ],
     ids=str,
 )

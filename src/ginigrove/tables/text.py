@@ -14,6 +14,7 @@ SURE_MARKERS = frozenset(
 # These are missing among numbers or dates, but among text they may be Namibia or a grade.
 MARKERS = SURE_MARKERS | {"na", "n.a.", "none", "nat", "nil", "missing", ".", "..", "-", "--"}
 MARKERS |= {"\N{EN DASH}", "\N{EM DASH}"}
+_DAYS_OF_THE_CALENDAR = (-719_162, 2_932_896)  # 0001-01-01 and 9999-12-31, from 1970.
 
 
 def is_marker(text: str, markers: frozenset[str] = MARKERS) -> bool:
@@ -29,6 +30,16 @@ def is_opaque(dtype: pl.DataType) -> bool:
     return dtype.is_nested() or dtype in (pl.Binary, pl.Object)
 
 
+def as_moments(cells: pl.Series) -> pl.Series:
+    """Dates or times as microseconds in UTC. Those beyond the years 1 to 9999 stop there."""
+    # Polars panics on a date far beyond them, which is how databases store infinity.
+    days = pl.lit(cells).dt.epoch("s") // 86_400
+    within = days.is_between(*_DAYS_OF_THE_CALENDAR)
+    edge = days.clip(*_DAYS_OF_THE_CALENDAR) * 86_400_000_000
+    moments = pl.when(within).then(cells).dt.epoch("us").fill_null(edge)
+    return pl.select(moments.cast(pl.Datetime("us")).alias(cells.name)).to_series()
+
+
 def as_text(cells: pl.Series) -> pl.Series:
     """Any column as the text that a CSV of it would hold, with 7.0 as 7."""
     if cells.dtype == pl.String:
@@ -41,6 +52,10 @@ def as_text(cells: pl.Series) -> pl.Series:
         return pl.Series(cells.name, written, pl.String)
     if cells.dtype == pl.Duration:
         cells = cells.dt.total_microseconds() / 1e6
+    if cells.dtype in (pl.Date, pl.Datetime):
+        moments = as_moments(cells)
+        if (far := moments.dt.epoch("s") != cells.dt.epoch("s")).any():
+            return as_text(cells.set(far, None)).fill_null(as_text(moments.dt.date()))
     if cells.dtype.is_float():
         return cells.fill_nan(None).cast(pl.String).str.replace(r"^(-?[0-9]+)\.0$", "$1")
     return cells.cast(pl.String)

@@ -11,15 +11,18 @@ from collections.abc import Callable
 import polars as pl
 
 from ginigrove.runtime.errors import InputError
-from ginigrove.tables.columns.parsed import Parsed, Spellings
-from ginigrove.tables.columns.schema import DatePart, Schema
+from ginigrove.runtime.text import quote
+from ginigrove.tables.columns.centuries import full_years, year_range
+from ginigrove.tables.columns.parsed import REMEDIES, Parsed, Spellings
+from ginigrove.tables.columns.schema import Column, DatePart, Schema
 from ginigrove.tables.names import name_key
 from ginigrove.tables.table import Table
-from ginigrove.tables.text import as_text
+from ginigrove.tables.text import as_moments, as_text
 
 _MOMENT = pl.Datetime("us")
 _MICROSECONDS_A_DAY = 86_400_000_000
 _SERIAL_OF_1970 = 25_569
+_SHORT = 10_000
 _DATE_NAME = re.compile(r"(?i:(?<![a-z])(?:date|datum|dob)(?![a-z]))|[a-z]Date|날짜|일자")
 
 _PARTS: dict[DatePart, Callable[[pl.Series], pl.Series]] = {
@@ -32,19 +35,19 @@ _PARTS: dict[DatePart, Callable[[pl.Series], pl.Series]] = {
 
 _MONTHS = "january february march april may june july august september october november december"
 _MONTH_NUMBERS = {
-    name[:length]: str(number)
+    spelling: number
     for number, name in enumerate(_MONTHS.split(), 1)
-    for length in (3, 4, None)
+    for spelling in (name, name[:3], name[:4], str(number), f"{number:02}")
 }
 _TIME = (
-    r"(?:(?:t|,? +)(?<hour>\d{1,2}):(?<minute>\d{2})(?::(?<second>\d{2}(?:\.\d+)?))?"
+    r"(?:(?:t|,? +)(?<hour>\d{1,2}):(?<minute>\d\d?)(?::(?<second>\d\d?(?:\.\d+)?))?"
     r" ?(?<half>[ap]m)? ?(?:z|utc|gmt|(?<sign>[-+])(?<ahead>\d{2}):?(?<ahead_minutes>\d{2})?)?)?"
 )
 _DATE = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     r"(?<a>\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?<mark>[-/. 년]) ?"
     r"(?<b>\d{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?[-/., 월] ?(?<c>\d{1,4})[.일]?" + _TIME + "$"
-)
+).replace(r"\d", "[0-9]")  # Unicode's digits would take long to compile.
 _FIELDS = {"dmy": "cba", "mdy": "cab", "ymd": "abc"}  # Where the year, month and day are.
 
 
@@ -54,7 +57,7 @@ def looks_like_dates(cells: pl.Series) -> bool:
     fields = _fields(texts)
     if fields["a"].count() * 2 <= len(texts):
         return False
-    read = pl.select(pl.coalesce(_moments(fields, order, False) for order in _FIELDS)).to_series()
+    read = _readings(fields, None).select(pl.coalesce(pl.all())).to_series()
     return read.null_count() <= max(len(texts) // 10, len(texts) > 3)
 
 
@@ -67,37 +70,43 @@ def are_numbered_days(name: str, values: pl.Series) -> bool:
     return is_recent.all() and not _numbered_days(as_text(distinct)).has_nulls()
 
 
-def parse_dates(table: Table, name: str, usual: str | None = None) -> Parsed:
-    """A column as moments in UTC. `usual` is the order to assume where the cells do not tell."""
+def parse_dates(table: Table, name: str, trained: Column | None = None) -> Parsed:
+    """A column as moments in UTC. `trained` gives the century, and the order if no cell does."""
     cells = table.frame[name]
     if cells.dtype in (pl.Date, pl.Datetime):
-        return Parsed(cells.dt.epoch("us").cast(_MOMENT))
+        return Parsed(as_moments(cells))
     if (moments := _iso_moments(cells)) is not None:
         return Parsed(moments)
     spellings = Spellings(cells)
     fields = _fields(spellings.cleaned)
-    given = table.options.date_order
-    readings = {order: _moments(fields, order, bool(given)) for order in _FIELDS}
-    most = max(reading.count() for reading in readings.values())
-    fitting = [given] if given else [o for o in readings if readings[o].count() == most]
-    order = usual if usual in fitting else fitting[0]
-    chosen, doubt = readings[order], None
-    for other in () if given else readings:
-        if (contrary := chosen.is_null() & readings[other].is_not_null()).any() and other != "ymd":
-            raise InputError(
-                f"{spellings.locate(contrary, table)} has its day and month the other way "
-                "round from other dates there. Correct them, or give --date-order dmy or mdy."
-            )
-        if other in fitting and (differs := chosen != readings[other]).any():
-            doubt = f"The date {spellings.locate(differs, table)} can be read two ways."
-    mattered = any(not chosen.equals(reading) for reading in readings.values())
-    parsed = spellings.parsed(chosen.fill_null(_numbered_days(spellings.cleaned)))
-    return parsed._replace(convention=order if mattered else None, doubt=doubt)
+    readings = _readings(fields, table.options.date_order)
+    order, doubt, warning = _choose_order(
+        readings, trained and trained.convention, spellings, table
+    )
+    days = readings[order]
+    years = set((days // 10_000).drop_nulls().unique())
+    short = {year - _SHORT for year in years if year >= _SHORT}
+    full, guessed = full_years(name, short, {year for year in years if year < _SHORT}, trained)
+    if guessed:
+        where = spellings.locate(days // 10_000 == _SHORT + guessed[0] % 100, table)
+        warning = (
+            f"The century of {where} is a guess: it was read as {guessed[0]}. "
+            "If that is wrong, write the years with four digits."
+        )
+    written = (days // 10_000).replace(
+        {_SHORT + y: full[y] for y in short}
+    ) * 10_000 + days % 10_000
+    moments = _midnights(written.cast(pl.String).str.zfill(8)) + _time_of_day(fields)
+    parsed = spellings.parsed(moments.fill_null(_numbered_days(spellings.cleaned)))
+    mattered = table.options.date_order or any(not days.equals(reading) for reading in readings)
+    return parsed._replace(convention=order if mattered else None, doubt=doubt, warning=warning)
 
 
-def useful_parts(moments: pl.Series) -> tuple[DatePart, ...]:
-    has_times = (moments.dt.epoch("us") % _MICROSECONDS_A_DAY != 0).any()
-    return tuple(part for part in _PARTS if has_times or part != "hour")
+def date_column(name: str, parsed: Parsed) -> Column:
+    has_times = (parsed.values.dt.epoch("us") % _MICROSECONDS_A_DAY != 0).any()
+    parts = tuple(part for part in _PARTS if has_times or part != "hour")
+    years = year_range(parsed.values.dt.year().drop_nulls().unique())
+    return Column(name, "date", parts=parts, convention=parsed.convention, years=years)
 
 
 def feature_frame(schema: Schema, typed: list[pl.Series]) -> pl.DataFrame:
@@ -111,51 +120,78 @@ def feature_frame(schema: Schema, typed: list[pl.Series]) -> pl.DataFrame:
 def _iso_moments(cells: pl.Series) -> pl.Series | None:
     """The quick way, for a column written wholly in one of the commonest forms."""
     first = cells.head(100).drop_nulls()
-    if cells.dtype != pl.String or first.is_empty() or first[0][4:5] != "-":
+    # Polars' %Y also takes one digit or two, which would put 10-8-24 in the year 10.
+    if cells.dtype != pl.String or first.is_empty() or not cells.str.contains("^[0-9]{4}-").all():
         return None
     form = "%Y-%m-%d" + {"T": "T%T%.f", " ": " %T%.f"}.get(first[0][10:11], "")
     moments = cells.str.to_datetime(form, time_unit="us", strict=False)
-    complete = moments.null_count() == cells.null_count() and (cells.str.slice(4, 1) == "-").all()
-    return moments if complete else None
+    return moments if moments.null_count() == cells.null_count() else None
 
 
 def _fields(texts: pl.Series) -> pl.DataFrame:
-    return texts.str.to_lowercase().str.extract_groups(_DATE).struct.unnest()
+    texts = texts.str.to_lowercase().replace({"infinity": "9999-12-31", "-infinity": "0001-01-01"})
+    return texts.str.extract_groups(_DATE).struct.unnest()
 
 
-def _moments(fields: pl.DataFrame, order: str, insist: bool) -> pl.Series:
-    """The moments under one order. A text that shows its own order keeps it."""
-    a, b, c, mark = (pl.col(name) for name in ("a", "b", "c", "mark"))
-    long_year = c.str.len_chars() == 4
+def _readings(fields: pl.DataFrame, given: str | None) -> pl.DataFrame:
+    """For each order, every date as a number like 20240131, or null if it cannot be in that order.
+
+    A text that shows its own order keeps it. A two-digit year has `_SHORT` added.
+    """
+    a, b, mark = pl.col("a"), pl.col("b"), pl.col("mark")
+    length = {name: pl.col(name).str.len_bytes() for name in "abc"}
+    number = {name: pl.col(name).cast(pl.Int64, strict=False) for name in "abc"}
+    dates = {}
+    for order, (year, month, day) in _FIELDS.items():
+        months = pl.col(month).replace_strict(_MONTH_NUMBERS, default=None)
+        is_short = length[year] == 2
+        fits = (is_short | (length[year] == 4)) & (length[day] <= 2) & number[day].is_between(1, 31)
+        if not given:
+            # 1.2.10 is a version number, and nobody puts a short year first with slashes unasked.
+            fits &= ~(is_short & (mark == ".") & ((length["a"] == 1) | (length["b"] == 1)))
+            fits &= ~(is_short & (mark == "/") & (order == "ymd"))
+        value = (number[year] + _SHORT * is_short) * 10_000 + months * 100 + number[day]
+        dates[order] = pl.when(fits).then(value)
+    is_dmy = b.str.contains("^[a-z]") & (given != "ymd")
+    is_dmy |= (mark == ".") & (length["c"] == 4) & (not given)
     own = (
-        pl.when(a.str.contains(r"^\d{4}$") | (mark == "년"))
-        .then(pl.lit("ymd"))
+        pl.when(a.str.contains("^[0-9]{4}$") | (mark == "년"))
+        .then(pl.col("ymd"))
         .when(a.str.contains("^[a-z]"))
-        .then(pl.lit("mdy"))
-        .when((b.str.contains("^[a-z]") | ((mark == ".") & long_year)) & (not insist))
-        .then(pl.lit("dmy"))
-        .when(b.str.contains("^[a-z]") & (order == "mdy"))
-        .then(pl.lit("dmy"))
-        .otherwise(pl.lit(order))
+        .then(pl.col("mdy"))
+        .when(is_dmy)
+        .then(pl.col("dmy"))
     )
-    year, month, day = (
-        pl.coalesce(pl.when(own == name).then(pl.col(at[index])) for name, at in _FIELDS.items())
-        for index in range(3)
-    )
-    century = pl.when(year < "69").then(pl.lit("20")).otherwise(pl.lit("19"))
-    full_year = pl.when(year.str.len_chars() == 2).then(century + year).otherwise(year)
-    plausible = (full_year.str.len_chars() == 4) & (day.str.len_chars() <= 2)
-    if not insist:
-        # 1.2.10 is a version number, and nobody puts a short year first with slashes unasked.
-        padded = (a.str.len_chars() > 1) & (b.str.len_chars() > 1)
-        short = year.str.len_chars() == 2
-        plausible &= ~(short & (((mark == ".") & ~padded) | ((mark == "/") & (own == "ymd"))))
-    written = pl.concat_str(full_year, month.replace(_MONTH_NUMBERS), day, separator="-")
-    midnight = pl.when(plausible).then(written).str.to_date("%Y-%m-%d", strict=False).cast(_MOMENT)
-    return fields.select((midnight + _time_of_day()).alias("moment")).to_series()
+    return fields.with_columns(**dates).select(own.otherwise(o).alias(o) for o in _FIELDS)
 
 
-def _time_of_day() -> pl.Expr:
+def _choose_order(
+    readings: pl.DataFrame, usual: str | None, spellings: Spellings, table: Table
+) -> tuple[str, str | None, str | None]:
+    """The order that fits the most dates, and the `doubt` and `warning` of a `Parsed`."""
+    if table.options.date_order:
+        return table.options.date_order, None, None
+    order = max(_FIELDS, key=lambda order: (readings[order].count(), order == usual))
+    chosen, doubt, warning = readings[order], None, None
+    for other in readings:
+        if other.name != "ymd" and (contrary := chosen.is_null() & other.is_not_null()).any():
+            raise InputError(
+                f"{spellings.locate(contrary, table)} has its day and month the other way "
+                "round from other dates there. Correct them, or give --date-order dmy or mdy."
+            )
+        differs, lead = chosen != other, chosen.count() - other.count()
+        if not lead and differs.any():
+            doubt = f"The date {spellings.locate(differs, table)} can be read two ways."
+        elif order != usual and 20 * lead < differs.sum():
+            shows = spellings.locate(chosen.is_not_null() & other.is_null(), table)
+            warning = (
+                f"Few dates but {shows} show the order {quote(order)}, in which all were read. "
+                f"If that one is mistyped, give {REMEDIES['date']}."
+            )
+    return order, doubt, warning
+
+
+def _time_of_day(fields: pl.DataFrame) -> pl.Series:
     hour, minute, second, ahead, ahead_minutes = (
         pl.col(name).cast(pl.Float64, strict=False).fill_null(0)
         for name in ("hour", "minute", "second", "ahead", "ahead_minutes")
@@ -163,13 +199,18 @@ def _time_of_day() -> pl.Expr:
     half = pl.col("half")
     hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
     offset = (ahead * 60 + ahead_minutes) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
-    seconds = (hour * 60 + minute - offset) * 60 + second
-    return (seconds * 1e6).round().cast(pl.Int64).cast(pl.Duration("us"))
+    # Nanoseconds are cut off, as Polars does.
+    microseconds = (hour * 60 + minute - offset) * 60e6 + (second * 1e6).round(3).floor()
+    return fields.select(microseconds.cast(pl.Int64).cast(pl.Duration("us"))).to_series()
+
+
+def _midnights(texts: pl.Series) -> pl.Series:
+    return texts.str.to_date("%Y%m%d", strict=False).cast(_MOMENT)
 
 
 def _numbered_days(texts: pl.Series) -> pl.Series:
     """Dates written as 20240131, or left as a spreadsheet's serial numbers (1927 to 2173)."""
-    serials = texts.str.extract(r"^(\d{5}(?:\.\d+)?)$").cast(pl.Float64, strict=False)
+    serials = texts.str.extract(r"^([0-9]{5}(?:\.[0-9]+)?)$").cast(pl.Float64)
     seconds = ((serials - _SERIAL_OF_1970) * 86_400).round().cast(pl.Int64)
-    compact = texts.str.extract(r"^(\d{8})$").str.to_date("%Y%m%d", strict=False).cast(_MOMENT)
+    compact = _midnights(texts.str.extract("^([0-9]{8})$"))
     return compact.fill_null((seconds * 1_000_000).cast(_MOMENT))

@@ -58,16 +58,20 @@ def drift_notices(
     outside = int(counts[0] + counts[-2]) if is_number else 0
     moved = np.abs(counts[:-1] / present - before[:-1] / trained).sum() / 2
     if outside / present > 0.1 + _chance(2, present, trained):
-        finding = (
+        message = (
             f"{outside:,} of {present:,} values of {quote(column)} lie outside the range usual in "
-            f"training, {profile.cuts[0]:g} to {profile.cuts[-1]:g}."
+            f"training, {profile.cuts[0]:g} to {profile.cuts[-1]:g}. Check its units and coding, "
+            "or retrain."
         )
-    elif moved > 0.25 + _chance(len(profile.cuts), present, trained):
-        outside = round(moved * present)
-        finding = f"The values of {quote(column)} are far from training: {moved:.0%} have shifted."
-    else:
-        return []
-    return [Notice("drift", f"{finding} Check its units and coding, or retrain.", column, outside)]
+        return [Notice("drift", message, column, outside)]
+    if moved > 0.25 + _chance(len(profile.cuts), present, trained):
+        message = (
+            f"The values of {quote(column)} are spread otherwise than in training: {moved:.0%} "
+            "have shifted. That is to be expected of a subset, though the model's figures are for "
+            "all cases. If this is none, check how the column was exported."
+        )
+        return [Notice("drift", message, column, round(moved * present))]
+    return []
 
 
 def _chance(bins: int, rows: int, trained: int) -> float:

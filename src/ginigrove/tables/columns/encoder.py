@@ -33,8 +33,10 @@ class _ColumnLog:
     spellings: dict[str, str] = field(default_factory=dict)
     bins: Any = 0
     """The counts in the bins of the column's profile."""
+    used: str | None = None
+    """The decimal mark or date order that its cells were read with."""
     shown: str | None = None
-    """The decimal mark or date order that this file has proved."""
+    """The same, if the file has proved it."""
     assumed: Notice | None = None
 
     def reject(self, texts: pl.Series) -> None:
@@ -57,7 +59,7 @@ class Encoder:
         self._names = self._names or self._find_columns(table)
         table = table.narrowed(self._names, self._schema.missing)
         pairs = list(zip(self._schema.used, self._names, strict=True))
-        floats = [name for column, name in pairs if column.kind == "number" and not column.large]
+        floats = [name for column, name in pairs if self._may_be_plain(table, name, column)]
         plain = plain_numbers(replace(table, frame=table.frame[:, floats]))
         typed = []
         for column, name in pairs:
@@ -110,23 +112,25 @@ class Encoder:
         log = self._logs[column.name]
         if column.kind == "category":
             return self._category(as_text(table.frame[name]), column, log)
-        usual = log.shown or column.convention
         if column.kind == "date":
+            usual = replace(column, convention=log.shown or column.convention)
             parsed = parse_dates(table, name, usual)
         else:
-            parsed = parse_numbers(table, name, column.unit, usual)
+            table = replace(table, decimal=log.shown or table.decimal)
+            parsed = parse_numbers(table, name, column.unit, column)
             refuse_infinity(table, parsed.values)
         _settle_convention(parsed, column, log, table)
         log.reject(parsed.unread)
-        if column.kind == "date":
-            return parsed.values
-        if not column.large:
-            return parsed.values.cast(pl.Float64)
-        if parsed.values.dtype == pl.Int64:
-            return parsed.values
-        whole = parsed.values.round().cast(pl.Int64, strict=False)
-        log.reject(as_text(parsed.values.filter(whole.is_null()).drop_nulls()))
-        return whole
+        return parsed.values
+
+    def _may_be_plain(self, table: Table, name: str, column: Column) -> bool:
+        """Whether `plain_numbers`, which knows no model or earlier batch, may read the column."""
+        if column.kind != "number" or column.large:
+            return False
+        cells, shown = table.frame[name], self._logs[column.name].shown
+        if table.decimal or table.separator == "," or cells.dtype != pl.String:
+            return shown in (None, table.decimal or ".")
+        return not cells.str.contains(".", literal=True).any()
 
     def _category(self, texts: pl.Series, column: Column, log: _ColumnLog) -> pl.Series:
         values = texts.cast(pl.Enum(column.levels), strict=False)
@@ -161,23 +165,24 @@ def merged_notices(encoders: Sequence[Encoder]) -> list[Notice]:
 
 def _settle_convention(parsed: Parsed, column: Column, log: _ColumnLog, table: Table) -> None:
     """Follow earlier batches, else the training file, and never read one file two ways."""
-    if not parsed.doubt:
-        if column.kind == "date" and parsed.convention:
-            earlier = log.shown or (column.convention if log.assumed else None)
-            if earlier not in (None, parsed.convention):
-                raise InputError(
-                    f"The dates of {quote(column.name)} from {table.place(0)} on are in another "
-                    f"order than was taken for those before. Give {REMEDIES['date']}."
-                )
-        log.shown = parsed.convention or log.shown
-    elif parsed.convention != log.shown:
+    warning = parsed.warning
+    if parsed.doubt and parsed.convention != log.shown:
         if parsed.convention != column.convention:
             parsed.refuse_doubt(column.kind)
-        message = (
+        warning = warning or (
             f"{parsed.doubt} It was read as in training ({quote(parsed.convention)}). "
             f"Otherwise give {REMEDIES[column.kind]}."
         )
-        log.assumed = log.assumed or Notice("assumed_format", message, column.name)
+    log.used = log.used or parsed.convention
+    if parsed.convention not in (None, log.used):
+        raise InputError(
+            f"The {column.kind}s of {quote(column.name)} from {table.place(0)} on are written "
+            f"otherwise than was taken for those before. Give {REMEDIES[column.kind]}."
+        )
+    if not parsed.doubt:
+        log.shown = parsed.convention or log.shown
+    if warning and not log.assumed:
+        log.assumed = Notice("assumed_format", warning, column.name)
 
 
 def _rejection(column: Column, log: _ColumnLog) -> Notice:

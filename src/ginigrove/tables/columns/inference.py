@@ -1,5 +1,6 @@
 """Deciding what each column of a training table means."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
@@ -20,6 +21,7 @@ from ginigrove.tables.text import are_markers, as_text, is_opaque
 
 _PROBE_ROWS = 200
 _FIGURE_START = r"^\W*(?:[A-Z]{1,3}\W*)?\d|\d\w*\W+\d{2}|[A-Za-z] \d{4}"
+_STORED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 _Typed = tuple[Column, pl.Series | None]
 
 
@@ -78,6 +80,8 @@ class _ColumnTyper:
         cells = self._table.frame[name]
         if is_opaque(cells.dtype):
             return self._ignore(name, "unusable_column", "holds lists, records or bytes")
+        if name not in self._kept and _STORED_INDEX.fullmatch(name):
+            return self._ignore(name, "identifier", "is the index of a saved frame")
         if name in self._categories:
             return self._category(cells)
         if name in self._plain:
@@ -87,7 +91,7 @@ class _ColumnTyper:
             return self._category(cells)
         if may_be_other and cells.dtype in (pl.Date, pl.Datetime):
             return self._date(name)
-        unit = None
+        unit = "s" if cells.dtype == pl.Duration else None
         if cells.dtype == pl.String:
             probe = _probe(cells)
             if may_be_other and _are_words(probe):
@@ -104,19 +108,14 @@ class _ColumnTyper:
         return self._number(cells, parsed, unit)
 
     def _number(self, cells: pl.Series, parsed: Parsed, unit: str | None) -> _Typed:
-        name, values = cells.name, parsed.values
+        name, values, plain = cells.name, parsed.values, cells.name in self._plain
         if not values.count():
             return self._ignore(name, "unusable_column", "has no values")
-        if name not in self._plain:
+        if not plain:
             numbers.refuse_infinity(self._table, values)
-        if (
-            name in self._plain
-            and name not in self._numbers
-            and dates.are_numbered_days(name, values)
-        ):
+        if plain and name not in self._numbers and dates.are_numbered_days(name, values):
             return self._date(name)
         if name not in self._numbers and _are_whole(values):
-            plain = name in self._plain
             may_be_codes = cells.dtype == pl.String or (cells.dtype.is_integer() and not plain)
             if may_be_codes and _are_codes(as_text(cells), values, plain):
                 return self._category(cells)
@@ -124,9 +123,10 @@ class _ColumnTyper:
                 return self._ignore(name, "identifier", why)
         parsed.refuse_doubt("number")
         self._warn_of_missing(name, parsed, "a number")
-        # A comma-separated or typed source says nothing of how its owner writes decimals elsewhere.
-        has_style = cells.dtype == pl.String and self._table.separator != ","
-        convention = (parsed.convention or self._table.decimal) if has_style else None
+        convention = parsed.convention or self._table.decimal
+        # Types, or points between commas, do not show how the owner writes decimals elsewhere.
+        if cells.dtype != pl.String or (self._table.separator, convention) == (",", "."):
+            convention = None
         large = values.dtype == pl.Int64
         return Column(name, "number", large=large, unit=unit, convention=convention), values
 
@@ -136,8 +136,9 @@ class _ColumnTyper:
             return self._ignore(name, "unusable_column", "has no values")
         parsed.refuse_doubt("date")
         self._warn_of_missing(name, parsed, "a date")
-        parts = dates.useful_parts(parsed.values)
-        return Column(name, "date", parts=parts, convention=parsed.convention), parsed.values
+        if parsed.warning:
+            self.notices.append(Notice("assumed_format", parsed.warning, name))
+        return dates.date_column(name, parsed), parsed.values
 
     def _category(self, cells: pl.Series) -> _Typed:
         name = cells.name
@@ -148,7 +149,7 @@ class _ColumnTyper:
         mapping = merge_spellings(counts, verbatim=name in self._categories)
         if not mapping:
             return self._ignore(name, "unusable_column", "has no values")
-        self.notices.extend(spelling_notices(name, respelled(mapping)))
+        self.notices.extend(spelling_notices(name, respelled(mapping), merged=True))
         levels = tuple(sorted(set(mapping.values())))
         return Column(name, "category", levels), coded.mapped(mapping, pl.Enum(levels))
 
@@ -199,7 +200,10 @@ def _are_numbers(parsed: Parsed) -> bool:
     if not unread:
         return True
     words, distinct = parsed.unread.unique(), parsed.values.drop_nulls().n_unique()
-    if words.str.contains(r"^\s*[A-Za-z]{1,3}-?\d[\d.]*\s*$|^\s*\d+[A-Z]\s*$").sum() >= 3:
+    if (
+        words.str.contains(r"^\s*[A-Za-z]{1,3}-?\d[\d.]*\s*$|^\s*\d+(?:[A-Z]|[xX*]+)\s*$").sum()
+        >= 3
+    ):
         return False  # A code list such as 250.1, V57, E878.
     if unread == 1:
         return read > 1

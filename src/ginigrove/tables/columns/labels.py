@@ -42,9 +42,10 @@ def read_target(table: Table, column: str) -> tuple[Table, Labels]:
     """The labelled rows and their labels, if they make a target that a model can learn."""
     labels = read_labels(table, column)
     if len(labels.classes) == 1:
+        merged = "".join(f" {n.message}" for n in labels.notices if n.code == "matched_spelling")
         raise InputError(
             f"The target {quote(column)} has only one class, {quote(labels.classes[0])}. "
-            "Add rows of another class, or name another --target."
+            f"Add rows of another class, or name another --target.{merged}"
         )
     lone = [label for label, n in zip(labels.classes, labels.counts, strict=True) if n == 1]
     notices = list(labels.notices)
@@ -99,7 +100,7 @@ def read_labels(
     labels = Labels(classes, codes.to_numpy(), [])
     _refuse_non_classes(column, labels, insisted=verbatim or bool(known))
     named = {text: level for text, level in matched.items() if isinstance(by_text[level], str)}
-    notices = spelling_notices(column, respelled(named | merged))
+    notices = spelling_notices(column, respelled(named | merged), merged=not known)
     return replace(labels, notices=notices + _gap_notices(table, column, labels, verbatim))
 
 

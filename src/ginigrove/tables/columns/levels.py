@@ -1,5 +1,6 @@
 """Text to a fixed list of levels, whether those of a category or the classes of a target."""
 
+import re
 from collections import defaultdict
 from collections.abc import Mapping
 
@@ -7,6 +8,8 @@ from ginigrove.runtime.errors import Notice
 from ginigrove.runtime.spelling import fold, tidy
 from ginigrove.runtime.text import quote
 from ginigrove.tables.text import SURE_MARKERS, is_marker
+
+_DOUBLED_LETTERS = re.compile(r"(?:([a-z])[/|]?\1++ ?){1,8}")
 
 
 def merge_spellings(counts: Mapping[str, int], verbatim: bool = False) -> dict[str, str]:
@@ -21,11 +24,24 @@ def merge_spellings(counts: Mapping[str, int], verbatim: bool = False) -> dict[s
         if plain and (verbatim or not is_marker(plain, SURE_MARKERS)):
             keys[text] = plain if verbatim else fold(plain)
             groups[keys[text]][plain] += count
+    for key in _case_sensitive(groups):
+        groups |= {plain: {plain: count} for plain, count in groups.pop(key).items()}
+        keys |= {text: tidy(text) for text in keys if keys[text] == key}
     chosen = {key: max(sorted(group), key=group.__getitem__) for key, group in groups.items()}
     if not verbatim and set(chosen) - {"na"} <= {"true", "false"} and set(chosen) != {"na"}:
         # Every program spells truth its own way.
         chosen = {key: key for key in chosen if key != "na"}
     return {text: chosen[key] for text, key in keys.items() if key in chosen}
+
+
+def _case_sensitive(groups: Mapping[str, Mapping[str, int]]) -> list[str]:
+    """The groups whose spellings are levels of their own, as the genotypes AA, Aa and aa are.
+
+    Repeated letters are no word, so `Aa` is not `AA` with another capital.
+    """
+    doubled = [key for key in groups if _DOUBLED_LETTERS.fullmatch(key)]
+    mixed = any(text not in (text.upper(), text.lower()) for key in doubled for text in groups[key])
+    return doubled if 2 * len(doubled) >= len(groups) and (mixed or len(groups) == 1) else []
 
 
 def respelled(mapping: Mapping[str, str]) -> dict[str, str]:
@@ -37,10 +53,13 @@ def respelled(mapping: Mapping[str, str]) -> dict[str, str]:
     }
 
 
-def spelling_notices(column: str, changes: Mapping[str, str]) -> list[Notice]:
+def spelling_notices(column: str, changes: Mapping[str, str], merged: bool = False) -> list[Notice]:
+    """The note on `respelled` texts. With `merged`, the user can still keep them apart."""
     if not changes:
         return []
     shown = ", ".join(f"{quote(old)} as {quote(new)}" for old, new in list(changes.items())[:3])
     more = f" and {len(changes) - 3:,} more like them" if len(changes) > 3 else ""
     message = f"In {quote(column)}, read {shown}{more}."
+    if merged:
+        message += f" To keep them apart, give --category {quote(column)}."
     return [Notice("matched_spelling", message, column, len(changes))]

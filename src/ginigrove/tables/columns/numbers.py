@@ -5,15 +5,19 @@ import polars as pl
 
 from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.text import quote
+from ginigrove.tables.columns.durations import are_durations, microseconds_in, parse_seconds
 from ginigrove.tables.columns.parsed import Parsed, Spellings
+from ginigrove.tables.columns.schema import Column
 from ginigrove.tables.number_text import NUMBER_PATTERNS, bare_numbers, decimal_shown
 from ginigrove.tables.table import Table
 from ginigrove.tables.text import are_markers
 
 _LARGEST_EXACT = 2**53  # From here on, float64 cannot hold every whole number.
 _THOUSANDS = {".": "[, ']", ",": "[. ']"}
-_CLOCK = r"(?-u)^(\d{1,3}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?$"
-_WITH_UNIT = r"^[-+]?[\d.,]*\d(?: ([\p{L}°][\p{L}/°23]{0,11})|([a-z°][a-zCF/]{1,4}|\p{Hangul}+))$"
+_WITH_UNIT = (
+    r"^[-+]?[0-9.,]*[0-9](?: ([\p{L}°][\p{L}/°23]{0,11})|([dhm]|[a-z°][a-zCF/]{1,4}|\p{Hangul}+))$"
+)
+_MASKED_CODE = "^[0-9]+ ?[xX*]{2,}$|^0[0-9]{2,}[a-z]+$"
 _GLANCE_ROWS = 50
 
 
@@ -72,41 +76,54 @@ def _cast_around_markers(
 
 
 def parse_numbers(
-    table: Table, name: str, unit: str | None = None, usual: str | None = None
+    table: Table, name: str, unit: str | None = None, trained: Column | None = None
 ) -> Parsed:
-    """A column as Float64, or Int64 if its whole numbers are too large for that.
+    """A column as Float64 in `unit`, or Int64 if its whole numbers are too large for that.
 
-    `usual` is the decimal mark to assume where nothing in the table settles it.
+    `trained` fixes the type, and gives the decimal mark where nothing in the table does.
     """
     cells = table.frame[name]
-    if cells.dtype in (pl.Float64, pl.Boolean):
+    if cells.dtype == pl.Duration and not (trained and trained.large):
+        if unit and not microseconds_in(unit):
+            raise InputError(f"{quote(name)} holds durations. Give it as numbers of {quote(unit)}.")
+        return Parsed(_in_unit(cells.dt.total_microseconds() / 1e6, unit))
+    if cells.dtype in (pl.Float64, pl.Boolean) and not (trained and trained.large):
         return Parsed(cells.cast(pl.Float64).fill_nan(None))
     # Every other type goes by way of text, so that a float32 0.1 is the 0.1 of its CSV.
     spellings = Spellings(cells)
     texts = bare_numbers(spellings.cleaned, unit)
-    decimal, doubt = ".", None
+    decimal, doubt, warning = ".", None, None
     if cells.dtype in (pl.String, pl.Categorical, pl.Enum):
-        shown = table.options.decimal or decimal_shown(texts) or table.decimal
-        decimal = shown or usual or "."
-        # A comma as separator speaks for decimal points, and a semicolon against them.
-        marks = "[.,]" if table.separator == ";" else ","
-        unclear = texts.str.contains(f"^[-+]?[1-9][0-9]{{0,2}}{marks}[0-9]{{3}}$")
-        if not shown and table.separator != "," and unclear.any():
+        decimal, unclear = _decimal_mark(texts, table, trained and trained.convention)
+        if unclear is not None and unclear.any():
             doubt = f"{spellings.locate(unclear, table)} may have decimals or thousands."
-    values = _values(texts, spellings.cleaned, decimal)
-    if values.has_nulls():
-        truths = {"true": 1, "false": 0}
-        values = values.fill_null(texts.str.to_lowercase().replace_strict(truths, default=None))
+    digits = _digits(texts, spellings.cleaned, decimal)
+    if trained and not table.options.decimal and digits.null_count() > texts.null_count():
+        # Alone, 0,5 would be a half, so it is one among decimal points too.
+        others = _digits(texts, spellings.cleaned, "," if decimal == "." else ".")
+        if (mixed := digits.is_null() & others.is_not_null()).any():
+            warning = f"{spellings.locate(mixed, table)} was read with the other decimal mark."
+            digits = digits.fill_null(others)
+    values = digits.cast(pl.Float64, strict=False)
+    if values.null_count() > texts.null_count():
+        values = values.fill_null(_other_values(spellings.cleaned, unit, trained))
+    if trained.large if trained else (values.abs() >= _LARGEST_EXACT).any():
+        whole = digits.str.replace(r"\.0*$", "").cast(pl.Int64, strict=False)
+        if trained or whole.null_count() == values.null_count():
+            values = whole.fill_null(values.round().cast(pl.Int64, strict=False))
+    mattered = texts.str.contains("[.,]").any()
     parsed = spellings.parsed(values)
-    mattered = bool(texts.str.contains("[.,]").any())
-    return parsed._replace(convention=decimal if mattered else None, doubt=doubt)
+    return parsed._replace(convention=decimal if mattered else None, doubt=doubt, warning=warning)
 
 
 def shared_unit(cells: pl.Series) -> str | None:
-    """The unit, such as `kg`, if it is the only one typed after these numbers."""
-    found = Spellings(cells).cleaned.str.extract_groups(_WITH_UNIT).struct.unnest()
+    """The unit, such as `kg`, if only one is typed after the numbers; `s` for mixed durations."""
+    texts = Spellings(cells).cleaned.drop_nulls()
+    found = texts.str.extract_groups(_WITH_UNIT).struct.unnest()
     units = found.select(pl.coalesce(pl.all())).to_series().drop_nulls()
-    return units[0] if len(units) > 2 and units.n_unique() == 1 else None
+    if len(units) > 2 and units.n_unique() == 1:
+        return None if texts.str.contains(_MASKED_CODE).any() else units[0]
+    return "s" if are_durations(texts) else None
 
 
 def refuse_infinity(table: Table, values: pl.Series) -> None:
@@ -119,20 +136,43 @@ def refuse_infinity(table: Table, values: pl.Series) -> None:
         )
 
 
-def _values(texts: pl.Series, written: pl.Series, decimal: str) -> pl.Series:
-    text = pl.col("text")
-    digits = text.str.replace_all(_THOUSANDS[decimal], "").str.replace(",", ".", literal=True)
-    is_number = text.str.contains(NUMBER_PATTERNS[decimal] + "|(?i)^[-+]?inf(inity)?$")
+def _decimal_mark(
+    texts: pl.Series, table: Table, usual: str | None
+) -> tuple[str, pl.Series | None]:
+    """The decimal mark and, if the table does not show it, which texts could be read two ways."""
+    if shown := table.options.decimal or decimal_shown(texts) or table.decimal:
+        return shown, None
+    # A comma as separator speaks for decimal points, and a semicolon against them.
+    if table.separator == "," and (usual != "," or texts.str.contains(".", literal=True).any()):
+        return ".", None
+    marks = "[.,]" if table.separator == ";" or usual == "," else ","
+    return usual or ".", texts.str.contains(f"^[-+]?[1-9][0-9]{{0,2}}{marks}[0-9]{{3}}$")
+
+
+def _digits(texts: pl.Series, written: pl.Series, decimal: str) -> pl.Series:
+    """The texts that are numbers with this decimal mark, in the form that Polars can cast."""
+    digits = texts.str.replace_all(_THOUSANDS[decimal], "").str.replace(",", ".", literal=True)
     # Shifting the exponent gives the very float that 0.073 does; dividing 7.3 by 100 does not.
-    digits = pl.when(pl.col("percent")).then(digits + "e-2").otherwise(digits)
-    frame = pl.DataFrame({"text": texts, "percent": written.str.contains(r"%\)?$")})
-    cleaned = frame.select(pl.when(is_number).then(digits)).to_series()
-    values = cleaned.cast(pl.Float64, strict=False)
-    if (values.abs() >= _LARGEST_EXACT).any():
-        whole = cleaned.str.replace(r"\.0*$", "").cast(pl.Int64, strict=False)
-        if whole.null_count() == values.null_count():
-            return whole
-    if texts.str.contains(":", literal=True).any():
-        hours, minutes, seconds = texts.str.extract_groups(_CLOCK).struct.unnest().cast(pl.Float64)
-        values = values.fill_null(hours * 3600 + minutes * 60 + seconds.fill_null(0))
-    return values
+    digits = pl.when(written.str.contains(r"%\)?$")).then(digits + "e-2").otherwise(digits)
+    is_number = texts.str.contains(NUMBER_PATTERNS[decimal] + "|(?i)^[-+]?inf(inity)?$")
+    return pl.select(pl.when(is_number).then(digits)).to_series()
+
+
+def _other_values(texts: pl.Series, unit: str | None, trained: Column | None) -> pl.Series:
+    """The numbers that true, false and durations stand for."""
+    truths = texts.str.to_lowercase().replace_strict({"true": 1.0, "false": 0.0}, default=None)
+    if not unit:
+        # Format 1 stores no unit for a frame's durations. Only their size shows them to be seconds.
+        spans_days = trained and trained.profile and max(trained.profile.cuts, default=0) >= 86_400
+        texts = texts.set(~texts.str.contains(":|^-?P|d(ays?)?( |$)" if spans_days else ":"), None)
+    if not texts.count() or not microseconds_in(unit or "s"):
+        return truths
+    return truths.fill_null(_in_unit(parse_seconds(texts), unit))
+
+
+def _in_unit(seconds: pl.Series, unit: str | None) -> pl.Series:
+    if not unit:
+        return seconds
+    # In NumPy, since Polars would multiply by the reciprocal and miss whole numbers by a bit.
+    values = (seconds.to_numpy() * 1e6).round() / (microseconds_in(unit) or np.nan)
+    return pl.Series(seconds.name, values, nan_to_null=True)

@@ -30,6 +30,8 @@ class Parsed(NamedTuple):
     """The decimal mark or date order that was used, where one mattered."""
     doubt: str | None = None
     """If the cells do not settle the convention, a sentence that shows one that is ambiguous."""
+    warning: str | None = None
+    """A guess that the user should hear of, but that does not stop the run."""
 
     def refuse_doubt(self, kind: str) -> None:
         if self.doubt:

@@ -43,6 +43,8 @@ class Column:
     convention: str | None = None
     """The decimal mark or date order of the training file, for cells that could be either."""
     profile: Profile | None = None
+    years: tuple[int, int] | None = None
+    """A date's first and last year in training, which give two-digit years their century."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,12 @@ class Schema:
     def required(self) -> list[str]:
         """The columns that a later table must have."""
         return [column.name for column in self.used]
+
+    @property
+    def fits_format_1(self) -> bool:
+        """Whether a reader of format 1, which knows no `years` or durations, reads rows alike."""
+        years = (year for column in self.columns for year in column.years or ())
+        return all(1969 <= y <= 2068 for y in years) and all(c.unit != "s" for c in self.columns)
 
     @cached_property
     def origins(self) -> dict[str, str]:
@@ -109,6 +117,7 @@ def _is_valid(column: Column) -> bool:
         and bool(column.levels) == (column.kind == "category")
         and bool(column.parts) == (column.kind == "date")
         and (column.kind == "number" or not column.large)
+        and (not column.years or 1900 < column.years[0] <= column.years[1] < 2099)
         and list(column.levels) == sorted(set(column.levels))
         and list(cuts) == sorted(filter(math.isfinite, cuts))
         and len(counts) == len(cuts) + 2
