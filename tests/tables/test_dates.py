@@ -32,6 +32,7 @@ def short(years):
         ("expires", range(NOW - 3, NOW + 8), False),
         ("opened", [NOW - 56, NOW - 2, NOW - 1], False),
         ("DOB", range(NOW - 91, NOW - 40), False),
+        ("birth_date", range(NOW - 3, NOW + 1), False),
         ("birth_date", range(NOW - 98, NOW - 70), True),
         ("birth_date", range(NOW - 99, NOW + 1), True),
         ("since", range(NOW - 91, NOW - 40), True),

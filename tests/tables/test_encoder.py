@@ -101,6 +101,7 @@ def test_a_decimal_mark_that_shows_only_in_a_later_batch_stops_the_run():
     schema = typed_column([0.5, 1.5]).schema
     with pytest.raises(InputError, match=r"from row 2.*--decimal"):
         apply(schema, later(["1.234", "1.000,5"]), batch_bytes=1)
+    assert apply(schema, later(["n.k.", "0,5"]), batch_bytes=1)[0]["x"].to_list() == [None, 0.5]
 
 
 def test_a_file_of_no_rows_gives_no_features(tmp_path):

@@ -20,24 +20,25 @@ def full_years(
 ) -> tuple[dict[int, int], list[int]]:
     """The full year for each `short` one in a column, and those full years that are a guess.
 
-    In training, the column's `long` years decide if they are the more, and otherwise the gaps
+    In training, the column's `long` years decide if they outnumber those, and otherwise the gaps
     between its short ones. With a `trained` column, the other cells play no part.
     """
     known = trained.years if trained else year_range(long) if len(long) > len(short) else None
     full, guessed = {}, []
     if known:
-        for year in short:
+        for year in sorted(short):
             options = (2000 + year, 1900 + year)
             distance = {each: max(known[0] - each, each - known[1], 0) for each in options}
             full[year], other = sorted(options, key=distance.__getitem__)
-            guessed += [full[year]] * (distance[other] <= 4 * distance[full[year]])
+            if distance[other] <= 4 * distance[full[year]]:
+                guessed.append(full[year])
         return full, guessed
     now, is_birth = datetime.date.today().year, bool(_BIRTH.search(name))
-    # The century turns where no year lies within three: as soon as may be, or else lately.
-    turns = [*range(now, now + (1 if is_birth else 36)), *range(now, now - 10, -1)]
+    # The century turns in the first gap of six years from now on, or else in one just past.
+    turns = [*range(now, now + (5 if is_birth else 36)), *range(now, now - 10, -1)]
     clear = [turn for turn in turns if short.isdisjoint((turn + n) % 100 for n in range(-2, 4))]
     # A model that has no range was trained with the turn after 2068.
     last = 2068 if trained else (clear or [now])[0]
-    full = {year: last - (last - year) % 100 for year in short}
+    full = {year: last - (last - year) % 100 for year in sorted(short)}
     earliest, latest = (now - 95, now) if is_birth else (now - 65, now + 10)
     return full, [year for year in full.values() if not earliest <= year <= latest]

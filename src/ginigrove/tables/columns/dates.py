@@ -48,7 +48,7 @@ _DATE = (
     r"(?<a>\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?<mark>[-/. 년]) ?"
     r"(?<b>\d{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?[-/., 월] ?(?<c>\d{1,4})[.일]?" + _TIME + "$"
 ).replace(r"\d", "[0-9]")  # Unicode's digits would take long to compile.
-_FIELDS = {"dmy": "cba", "mdy": "cab", "ymd": "abc"}  # Where the year, month and day are.
+_FIELDS = {"dmy": tuple("cba"), "mdy": tuple("cab"), "ymd": tuple("abc")}  # Year, month, day.
 
 
 def looks_like_dates(cells: pl.Series) -> bool:
@@ -80,22 +80,20 @@ def parse_dates(table: Table, name: str, trained: Column | None = None) -> Parse
     spellings = Spellings(cells)
     fields = _fields(spellings.cleaned)
     readings = _readings(fields, table.options.date_order)
-    order, doubt, warning = _choose_order(
-        readings, trained and trained.convention, spellings, table
-    )
+    usual = trained.convention if trained else None
+    order, doubt, warning = _choose_order(readings, usual, spellings, table)
     days = readings[order]
-    years = set((days // 10_000).drop_nulls().unique())
-    short = {year - _SHORT for year in years if year >= _SHORT}
-    full, guessed = full_years(name, short, {year for year in years if year < _SHORT}, trained)
+    years = days // 10_000
+    distinct = set(years.drop_nulls().unique())
+    short = {year - _SHORT for year in distinct if year >= _SHORT}
+    full, guessed = full_years(name, short, {year for year in distinct if year < _SHORT}, trained)
     if guessed:
-        where = spellings.locate(days // 10_000 == _SHORT + guessed[0] % 100, table)
+        where = spellings.locate(years == _SHORT + guessed[0] % 100, table)
         warning = (
             f"The century of {where} is a guess: it was read as {guessed[0]}. "
             "If that is wrong, write the years with four digits."
         )
-    written = (days // 10_000).replace(
-        {_SHORT + y: full[y] for y in short}
-    ) * 10_000 + days % 10_000
+    written = years.replace({_SHORT + year: full[year] for year in short}) * 10_000 + days % 10_000
     moments = _midnights(written.cast(pl.String).str.zfill(8)) + _time_of_day(fields)
     parsed = spellings.parsed(moments.fill_null(_numbered_days(spellings.cleaned)))
     mattered = table.options.date_order or any(not days.equals(reading) for reading in readings)

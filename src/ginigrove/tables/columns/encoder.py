@@ -127,10 +127,9 @@ class Encoder:
         """Whether `plain_numbers`, which knows no model or earlier batch, may read the column."""
         if column.kind != "number" or column.large:
             return False
-        cells, shown = table.frame[name], self._logs[column.name].shown
-        if table.decimal or table.separator == "," or cells.dtype != pl.String:
-            return shown in (None, table.decimal or ".")
-        return not cells.str.contains(".", literal=True).any()
+        if table.decimal or table.separator == "," or table.frame[name].dtype != pl.String:
+            return self._logs[column.name].shown in (None, table.decimal or ".")
+        return not table.frame[name].str.contains(".", literal=True).any()
 
     def _category(self, texts: pl.Series, column: Column, log: _ColumnLog) -> pl.Series:
         values = texts.cast(pl.Enum(column.levels), strict=False)

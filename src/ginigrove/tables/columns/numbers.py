@@ -94,7 +94,7 @@ def parse_numbers(
     texts = bare_numbers(spellings.cleaned, unit)
     decimal, doubt, warning = ".", None, None
     if cells.dtype in (pl.String, pl.Categorical, pl.Enum):
-        decimal, unclear = _decimal_mark(texts, table, trained and trained.convention)
+        decimal, unclear = _decimal_mark(texts, table, trained.convention if trained else None)
         if unclear is not None and unclear.any():
             doubt = f"{spellings.locate(unclear, table)} may have decimals or thousands."
     digits = _digits(texts, spellings.cleaned, decimal)
@@ -111,7 +111,7 @@ def parse_numbers(
         whole = digits.str.replace(r"\.0*$", "").cast(pl.Int64, strict=False)
         if trained or whole.null_count() == values.null_count():
             values = whole.fill_null(values.round().cast(pl.Int64, strict=False))
-    mattered = texts.str.contains("[.,]").any()
+    mattered = (texts.str.contains("[.,]") & digits.is_not_null()).any()
     parsed = spellings.parsed(values)
     return parsed._replace(convention=decimal if mattered else None, doubt=doubt, warning=warning)
 
@@ -153,9 +153,9 @@ def _digits(texts: pl.Series, written: pl.Series, decimal: str) -> pl.Series:
     """The texts that are numbers with this decimal mark, in the form that Polars can cast."""
     digits = texts.str.replace_all(_THOUSANDS[decimal], "").str.replace(",", ".", literal=True)
     # Shifting the exponent gives the very float that 0.073 does; dividing 7.3 by 100 does not.
-    digits = pl.when(written.str.contains(r"%\)?$")).then(digits + "e-2").otherwise(digits)
+    shifted = pl.when(written.str.contains(r"%\)?$")).then(pl.lit(digits) + "e-2").otherwise(digits)
     is_number = texts.str.contains(NUMBER_PATTERNS[decimal] + "|(?i)^[-+]?inf(inity)?$")
-    return pl.select(pl.when(is_number).then(digits)).to_series()
+    return pl.select(pl.when(is_number).then(shifted)).to_series()
 
 
 def _other_values(texts: pl.Series, unit: str | None, trained: Column | None) -> pl.Series:
