@@ -35,6 +35,12 @@ def test_numbers_as_written(cells, numbers):
     assert (feature.dtype, feature.to_list()) == (pl.Float64, numbers)
 
 
+def test_texts_that_a_sample_of_the_rows_misses_are_read_too():
+    amounts = np.random.default_rng(0).integers(50_000, size=12_000) + 0.5
+    typed = typed_column([None, *(f"${amount}" for amount in amounts)])
+    assert typed.features["x"].to_list() == [None, *amounts]
+
+
 def test_markers_among_numbers_are_missing_and_counted():
     typed = typed_column(["1.5", " ", "?", "NA", "#DIV/0!", "2", None])
     assert typed.features["x"].to_list() == [1.5, None, None, None, None, 2, None]

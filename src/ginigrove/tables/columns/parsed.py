@@ -45,12 +45,13 @@ class Spellings:
         self.cells = texts = as_text(cells)
         # Looking rows up among the texts of a sample takes half the time of grouping them all.
         self.distinct = texts.gather_every(len(texts) // _SAMPLE_ROWS + 1).drop_nulls().unique()
-        codes = texts.cast(pl.Enum(self.distinct), strict=False)
-        if codes.null_count() > texts.null_count():
-            missed = texts.filter(codes.is_null()).drop_nulls().unique()
+        self._codes = texts.cast(pl.Enum(self.distinct), strict=False).to_physical()
+        if self._codes.null_count() > texts.null_count():
+            missed = texts.filter(self._codes.is_null()).drop_nulls().unique()
+            places = np.arange(len(missed), dtype=np.uint32) + len(self.distinct)
+            others = texts.replace_strict(missed, pl.Series(places), default=None)
+            self._codes = self._codes.cast(pl.UInt32).fill_null(others)
             self.distinct = pl.concat([self.distinct, missed])
-            codes = texts.cast(pl.Enum(self.distinct))
-        self._codes = codes.to_physical()
 
     def counted(self) -> dict[str, int]:
         counts = np.bincount(self._codes.drop_nulls().to_numpy())
