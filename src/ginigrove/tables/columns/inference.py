@@ -21,6 +21,7 @@ from ginigrove.tables.text import are_markers, as_text, is_opaque
 
 _PROBE_ROWS = 200
 _FIGURE_START = r"^\W*(?:[A-Z]{1,3}\W*)?\d|\d\w*\W+\d{2}|[A-Za-z] \d{4}"
+_CODE = r"^\s*(?:[A-Za-z]{1,3}-?[0-9][0-9.]*|[0-9]+(?:[A-Z]|[xX*]+))\s*$"
 _STORED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 _Typed = tuple[Column, pl.Series | None]
 
@@ -200,11 +201,8 @@ def _are_numbers(parsed: Parsed) -> bool:
     if not unread:
         return True
     words, distinct = parsed.unread.unique(), parsed.values.drop_nulls().n_unique()
-    if (
-        words.str.contains(r"^\s*[A-Za-z]{1,3}-?\d[\d.]*\s*$|^\s*\d+(?:[A-Z]|[xX*]+)\s*$").sum()
-        >= 3
-    ):
-        return False  # A code list such as 250.1, V57, E878.
+    if words.str.contains(_CODE).sum() >= 3:
+        return False  # A code list such as 250.1, V57, E878, 902xx.
     if unread == 1:
         return read > 1
     if distinct <= 10:
