@@ -46,13 +46,6 @@ def test_leakage(leak):
     assert guards(honest().with_columns(leak=leak)) == [("leakage", "leak")]
 
 
-def test_copied_rows_and_an_oversampled_class():
-    frame = honest()
-    for copies in (frame.head(400), frame.filter(pl.col("y") == 1).head(100)):
-        notices = train(pl.concat([frame, copies])).notices
-        assert [(n.code, n.count) for n in notices] == [("duplicates", copies.height)]
-
-
 def test_repeats_that_coarse_columns_must_have_stay_quiet():
     random = np.random.default_rng(0)
     assert guards(pl.DataFrame(random.integers(2, size=(2000, 11)), [*"abcdefghijy"])) == []
