@@ -1,6 +1,7 @@
 """What only a process of its own can show."""
 
 import os
+import shlex
 import subprocess
 import sys
 from pathlib import Path
@@ -10,7 +11,7 @@ import pytest
 import ginigrove
 
 COMMAND = [sys.executable, "-m", "ginigrove"]
-HEAVY = ("numba", "sklearn", "polars", "plotly", "jinja2", "numpy")
+HEAVY = ("numba", "sklearn", "polars", "plotly", "jinja2", "numpy", "rich")
 
 
 def imported_by(script):
@@ -54,6 +55,25 @@ def test_a_closed_pipe_ends_quietly(run):
     with subprocess.Popen(words, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 141)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a POSIX shell and /dev/full")
+@pytest.mark.parametrize(
+    ("line", "status", "message"),
+    [
+        ("--version >&-", 2, "Error: Cannot write to standard output"),
+        ("--version >/dev/full", 2, "Error: Cannot write to standard output"),
+        ("--help >/dev/full", 2, "Error: "),
+        ("evaluate - --target y --score s <&-", 2, "Error: "),
+        ("train absent.csv --target y -o . 2>&-", 2, ""),
+        ("train absent.csv --target y -o . 2>/dev/full", 2, ""),
+        ("--version 2>&- >/dev/null", 0, ""),
+    ],
+)
+def test_a_closed_or_full_stream_gives_no_traceback(line, status, message):
+    ended = subprocess.run(f"{shlex.join(COMMAND)} {line}", shell=True, capture_output=True)
+    assert (ended.returncode, ended.stdout) == (status, b"")
+    assert ended.stderr.startswith(message.encode()) and ended.stderr.count(b"\n") == bool(message)
 
 
 def test_a_terminal_without_korean_spells_it_out(run):

@@ -1,7 +1,5 @@
 """The command line: arguments in, words out. Heavy imports wait inside the commands."""
 
-import io
-import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -11,7 +9,7 @@ import typer
 
 import ginigrove
 from ginigrove.cli.commands import compare, decide, demo, evaluate, export, predict, show, train
-from ginigrove.cli.output.terminal import tell
+from ginigrove.cli.output.terminal import drop_unwritten, prepare_streams, say, tell
 from ginigrove.runtime.errors import InputError
 
 _BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
@@ -27,19 +25,17 @@ app = typer.Typer(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
-    # A letter that the terminal's encoding lacks is spelled out, rather than ending the run.
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+    prepare_streams()
     try:
-        app(arguments, prog_name="ginigrove")
-    except KeyboardInterrupt:
-        sys.exit(_INTERRUPTED)
+        with _exit_status():
+            app(arguments, prog_name="ginigrove")
+    finally:
+        drop_unwritten()
 
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        print(f"ginigrove {ginigrove.__version__}")
+        say([f"ginigrove {ginigrove.__version__}"])
         raise typer.Exit
 
 
@@ -58,16 +54,16 @@ def _exit_status() -> Iterator[None]:
     """Turn a command's failure into one message and a status."""
     try:
         yield
-        sys.stdout.flush()
+    except KeyboardInterrupt:
+        sys.exit(_INTERRUPTED)
     except BrokenPipeError:
-        # Python flushes once more on leaving, and would complain of the same pipe.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        raise typer.Exit(_PIPE_CLOSED) from None
+        sys.exit(_PIPE_CLOSED)
     except (InputError, OSError, MemoryError) as error:
         tell(f"Error: {_OUT_OF_MEMORY if isinstance(error, MemoryError) else error}")
-        raise typer.Exit(_BAD_INPUT) from None
+        sys.exit(_BAD_INPUT)
 
 
+# Each command is wrapped too, since Typer would give a closed pipe the status 1.
 for _command in (
     demo.demo,
     train.train,

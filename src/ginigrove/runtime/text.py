@@ -3,19 +3,17 @@
 import os
 import re
 import shlex
-import unicodedata
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from rich.cells import cell_len, chop_cells
+# Embeddings, overrides and isolates. One left open reverses the figures that follow it.
+BIDI_CONTROLS = "\u202a\u202b\u202c\u202d\u202e\u2066\u2067\u2068\u2069"
+_UNPRINTABLE = re.compile(rf"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff{BIDI_CONTROLS}]")
 
 
 def printable(text: str) -> str:
     """`text` with control characters spelled out, so that it cannot drive a terminal."""
-    return "".join(
-        repr(letter)[1:-1] if unicodedata.category(letter) in ("Cc", "Cs") else letter
-        for letter in text
-    )
+    return _UNPRINTABLE.sub(lambda found: repr(found[0])[1:-1], text)
 
 
 def quote(value: object) -> str:
@@ -33,10 +31,21 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def cell_len(text: str) -> int:
+    """The width of printable text in a terminal, where a Korean letter takes two cells."""
+    if text.isascii():
+        return len(text)
+    from rich import cells
+
+    return cells.cell_len(text)
+
+
 def elided(text: str, width: int, mark: str) -> str:
     """`text` cut to `width` cells, with `mark` in the middle: long names differ at one end."""
     if cell_len(text) <= width:
         return text
+    from rich.cells import chop_cells
+
     half = (width - len(mark)) // 2
     return chop_cells(text, half)[0] + mark + chop_cells(text[::-1], half)[0][::-1]
 

@@ -4,21 +4,41 @@ Lines are wrapped and aligned here, by Rich's measure of width. `textwrap` count
 one cell, and Rich's own layout takes 50 ms to import, a tenth of the whole of `ginigrove show`.
 """
 
+import io
 import json
+import os
 import shutil
 import sys
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
-from rich.cells import cell_len
-
-from ginigrove.runtime.errors import Notice
+from ginigrove.runtime.errors import InputError, Notice
 from ginigrove.runtime.progress import listening
-from ginigrove.runtime.text import elided, printable, shell_line
+from ginigrove.runtime.text import cell_len, elided, printable, shell_line
 from ginigrove.workflow.results.notices import thinned
 
 _NARROWEST, _WIDEST = 40, 100
+
+
+def prepare_streams() -> None:
+    """Stand in for closed streams, and spell out the letters that the encoding lacks."""
+    # A closed standard output is opened for reading, so that results fail to print, not vanish.
+    for name, flags in {"stdin": os.O_RDONLY, "stdout": os.O_RDONLY, "stderr": os.O_WRONLY}.items():
+        if (stream := getattr(sys, name)) is None:
+            stream = os.fdopen(os.open(os.devnull, flags), "r" if name == "stdin" else "w")
+            setattr(sys, name, stream)
+        if name != "stdin" and isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+
+
+def drop_unwritten() -> None:
+    """Python flushes both streams on leaving, and would complain again of one that has failed."""
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def width() -> int:
@@ -64,7 +84,12 @@ def command_line(*words: object) -> str:
 
 
 def say(lines: Iterable[str]) -> None:
-    print("\n".join(lines), flush=True)
+    try:
+        print("\n".join(lines), flush=True)
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise InputError(f"Cannot write to standard output: {error.strerror}.") from error
 
 
 def say_json(value: Any) -> None:
@@ -74,7 +99,8 @@ def say_json(value: Any) -> None:
 def tell(message: str) -> None:
     """One message on standard error: wrapped for a terminal, and a single line for a log."""
     lines = wrapped(message, rest="  ") if sys.stderr.isatty() else [visible(message)]
-    print("\n".join(lines), file=sys.stderr, flush=True)
+    with suppress(OSError):  # a lost message is no reason to stop the work
+        print("\n".join(lines), file=sys.stderr, flush=True)
 
 
 def tell_report(path: object | None) -> None:
