@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shlex
 import shutil
 
@@ -18,6 +19,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::ginigrove.DataWarning")
 BROWSERS = ("chromium", "chromium-browser", "google-chrome", "chrome")
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-sync"]
 PATIENCE = 120_000
+GRADED = ["evaluate", "s.csv", "--target", "y"]
 
 
 @pytest.fixture(scope="module")
@@ -61,6 +63,7 @@ def visit(browser):
 
 
 def wait_for_figures(page):
+    page.evaluate("new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)))")
     page.locator("[aria-busy=true]").first.wait_for(state="detached")
 
 
@@ -71,6 +74,23 @@ def shown(page, name):
 
 def shown_counts(page):
     return {cell: int(shown(page, cell).replace(",", "")) for cell in ("tp", "fp", "fn", "tn")}
+
+
+def type_threshold(page, value):
+    page.fill("#typed", str(value))
+    page.press("#typed", "Enter")
+
+
+def figure_boxes(page):
+    """The width of each figure's card, and the width and height of its drawing."""
+    return page.eval_on_selector_all(
+        ".plot",
+        """(plots) => plots.map((plot) => {
+            const drawn = plot.querySelector(".main-svg").getBoundingClientRect();
+            const height = Math.min(drawn.height, plot.clientHeight);
+            return [plot.parentElement.clientWidth, drawn.width, height];
+        })""",
+    )
 
 
 def dot(page, figure):
@@ -122,8 +142,7 @@ def test_the_slider_shows_what_python_computes_and_its_command_saves_it(visit, r
         page.click(button)
         assert shown_counts(page) == vars(model.decide(goal).evaluation.confusion)
 
-    page.fill("#typed", "0.5")
-    page.press("#typed", "Enter")
+    type_threshold(page, 0.5)
     assert shown_counts(page) == vars(model.decide(threshold=0.5).evaluation.confusion)
     page.fill("#beta", "-1")
     assert shown(page, "fbeta") == "undefined" and page.is_disabled("#highest")
@@ -156,6 +175,19 @@ def test_hostile_names_are_shown_as_they_are_and_fit_a_phone(visit, tmp_path):
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
+def test_a_trees_unnamed_categories_can_be_opened(visit, tmp_path):
+    towns = np.arange(600) % 20
+    rows = pl.DataFrame({"town": [f"t and {town}" for town in towns], "y": towns % 2})
+    ginigrove.train(rows, "y", trees=10).report(tmp_path / "r.html")
+    rules = visit(tmp_path / "r.html").locator(".test:has(details)").all()
+    named = []
+    for rule in rules:
+        assert rule.inner_text().count("t and") == 4
+        rule.get_by_text("and 6 more").click()
+        named.append(sorted(map(int, re.findall(r"t and (\d+)", rule.inner_text()))))
+    assert sorted(named) == [list(range(0, 20, 2)), list(range(1, 20, 2))]
+
+
 def test_many_classes_get_the_whole_matrix(visit, tmp_path):
     random = np.random.default_rng(0)
     names = np.array([f"<i>{letter}" for letter in "abcdefghijklmnopqrstuvwxyz"])
@@ -169,3 +201,69 @@ def test_many_classes_get_the_whole_matrix(visit, tmp_path):
     cells = page.locator('[data-figure="matrix"] .heatmap-label').all_text_contents()
     assert sorted(filter(None, cells)) == sorted(str(n) for n in np.ravel(evaluation.matrix) if n)
     assert page.evaluate("document.documentElement.scrollWidth") == 360
+
+    # Paper is laid out with no chance to draw again, so the wide matrix must shrink as it is.
+    ((card, width, height),) = figure_boxes(page)
+    page.evaluate("resizing.disconnect()")
+    page.emulate_media(media="print")
+    ((paper, printed_width, printed_height),) = figure_boxes(page)
+    assert width > 2 * card and printed_width == pytest.approx(paper, abs=1)
+    assert printed_height / printed_width == pytest.approx(height / width, abs=0.01)
+    box = page.locator(".hm").bounding_box()
+    assert box["x"] + box["width"] <= 360
+
+
+@pytest.fixture
+def graded(visit, run, tmp_path):
+    """A report on a score of five grades and on one with too many values to stop at them all."""
+    random = np.random.default_rng(0)
+    sick = random.random(1_500) < 0.3
+    grade = np.clip(np.round(random.normal(2 + 2 * sick)), 1, 5)
+    scores = {"grade": grade, "level": random.normal(sick)}
+    pl.DataFrame({"y": sick} | scores).write_csv("s.csv")
+    run(*GRADED, "--score", "grade", "--score", "level", "--report", "r.html")
+    return visit(tmp_path / "r.html"), sick, scores
+
+
+def test_figures_follow_the_window_and_no_control_hides_under_the_slider(graded):
+    page, *_ = graded
+    for width, height in [(1100, 800), (844, 390), (390, 844)]:
+        page.set_viewport_size({"width": width, "height": height})
+        wait_for_figures(page)
+        boxes = figure_boxes(page)
+        assert len(boxes) == 8 and all(box == [box[0], box[0], 280] for box in boxes)
+        assert page.evaluate("document.documentElement.scrollWidth") == width
+    for control in ("#cost-fn", "#beta", ".copy"):
+        page.eval_on_selector(control, "(c) => scrollBy(0, c.getBoundingClientRect().top - 40)")
+        page.focus(control)
+        bar = page.locator(".dial").bounding_box()
+        assert page.locator(control).bounding_box()["y"] >= bar["y"] + bar["height"]
+
+
+def test_a_typed_threshold_gives_the_command_lines_counts_or_says_that_it_cannot(graded, run):
+    page, sick, scores = graded
+    for value in (2, 2.0001, 4.99, 5, 1, -3, 77):
+        type_threshold(page, value)
+        printed = run(*GRADED, "--score", "grade", "--threshold", value, "--json").out
+        assert shown_counts(page) == json.loads(printed)["confusion"]
+        assert not page.inner_text("#inexact")
+    type_threshold(page, 2)
+    assert page.inner_text(".command").endswith("--threshold 2")
+    page.press("#typed", "ArrowUp")
+    assert page.input_value("#typed") == "2.5"
+    page.click("#raise")
+    assert page.input_value("#typed") == "3.5"
+    page.click("#lower")
+    page.press("#typed", "ArrowDown")
+    assert page.input_value("#typed") == "1.5"
+
+    page.select_option("#model", "level")
+    said = []
+    for value in (0.5, -1, 0.123456, 0.234567, -0.345678):
+        type_threshold(page, value)
+        used = float(page.input_value("#typed"))
+        c = ConfusionMatrix.from_labels(sick, scores["level"] >= used)
+        assert shown_counts(page) == vars(c)
+        said.append(f"no counts for {value}" in page.inner_text("#inexact"))
+        assert said[-1] == (used != value)
+    assert said[:2] == [False, False] and any(said)

@@ -110,6 +110,48 @@ def test_compare_reports_every_model(run, tmp_path):
     assert all(f"forest against {name}" in text for name in list(evaluations)[1:])
 
 
+def test_rival_scores_show_the_auc_differences_of_the_command_line(tmp_path):
+    random = np.random.default_rng(0)
+    truth = random.random(300) < 0.3
+    good = random.normal(truth)
+    scores = {"a": good, "b": good + random.normal(0, 0.6, 300)}
+    rivals = ginigrove.evaluate(truth, scores=scores, goal="top:5%")
+    (d,) = (d for d in rivals.differences if d.metric == "roc_auc")
+    text = text_of(rivals, tmp_path)
+    assert d.better == "a" and "cannot tell the models apart. By ROC AUC, &#39;a&#39; is" in text
+    assert f"better, p={d.p_value:.3f} {d.value:+.3f} {d.low:+.3f} to {d.high:+.3f}" in text
+
+
+def test_curves_against_the_threshold_are_the_true_steps():
+    truth, scores = np.array([0, 0, 1, 0, 1, 1, 1], bool), np.array([1, 2, 2, 3, 7, 7, 20])
+    recall = ginigrove.evaluate(truth, scores=scores).figures()["trade_off"].data[0]
+    assert recall.line.shape == "vh"  # so a point's height holds back to the point before it
+    for threshold in np.arange(0.5, 21, 0.25):
+        drawn = recall.y[np.searchsorted(recall.x, threshold)]
+        assert drawn == (scores[truth] >= threshold).mean()
+
+
+def test_corrected_figures_are_told_apart_from_those_of_the_counts(run, model, tmp_path):
+    model.save("m.grove")
+    c, printed = model.evaluation.confusion, " ".join(run("show", "m.grove").out.split())
+    assert model.evaluation.metrics["recall"].value != c.recall
+    assert f"counts give recall {c.recall:.3f} and precision {c.precision:.3f}, because" in printed
+    assert f"counts give recall {c.recall:.1%} and" in text_of(model, tmp_path)
+    assert "counts give" not in text_of(model.decide(threshold=0.5), tmp_path)
+
+
+def test_bidirectional_overrides_are_spelled_out_and_joiners_are_kept(run, tmp_path):
+    names = {"months": "a\u202eb", "plan": "\u2067c", "noise": "d\u200ce"}
+    rows = churn(200).rename(names).with_columns(left="\u202d" + pl.col("left"))
+    rows.write_csv("d.csv")
+    words = ["d.csv", "--target", "left", "--trees", 10, "-o", "m.grove", "--report", "r.html"]
+    printed = "".join([*run("train", *words), *run("show", "m.grove", "--tree", 0)])
+    figures = json.dumps(page_data(tmp_path / "r.html"), ensure_ascii=False)
+    for text in (printed, page_text(tmp_path / "r.html"), figures):
+        assert "\\u202eb" in text and "d\u200ce" in text
+        assert not set(text) & set("\u202d\u202e\u2067")
+
+
 def test_the_demo_leaves_a_report_and_can_be_run_again(run, tmp_path):
     assert "breast_cancer.html" in run("demo", "-o", "try").out
     run("demo", "-o", tmp_path / "try")
@@ -178,6 +220,7 @@ def test_a_notebook_gets_a_short_display_with_names_as_text():
         ("absent/r.html", "does not exist"),
         ("folder.html", "is a folder"),
         ("link.html", "also an input"),
+        ("loop.html", "Cannot write"),
         ("x" * 300 + ".html", "Cannot write"),
     ],
 )
@@ -186,9 +229,11 @@ def test_a_bad_report_path_is_refused_before_the_input_is_read(run, command, rep
     Path("input").write_text("neither a table nor a model")
     Path("folder.html").mkdir()
     Path("link.html").hardlink_to("input")
+    Path("loop.html").symlink_to("loop.html")
+    before = sorted(Path().iterdir())
     words = [] if command == "show" else ["--target", "y"]
     assert cause in run(command, "input", *words, "--report", report, status=2).err
-    assert sorted(path.name for path in Path().iterdir()) == ["folder.html", "input", "link.html"]
+    assert sorted(Path().iterdir()) == before
 
 
 def test_train_writes_both_files_or_neither(run, monkeypatch):

@@ -73,3 +73,39 @@ def test_only_probabilities_are_checked_for_calibration():
     bands = summarise_classes(codes, scores).calibration
     assert (bands.predicted, bands.observed) == (pytest.approx([0.8]), pytest.approx([0.75]))
     assert summarise_classes(codes, np.log(scores)).calibration is None
+
+
+@pytest.mark.parametrize("rows", [40, 5_000])
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_stop_knows_exactly_which_thresholds_make_its_cut(kind, rows):
+    is_positive, scores = scored(kind, rows, 0)
+    table = summarise_cut(is_positive, scores, float(scores[0])).by_threshold
+    flagged = table.counts.tp + table.counts.fp
+    for typed in np.r_[scores[:40], np.nextafter(scores[:40], np.inf)]:
+        claimed = (table.above < typed) & (typed <= table.up_to)
+        assert claimed.tolist() == (flagged == (scores >= typed).sum()).tolist()
+
+
+def test_binned_scores_vouch_only_for_the_stops_themselves():
+    is_positive, scores = np.array([False, True, False, True]), np.array([1.0, 2, 2, 3])
+    table = summarise_cut(is_positive, scores, 2.0, np.full(4, 10)).by_threshold
+    assert not ((table.above < 1.5) & (table.up_to >= 1.5)).any()
+    assert ((table.above < table.thresholds) & (table.thresholds <= table.up_to)).all()
+
+
+@pytest.mark.parametrize("rows", [30, 5_000])
+@pytest.mark.parametrize(("size", "outlier"), [(10, 400), (10, -400), (0.02, 0.99)])
+def test_an_outlier_does_not_squeeze_the_other_scores(rows, size, outlier):
+    random = np.random.default_rng(0)
+    is_positive = np.arange(rows) % 10 == 0
+    scores = size * (random.random(rows) + is_positive)
+    scores[0] = outlier
+    histogram = summarise_cut(is_positive, scores, size).histogram
+    assert histogram.outliers == 1
+    assert np.ptp(scores[1:]) > 0.45 * np.ptp(histogram.edges)
+
+
+def test_a_rare_class_far_from_the_other_is_no_outlier():
+    is_positive = np.arange(10_000) < 5
+    scores = np.random.default_rng(0).normal(100 * is_positive)
+    assert summarise_cut(is_positive, scores, 50.0).histogram.outliers == 0

@@ -16,6 +16,9 @@ class ThresholdCounts(NamedTuple):
     thresholds: Array
     counts: Counts
     chosen: int
+    above: Array
+    """Any threshold above this, and at most `up_to`, flags the same rows."""
+    up_to: Array
 
 
 class ScoreHistogram(NamedTuple):
@@ -24,6 +27,8 @@ class ScoreHistogram(NamedTuple):
     edges: Array
     positives: Array
     negatives: Array
+    outliers: int
+    """The rows beyond the outer edges, which are counted in the outer bins."""
 
 
 class CalibrationCurve(NamedTuple):

@@ -14,8 +14,8 @@ _BAR_PIXELS = 26
 _IMPORTANCES = {
     "permutation": (
         "When it is shuffled",
-        "The accuracy lost when a column is scrambled; a whisker that reaches 0 means that the "
-        "column may not matter.",
+        "The balanced accuracy that a tree loses when the column is scrambled; a whisker that "
+        "reaches 0 means that the column may not matter.",
         "Permutation importance",
         drawing.FOUND,
     ),

@@ -5,6 +5,7 @@ import functools
 import hashlib
 import math
 import re
+from importlib.metadata import distribution
 from importlib.resources import files
 from typing import Any
 
@@ -28,18 +29,19 @@ _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-
 
 def page(content: Content) -> str:
     static, moving = static_charts(content), list(map(threshold_charts, content.thresholded))
+    figures = {key: chart.figure for key, chart in static.items()}
     sliders = list(map(_slider_data, content.thresholded, moving))
-    plotly = files("plotly") / "package_data" / "plotly.min.js"
+    # `files` would import Plotly's Python.
+    plotly: Any = distribution("plotly").locate_file("plotly/package_data/plotly.min.js")
     scripts = [file.read_text("utf-8") for file in (plotly, _ASSETS / "report.js")]
-    return _render(
-        "page.html",
-        content,
+    return _template("page.html").render(
+        content=content,
         charts=static | (moving[0] if moving else {}),
         priorities=priorities(content.evaluation),
         matrix_pixels=matrix_pixels(len(content.evaluation.labels)),
         leading_columns=LEADING_COLUMNS,
         listed_columns=_LISTED_COLUMNS,
-        data={"figures": _figures(static), "models": sliders},
+        data={"figures": figures, "models": sliders},
         style=Markup((_ASSETS / "report.css").read_text("utf-8")),
         scripts=list(map(Markup, scripts)),
         # The browser then runs these two scripts and nothing else, and fetches nothing.
@@ -49,41 +51,31 @@ def page(content: Content) -> str:
 
 def notebook_display(content: Content) -> str:
     """No script and no figure, so it is small and survives a notebook's sanitiser."""
-    return _render("notebook.html", content)
+    return _template("notebook.html").render(content=content)
 
 
 def _slider_data(model: ModelResult, charts: dict[str, Chart]) -> Json:
     assert model.scores.by_threshold is not None
-    thresholds, counts, chosen = model.scores.by_threshold
+    thresholds, counts, chosen, above, up_to = model.scores.by_threshold
     cells = {name: cell.astype(int).tolist() for name, cell in counts._asdict().items()}
     # What one positive and one negative row count for, at the prevalence in use.
     one_each = Counts(1, 1, counts.tp[0] - 1, counts.fp[0] - 1)
+    # A column's name is found whatever its spacing, so a line break in one can become a space.
+    commands = [shell_line(*command.words, "--threshold") for command in model.commands]
     return cells | {
         # As text, since JavaScript would spell some of them differently.
         "thresholds": list(map(repr, thresholds.tolist())),
+        "above": above.tolist(),
+        "upTo": up_to.tolist(),
         "weights": one_each.restated(model.evaluation.prevalence)[:2],
         "chosen": chosen,
-        "commands": [_pasteable(*command.words, "--threshold") for command in model.commands],
-        "figures": _figures(charts),
+        "commands": [printable(re.sub(r"[\t\r\n]", " ", command)) for command in commands],
+        "figures": {key: chart.figure for key, chart in charts.items()},
     }
 
 
-def _pasteable(*words: str) -> str:
-    # A column's name is found whatever its spacing, so a line break in one can become a space.
-    return printable(re.sub(r"[\t\r\n]", " ", shell_line(*words)))
-
-
-def _figures(charts: dict[str, Chart]) -> Json:
-    return {key: chart.figure for key, chart in charts.items()}
-
-
-def _render(template: str, content: Content, **values: Any) -> str:
-    loaded = _environment().get_template(template)
-    return loaded.render(content=content, e=content.evaluation, **values)
-
-
 @functools.cache
-def _environment() -> jinja2.Environment:
+def _template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("ginigrove.report"),
         autoescape=True,
@@ -96,7 +88,7 @@ def _environment() -> jinja2.Environment:
     environment.globals |= {"words": words, "counted": counted}
     environment.filters |= {"whole": lambda count: f"{round(count):,}", "percent": words.percent}
     environment.tests["nan"] = math.isnan
-    return environment
+    return environment.get_template(name)
 
 
 def _digest(script: str) -> str:

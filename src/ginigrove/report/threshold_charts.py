@@ -13,6 +13,7 @@ from ginigrove.report import drawing
 from ginigrove.report.content import ModelResult, ScoreHistogram, ThresholdCounts
 from ginigrove.report.drawing import Chart, Json, axis, chart, line, literal, share_axis
 from ginigrove.report.words import other_label
+from ginigrove.runtime.text import counted
 
 _BETAS = np.linspace(0, 10, 101)
 
@@ -74,7 +75,7 @@ def _curves(models: Sequence[ModelResult], across: str, up: str, hover: str) -> 
     """A curve for each model, with a dot at its threshold."""
     traces = []
     for index, model in enumerate(models):
-        _, counts, chosen = _restated(model)
+        _, counts, chosen, *_ = _restated(model)
         x = 1 - rate("specificity", counts) if across == "fpr" else rate(across, counts)
         y, colour = rate(up, counts), drawing.series_colour(index)
         if len(models) == 1:
@@ -104,10 +105,11 @@ def _scores(model: ModelResult, histogram: ScoreHistogram) -> Chart:
     ]
     shading = {"type": "rect", "fillcolor": drawing.ALARM, "opacity": 0.09, "line": {"width": 0}}
     flagged = _upright(evaluation.threshold) | shading | {"x1": float(edges[-1]), "layer": "below"}
+    beyond = f" The end bars also hold {counted(histogram.outliers, 'row')} beyond the axis."
     return chart(
         "How the two kinds of row score",
         "Real cases point up and the other rows down; everything in the shaded part, right of "
-        "the threshold, is flagged.",
+        "the threshold, is flagged." + (beyond if histogram.outliers else ""),
         bars,
         axis(model.score_name.capitalize(), range=edges[[0, -1]].tolist()),
         axis("Rows (each kind to its own scale)", showticklabels=False, showgrid=False),
@@ -168,7 +170,11 @@ def _restated(model: ModelResult) -> ThresholdCounts:
 
 
 def _against_threshold(table: ThresholdCounts, values: Any, colour: str, hover: str) -> Json:
-    return line([], values, colour, f"{hover} at %{{x}}") | {"x": table.thresholds.tolist()}
+    """A staircase: each value holds up to the lowest score that its threshold flags."""
+    is_last_of_cut = table.up_to < np.r_[table.thresholds[1:], -np.inf]
+    trace = line([], values, colour, f"{hover} at %{{x}}")
+    trace["line"]["shape"] = "vh"
+    return trace | {"x": np.where(is_last_of_cut, table.up_to, table.thresholds).tolist()}
 
 
 def _dot(x: Any, y: Any, colour: str = drawing.INK) -> Json:

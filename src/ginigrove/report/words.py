@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from ginigrove.evaluation.goals import ClassCosts, Cost, FBeta, Floor, Top, parse_goal
 from ginigrove.evaluation.results import Difference, Estimate, PairedComparison, Performance
@@ -177,46 +177,61 @@ def compared_metrics(comparison: PairedComparison) -> list[str]:
     return list(dict.fromkeys([comparison.metric, "roc_auc", "average_precision"]))
 
 
-def standing(d: Difference) -> str | None:
-    return None if d.better is None else "better" if d.better == d.first else "worse"
+def standing(d: Difference, unclear: str) -> str:
+    """How the first model stands to the second, with the p-value if the metric has a test."""
+    word = unclear if d.better is None else "better" if d.better == d.first else "worse"
+    if d.p_value is None:
+        return word
+    return f"{word}, p<0.001" if d.p_value < 0.001 else f"{word}, p={d.p_value:.3f}"
 
 
-def leaders(comparison: PairedComparison) -> list[str]:
-    """The models that no other is shown to beat."""
+def leaders(comparison: PairedComparison, metric: str | None = None) -> list[str]:
+    """The models that no other is shown to beat, by `metric` or else by the goal's."""
     beaten = {
         d.second if d.better == d.first else d.first
         for d in comparison.differences
-        if d.metric == comparison.metric and d.better
+        if d.metric == (metric or comparison.metric) and d.better
     }
     return [model for model in comparison.evaluations if model not in beaten]
 
 
 def verdict(comparison: PairedComparison) -> str:
+    """Which models lead by the goal's metric, and by ROC AUC if that singles out another."""
     name, ahead = metric_name(comparison.metric), leaders(comparison)
     behind = quote_some([model for model in comparison.evaluations if model not in ahead], 10)
+    alone = "is the only one that no other beats"
     if not behind:
-        return f"By {name}, these rows cannot tell the models apart."
-    if len(ahead) == 1:
-        lead = f"{quote(ahead[0])} is the only one that no other beats"
+        text = f"By {name}, these rows cannot tell the models apart."
+    elif len(ahead) == 1:
+        text = f"By {name}, {quote(ahead[0])} {alone}. Behind: {behind}."
     else:
-        lead = f"these rows cannot tell {quote_some(ahead, 10)} apart"
-    return f"By {name}, {lead}. Behind: {behind}."
+        text = f"By {name}, these rows cannot tell {quote_some(ahead, 10)} apart. Behind: {behind}."
+    if len(by_auc := leaders(comparison, "roc_auc")) == 1 and by_auc != ahead:
+        text += f" By ROC AUC, {quote(by_auc[0])} {alone}."
+    return text
+
+
+def correction(evaluation: Performance, spell: Callable[[float], str] | None = None) -> str:
+    """Why the figures are not those that the counts give. With `spell`, it quotes those too."""
+    if not evaluation.corrected:
+        return ""
+    keys = ["recall", "precision"] if evaluation.prevalence is None else ["recall"]
+    faces = [f"{key} {spell(evaluation.metrics[key].face_value)}" for key in keys if spell]
+    return (
+        f"The counts give {' and '.join(faces) or 'other figures'}, because the threshold was "
+        "chosen to look best on these same rows. The figures with intervals are corrected for "
+        "that, to what new rows should give."
+    )
 
 
 def provenance(evaluation: Performance, basis: str | None) -> str:
+    """Which rows the figures come from, and what they allow for."""
     sentences = [f"The figures come from {basis}."]
-    if evaluation.corrected:
-        sentences.append(
-            "They are corrected for choosing the threshold on the same rows, so they differ a "
-            "little from the counts."
-        )
     if evaluation.groups:
         sentences.append(f"The intervals allow for {counted(evaluation.groups, 'group')}.")
     if evaluation.prevalence is not None:
-        sentences.append(
-            f"They are restated for a prevalence of {100 * evaluation.prevalence:g}%; the counts "
-            "and probabilities are not."
-        )
+        restated = f"restated for a prevalence of {100 * evaluation.prevalence:g}%"
+        sentences.append(f"The figures are {restated}; the counts and probabilities are not.")
     return " ".join(sentences)
 
 

@@ -4,7 +4,7 @@ import math
 
 from ginigrove.cli.output.terminal import aligned, fits, shortened, wrapped
 from ginigrove.evaluation.results import Estimate, Performance
-from ginigrove.report.words import commonest_mistakes, metric_name, metrics_from
+from ginigrove.report.words import commonest_mistakes, correction, metric_name, metrics_from
 from ginigrove.workflow.results.evaluation import Evaluation
 
 _MEANINGS = {
@@ -42,6 +42,8 @@ def metric_lines(evaluation: Performance) -> list[str]:
             rows.append([metric_name(key), number(estimate.value), interval(estimate), note])
     if not fits(*(lines := aligned(rows, "<>><"))):
         lines = aligned([row[:-1] for row in rows])
+    if evaluation.corrected:
+        lines += wrapped(correction(evaluation, number), "  ")
     for reason, names in reasons.items():
         lines += wrapped(f"{', '.join(names)}: undefined, as {reason}.", "  ")
     return lines
@@ -61,10 +63,7 @@ def matrix_lines(evaluation: Performance) -> list[str]:
             return ["Confusion matrix", *lines]
     if not (mistakes := commonest_mistakes(evaluation)):
         return ["No row is mistaken."]
-    rows = [
-        [shortened(true), shortened(predicted), f"{count:,}"]
-        for (true, predicted), count in mistakes
-    ]
+    rows = [[*map(shortened, pair), f"{count:,}"] for pair, count in mistakes]
     title = "Commonest mistakes (--json has the whole confusion matrix)"
     return [title, *aligned([["True", "Predicted", "Rows"], *rows], "<<")]
 

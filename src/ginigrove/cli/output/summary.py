@@ -68,10 +68,8 @@ def _outcome(evaluation: Evaluation) -> str:
     if (c := evaluation.confusion) is None:
         right, (_, commonest) = correct_rows(evaluation), majority_class(evaluation)
         return f"Of {rows} it gets {right:,} right; always guessing one class gets {commonest:,}."
-    return (
-        f"Of {rows} it flags {int(c.tp + c.fp):,}: {int(c.tp):,} rightly and {int(c.fp):,} "
-        f"wrongly. It misses {counted(int(c.fn), 'real case')}."
-    )
+    flags = f"{int(c.tp + c.fp):,}: {int(c.tp):,} rightly and {int(c.fp):,} wrongly"
+    return f"Of {rows} it flags {flags}. It misses {counted(int(c.fn), 'real case')}."
 
 
 def _forest(forest: ForestFacts) -> str:
@@ -95,18 +93,12 @@ def _goal(evaluation: Evaluation) -> str | None:
     return f"{goal}, NOT met {surety}; set for {floor.metric}>={floor.nearest:g} instead"
 
 
-def _threshold_facts(evaluation: Evaluation) -> dict[str, str | None]:
-    if evaluation.threshold is None:
-        return {}
-    if (s := evaluation.stability) is None:
-        return {"Threshold": f"{evaluation.threshold!r}, fixed beforehand"}
-    return {
-        "Threshold": repr(evaluation.threshold),
-        "Its stability": (
-            f"95% of resamples choose {s.low:.4g} to {s.high:.4g}, and flag "
-            f"{s.fewest_flagged:.1%} to {s.most_flagged:.1%} of rows"
-        ),
-    }
+def _threshold_facts(e: Evaluation) -> dict[str, str | None]:
+    if (s := e.stability) is None:
+        return {} if e.threshold is None else {"Threshold": f"{e.threshold!r}, fixed beforehand"}
+    chosen = f"95% of resamples choose {s.low:.4g} to {s.high:.4g}"
+    flagged = f"flag {s.fewest_flagged:.1%} to {s.most_flagged:.1%} of rows"
+    return {"Threshold": repr(e.threshold), "Its stability": f"{chosen}, and {flagged}"}
 
 
 def _columns(columns: dict[str, str]) -> str:

@@ -21,7 +21,6 @@ def tree_lines(view: TreeView) -> list[str]:
         if node.depth:
             continues = [*continues[: node.depth - 1], len(continues) < node.depth]
         rails = ["|  " if more else "   " for more in continues]
-        corner = ["+- "] * bool(node.depth)
         under = "|  " if following and following.depth > node.depth else "   "
         # In a deep tree the upper levels give way, and the depth is written out instead.
         skipped = max(node.depth - (width() - _LEAST_ROOM) // 3, 0)
@@ -29,10 +28,12 @@ def tree_lines(view: TreeView) -> list[str]:
         rule = f"{node.rule}, {missing}" if missing else node.rule or "All rows"
         rule = f"[depth {node.depth}] {rule}" if skipped else rule
         inside = "".join([*rails[skipped:], under])
-        lines += wrapped(rule, "".join(rails[skipped:-1] + corner), inside)
+        lines += wrapped(rule, "".join(rails[skipped:-1]) + "+- " * bool(node.depth), inside)
         lines += wrapped(_figures(node, view.classes), inside, inside)
     if any(node.hidden for node in view.nodes):
         lines += ["", "Raise --depth to see more."]
+    if any(node.more_levels for node in view.nodes):
+        lines += ["", "--json names every category."]
     return lines
 
 

@@ -6,10 +6,35 @@ const data = JSON.parse(document.getElementById("data").textContent);
 const byId = (id) => document.getElementById(id);
 const placeOf = (key) => document.querySelector(`[data-figure="${key}"]`);
 
-function draw(key, figure) {
+const figures = { ...data.models[0]?.figures, ...data.figures };
+const stale = new Set();
+
+// Plotly's own `responsive` drops a figure's height, so the width is given here.
+function draw(key) {
   // Plotly keeps and changes what it is given, and redraws only what differs from that.
-  const { data: traces, layout } = structuredClone(figure);
-  Plotly.react(placeOf(key), traces, layout, { displayModeBar: false, responsive: true });
+  const { data: traces, layout } = structuredClone(figures[key]);
+  const place = placeOf(key);
+  layout.width = place.clientWidth;
+  Plotly.react(place, traces, layout, { displayModeBar: false });
+  // Printing leaves no time to draw again. With these, the style sheet scales a figure to the paper.
+  place.style.setProperty("--shape", `${layout.width} / ${layout.height}`);
+  for (const svg of place.querySelectorAll(".main-svg")) {
+    svg.setAttribute("viewBox", `0 0 ${layout.width} ${layout.height}`);
+  }
+  stale.delete(key);
+  place.ariaBusy = "false";
+}
+
+// Figures are redrawn one a frame, those in view first, which keeps dragging smooth.
+function redrawSoon(key) {
+  if (!stale.size) requestAnimationFrame(redrawNext);
+  stale.add(key);
+  placeOf(key).ariaBusy = "true";
+}
+
+function redrawNext() {
+  if (stale.size > 1) requestAnimationFrame(redrawNext);
+  if (stale.size) draw([...stale].find(isInView) ?? [...stale][0]);
 }
 
 function isInView(key) {
@@ -61,8 +86,8 @@ function bestStop(merits) {
 function startSlider() {
   const slider = byId("slider");
   const typed = byId("typed");
-  const stale = new Set();
   let model;
+  let threshold; // as text: that of the slider's stop, or a typed one that flags the same rows
 
   const setting = (id) => (byId(id).validity.valid ? byId(id).valueAsNumber : NaN);
   const beta = () => setting("beta");
@@ -73,7 +98,6 @@ function startSlider() {
 
   function showNumbers() {
     const stop = slider.valueAsNumber;
-    const threshold = model.thresholds[stop];
     const c = restatedAt(model, stop);
     const texts = {
       recall: percent(recall(c)),
@@ -90,7 +114,7 @@ function startSlider() {
       "aria-valuetext",
       `${threshold}: ${texts.tp} found, ${texts.fn} missed, ${texts.fp} false alarms`,
     );
-    byId("reset").disabled = stop === model.chosen;
+    byId("reset").disabled = threshold === model.thresholds[model.chosen];
     byId("highest").disabled = Number.isNaN(beta());
     byId("cheapest").disabled = Number.isNaN(cost(c, prices()));
     document.querySelectorAll(".command").forEach((place, index) => {
@@ -100,58 +124,59 @@ function startSlider() {
   }
 
   function moveFigures() {
-    const { figures } = model;
-    const threshold = Number(model.thresholds[slider.valueAsNumber]);
+    const at = Number(threshold);
     const c = restatedAt(model, slider.valueAsNumber);
     const trace = (key, uid) => figures[key].data.find((each) => each.uid === uid);
     const moveDot = (key, x, y) => Object.assign(trace(key, "dot"), { x: [x], y: [y] });
 
     for (const shape of [...figures.scores.layout.shapes, ...figures.trade_off.layout.shapes]) {
-      shape.x0 = threshold;
-      if (shape.type === "line") shape.x1 = threshold;
+      shape.x0 = at;
+      if (shape.type === "line") shape.x1 = at;
     }
     trace("trade_off", "curve").y = allFbetas();
     trace("cost", "curve").y = allCosts();
     trace("beta", "curve").y = trace("beta", "curve").x.map((weight) => fbeta(c, weight));
     moveDot("precision_recall", recall(c), precision(c));
     moveDot("roc", c.fp / (c.fp + c.tn), recall(c));
-    moveDot("cost", threshold, cost(c, prices()));
+    moveDot("cost", at, cost(c, prices()));
     moveDot("beta", beta(), fbeta(c, beta()));
   }
 
-  // The numbers change at once. The figures follow one a frame, which keeps dragging smooth.
   function update() {
     showNumbers();
     moveFigures();
-    if (!stale.size) requestAnimationFrame(redrawNext);
-    for (const key of Object.keys(model.figures)) {
-      stale.add(key);
-      placeOf(key).ariaBusy = "true";
-    }
+    Object.keys(model.figures).forEach(redrawSoon);
   }
 
-  function redrawNext() {
-    const key = [...stale].find(isInView) ?? [...stale][0];
-    stale.delete(key);
-    if (stale.size) requestAnimationFrame(redrawNext);
-    draw(key, model.figures[key]);
-    placeOf(key).ariaBusy = "false";
-  }
-
-  function goTo(stop) {
+  function goTo(stop, text) {
     slider.value = stop;
+    threshold = text ?? model.thresholds[slider.valueAsNumber];
+    byId("inexact").textContent = "";
     update();
   }
 
+  const step = (stops) => goTo(slider.valueAsNumber + stops);
+
   function choose(index) {
     model = data.models[index];
+    Object.assign(figures, model.figures);
     slider.max = model.thresholds.length - 1;
     goTo(model.chosen);
   }
 
   function goToTyped() {
-    if (Number.isNaN(typed.valueAsNumber)) return update();
-    goTo(bestStop(model.thresholds.map((each) => -Math.abs(each - typed.valueAsNumber))));
+    const { thresholds, above, upTo } = model;
+    const wanted = typed.valueAsNumber;
+    if (Number.isNaN(wanted)) return update();
+    if (wanted <= Number(thresholds[0])) return goTo(0);
+    if (wanted >= Number(thresholds.at(-1))) return goTo(thresholds.length - 1);
+    const nearness = thresholds.map((each) => -Math.abs(each - wanted));
+    const same = nearness.map((near, stop) => (above[stop] < wanted && wanted <= upTo[stop] ? near : NaN));
+    if (!same.every(Number.isNaN)) return goTo(bestStop(same), String(wanted));
+    goTo(bestStop(nearness));
+    byId("inexact").textContent =
+      `This page has no counts for ${wanted}. These are for the nearest stop, ${threshold}, ` +
+      "which may flag other rows.";
   }
 
   function copyCommand({ target: button }) {
@@ -160,8 +185,18 @@ function startSlider() {
     if (document.execCommand("copy")) button.textContent = "Copied";
   }
 
-  for (const id of ["slider", "beta", "cost-fp", "cost-fn"]) byId(id).oninput = update;
+  for (const id of ["beta", "cost-fp", "cost-fn"]) byId(id).oninput = update;
+  slider.oninput = () => goTo(slider.value);
   typed.onchange = goToTyped;
+  typed.onkeydown = (event) => {
+    const stops = { ArrowUp: 1, ArrowDown: -1 }[event.key];
+    if (!stops) return;
+    event.preventDefault();
+    if (typed.value !== threshold) goToTyped();
+    step(stops);
+  };
+  byId("lower").onclick = () => step(-1);
+  byId("raise").onclick = () => step(1);
   byId("reset").onclick = () => goTo(model.chosen);
   byId("highest").onclick = () => goTo(bestStop(allFbetas()));
   byId("cheapest").onclick = () => goTo(bestStop(allCosts().map((total) => -total)));
@@ -170,7 +205,14 @@ function startSlider() {
   choose(0);
 }
 
-for (const [key, figure] of Object.entries({ ...data.models[0]?.figures, ...data.figures })) {
-  draw(key, figure);
+const resizing = new ResizeObserver((changes) => {
+  for (const { target: place } of changes) {
+    if (place.clientWidth !== place.layout.width) redrawSoon(place.dataset.figure);
+  }
+});
+for (const key of Object.keys(figures)) {
+  draw(key);
+  resizing.observe(placeOf(key));
 }
+addEventListener("beforeprint", () => stale.forEach(draw));
 if (data.models.length) startSlider();

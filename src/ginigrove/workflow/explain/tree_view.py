@@ -42,6 +42,8 @@ class NodeView:
     """Of this node's split: its Gini, less the weighted mean of its children's."""
     hidden: int
     """The nodes below it, if none of them is shown."""
+    more_levels: tuple[str, ...]
+    """The categories that `rule` counts, as in "and 5 more", but does not name."""
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,7 @@ class _Branch(NamedTuple):
     takes_missing: bool
     # For each feature tested on the way, which of its levels still arrive, and last, missing.
     arriving: dict[int, NDArray[np.bool_]]
+    more_levels: tuple[str, ...] = ()
 
 
 def view_tree(predictor: Predictor, index: int = 0, depth: int = 3) -> TreeView:
@@ -99,7 +102,7 @@ def view_tree(predictor: Predictor, index: int = 0, depth: int = 3) -> TreeView:
                 level, branch.rule, branch.column, branch.takes_missing,
                 tuple(np.rint(counts).astype(int).tolist()),
                 float(1 - np.square(counts / counts.sum()).sum()), decrease,
-                int(shape.sizes[branch.place]) - 1 if level == depth else 0,
+                int(shape.sizes[branch.place]) - 1 if level == depth else 0, branch.more_levels,
             )
         )  # fmt: skip
     classes = tuple(map(label_text, predictor.classes))
@@ -116,27 +119,29 @@ def _divide(branch: _Branch, node: Any, feature: Feature, ranks: NDArray[Any]) -
     threshold, column = float(split_threshold(node)), int(split_column(node))
     sides = goes_right(node, np.append(ranks, np.nan))
     arriving = branch.arriving.get(column, np.ones(len(sides), bool))
-    children = []
+    children, name = [], feature.column.name
+    more: tuple[str, ...] = ()
     for side in (0, 1):
         comes = arriving & (sides == side)
         if feature.levels:
-            rule = _level_rule(feature, comes[:-1])
+            rule, more = _level_rule(feature, comes[:-1])
         elif threshold >= ALL_VALUES:
             rule = f"{feature.name} is {'missing' if side else 'not missing'}"
         else:
             rule = f"{feature.name} {'>' if side else '<='} {feature.cut_text(threshold)}"
         place, onward = int(left_child(node)) + side, branch.arriving | {column: comes}
-        children.append(_Branch(place, rule, feature.column.name, bool(comes[-1]), onward))
+        children.append(_Branch(place, rule, name, bool(comes[-1]), onward, more))
     return children
 
 
-def _level_rule(feature: Feature, comes: NDArray[np.bool_]) -> str:
+def _level_rule(feature: Feature, comes: NDArray[np.bool_]) -> tuple[str, tuple[str, ...]]:
+    """The rule for the levels that come, and those of them that it has no room to name."""
     inside = [feature.levels[level] for level in np.flatnonzero(comes)]
     outside = [feature.levels[level] for level in np.flatnonzero(~comes)]
     if not inside or not outside:
-        return f"{feature.name} is {'not missing' if inside else 'missing'}"
+        return f"{feature.name} is {'not missing' if inside else 'missing'}", ()
     if len(inside) == 1:
-        return f"{feature.name} = {quote(inside[0])}"
+        return f"{feature.name} = {quote(inside[0])}", ()
     if len(outside) <= _LEVELS_NAMED < len(inside):
-        return f"{feature.name} not in {quote_some(outside, _LEVELS_NAMED)}"
-    return f"{feature.name} in {quote_some(inside, _LEVELS_NAMED)}"
+        return f"{feature.name} not in {quote_some(outside, _LEVELS_NAMED)}", ()
+    return f"{feature.name} in {quote_some(inside, _LEVELS_NAMED)}", tuple(inside[_LEVELS_NAMED:])

@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 
 from ginigrove.evaluation.intervals import wilson
 from ginigrove.metrics.inputs import Array
@@ -13,7 +12,6 @@ from ginigrove.report.content import CalibrationCurve, ScoreHistogram, ScoreSumm
 _EVERY_CUT_UP_TO = 600
 _STEPS_PER_CLASS = 250
 _HISTOGRAM_BINS = 40
-_OUTLYING_SHARE = 0.002
 _CALIBRATION_BINS = 10
 _FEWEST_ROWS_A_BIN = 10
 
@@ -24,9 +22,13 @@ def summarise_cut(
     """For one class against the rest. With `repeats`, each row is a bin of that many rows."""
     sweep = sweep_bins(is_positive, scores, repeats)
     are_probabilities = _are_probabilities(scores)
+    low, high = _axis_range(sweep, threshold, are_probabilities)
+    named = {threshold}
+    if repeats is None and (are_probabilities or len(sweep.scores) > _EVERY_CUT_UP_TO):
+        named |= _round_numbers(0, 1) if are_probabilities else _round_numbers(low, high)
     return ScoreSummary(
-        _by_threshold(sweep, threshold, are_probabilities and repeats is None),
-        _histogram(sweep, are_probabilities),
+        _by_threshold(sweep, threshold, named, binned=repeats is not None),
+        _histogram(sweep, low, high),
         _calibration_curve(sweep) if are_probabilities else None,
     )
 
@@ -43,13 +45,24 @@ def _are_probabilities(scores: Array) -> bool:
     return bool(scores.min() >= 0 and scores.max() <= 1)
 
 
-def _by_threshold(sweep: Sweep, chosen: float, at_each_percent: bool) -> ThresholdCounts:
-    named = {chosen, *(percent / 100 for percent in range(101) if at_each_percent)}
-    cuts = set(_offered_cuts(sweep).tolist()) - set(map(sweep.cut_at, named))
-    thresholds = sorted(named | set(map(sweep.threshold_at, cuts)))
+def _round_numbers(low: float, high: float) -> set[float]:
+    """The 20 to 200 thresholds in a range that people are likeliest to type."""
+    digits = 1 - math.floor(math.log10(max(high / 2 - low / 2, 1e-300)))
+    grid = (low / 400 * (400 - step) + high / 400 * step for step in range(1, 400))
+    return {round(value, digits) + 0.0 for value in grid}  # adding 0 turns -0.0 into 0.0
+
+
+def _by_threshold(sweep: Sweep, chosen: float, named: set[float], binned: bool) -> ThresholdCounts:
+    others = set(_offered_cuts(sweep).tolist()) - set(map(sweep.cut_at, named))
+    thresholds = np.array(sorted(named | set(map(sweep.threshold_at, others))))
     # Counting from the thresholds themselves is what lets a command reproduce each stop.
-    counts = sweep.counts_at(list(map(sweep.cut_at, thresholds)))
-    return ThresholdCounts(np.array(thresholds), counts, thresholds.index(chosen))
+    cuts = np.array(list(map(sweep.cut_at, thresholds)))
+    bounds = np.r_[np.finfo(float).max, sweep.scores, np.finfo(float).min]
+    above, up_to = bounds[cuts + 1], bounds[cuts]
+    if binned:  # a row may lie anywhere in its bin
+        above, up_to = np.nextafter(thresholds, -np.inf), thresholds
+    index = int(thresholds.searchsorted(chosen))
+    return ThresholdCounts(thresholds, sweep.counts_at(cuts), index, above, up_to)
 
 
 def _offered_cuts(sweep: Sweep) -> Array:
@@ -60,11 +73,19 @@ def _offered_cuts(sweep: Sweep) -> Array:
         np.searchsorted(flagged, np.linspace(0, flagged[-1], _STEPS_PER_CLASS))
         for flagged in (sweep.tp, sweep.fp)
     ]
-    # For any beta and any costs, the best cut is a corner of the ROC curve's convex hull, and
-    # those corners are where the blocks of an isotonic fit meet.
-    rows = np.diff(sweep.tp + sweep.fp)
-    hull = isotonic_regression(np.diff(sweep.tp) / rows, weights=rows, increasing=False).blocks
-    return np.concatenate([*steps, hull])
+    return np.concatenate([*steps, _convex_hull(sweep.fp, sweep.tp)])
+
+
+def _convex_hull(x: Array, y: Array) -> list[int]:
+    """The corners of the ROC curve's hull, by Quickhull. One is best for any beta or costs."""
+    corners, chords = [0, len(x) - 1], [(0, len(x) - 1)]
+    while chords:
+        a, b = chords.pop()
+        heights = (y[a:b] - y[a]) * (x[b] - x[a]) - (x[a:b] - x[a]) * (y[b] - y[a])
+        if (farthest := a + int(heights.argmax())) > a:
+            corners.append(farthest)
+            chords += [(a, farthest), (farthest, b)]
+    return corners
 
 
 def _by_score(sweep: Sweep) -> tuple[Array, Array, Array]:
@@ -72,21 +93,36 @@ def _by_score(sweep: Sweep) -> tuple[Array, Array, Array]:
     return sweep.scores[::-1], np.diff(sweep.tp)[::-1], np.diff(sweep.fp)[::-1]
 
 
-def _histogram(sweep: Sweep, are_probabilities: bool) -> ScoreHistogram:
+def _axis_range(sweep: Sweep, chosen: float, are_probabilities: bool) -> tuple[float, float]:
+    """The range of scores to draw, without outliers, which would squeeze the rest together."""
     scores, *classes = _by_score(sweep)
+    # Each class has a say, since a rare one may lie wholly in the other's tail. Its highest and
+    # lowest tenth have none, unless the rest are all tied.
+    for tail in (0.1, 0.002, 0):
+        bulk = []
+        for rows in (np.cumsum(each) for each in classes if each.any()):
+            skipped = min(math.ceil(tail * rows[-1]), (rows[-1] - 1) // 2)
+            bulk += scores[rows.searchsorted([skipped + 1, rows[-1] - skipped])].tolist()
+        if (reach := max(bulk) - min(bulk)) > 0:
+            break
+    low, high = min(bulk) - reach, max(bulk) + reach
     if are_probabilities:
-        low, high = 0.0, max(math.ceil(10 * scores.max()), 1) / 10
+        low, high = max(low, 0.0), min(high, math.ceil(10 * scores[-1]) / 10)
     else:
-        # A few wild scores would squeeze the rest into one bar, so they join the outer bars.
-        tails, rows = [_OUTLYING_SHARE, 1 - _OUTLYING_SHARE], np.add(*classes)
-        low, high = np.quantile(scores, tails, method="inverted_cdf", weights=rows).tolist()
-        if low == high:
-            low, high = low - 0.5, high + 0.5
+        low, high = scores[(low <= scores) & (scores <= high)][[0, -1]].tolist()
+    if scores[0] <= chosen <= scores[-1]:
+        low, high = min(low, chosen), max(high, chosen)
+    return (low, high) if low < high else (low - 0.5, high + 0.5)
+
+
+def _histogram(sweep: Sweep, low: float, high: float) -> ScoreHistogram:
+    scores, *classes = _by_score(sweep)
     along = np.arange(_HISTOGRAM_BINS + 1) / _HISTOGRAM_BINS
     edges = np.sort(low * (1 - along) + high * along)
     bins = np.searchsorted(edges[1:-1], scores, side="right")
-    counts = (np.bincount(bins, rows, _HISTOGRAM_BINS).astype(int) for rows in classes)
-    return ScoreHistogram(edges, *counts)
+    positives, negatives = (np.bincount(bins, n, _HISTOGRAM_BINS).astype(int) for n in classes)
+    outliers = np.add(*classes)[(scores < low) | (scores > high)].sum()
+    return ScoreHistogram(edges, positives, negatives, int(outliers))
 
 
 def _calibration_curve(sweep: Sweep) -> CalibrationCurve:
