@@ -1,4 +1,6 @@
 import datetime
+import subprocess
+import sys
 
 import pandas as pd
 import polars as pl
@@ -57,3 +59,22 @@ def test_results_come_back_as_the_kind_of_frame_given():
     pd.testing.assert_frame_equal(frame_like(result, expected[[]]), expected)
     assert frame_like(result, result.to_arrow()).to_pydict() == result.to_dict(as_series=False)
     assert frame_like(result, "table.csv") is result
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="limits the size of files")
+def test_a_full_disk_gives_a_message_and_no_output(tmp_path):
+    script = """
+import resource
+import polars as pl
+from ginigrove.runtime.errors import InputError
+from ginigrove.tables.io.writing import write_rows
+resource.setrlimit(resource.RLIMIT_FSIZE, (3000, 3000))
+rows = pl.select(x=pl.int_range(4000).hash())
+for name, step in [("a.parquet", 4000), ("b.parquet", 100), ("c.csv", 100), ("d.csv.gz", 100)]:
+    try:
+        write_rows(rows.iter_slices(step), name)
+    except InputError as error:
+        print(error)
+"""
+    said = subprocess.check_output([sys.executable, "-Bc", script], text=True, cwd=tmp_path)
+    assert (said.count("File too large"), list(tmp_path.iterdir())) == (4, [])

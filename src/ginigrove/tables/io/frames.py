@@ -13,33 +13,32 @@ import numpy as np
 import polars as pl
 
 from ginigrove.runtime.errors import InputError, Notice
+from ginigrove.tables.io.arrow_types import with_plain_types
 from ginigrove.tables.limits import check_width
 from ginigrove.tables.names import usable_names
 
 
 def to_polars(data: Any) -> tuple[pl.DataFrame, list[Notice]]:
-    """The frame in Polars, with usable column names."""
-    if _is_instance(data, "pandas", "DataFrame"):
-        check_width(data.shape[1], "the frame")
-        names, notices = usable_names(map(str, data.columns))
-        columns = zip(names, data.items(), strict=True)
-        return pl.DataFrame([_from_pandas(name, cells) for name, (_, cells) in columns]), notices
+    """The frame in Polars, with usable names and plain types, and warnings about the names."""
     if isinstance(data, pl.LazyFrame):
         data = data.collect()
-    if not hasattr(data, "__arrow_c_stream__") or not hasattr(data, "schema"):
+    is_pandas = _is_instance(data, "pandas", "DataFrame")
+    if not is_pandas and not (hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema")):
         raise InputError(
             f"Cannot read a table from a {type(data).__name__}. "
             "Give a file's path, or a pandas, Polars or Arrow frame."
         )
-    try:
-        frame = data.clone() if isinstance(data, pl.DataFrame) else pl.DataFrame(data)
-    except pl.exceptions.PolarsError as error:
-        raise InputError(
-            f"Cannot read the frame: {str(error).splitlines()[0]}. Rename or convert that column."
-        ) from error
+    if is_pandas:
+        header = data.columns
+        frame = pl.DataFrame([_from_pandas(cells) for _, cells in data.items()])
+    elif _is_instance(data, "pyarrow", "Table", "RecordBatch"):
+        header, frame = data.column_names, _from_arrow(_fit_for_polars(data))
+    else:
+        frame = data.clone() if isinstance(data, pl.DataFrame) else _from_arrow(data)
+        header = frame.columns
     check_width(frame.width, "the frame")
-    frame.columns, notices = usable_names(frame.columns)
-    return frame, notices
+    frame.columns, notices = usable_names(map(str, header))
+    return with_plain_types(frame), notices
 
 
 def declared_categories(data: Any, names: Sequence[str]) -> tuple[str, ...]:
@@ -70,7 +69,7 @@ def pandas_frame(result: pl.DataFrame, index: Any = None) -> Any:
 
 def series_of_objects(name: str, cells: Sequence[Any]) -> pl.Series:
     """Python values as a typed column if they are of one kind, and otherwise as text."""
-    cells = [cell.item() if isinstance(cell, np.generic) else cell for cell in cells]
+    cells = [_python_value(cell) if isinstance(cell, np.generic) else cell for cell in cells]
     cells = [None if isinstance(cell, float) and cell != cell else cell for cell in cells]
     kinds = {type(cell) for cell in cells if cell is not None}
     if kinds == {int}:
@@ -80,6 +79,8 @@ def series_of_objects(name: str, cells: Sequence[Any]) -> pl.Series:
         return pl.Series(name, [None if c is None else float(c) for c in cells], pl.Float64)
     elif kinds in ({bool}, {datetime.date}):
         return pl.Series(name, cells)
+    elif kinds and all(cell is None or _is_duration(cell) for cell in cells):
+        return pl.Series(name, cells, pl.Duration("us"))
     return pl.Series(name, [cell_text(cell) for cell in cells], pl.String)
 
 
@@ -87,6 +88,17 @@ def cell_text(cell: Any) -> str | None:
     if isinstance(cell, datetime.timedelta):
         cell = cell.total_seconds()
     return None if cell is None else str(cell)
+
+
+def _python_value(cell: np.generic) -> Any:
+    # A time in nanoseconds would become a bare integer.
+    is_too_fine = cell.dtype in ("M8[ns]", "m8[ns]")
+    return (cell.astype(f"{cell.dtype.kind}8[us]") if is_too_fine else cell).item()
+
+
+def _is_duration(cell: Any) -> bool:
+    # A longer one would overflow in microseconds.
+    return isinstance(cell, datetime.timedelta) and abs(cell.days) < 100_000_000
 
 
 def _is_instance(value: Any, module: str, *kinds: str) -> bool:
@@ -104,22 +116,47 @@ def _for_pandas(cells: pl.Series) -> Any:
     return cells.to_numpy(writable=True)
 
 
-def _from_pandas(name: str, cells: Any) -> pl.Series:
+def _from_arrow(data: Any) -> pl.DataFrame:
+    try:
+        return pl.DataFrame(data)
+    except pl.exceptions.PolarsError as error:
+        raise InputError(
+            f"Cannot read the frame: {str(error).splitlines()[0]}. Rename or convert that column."
+        ) from error
+
+
+def _fit_for_polars(table: Any) -> Any:
+    """A pyarrow table without repeated names, wide decimals or zones such as +05:30."""
+    pyarrow = sys.modules["pyarrow"]
+    for index, kind in enumerate(table.schema.types):
+        if pyarrow.types.is_decimal256(kind):
+            table = table.set_column(index, "", table[index].cast("string").cast("float64"))
+        elif (getattr(kind, "tz", None) or "").startswith(("+", "-")):
+            in_utc = pyarrow.timestamp(kind.unit, "UTC")
+            table = table.set_column(index, "", table[index].cast(in_utc))
+    return table.rename_columns([str(index) for index in range(table.num_columns)])
+
+
+def _from_pandas(cells: Any) -> pl.Series:
     if cells.dtype.name == "category":
-        levels = _from_pandas(name, cells.cat.categories.to_series())
+        levels = _from_pandas(cells.cat.categories.to_series())
         codes = pl.Series(cells.cat.codes.to_numpy(), dtype=pl.Int64).replace(-1, None)
         values = levels.gather(codes)
         return values.cast(pl.Categorical) if values.dtype == pl.String else values
     if getattr(cells.dtype, "tz", None) is not None:
         cells = cells.dt.tz_convert("UTC").dt.tz_localize(None)
     if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "biuf":
-        return pl.Series(name, cells.to_numpy(), nan_to_null=True)
+        # Polars takes neither the other byte order nor floats of over eight bytes.
+        native = f"{cells.dtype.kind}{min(cells.dtype.itemsize, 8)}"
+        return pl.Series(cells.to_numpy(native), nan_to_null=True)
     if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "mM":
-        return pl.Series(name, cells.to_numpy().astype(f"{cells.dtype.kind}8[us]"))
-    if cells.dtype.name == "Float32":
-        return pl.Series(name, cells.to_numpy(np.float32, na_value=np.nan), nan_to_null=True)
+        return pl.Series(cells.to_numpy().astype(f"{cells.dtype.kind}8[us]"))
+    missing = cells.isna().to_numpy()
+    if hasattr(cells.dtype, "numpy_dtype") and cells.dtype.kind in "biuf":
+        values = cells.to_numpy(cells.dtype.numpy_dtype, na_value=cells.dtype.numpy_dtype.type())
+        return pl.Series(values, nan_to_null=True).set(pl.Series(missing), None)
     objects = cells.to_numpy(dtype=object, copy=True)
-    objects[cells.isna().to_numpy()] = None
+    objects[missing] = None
     if cells.dtype.name in ("str", "string"):
-        return pl.Series(name, objects.tolist(), pl.String)
-    return series_of_objects(name, objects.tolist())
+        return pl.Series(objects.tolist(), dtype=pl.String)
+    return series_of_objects("", objects.tolist())

@@ -4,6 +4,7 @@ import contextlib
 import gzip
 import io
 import os
+import re
 import sys
 import zlib
 from collections.abc import Iterator, Sequence
@@ -11,22 +12,22 @@ from dataclasses import replace
 from pathlib import Path
 from typing import IO, Any, cast
 
-import polars as pl
-
 from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.text import printable
+from ginigrove.tables.forking import check_polars_usable
 from ginigrove.tables.io.delimited import read_delimited
 from ginigrove.tables.io.frames import declared_categories, to_polars
-from ginigrove.tables.limits import batch_scale, check_width
-from ginigrove.tables.names import usable_names
+from ginigrove.tables.io.parquet import read_parquet
+from ginigrove.tables.limits import batch_rows
 from ginigrove.tables.number_text import decimal_shown_by
 from ginigrove.tables.options import ReadOptions
 from ginigrove.tables.table import Table, joined_tables, numbered
 
 BATCH_BYTES = 2 << 20
 _WHOLE_BLOCK_BYTES = 8 << 20
-_BYTES_PER_CELL = 4
-_GZIP, _PARQUET = b"\x1f\x8b", b"PAR1"
+_GZIP = b"\x1f\x8b"
+# Binary data follows the signature, which tells it from a CSV whose first column is called PAR1.
+_PARQUET = re.compile(rb"PAR1.{0,60}[\x00-\x08\x0e-\x1f]", re.DOTALL)
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
@@ -50,6 +51,7 @@ def read_batches(
 def _read(
     source: Any, options: ReadOptions, hints: Sequence[str], batch_bytes: int | None
 ) -> Iterator[Table]:
+    check_polars_usable()
     if isinstance(source, str | os.PathLike):
         batches = _read_file(os.fspath(source), options, hints, batch_bytes)
     else:
@@ -76,10 +78,10 @@ def _read_file(
             if _signature(stream).startswith(_GZIP):
                 stream, file = cast(IO[bytes], stack.enter_context(gzip.open(stream))), None
             signature = _signature(stream)
-            if signature == _PARQUET:
+            if _PARQUET.match(signature):
                 stored = file if file and file.is_file() else stream.read()
-                yield from _read_parquet(stored, source, options, batch_bytes)
-            elif signature in _WORKBOOKS:
+                yield from _parquet_batches(stored, source, options, batch_bytes)
+            elif signature.startswith(_WORKBOOKS):
                 from ginigrove.tables.io.workbook import read_workbook
 
                 for sheet in read_workbook(io.BytesIO(stream.read()), source, options, hints):
@@ -101,34 +103,22 @@ def _read_file(
 
 
 def _signature(stream: IO[bytes]) -> bytes:
-    return cast(io.BufferedReader, stream).peek(4)[:4]
+    return cast(io.BufferedReader, stream).peek(64)[:64]
 
 
-def _read_parquet(
+def _parquet_batches(
     stored: Path | bytes, source: str, options: ReadOptions, batch_bytes: int | None
 ) -> Iterator[Table]:
-    try:
-        scan = pl.scan_parquet(stored, glob=False, hive_partitioning=False)
-        header = scan.collect_schema().names()
-        check_width(len(header), source)
-        names, notices = usable_names(header)
-        rows = scan.select(pl.len()).collect().item()
-        step = _batch_rows(rows, len(names), batch_bytes)
-        for start in range(0, max(rows, 1), step):
-            frame = scan.slice(start, step).collect()
-            frame.columns = names
-            warnings = () if start else tuple(notices)
-            yield numbered(
-                frame, source, start + 1, options=options, format="Parquet", notices=warnings
-            )
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise InputError(
-            f"Cannot read {source} as Parquet: it is damaged or cut short. Save it again."
-        ) from error
+    first = 1
+    for frame, notices in read_parquet(stored, source, batch_bytes):
+        warnings = tuple(notices) if first == 1 else ()
+        table = numbered(frame, source, first, options=options, format="Parquet", notices=warnings)
+        yield from _slices(table, batch_bytes)
+        first += frame.height
 
 
 def _slices(table: Table, batch_bytes: int | None) -> Iterator[Table]:
-    step = _batch_rows(table.rows, table.frame.width, batch_bytes)
+    step = batch_rows(table.rows, table.frame.width, batch_bytes)
     for start in range(0, max(table.rows, 1), step):
         yield replace(
             table,
@@ -136,9 +126,3 @@ def _slices(table: Table, batch_bytes: int | None) -> Iterator[Table]:
             positions=table.positions[start : start + step],
             notices=() if start else table.notices,
         )
-
-
-def _batch_rows(rows: int, columns: int, batch_bytes: int | None) -> int:
-    if batch_bytes is None:
-        return max(rows, 1)
-    return max(batch_bytes * batch_scale(columns) // (_BYTES_PER_CELL * max(columns, 1)), 1)

@@ -1,15 +1,23 @@
 """Reading one sheet of an Excel or OpenDocument workbook."""
 
 import datetime
+import zipfile
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import IO, Any
 
 import numpy as np
 import polars as pl
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from ginigrove.runtime.errors import InputError, Notice
-from ginigrove.runtime.text import quote, quote_some
+from ginigrove.runtime.text import printable, quote, quote_some
 from ginigrove.tables.io.frames import cell_text, series_of_objects
 from ginigrove.tables.io.header import SAMPLE_ROWS, Row, find_header, hints_found
 from ginigrove.tables.io.stray_rows import without_stray_rows
@@ -23,16 +31,9 @@ Grid = list[list[Any]]
 def read_workbook(
     stream: IO[bytes], source: str, options: ReadOptions, hints: Sequence[str]
 ) -> Iterator[Table]:
-    try:
-        book = CalamineWorkbook.from_filelike(stream)
-        grids = {name: _grid(book, name) for name in _candidates(book, options.sheet, source)}
-    except CalamineError as error:
-        raise InputError(
-            f"Cannot read {source} as a workbook: it is damaged, has a password, or is another "
-            "kind of archive. Unpack it, or save it again as .xlsx or CSV."
-        ) from error
-    sheet, notices = _choose(grids, hints, source)
-    grid = grids[sheet]
+    """The table on the sheet that `options` names, or else on the one that best fits `hints`."""
+    book = _open(stream, source)
+    sheet, grid, notices = _choose(book, _candidates(book, options.sheet, source), hints, source)
     header = find_header(_sample(grid, options.header_row or 0), options, hints, source)
     body = grid[header.data_from - 1 :]
     # Every row of a sheet is as wide as the widest, so a late column without a name ends up here.
@@ -50,6 +51,18 @@ def read_workbook(
     positions = np.arange(len(body), dtype=np.int64) + header.data_from
     table = Table(frame, source, positions, options, details, tuple(notices), "workbook")
     return without_stray_rows([table], header)
+
+
+def _open(stream: IO[bytes], source: str) -> CalamineWorkbook:
+    try:
+        return CalamineWorkbook.from_filelike(stream)
+    except CalamineError as error:
+        reason = "it is damaged, has a password, or is another kind of document. Save it again"
+        if zipfile.is_zipfile(stream):
+            reason = "it is a ZIP archive that holds none. Unpack it, or save the table again"
+        raise InputError(
+            f"Cannot read {source} as a workbook: {reason} as .xlsx or CSV."
+        ) from error
 
 
 def _candidates(book: CalamineWorkbook, wanted: str | None, source: str) -> list[str]:
@@ -70,34 +83,52 @@ def _candidates(book: CalamineWorkbook, wanted: str | None, source: str) -> list
     )
 
 
-def _grid(book: CalamineWorkbook, name: str) -> Grid:
+def _grid(sheet: CalamineSheet, rows: int | None = None) -> Grid:
     """The sheet's cells, less empty columns on the left. Empty rows stay, to keep row numbers."""
-    sheet = book.get_sheet_by_name(name)
-    rows = sheet.to_python()
-    if not rows or sheet.start is None:
-        return []
-    return [[""] * len(rows[0])] * sheet.start[0] + rows
+    cells = sheet.to_python(nrows=rows)
+    return [[""] * len(cells[0])] * sheet.start[0] + cells if cells and sheet.start else []
 
 
-def _choose(grids: dict[str, Grid], hints: Sequence[str], source: str) -> tuple[str, list[Notice]]:
-    """The first sheet with the expected names that is not mere notes beside a larger one."""
-    found = {name: hints_found(_sample(grid), hints)[0] for name, grid in grids.items() if grid}
-    if not found:
+def _choose(
+    book: CalamineWorkbook, names: list[str], hints: Sequence[str], source: str
+) -> tuple[str, Grid, list[Notice]]:
+    """The first sheet with the most expected names that is not mere notes beside a larger one."""
+    found, sheets, faults = {}, {}, dict[str, str]()
+    for name in names:
+        with _noting_fault(name, faults, source):
+            sheets[name] = book.get_sheet_by_name(name)
+            if top := _grid(sheets[name], SAMPLE_ROWS):
+                found[name] = hints_found(_sample(top), hints)[0]
+    most, grids = max(found.values(), default=0), {}
+    for name in (name for name in found if found[name] == most):
+        with _noting_fault(name, faults, source):
+            grids[name] = _grid(sheets[name])
+    if faults and (not grids or (hints and not most)):
+        raise InputError(next(iter(faults.values())))
+    if not grids:
         raise InputError(f"There is nothing in {source}. Check the file, or give another --sheet.")
-    sizes = {
-        name: sum(cell != "" for row in grids[name] for cell in row)
-        for name in found
-        if found[name] == max(found.values())
-    }
+    sizes = {name: sum(len(row) - row.count("") for row in grids[name]) for name in grids}
     chosen = next(name for name in sizes if 4 * sizes[name] >= max(sizes.values()))
-    others = [name for name in sizes if name != chosen]
-    if not others:
-        return chosen, []
+    others = [name for name in (*sizes, *faults) if name != chosen]
     message = (
         f"Read the sheet {quote(chosen)} of {source}, not {quote_some(others)}. "
         "Give --sheet for another."
     )
-    return chosen, [Notice("other_sheets", message)]
+    return chosen, grids[chosen], [Notice("other_sheets", message)] if others else []
+
+
+@contextmanager
+def _noting_fault(sheet: str, faults: dict[str, str], source: str) -> Iterator[None]:
+    """Record why a sheet cannot be read, which matters only if it is the one in use."""
+    try:
+        yield
+    except (CalamineError, OverflowError) as error:
+        reason = f"{printable(str(error))}. Save it again"
+        if isinstance(error, OverflowError):
+            reason = "a cell formatted as a duration is too large. Format it as a number"
+        elif "limit" in str(error):
+            reason = "it spans too many cells. Delete any that lie far from the table"
+        faults[sheet] = f"Cannot read the sheet {quote(sheet)} of {source}: {reason}."
 
 
 def _sample(grid: Grid, above: int = 0) -> list[Row]:

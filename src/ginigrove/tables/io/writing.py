@@ -4,7 +4,8 @@ import gzip
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, cast
 
@@ -69,6 +70,8 @@ def write_rows(batches: Iterable[pl.DataFrame], output: PathLike | None = None) 
 
 
 def _write_standard_output(batches: Iterable[pl.DataFrame]) -> None:
+    if sys.stdout is None:
+        raise InputError("Standard output is closed. Name a file with -o.")
     # Held back on disk, so that a fault late in the input leaves no partial output in a pipe.
     with tempfile.TemporaryFile() as held:
         _write_csv(batches, held, ",", [*_CONTROLS, "\r"] if sys.stdout.isatty() else _CONTROLS)
@@ -87,8 +90,19 @@ def _write_parquet(batches: Iterable[pl.DataFrame], draft: Path) -> None:
         parts = []
         for index, batch in enumerate(batches):
             parts.append(Path(folder, f"{index}.parquet"))
-            batch.write_parquet(parts[-1], compression="lz4", statistics=False)
-        pl.scan_parquet(parts, glob=False, hive_partitioning=False).sink_parquet(draft)
+            with _as_os_error():
+                batch.write_parquet(parts[-1], compression="lz4", statistics=False)
+        with _as_os_error():
+            pl.scan_parquet(parts, glob=False, hive_partitioning=False).sink_parquet(draft)
+
+
+@contextmanager
+def _as_os_error() -> Iterator[None]:
+    # Polars reports a full disk as an error of its own.
+    try:
+        yield
+    except pl.exceptions.ComputeError as error:
+        raise OSError(str(error).rpartition(": ")[2]) from error
 
 
 def _write_csv(
