@@ -62,6 +62,8 @@ DIALECTS = {
     "row count": TEXT + "(24 rows)\n",
     "fenced": f"```csv\n{TEXT}```\n",
     "dashes for units": f"{HEADER}\n-,,-,,,\n{BODY}",
+    "summaries": TEXT + "\n-300,,0,,,\n2856.75,,4,,,\n",
+    "labelled summaries": TEXT + ",,,,,\nMin,-,0,0,-,0\nMax,-,4,1,-,1\n\nSource: billing\n",
     "rule": f"{HEADER}\n{','.join(['-----'] * 6)}\n{BODY}",
 }
 
@@ -117,7 +119,7 @@ def test_pandas_frames_need_no_pyarrow_and_options_need_no_polars():
     script = """
 import sys
 sys.modules["pyarrow"] = None
-import ginigrove.tables.options
+import ginigrove.tables.options, ginigrove.tables.names, ginigrove.tables.limits
 assert "polars" not in sys.modules
 import pandas as pd
 from ginigrove.tables.io.frames import frame_like
@@ -125,6 +127,7 @@ from ginigrove.tables.io.reading import read_table
 given = pd.DataFrame({"a": ["x", None], "b": pd.array([1, None]), "c": pd.Categorical([None, "u"]),
                       "d": pd.to_datetime(["2024-01-02", None], utc=True)}, index=[7, 3])
 frame = read_table(given).frame
+assert not {"charset_normalizer", "python_calamine", "narwhals"} & set(sys.modules)
 print(frame[:, :3].rows(), frame["d"][0], frame["d"][1], frame_like(frame, given).index.tolist())
 """
     printed = subprocess.check_output([sys.executable, "-c", script], text=True).strip()
@@ -179,7 +182,7 @@ def test_a_ragged_row_names_its_line_and_options_that_work(tmp_path, bad, fitted
 
 
 def test_skipped_rows_are_told(tmp_path):
-    for dialect in ("title", "units row", "repeated header", "total", "footer", "rule"):
+    for dialect in ("title", "units row", "repeated header", "total", "footer", "summaries"):
         assert ("skipped_rows", None) in codes(train(save(tmp_path, DIALECTS[dialect])).notices)
 
 
@@ -289,8 +292,11 @@ def test_column_lookup():
     ("content", "message"),
     [
         (b"", "nothing in"),
-        (b"PAR1 and no more", "as Parquet"),
+        (b"PAR1\x15 and no more", "as Parquet"),
         (b"PK\x03\x04 and no more", "as a workbook"),
+        (b'{"a": 1, "y": 0}\n{"a": 2, "y": 1}\n', "JSON"),
+        (b'[\n  {\n    "a": 1\n  }\n]', "JSON"),
+        (b"<!DOCTYPE html>\n<html>", "markup"),
         (gzip.compress(TEXT.encode())[:-30], "cut short"),
         ("a,b\n1,2\n".encode("utf-16-le"), "--encoding"),
         (b'a,b\n1,"open\n2,x\n3,y\n', "quote opens on line 2"),

@@ -9,6 +9,7 @@ from functools import cached_property
 from ginigrove.runtime.errors import InputError, Notice
 from ginigrove.runtime.spelling import fold, tidy
 from ginigrove.runtime.text import quote, quote_some
+from ginigrove.tables.options import ENCODING_ADVICE
 
 
 def name_key(name: str) -> str:
@@ -51,9 +52,9 @@ def usable_names(header: Iterable[str]) -> tuple[list[str], list[Notice]]:
 class ColumnFinder:
     """Finds columns by name: exactly if possible, else apart from case and spacing."""
 
-    def __init__(self, columns: Sequence[str], source: str) -> None:
+    def __init__(self, columns: Sequence[str], source: str, encoding: str = "utf-8") -> None:
         self._columns = dict.fromkeys(columns)
-        self._source = source
+        self._source, self._encoding = source, encoding
         self.notices: list[Notice] = []
 
     @cached_property
@@ -89,8 +90,12 @@ class ColumnFinder:
         return found
 
     def suggestion(self, name: str) -> str:
-        keys = difflib.get_close_matches(name_key(name), self._by_key, n=3)
-        if keys:
-            return f"Did you mean {' or '.join(quote(self._by_key[key][0]) for key in keys)}?"
-        advice = " If it should have more, give --separator." if len(self._columns) == 1 else ""
-        return f"Its columns are {quote_some(self._columns, 20) or 'none'}.{advice}"
+        """What to tell a user who asked for the column `name`, which is not there."""
+        if keys := difflib.get_close_matches(name_key(name), self._by_key, n=3):
+            text = f"Did you mean {' or '.join(quote(self._by_key[key][0]) for key in keys)}?"
+        else:
+            text = f"Its columns are {quote_some(self._columns, 20) or 'none'}."
+            text += " If it should have more, give --separator." * (len(self._columns) == 1)
+        if self._encoding != "utf-8":
+            text += f" The file was read as {self._encoding}. If that is wrong, {ENCODING_ADVICE}"
+        return text

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from ginigrove.runtime.errors import InputError
 
+ENCODING_ADVICE = "name its encoding with --encoding, such as cp1252, cp949, cp932 or gbk."
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";"}
 _CHOICES = {
     "decimal": (".", ","),

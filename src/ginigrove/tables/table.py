@@ -44,7 +44,7 @@ class Table:
         return self.format in ("frame", "Parquet")
 
     def finder(self) -> ColumnFinder:
-        return ColumnFinder(self.frame.columns, self.source)
+        return ColumnFinder(self.frame.columns, self.source, self.details.get("encoding", "utf-8"))
 
     def describe(self) -> str:
         """How it was read, in one line, such as `CSV, encoding cp949, separator ','`."""

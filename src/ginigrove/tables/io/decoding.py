@@ -1,15 +1,18 @@
-"""A stream of bytes to blocks of UTF-8 that end at line ends."""
+"""Turning a stream of bytes into blocks of UTF-8 that end at line ends."""
 
 import codecs
+import contextlib
+import re
 from collections.abc import Iterator
 from typing import IO
 
-import charset_normalizer
-
-from ginigrove.runtime.errors import InputError
+from ginigrove.runtime.errors import InputError, Notice
+from ginigrove.runtime.text import quote
 from ginigrove.tables.limits import MAX_LINE_BYTES
+from ginigrove.tables.options import ENCODING_ADVICE
 
-_SHORTLIST = ["utf_8", "utf_16", "cp1252", "cp949"]
+# Left to choose among all encodings, detectors misread many small Western or Korean tables.
+_DETECTED = ["utf_16", "cp1252", "cp949"]
 
 
 class Decoder:
@@ -19,6 +22,7 @@ class Decoder:
         self._stream, self._source = stream, source
         self.size = size
         self.encoding = codecs.lookup(encoding).name if encoding else None
+        self.notices: list[Notice] = []
 
     def __iter__(self) -> Iterator[bytes]:
         decoder, rest = None, b""
@@ -29,10 +33,7 @@ class Decoder:
                 yield block.removeprefix(codecs.BOM_UTF8)
                 continue
             decoder = decoder or codecs.getincrementaldecoder(str(self.encoding))()
-            try:
-                block = rest + decoder.decode(block).removeprefix("\ufeff").encode()
-            except UnicodeError as error:
-                raise self.failure() from error
+            block = rest + decoder.decode(block).removeprefix("\ufeff").encode()
             end = _after_last_line(block)
             rest = block[end:]
             yield block[:end]
@@ -42,20 +43,31 @@ class Decoder:
 
     def failure(self) -> InputError:
         return InputError(
-            f"Cannot read {self._source} as {self.encoding or 'plain'} text. If it is a table, "
-            "name its encoding with --encoding, such as cp1252, cp949 or utf-16-le."
+            f"Cannot read {self._source} as {self.encoding or 'plain'} text. "
+            f"If it is a table, {ENCODING_ADVICE}"
         )
 
     def _detect(self, block: bytes) -> str:
+        # UTF-8 is the default and is not put to the detector, which can rank CP949 above it.
+        with contextlib.suppress(UnicodeError):
+            block.decode()
+            return "utf-8"
+        from charset_normalizer import from_bytes
+
         # Tables are full of digits and punctuation, which the default threshold takes for noise.
-        matches = charset_normalizer.from_bytes(
-            block, cp_isolation=_SHORTLIST, threshold=1.0, preemptive_behaviour=False
-        )
-        if not matches:
+        match = from_bytes(
+            block, cp_isolation=_DETECTED, threshold=1.0, preemptive_behaviour=False
+        ).best()
+        if match is None:
             raise self.failure()
-        # Its ranking can put CP949 above valid UTF-8, which other text almost never is by chance.
-        match = min(matches, key=lambda match: match.encoding != "utf_8")
-        return codecs.lookup(match.encoding).name
+        encoding = codecs.lookup(match.encoding).name
+        word = re.search(r"[A-Za-z]{0,20}[^\x00-\x7f]\w{0,20}", str(match))
+        message = (
+            f"{self._source} is not UTF-8, and was read as {encoding}"
+            f"{f', as in {quote(word[0])}' if word else ''}. If that is wrong, {ENCODING_ADVICE}"
+        )
+        self.notices.append(Notice("assumed_encoding", message))
+        return encoding
 
     def _raw_blocks(self) -> Iterator[bytes]:
         rest = b""

@@ -7,6 +7,7 @@ which copes with stray quotes and can say which line is ragged.
 import csv
 import io
 import itertools
+import re
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from typing import IO
@@ -31,6 +32,7 @@ from ginigrove.tables.table import Table
 
 _SAMPLE_BYTES = 1 << 18
 _FEWEST_SAMPLE_LINES = 20
+_JSON_OR_MARKUP = re.compile(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:|\s*<(\?xml|!doctype|html[\s>])', re.I)
 
 
 def read_delimited(
@@ -79,6 +81,17 @@ def _records(lines: Iterable[str], separator: str, strict: bool = False) -> Iter
     return csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
+def _with_padding(cells: list[str], record: str, separator: str) -> list[str]:
+    """The record's cells with their leading spaces, which Polars keeps and `_records` skips."""
+    if separator == " " or not (record.startswith(" ") or f"{separator} " in record):
+        return cells
+    if ' "' in record:
+        # Only the spaces before an opening quote go.
+        rest = f"[^{re.escape(separator)}]"
+        record = re.sub(f' *("[^"]*(?:""[^"]*)*"{rest}*)|({rest}+)', r"\1\2", record)
+    return next(csv.reader([record], delimiter=separator))
+
+
 def _lines(block: bytes) -> Iterator[str]:
     return io.TextIOWrapper(io.BytesIO(block), "utf-8", newline="")
 
@@ -98,7 +111,7 @@ class _CsvReader:
         lines, rest = self._take_sample()
         if lines and lines[0].count("\0") > 1:
             raise self._decoder.failure()
-        if lines and lines[0].lstrip().startswith(("{", "[{", "<?xml", "<!DOC", "<html")):
+        if lines and _JSON_OR_MARKUP.match("".join(lines[:3])):
             raise InputError(f"{self._source} is JSON or markup. Save the table as CSV or Parquet.")
         above = (self._options.header_row or 1) - 1
         self._separator = self._options.separator or guess_separator(lines[above:])
@@ -124,7 +137,7 @@ class _CsvReader:
             else:
                 frame, positions = self._parse_irregular(block, header)
             yield self._table(frame, positions, header)
-        notices = []
+        notices = list(self._decoder.notices)
         if self._ragged_count:
             action = "Skipped" if self._options.ragged == "skip" else "Padded or cut"
             message = (
@@ -181,17 +194,22 @@ class _CsvReader:
             taken.clear()
 
     def _parse_irregular(self, block: bytes, header: Header) -> tuple[pl.DataFrame, np.ndarray]:
-        rows, positions = [], []
-        for row, lines in self._rows(deque(_lines(block)), self._blocks):
-            if len(lines) > 1 or (row.cells and row.cells[-1].endswith(("\n", "\r"))):
+        fields, positions, width = [], [], len(header.names)
+        for (position, cells), lines in self._rows(deque(_lines(block)), self._blocks):
+            if len(lines) > 1 or (cells and cells[-1].endswith(("\n", "\r"))):
                 self._check_quotes(lines)
+            record = "".join(lines)
+            if len(record) > MAX_FIELD_CHARACTERS and max(map(len, cells)) > MAX_FIELD_CHARACTERS:
+                raise csv.Error
             # With one column, a blank line is an empty row, and is reported as one.
-            is_row = lines[0].strip(" \r\n\x1a") or len(header.names) == 1
-            if is_row and (fitted := self._fit(row, header)) is not None:
-                rows.append(fitted)
-                positions.append(row.position)
-        frame = pl.DataFrame(rows, dict.fromkeys(header.names, pl.String), orient="row")
-        return frame.select(pl.all().replace("", None)), np.array(positions, dtype=np.int64)
+            if record.strip(" \r\n\x1a") or width == 1:
+                fitted = self._fit(_with_padding(cells, record, self._separator), header)
+                if fitted is not None:
+                    fields += fitted
+                    positions.append(position)
+        texts = pl.Series(fields, dtype=pl.String).replace("", None)
+        columns = {name: texts.gather_every(width, at) for at, name in enumerate(header.names)}
+        return pl.DataFrame(columns), np.array(positions, dtype=np.int64)
 
     def _check_quotes(self, lines: list[str]) -> None:
         """Refuse a quote that was never closed, which would swallow the rows after it."""
@@ -203,25 +221,23 @@ class _CsvReader:
                 "Close it or remove it."
             ) from error
 
-    def _fit(self, row: Row, header: Header) -> list[str] | None:
+    def _fit(self, cells: list[str], header: Header) -> list[str] | None:
         """The row's cells at the table's width, or None to leave the row out."""
-        cells, width = row.cells, len(header.names)
-        if max(map(len, cells), default=0) > MAX_FIELD_CHARACTERS:
-            raise csv.Error
+        width = len(header.names)
         valid = len(cells) in header.widths and not "".join(cells[width:]).strip()
         is_filled = bool("".join(cells).strip())
         if valid and is_filled:
             self._refuse_held_rows(header)
         elif is_filled and self._options.ragged == "stop":
             # Short rows may close the table, as long as no valid one follows them.
-            self._footer.append(row)
+            self._footer.append(Row(self.line, cells))
             fits = len(cells) < width and len(self._footer) <= MOST_FOOTER_ROWS
             if not fits or not is_footer(self._footer[0].cells, width):
                 self._refuse_held_rows(header)
             return None
         elif is_filled:
             self._ragged_count += 1
-            self._first_ragged = self._first_ragged or row.position
+            self._first_ragged = self._first_ragged or self.line
             if self._options.ragged == "skip":
                 return None
         return cells[:width] + [""] * (width - len(cells))

@@ -1,7 +1,7 @@
 """Parsing a block of CSV with Polars, if the block follows RFC 4180.
 
 Polars alone is not enough: it pads a short row without a word, refuses a stray quote, and knows
-no line numbers. The `csv` module alone is several times slower. So blocks are checked here first.
+no line numbers. The `csv` module alone is over ten times slower. So blocks are checked here first.
 """
 
 import numpy as np
@@ -30,12 +30,18 @@ def parse_regular(
     quotes = np.flatnonzero(codes == _QUOTE) if quoted else np.empty(0, np.intp)
     if not _quotes_are_regular(codes, quotes, ord(separator)):
         return None
+    # Polars makes a column of each field in the first row, which for millions takes gigabytes.
+    if _first_row_width(block, quotes, separator) not in header.widths:
+        return None
+    nulls = "" if (np.diff(quotes) == 1).any() else None  # An empty field is null, even in quotes.
     try:
-        frame = pl.read_csv(block, has_header=False, separator=separator, infer_schema=False)
+        frame = pl.read_csv(
+            block, has_header=False, separator=separator, infer_schema=False, null_values=nulls
+        )
     except (pl.exceptions.PolarsError, OSError):
         return None
     height, width = frame.shape
-    if width not in header.widths or any(cells.count() for cells in frame[:, len(names) :]):
+    if any(cells.count() for cells in frame[:, len(names) :]):
         return None
     # Polars refuses a long row but pads a short one, which then ends in a null.
     may_be_short = frame.to_series(width - 1).has_nulls()
@@ -45,15 +51,21 @@ def parse_regular(
     spans_lines = quoted and np.count_nonzero(codes == _FEED) > height
     if spans_lines:
         ends = np.flatnonzero(np.searchsorted(quotes, np.flatnonzero(codes == _FEED)) % 2 == 0)
-    if spans_lines or any(
-        block.find(b"\n", at, at + step) < 0 for at in range(0, len(block), step)
-    ):
+    has_long_line = any(block.find(b"\n", at, at + step) < 0 for at in range(0, len(block), step))
+    if spans_lines or has_long_line:
         lengths = pl.concat(frame.get_columns()).str.len_chars()
         if len(ends) != height or (lengths > MAX_FIELD_CHARACTERS).any():
             return None
     frame = frame[:, : len(names)] if width > len(names) else frame
     frame.columns = names
     return frame, ends + 1
+
+
+def _first_row_width(block: bytes, quotes: NDArray[np.intp], separator: str) -> int:
+    end = block.find(b"\n")
+    while (before := int(np.searchsorted(quotes, end))) % 2:
+        end = block.find(b"\n", quotes[before])
+    return _count_unquoted(np.frombuffer(block, np.uint8, end), quotes[:before], ord(separator)) + 1
 
 
 def _has_bare_return(block: bytes) -> bool:

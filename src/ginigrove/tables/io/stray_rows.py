@@ -12,11 +12,13 @@ from ginigrove.runtime.spelling import fold, tidy
 from ginigrove.runtime.text import counted, quote
 from ginigrove.tables.io.header import Header, is_numeric
 from ginigrove.tables.table import Table, joined_tables
-from ginigrove.tables.text import as_text
+from ginigrove.tables.text import as_text, is_marker
 
 MOST_FOOTER_ROWS = 20
 _TOTALS = {"total", "totals", "grand total", "sum", "summe", "gesamt", "합계", "총계"}
 _TOTALS |= {"average", "mean", "count", "평균"}
+# Alone, some of these may be a name or a value. Below an empty row they label a summary.
+_STATISTICS = _TOTALS | {"min", "max", "minimum", "maximum", "median", "std", "stdev", "avg"}
 # A comment mark or a rule, a caption such as "Source:", a count of rows, or three words.
 _NOTE = re.compile(r"^[#*(\[`©※]|^[-=_]{3}|[^\W\d]:(\s|$)|^\d[\d,]* (row|record)|\S\s+\S+\s+\S")
 
@@ -32,10 +34,12 @@ def without_stray_rows(batches: Iterable[Table], header: Header) -> Iterator[Tab
         skipped[reason] = (count + len(rows), first)
         return batch.filter(~np.isin(np.arange(batch.rows), rows))
 
-    held, joined = None, 0
+    held, joined, header_lines = None, 0, set()
     for batch in batches:
         batch = drop(batch, _empty_rows(batch.frame), "with nothing in any column")
-        batch = drop(batch, _repeated_headers(batch.frame, header), "of repeated header or title")
+        repeats = _repeated_headers(batch.frame, header)
+        header_lines.update(batch.positions[repeats].tolist())
+        batch = drop(batch, repeats, "of repeated header or title")
         # A footer is judged by the rows above it, so a short batch stays with the one before.
         if held is not None and joined + batch.rows <= MOST_FOOTER_ROWS:
             held, joined = joined_tables([held, batch]), joined + batch.rows
@@ -45,7 +49,16 @@ def without_stray_rows(batches: Iterable[Table], header: Header) -> Iterator[Tab
         held, joined = batch, 0
     assert held is not None
     notices = [_skipped(count, reason, place) for reason, (count, place) in skipped.items()]
-    if (end := _footer_start(held.frame)) < held.rows:
+    end = _footer_start(held.frame)
+    gaps = [gap for gap in _closing_gaps(held, header_lines) if gap < end]
+    end = next((gap for gap in gaps if _are_summaries(held.frame, gap, end)), end)
+    if (gap := min(gaps, default=end)) < end:
+        message = (
+            f"Read {counted(end - gap, 'row')} below an empty one as data, from "
+            f"{held.place(gap)}. Remove any that are summaries."
+        )
+        notices.append(Notice("closing_rows", message, count=end - gap))
+    if end < held.rows:
         words = next(filter(None, _texts(held.frame, end)))
         notices.append(footer_notice(held.rows - end, words, held.place(end)))
         held = held.filter(np.arange(held.rows) < end)
@@ -105,6 +118,37 @@ def _footer_start(frame: pl.DataFrame) -> int:
     while start > max(frame.height - MOST_FOOTER_ROWS, 2) and _is_footer_row(frame, start - 1):
         start -= 1
     return start
+
+
+def _closing_gaps(table: Table, header_lines: set[int]) -> list[int]:
+    """Which of the last rows follow an empty one, unless the whole table is spaced that way."""
+    if table.options.ragged == "skip" and "ragged_rows" in (n.code for n in table.notices):
+        return []
+    rows = range(max(table.rows - 2 * MOST_FOOTER_ROWS, 1), table.rows)
+    gaps = []
+    for row in (row for row in rows if table.positions[row] > table.positions[row - 1] + 1):
+        # Neither a field that spans lines nor a repeated header is a gap.
+        above = table.frame.row(row - 1) if table.format == "CSV" else ()
+        end_above = table.positions[row - 1] + "".join(filter(None, above)).count("\n")
+        if (line := table.positions[row] - 1) > end_above and line not in header_lines:
+            gaps.append(row)
+    last = [row for row in gaps if table.rows - row <= min(MOST_FOOTER_ROWS, row - 1)]
+    return last if len(gaps) - len(last) < 2 else []
+
+
+def _are_summaries(frame: pl.DataFrame, start: int, end: int) -> bool:
+    """Whether each row is much emptier than those above, or has a label in place of a value."""
+    above = [_texts(frame, row) for row in range(max(start - MOST_FOOTER_ROWS, 0), start)]
+    usual_fill = np.median([sum(map(bool, cells)) for cells in above])
+    for cells in (_texts(frame, row) for row in range(start, end)):
+        index, first = next(((at, cell) for at, cell in enumerate(cells) if cell), (0, ""))
+        column = [other[index] for other in above if not is_marker(other[index])]
+        among_numbers = bool(column) and all(map(is_numeric, column))
+        is_label = among_numbers and not is_numeric(first) and not is_marker(first)
+        is_label |= fold(first).rstrip(":") in _STATISTICS
+        if not is_label and 3 * sum(map(bool, cells)) > 2 * usual_fill:
+            return False
+    return True
 
 
 def _is_footer_row(frame: pl.DataFrame, row: int) -> bool:
