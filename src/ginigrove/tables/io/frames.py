@@ -29,8 +29,8 @@ def to_polars(data: Any) -> tuple[pl.DataFrame, list[Notice]]:
             "Give a file's path, or a pandas, Polars or Arrow frame."
         )
     if is_pandas:
-        header = data.columns
-        frame = pl.DataFrame([_from_pandas(cells) for _, cells in data.items()])
+        header, columns = data.columns, enumerate(data.items())
+        frame = pl.DataFrame([_from_pandas(str(index), cells) for index, (_, cells) in columns])
     elif _is_instance(data, "pyarrow", "Table", "RecordBatch"):
         header, frame = data.column_names, _from_arrow(_fit_for_polars(data))
     else:
@@ -137,9 +137,9 @@ def _fit_for_polars(table: Any) -> Any:
     return table.rename_columns([str(index) for index in range(table.num_columns)])
 
 
-def _from_pandas(cells: Any) -> pl.Series:
+def _from_pandas(name: str, cells: Any) -> pl.Series:
     if cells.dtype.name == "category":
-        levels = _from_pandas(cells.cat.categories.to_series())
+        levels = _from_pandas(name, cells.cat.categories.to_series())
         codes = pl.Series(cells.cat.codes.to_numpy(), dtype=pl.Int64).replace(-1, None)
         values = levels.gather(codes)
         return values.cast(pl.Categorical) if values.dtype == pl.String else values
@@ -148,15 +148,15 @@ def _from_pandas(cells: Any) -> pl.Series:
     if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "biuf":
         # Polars takes neither the other byte order nor floats of over eight bytes.
         native = f"{cells.dtype.kind}{min(cells.dtype.itemsize, 8)}"
-        return pl.Series(cells.to_numpy(native), nan_to_null=True)
+        return pl.Series(name, cells.to_numpy().astype(native, copy=False), nan_to_null=True)
     if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "mM":
-        return pl.Series(cells.to_numpy().astype(f"{cells.dtype.kind}8[us]"))
+        return pl.Series(name, cells.to_numpy().astype(f"{cells.dtype.kind}8[us]"))
     missing = cells.isna().to_numpy()
     if hasattr(cells.dtype, "numpy_dtype") and cells.dtype.kind in "biuf":
         values = cells.to_numpy(cells.dtype.numpy_dtype, na_value=cells.dtype.numpy_dtype.type())
-        return pl.Series(values, nan_to_null=True).set(pl.Series(missing), None)
+        return pl.Series(name, values, nan_to_null=True).set(pl.Series(missing), None)
     objects = cells.to_numpy(dtype=object, copy=True)
     objects[missing] = None
     if cells.dtype.name in ("str", "string"):
-        return pl.Series(objects.tolist(), dtype=pl.String)
-    return series_of_objects("", objects.tolist())
+        return pl.Series(name, objects.tolist(), pl.String)
+    return series_of_objects(name, objects.tolist())
