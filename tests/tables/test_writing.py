@@ -31,6 +31,13 @@ def test_formulas_stay_text_and_negative_numbers_stay_numbers(capsys):
     assert capsys.readouterr().out.splitlines() == ["'=name,n", *(f"{c},-1" for c in expected)]
 
 
+@pytest.mark.parametrize(("is_terminal", "shown"), [(True, r"a\u202eb"), (False, "a\u202eb")])
+def test_a_terminal_gets_bidi_overrides_spelled_out(capsys, monkeypatch, is_terminal, shown):
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: is_terminal)
+    write_rows([pl.DataFrame({"a\u202eb": ["a\u202eb"]})])
+    assert capsys.readouterr().out.split() == [shown, shown]
+
+
 def test_types_that_csv_lacks_are_written_as_text(capsys):
     write_rows([pl.DataFrame({"tags": [[1, 2]], "wait": [datetime.timedelta(minutes=1)]})])
     assert capsys.readouterr().out == 'tags,wait\n"[1, 2]",60\n'

@@ -13,7 +13,7 @@ import polars as pl
 
 from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.files import PathLike, atomic_output
-from ginigrove.runtime.text import printable, quote_some
+from ginigrove.runtime.text import BIDI_CONTROLS, printable, quote_some
 from ginigrove.tables.table import Table
 from ginigrove.tables.text import as_text, is_opaque
 
@@ -74,7 +74,8 @@ def _write_standard_output(batches: Iterable[pl.DataFrame]) -> None:
         raise InputError("Standard output is closed. Name a file with -o.")
     # Held back on disk, so that a fault late in the input leaves no partial output in a pipe.
     with tempfile.TemporaryFile() as held:
-        _write_csv(batches, held, ",", [*_CONTROLS, "\r"] if sys.stdout.isatty() else _CONTROLS)
+        on_terminal = ["\r", *BIDI_CONTROLS] if sys.stdout.isatty() else []
+        _write_csv(batches, held, ",", [*_CONTROLS, *on_terminal])
         held.seek(0)
         sys.stdout.flush()
         if hasattr(sys.stdout, "buffer"):
@@ -129,6 +130,6 @@ def _escaped(cells: pl.Series, controls: list[str]) -> pl.Series:
     if (formula := texts.str.contains(_FORMULA)).any():
         formula = (formula & ~texts.str.contains(_HARMLESS)).fill_null(False)
         texts = ("'" + texts).zip_with(formula, texts).alias(cells.name)
-    if controls and texts.str.contains(r"\p{Cc}").any():
+    if controls and texts.str.contains(r"[\p{Cc}\p{Cf}]").any():
         texts = texts.str.replace_many(controls, [printable(control) for control in controls])
     return texts
