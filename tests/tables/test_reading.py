@@ -313,7 +313,7 @@ def test_unreadable_files(tmp_path, content, message):
 
 
 def test_bad_sources_and_options(tmp_path):
-    for source in (tmp_path, tmp_path / "absent.csv", [[1, 2]]):
+    for source in (tmp_path, tmp_path / "absent.csv", "~$absent.xlsx", [[1, 2]]):
         with pytest.raises(InputError):
             read_table(source)
     for field, value in [("decimal", ";"), ("separator", "::"), ("encoding", "klingon")]:

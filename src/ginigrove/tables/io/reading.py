@@ -73,7 +73,8 @@ def _read_file(
     source = "standard input" if path == "-" else printable(path)
     try:
         with contextlib.ExitStack() as stack:
-            file = None if path == "-" else Path(path).expanduser()
+            # Path.expanduser would raise on a name such as ~$book.xlsx.
+            file = None if path == "-" else Path(os.path.expanduser(path))  # noqa: PTH111
             stream: IO[bytes] = stack.enter_context(file.open("rb")) if file else sys.stdin.buffer
             if _signature(stream).startswith(_GZIP):
                 stream, file = cast(IO[bytes], stack.enter_context(gzip.open(stream))), None
