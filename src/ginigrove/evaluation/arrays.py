@@ -29,5 +29,5 @@ def evaluate_arrays(
         raise InputError("Give either scores or predicted labels, and not both.")
     if threshold is not None:
         raise InputError("Predicted labels have no threshold to set. Give scores instead.")
-    truth, predictions = encode_pair(y_true, predicted)
+    truth, predictions = encode_pair(y_true, predicted, warn=False)  # It becomes a notice.
     return Evaluator(truth, **options).evaluate_labels(predictions)

@@ -4,7 +4,6 @@ import math
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from ginigrove.evaluation.groups import Groups
 from ginigrove.evaluation.intervals import LEVEL
@@ -49,11 +48,8 @@ class Resampler:
     def tally(self, cell_of_row: Array, cells: int, values: Array | None = None) -> Array:
         """The count (or sum of `values`) in each cell, one resample a row."""
         if self._repeats is not None:
-            items = np.arange(len(cell_of_row))
-            entries = np.ones(len(items)) if values is None else values
-            return self._drawn_repeats @ csr_array(
-                (entries, (items, cell_of_row)), (len(items), cells)
-            )
+            drawn = self._drawn_repeats * (1.0 if values is None else values)
+            return np.array([np.bincount(cell_of_row, each, cells) for each in drawn])
         pool_of_row, draws = self._pool_draws
         table = np.bincount(pool_of_row * cells + cell_of_row, values, self._pools * cells)
         table = table.reshape(self._pools, cells).astype(np.float64)

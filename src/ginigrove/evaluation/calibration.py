@@ -6,10 +6,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.optimize import brentq, minimize
-from scipy.special import expit, logit
 
 from ginigrove.metrics.inputs import Array
+from ginigrove.runtime.distributions import expit
 from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.records import from_json, malformed
 
@@ -110,10 +109,8 @@ def fit_calibration(is_positive: Array, scores: Array, repeats: Array | None = N
         value = (rows * np.logaddexp(0, z) - targets * z).sum()
         return value / rarer, (design * (rows * expit(z) - targets)).sum(axis=1) / rarer
 
-    a, b, _ = _minimise(loss, [0.5, 0.5, logit(share)], slopes=2)
-    shape = a * features[0] + b * features[1]
-    c = brentq(lambda c: (rows * expit(shape + c)).sum() - positives.sum(), -1000, 1000)
-    return Calibration(a, b, float(c))
+    a, b, c = _minimise(loss, [0.5, 0.5, math.log(share / (1 - share))], slopes=2)
+    return Calibration(a, b, float(c - a * centre[0] - b * centre[1]))
 
 
 def fit_class_calibration(codes: Array, scores: Array) -> ClassCalibration:
@@ -163,11 +160,29 @@ def _softmax(z: Array, axis: int) -> tuple[Array, Array]:
 
 
 def _minimise(loss: Any, start: list[float], slopes: int) -> list[float]:
-    bounds = [_SLOPES] * slopes + [(None, None)] * (len(start) - slopes)
-    options = {"ftol": 1e-12, "gtol": 1e-5, "maxiter": 200}
-    return minimize(
-        loss, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options
-    ).x.tolist()
+    """Projected BFGS on a convex `loss`, which gives its value and gradient. Slopes come first."""
+    point, was_free = np.array(start), None
+    low, high = np.where(np.arange(len(point))[:, None] < slopes, _SLOPES, (-np.inf, np.inf)).T
+    value, gradient = loss(point)
+    for _ in range(200):
+        free = np.where(gradient > 0, point > low, point < high)
+        if abs(gradient[free]).max() < 1e-6:
+            break
+        if not np.array_equal(free, was_free):
+            inverse_hessian, was_free = np.diag(free * 1.0), free
+        direction = -(inverse_hessian * gradient).sum(axis=1)
+        for halvings in range(50):
+            trial = np.clip(point + direction / 2**halvings, low, high)
+            step, (new_value, new_gradient) = trial - point, loss(trial)
+            if new_value <= value + 1e-4 * min(gradient @ step, 0):
+                break
+        change = (new_gradient - gradient) * free
+        if (curvature := step @ change) > 0:
+            mapped = (inverse_hessian * change).sum(axis=1)
+            half = np.outer(step, step * (1 + mapped @ change / curvature) / 2 - mapped)
+            inverse_hessian += (half + half.T) / curvature
+        point, value, gradient = trial, new_value, new_gradient
+    return point.tolist()
 
 
 def _is_slope(value: float) -> bool:

@@ -13,11 +13,11 @@ import math
 from itertools import pairwise
 
 import numpy as np
-from scipy.special import betainc
 
 from ginigrove.evaluation.goals import Floor, floor_goal
 from ginigrove.metrics.formulas import RATES, Counts, rate, ratio
 from ginigrove.metrics.inputs import Array
+from ginigrove.runtime.distributions import incomplete_beta
 
 # Restated counts are not whole, so a rate exactly at its floor can round to just below it.
 _ROUNDING = 1e-12
@@ -30,7 +30,7 @@ def meets_floor(
         return rate(goal.metric, counts.restated(prevalence)) >= goal.floor - _ROUNDING
     successes, failures = RATES[goal.metric](counts)
     if goal.metric in ("recall", "specificity"):
-        return _exceeds(successes, failures, goal.floor, np.array([[1 - confidence]]))
+        return _p_values(successes, failures, goal.floor, 1 - confidence) <= 1 - confidence
     floor = _floor_in_sample(counts, goal, prevalence)
     outward = slice(None, None, 1 if goal.metric == "precision" else -1)
     passed = _test_in_order(successes[:, outward], failures[:, outward], floor, 1 - confidence)
@@ -76,11 +76,11 @@ def _test_in_order(successes: Array, failures: Array, floor: float, error: float
     # With more trials than this, even every success in the data falls short of the floor.
     stop = int(np.searchsorted(trials, successes[:, -1].max() / floor, side="right"))
     starts = _starting_points(trials[:stop], floor, error)
+    tails = _p_values(successes[:, :stop], failures[:, :stop], floor, error / max(len(starts), 1))
     handed_on = np.zeros((len(successes), 1))
     for start, end in pairwise([*starts, stop]):
         level = handed_on + error / len(starts)
-        each = _exceeds(successes[:, start:end], failures[:, start:end], floor, level)
-        passed[:, start:end] = np.logical_and.accumulate(each, axis=1)
+        passed[:, start:end] = np.logical_and.accumulate(tails[:, start:end] <= level, axis=1)
         handed_on = level * passed[:, end - 1 : end]
     return passed
 
@@ -96,15 +96,16 @@ def _starting_points(trials: Array, floor: float, error: float) -> list[int]:
     return starts[starts < len(trials)].tolist()
 
 
-def _exceeds(successes: Array, failures: Array, floor: float, level: Array) -> Array:
-    """Whether the one-sided Clopper-Pearson bound, at this error level, reaches the floor."""
+def _p_values(successes: Array, failures: Array, floor: float, least_level: float) -> Array:
+    """Of the exact binomial test that a rate is above the floor, as in Clopper and Pearson's bound.
+
+    A value that is surely below `least_level` is given as 0, and one that is no evidence as 1.
+    """
     trials = successes + failures
     excess = successes - floor * trials
     # Bernstein's inequality settles most cuts, and spares them the slow exact tail.
     evidence = ratio(excess**2, 2 * (floor * (1 - floor) * trials + excess / 3))
-    above = excess > 0
-    passed = above & (evidence >= -np.log(level))
-    close = above & ~passed
-    tail = betainc(successes[close], failures[close] + 1, floor)
-    passed[close] = tail <= np.broadcast_to(level, close.shape)[close]
-    return passed
+    close = (excess > 0) & (evidence < -math.log(least_level))
+    tails = (excess <= 0).astype(np.float64)
+    tails[close] = incomplete_beta(successes[close], failures[close] + 1, floor)
+    return tails

@@ -13,7 +13,7 @@ from ginigrove.evaluation.results import FloorCheck
 from ginigrove.metrics import formulas
 from ginigrove.metrics.confusion import cell_of_rows, count_flags
 from ginigrove.metrics.formulas import RATES, Counts, rate
-from ginigrove.metrics.inputs import Array
+from ginigrove.metrics.inputs import Array, rescaled
 from ginigrove.metrics.sweep import Sweep
 from ginigrove.runtime.errors import InputError, Notice
 from ginigrove.runtime.threads import blocks
@@ -63,7 +63,8 @@ def choose_cut(
         trials = groups.effective_trials(goal.metric, count_flags(is_positive, flagged), *shared)
         share = trials / tried.sum()
         if weights is not None:
-            share *= weights[tried].sum() / (weights[tried] ** 2).sum()
+            weights = rescaled(weights)[tried]
+            share *= weights.sum() / (weights**2).sum()
     return _search(sweep, replace(objective, effective_share=share))
 
 

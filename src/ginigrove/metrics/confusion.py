@@ -113,12 +113,12 @@ class ConfusionMatrix:
     @property
     def mcc(self) -> float:
         """Matthews' correlation coefficient."""
-        return float(formulas.mcc(self._counts))
+        return float(formulas.mcc(self._counts.rescaled()))
 
     @property
     def kappa(self) -> float:
         """Cohen's kappa."""
-        return float(formulas.kappa(self._counts))
+        return float(formulas.kappa(self._counts.rescaled()))
 
     @property
     def undefined(self) -> dict[str, str]:

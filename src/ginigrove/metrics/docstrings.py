@@ -29,7 +29,7 @@ _PARAMETERS = {
     "scale_by_half": ("bool or 'auto'", "Halve the loss. 'auto' does so for two classes."),
     "counts": ("array-like", "A count or weight for each class. Several nodes are one a row."),
     "left": ("array-like", "One child's count or weight for each class."),
-    "right": ("array-like", "The other child's."),
+    "right": ("array-like", "The other child's. Two Series or frames are matched by class."),
     "normalize": ("bool", "Take the mean over rows, not the sum."),
 }
 

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ginigrove.metrics.inputs import Array
+from ginigrove.metrics.inputs import Array, rescaled
 
 
 class Counts(NamedTuple):
@@ -26,6 +26,9 @@ class Counts(NamedTuple):
 
     def total(self) -> Any:
         return self.tp + self.fp + self.fn + self.tn
+
+    def rescaled(self) -> "Counts":
+        return Counts(*rescaled(np.array(self)))
 
     def restated(self, prevalence: float | None) -> "Counts":
         """The counts expected, with the same recall and specificity, at another base rate."""

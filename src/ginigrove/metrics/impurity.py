@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from ginigrove.metrics.docstrings import documented
 from ginigrove.metrics.formulas import ratio
-from ginigrove.metrics.inputs import Array, as_numbers
+from ginigrove.metrics.inputs import Array, as_numbers, rescaled
 from ginigrove.runtime.errors import InputError
 
 
@@ -32,7 +32,15 @@ def gini_decrease(left: ArrayLike, right: ArrayLike) -> Any:
     >>> gini_decrease([2, 0], [3, 5])
     0.125
     """
-    children = _as_counts(left), _as_counts(right)
+    children = [_as_counts(left), _as_counts(right)]
+    names = _class_names(left), _class_names(right)
+    if all(names) and names[0] != names[1]:
+        classes = list(dict.fromkeys(names[0] + names[1]))
+        # `value_counts` puts each node's classes in its own order, and leaves out absent ones.
+        children = [
+            counts @ [[name == label for label in classes] for name in own]
+            for counts, own in zip(children, names, strict=True)
+        ]
     if children[0].shape != children[1].shape:
         raise InputError("The two children differ in shape. Give each a count for every class.")
     parent = children[0] + children[1]
@@ -42,6 +50,7 @@ def gini_decrease(left: ArrayLike, right: ArrayLike) -> Any:
 
 
 def _impurity(counts: Array) -> Array:
+    counts = rescaled(counts)
     total = counts.sum(axis=-1, keepdims=True)
     return ratio((counts * (total - counts)).sum(axis=-1), total[..., 0] ** 2)
 
@@ -51,6 +60,11 @@ def _as_counts(values: ArrayLike) -> Array:
     if not counts.ndim or (counts < 0).any():
         raise InputError("Give one count for each class, 0 or more, such as [4, 6].")
     return counts
+
+
+def _class_names(counts: Any) -> list[Any]:
+    """A frame's columns or a Series' index. Other arrays have none."""
+    return list(counts.keys() if hasattr(counts, "keys") else getattr(counts, "columns", ()))
 
 
 def _plain(values: Array) -> Any:

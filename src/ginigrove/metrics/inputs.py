@@ -42,6 +42,12 @@ def as_scores(values: ArrayLike, rows: int, name: str = "scores") -> Array:
     return scores
 
 
+def rescaled(weights: Array) -> Array:
+    """The same proportions exactly, at a size where a product of four sums is a finite float."""
+    exponent = int(np.frexp(weights.max(initial=0))[1])
+    return weights if abs(exponent) < 100 else np.ldexp(weights, 99 - exponent)
+
+
 def as_weights(values: ArrayLike | None, rows: int) -> Array | None:
     if values is None:
         return None

@@ -13,7 +13,7 @@ from ginigrove.metrics import formulas
 from ginigrove.metrics.confusion import as_beta, count_flags
 from ginigrove.metrics.docstrings import documented
 from ginigrove.metrics.formulas import Counts, against_the_rest, rate, ratio, why_undefined
-from ginigrove.metrics.inputs import Array, as_weights, check_choice
+from ginigrove.metrics.inputs import Array, as_weights, check_choice, rescaled
 from ginigrove.metrics.labels import EncodedLabels, count_matrix, encode_pair, label_list, listing
 from ginigrove.runtime.errors import InputError
 
@@ -102,7 +102,7 @@ def matthews_corrcoef(
     -1.0
     """
     counts = _class_counts(*encode_pair(y_true, y_pred), sample_weight)
-    return float(np.nan_to_num(formulas.class_mcc(counts)))
+    return float(np.nan_to_num(formulas.class_mcc(counts.rescaled())))
 
 
 @documented("float")
@@ -123,7 +123,7 @@ def cohen_kappa_score(
     0.5
     """
     check_choice(weights, "weights", ("linear", "quadratic", None))
-    seen = confusion_matrix(y1, y2, labels=labels, sample_weight=sample_weight).astype(np.float64)
+    seen = rescaled(1.0 * confusion_matrix(y1, y2, labels=labels, sample_weight=sample_weight))
     distance = np.abs(np.subtract.outer(range(len(seen)), range(len(seen))))
     penalty = distance > 0 if weights is None else distance ** (1 if weights == "linear" else 2)
     by_chance = (penalty * np.outer(seen.sum(axis=1), seen.sum(axis=0))).sum()

@@ -1,5 +1,6 @@
 """Labels of any type to small integer codes, and the rules for the positive class."""
 
+import warnings
 from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
@@ -64,7 +65,9 @@ def encode(values: ArrayLike, name: str = "y_true") -> EncodedLabels:
     return coded
 
 
-def encode_pair(y_true: ArrayLike, y_pred: ArrayLike) -> tuple[EncodedLabels, EncodedLabels]:
+def encode_pair(
+    y_true: ArrayLike, y_pred: ArrayLike, *, warn: bool = True
+) -> tuple[EncodedLabels, EncodedLabels]:
     """Code true and predicted labels alike, by the sorted labels found in either."""
     truth, predicted = encode(y_true), encode(y_pred, "the predicted labels")
     check_length(predicted.codes, len(truth.codes), "the predicted labels")
@@ -74,6 +77,12 @@ def encode_pair(y_true: ArrayLike, y_pred: ArrayLike) -> tuple[EncodedLabels, En
             f"The predicted labels look like scores ({listing(predicted.labels[:3])}). "
             f"Pass them as scores, or predict one of: {listing(truth.labels)}."
         )
+    if warn and len(labels) == len(truth.labels) + len(predicted.labels) > 2:
+        message = (
+            f"The predicted labels ({listing(predicted.labels)}) share no value with the true "
+            f"ones ({listing(truth.labels)}), so every row counts as a mistake."
+        )
+        warnings.warn(message, stacklevel=3)
     return truth.recode(labels), predicted.recode(labels)
 
 

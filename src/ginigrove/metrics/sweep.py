@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ginigrove.metrics.formulas import Counts, ratio
-from ginigrove.metrics.inputs import Array
+from ginigrove.metrics.inputs import Array, rescaled
 
 
 class Sweep(NamedTuple):
@@ -50,6 +50,7 @@ class Sweep(NamedTuple):
 def sweep_scores(is_positive: Array, scores: Array, weights: Array | None = None) -> Sweep:
     """Count the positives and negatives, or sum their weights, at or above each score."""
     if weights is not None:
+        weights = rescaled(weights)
         kept = weights > 0
         distinct, level = np.unique(scores[kept], return_inverse=True)
         tp, fp = (
