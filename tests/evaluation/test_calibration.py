@@ -1,9 +1,13 @@
 """Calibration recovers known probabilities and keeps the ranking."""
 
+from itertools import product
+
 import numpy as np
 import pytest
+from scipy.optimize import minimize
 from scipy.special import expit, softmax
 
+from ginigrove.evaluation import calibration as module
 from ginigrove.evaluation.calibration import (
     Calibration,
     ClassCalibration,
@@ -108,3 +112,39 @@ def test_bad_input():
             Calibration.from_dict(data)
     with pytest.raises(InputError, match="malformed"):
         ClassCalibration.from_dict({"power": 1, "offsets": [0, None, 0]})
+
+
+def test_the_fit_is_as_likely_as_scipys(monkeypatch):
+    ours, gaps = module._minimise, []
+
+    def both(loss, start, slopes):
+        bounds = [(0.01, 50)] * slopes + [(None, None)] * (len(start) - slopes)
+        found = ours(loss, start, slopes)
+        assert all(0.01 <= slope <= 50 for slope in found[:slopes])
+        gaps.append(loss(np.array(found))[0] - minimize(loss, start, jac=True, bounds=bounds).fun)
+        return found
+
+    monkeypatch.setattr(module, "_minimise", both)
+    random = np.random.default_rng(1)
+    for rows, classes, strength, slope in product((8, 900), (2, 7), (0, 1, 30), (-1, 0.02, 1, 9)):
+        evidence = random.normal(size=(rows, classes))
+        codes = random.multinomial(1, softmax(strength * evidence, axis=1)).argmax(axis=1)
+        codes[:2], scores = (0, 1), softmax(slope * evidence, axis=1)
+        fit_calibration(codes == 1, scores[:, 1])
+        fit_class_calibration(codes, scores)
+    assert len(gaps) == 96 and max(gaps) < 1e-8
+
+
+@pytest.mark.parametrize(
+    "parameters", [(0.01, 0.01, -3), (1.3, 0.4, 0.2), (50, 50, -9), (2, 9, 30)]
+)
+def test_the_map_follows_its_formula_and_never_falls_alone_or_in_a_batch(parameters):
+    (a, b, c), calibration = parameters, Calibration(*parameters)
+    starts = np.random.default_rng(2).integers(2**40 - 300, size=(300, 1))
+    scores = np.sort((starts + np.arange(300)).ravel()) / 2**40
+    found = calibration.apply(scores)
+    odds = a * np.log(scores + 0.005) - b * np.log(1 - scores + 0.005) + c
+    assert np.abs(found - ((1 - 1e-6) * expit(odds) + 1e-6 * scores)).max() < 1e-14
+    assert (np.diff(found) >= 0).all()
+    assert [calibration.apply(score) for score in scores[::301]] == found[::301].tolist()
+    assert np.array_equal(calibration.apply(scores[::-7]), found[::-7])

@@ -3,6 +3,7 @@
 import datetime
 import json
 import math
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -237,3 +238,18 @@ def test_bad_input_names_its_cause(changes, message):
 def test_bad_arguments_name_the_valid_ones(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"predicted": ["ok"] * 5}, "predicted as 'fraud', so recall there is 0.$"),
+        ({"scores": SCORES, "threshold": 0}, "predicted as 'ok'"),
+        ({"predicted": ["no", "yes", "no", "yes", "no"]}, "'fraud'.*truly 'no', 'yes'"),
+        ({"predicted": [x.upper() for x in TRUTH], "positive": None}, "'fraud', 'ok'.*'FRAUD'"),
+        ({"y_true": list("abcab"), "scores": np.eye(3)[[0, 1, 1, 0, 1]], "positive": None}, "'c'"),
+    ],
+)
+def test_a_class_that_is_never_predicted_is_named(options, message):
+    (notice,) = evaluate_arrays(**{"y_true": TRUTH, "positive": "fraud"} | options).warnings
+    assert notice.code == "never_predicted" and re.search(message, notice.message)

@@ -62,10 +62,10 @@ def test_a_malformed_goal_lists_the_choices(written):
         parse_goal(written)
 
 
-def test_metrics_need_neither_numba_nor_sklearn():
+def test_metrics_need_no_numba_sklearn_or_scipy():
     code = (
         "import sys, ginigrove.evaluation.comparison, ginigrove.evaluation.calibrator;"
-        "sys.exit('numba' in sys.modules or 'sklearn' in sys.modules)"
+        "sys.exit(bool({'numba', 'sklearn', 'scipy'} & set(sys.modules)))"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
 
@@ -148,10 +148,27 @@ def test_the_nearest_floor_is_supported_and_the_next_is_not(metric):
     assert at.threshold == choice.threshold
 
 
-def test_larger_weights_are_not_more_evidence():
+@pytest.mark.parametrize("metric", ["recall", "precision", "npv", "specificity"])
+@pytest.mark.parametrize("options", [{}, {"confidence": None}, {"prevalence": 0.1}])
+def test_an_unsupported_floor_gives_no_less_of_its_rate_than_f1_does(metric, options):
+    random, prevalence = np.random.default_rng(0), options.get("prevalence")
+    for separation in np.linspace(0, 2, 25):
+        truth = random.random(150) < 0.35
+        scores = np.round(random.normal(size=150) + separation * truth, 1)
+        floor, f1 = (choose_threshold(truth, scores, g, **options) for g in (f"{metric}:1", "f1"))
+        ours, default = (
+            getattr(c.confusion.at_prevalence(prevalence or truth.mean()), metric)
+            for c in (floor, f1)
+        )
+        assert not ours < default - 1e-12
+
+
+@pytest.mark.parametrize("weight", [1000, 1e160, 1e-170])
+@pytest.mark.parametrize("goal", ["recall:0.8", "mcc"])
+def test_larger_weights_are_not_more_evidence(goal, weight):
     truth, scores = scored_rows(2, rows=400)
-    weighted = choose_threshold(truth, scores, "recall:0.8", sample_weight=np.full(400, 1000))
-    assert weighted.threshold == choose_threshold(truth, scores, "recall:0.8").threshold
+    weighted = choose_threshold(truth, scores, goal, sample_weight=np.full(400, weight))
+    assert weighted.threshold == choose_threshold(truth, scores, goal).threshold
 
 
 def test_costs_decide_among_classes():

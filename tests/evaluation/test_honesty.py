@@ -1,12 +1,14 @@
 """Simulations with a known truth: estimates are unbiased, and intervals and floors hold."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.special import ndtr
 
 from ginigrove.evaluation.arrays import evaluate_arrays
 from ginigrove.evaluation.comparison import compare_arrays
-from ginigrove.metrics import ConfusionMatrix, average_precision_score, roc_auc_score
+from ginigrove.metrics import ConfusionMatrix, average_precision_score, f1_score, roc_auc_score
 from tests.evaluation.choosing import choose_threshold
 
 RATE = 0.1
@@ -186,3 +188,99 @@ def test_intervals_are_wider_where_rows_score_each_other(source):
         wider = shared.metrics[name]
         assert wider.value == figure.value
         assert (wider.high - wider.low) / (figure.high - figure.low) == pytest.approx(1.2, abs=0.1)
+
+
+@pytest.mark.parametrize("goal", ["f1", "mcc", "cost:fp=1,fn=20", "cost:fp=20,fn=1"])
+def test_corrected_figures_are_those_of_one_possible_matrix(goal):
+    random, extremes = np.random.default_rng(10), 0
+    for _ in range(20):
+        truth = random.permutation(120) < 40
+        result = evaluate_arrays(truth, scores=random.integers(8, size=120), goal=goal)
+        found = {name: estimate.value for name, estimate in result.metrics.items()}
+        tp, tn = 40 * found["recall"], 80 * found["specificity"]
+        matrix, seen = ConfusionMatrix(tp=tp, fn=40 - tp, tn=tn, fp=80 - tn), result.confusion
+        for name in ("f1", "precision", "npv", "accuracy", "balanced_accuracy", "mcc", "kappa"):
+            assert found[name] == pytest.approx(getattr(matrix, name), nan_ok=True)
+        assert all(vars(matrix)[cell] > 0 for cell, count in vars(seen).items() if count)
+        if seen.tp + seen.fp in (0, 120):
+            extremes += 1
+            assert matrix == seen
+    assert extremes or not goal.startswith("cost")
+
+
+def test_a_prevalence_that_few_negatives_cannot_show_is_corrected_and_warned_of():
+    random, truth, errors = np.random.default_rng(11), np.arange(600) < 300, []
+    for _ in range(60):
+        scores = np.floor((random.normal(size=600) + 3.6 * truth) * 10) / 10
+        result = evaluate_arrays(truth, scores=scores, prevalence=0.001)
+        real = population(result.threshold, 3.6).at_prevalence(0.001)
+        errors.append(result.metrics["f1"].value - real.f1)
+        assert [notice.code for notice in result.warnings] == ["few_errors"]
+    assert abs(np.mean(errors)) < 0.08
+    mirrored = evaluate_arrays(~truth, scores=-scores, prevalence=0.999, threshold=-2.5)
+    assert "NPV" in mirrored.warnings[0].message
+    for enough in ({"prevalence": 0.4}, {"prevalence": 0.001, "threshold": 1}):
+        assert not evaluate_arrays(truth, scores=scores, **enough).warnings
+
+
+def test_macro_intervals_hold_over_many_rare_classes():
+    random, shares = np.random.default_rng(12), np.arange(1, 31) ** -1.2
+    shares /= shares.sum()
+
+    def predictions(rows):
+        truth, scores = classes_sample(random, rows, shares)
+        return truth, (1.5 * scores + np.log(shares)).argmax(axis=1)
+
+    real = f1_score(*predictions(100_000), average="macro")
+    samples = (predictions(500) for _ in range(40))
+    runs = [evaluate_arrays(y, predicted=p).metrics["f1"] for y, p in samples]
+    assert sum(covers(run, real) for run in runs) >= 38
+    assert np.mean([run.high - run.low for run in runs]) < 0.2
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_scores_of_noise_left_out_in_turn_are_not_shown_worse_than_chance(classes):
+    random, truth, runs = np.random.default_rng(13), np.arange(60) % classes, []
+    for _ in range(60):
+        neighbours = random.random((60, 60)) * (1 - np.eye(60))
+        scores = neighbours @ np.eye(classes)[truth] / neighbours.sum(axis=1, keepdims=True)
+        runs.append(evaluate_arrays(truth, scores=scores, source="oob").metrics["roc_auc"])
+    assert np.mean([run.value for run in runs]) < 0.43
+    assert sum(covers(run, 0.5) for run in runs) >= 57
+    assert evaluate_arrays(truth, scores=-np.eye(classes)[truth]).metrics["roc_auc"].high < 0.5
+
+
+@pytest.mark.parametrize("goal", ["f1", "recall:0.8", "precision:0.4"])
+def test_groups_of_single_rows_are_no_groups(goal):
+    truth, scores = sample(np.random.default_rng(14), 1.5, rows=3000)
+    plain, single, one_pair = (
+        evaluate_arrays(truth, scores=scores, goal=goal, groups=groups)
+        for groups in (None, np.arange(3000), np.maximum(np.arange(3000), 1))
+    )
+    assert replace(single, groups=None) == plain
+    assert one_pair.threshold == plain.threshold
+    for name, figure in plain.metrics.items():
+        near = pytest.approx((figure.low, figure.high), abs=(figure.high - figure.low) / 8)
+        assert (one_pair.metrics[name].low, one_pair.metrics[name].high) == near
+
+
+def test_copies_of_a_flawless_record_add_no_certainty():
+    truth, copies = np.arange(40) < 5, np.repeat(np.arange(40), 4)
+    once = evaluate_arrays(truth, predicted=truth).metrics
+    grouped = evaluate_arrays(truth[copies], predicted=truth[copies], groups=copies).metrics
+    for name in ("f1", "recall", "precision"):
+        # Forty groups call for the t distribution, which is a little wider.
+        assert -0.1 < grouped[name].low - once[name].low < 0.02
+
+
+@pytest.mark.slow
+def test_intervals_cover_where_some_rows_are_copied_many_times():
+    random, matrix, runs = np.random.default_rng(15), population(0.95, 1.5), []
+    rows = np.repeat(np.arange(2000), np.where(np.arange(2000) < 100, 10, 1))
+    real = {name: getattr(matrix, name) for name in ("f1", "precision", "recall", "specificity")}
+    real["roc_auc"] = roc_auc_score(*sample(random, 1.5, rows=2_000_000))
+    for _ in range(2000):
+        truth, scores = sample(random, 1.5, rows=2000)
+        runs.append(evaluate_arrays(truth[rows], scores=scores[rows], threshold=0.95, groups=rows))
+    for name, value in real.items():
+        assert_about_95_percent([covers(run.metrics[name], value) for run in runs])

@@ -3,6 +3,8 @@
 import math
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from pytest import approx
 
@@ -125,3 +127,38 @@ def test_another_prevalence_follows_bayes_rule():
     restated = ConfusionMatrix(tp=90, fn=10, fp=5, tn=95).at_prevalence(0.01)
     assert restated.precision == approx(0.009 / (0.009 + 0.99 * 0.05))
     assert restated.recall == approx(0.9)
+
+
+@pytest.mark.parametrize("scale", [1e80, 1e160, 1e300, 1e-80, 1e-170, 1e-300])
+def test_only_the_proportions_of_weights_matter(scale):
+    random = np.random.default_rng(0)
+    (truth, predicted), (scores, weights) = random.integers(2, size=(2, 50)), random.random((2, 50))
+
+    def figures(weights):
+        matrix = ConfusionMatrix.from_labels(truth, predicted, sample_weight=weights)
+        of_labels = (metrics.matthews_corrcoef, metrics.cohen_kappa_score, metrics.f1_score)
+        of_scores = (metrics.roc_auc_score, metrics.average_precision_score, metrics.log_loss)
+        return [
+            *(metric(truth, predicted, sample_weight=weights) for metric in of_labels),
+            *(metric(truth, scores, sample_weight=weights) for metric in of_scores),
+            *(matrix.mcc, matrix.kappa, matrix.at_prevalence(0.1).mcc),
+            *(gini_impurity(weights), gini_decrease(weights[:3], weights[3:6])),
+        ]
+
+    assert figures(scale * weights) == approx(figures(weights), rel=1e-12)
+
+
+def test_labelled_counts_are_matched_by_class():
+    left, right, pure = (pd.Series(list(x)).value_counts() for x in ("nnnnyyy", "nyyyyyy", "zz"))
+    assert gini_decrease(left, right) == approx(gini_decrease([4, 3], [1, 6]))
+    assert gini_decrease(left, pure) == approx(gini_decrease([4, 3, 0], [0, 0, 2]))
+    for frame in (pd.DataFrame, pl.DataFrame):
+        found = gini_decrease(frame({"n": [4, 2], "y": [3, 0]}), frame({"y": [6, 5], "n": [1, 3]}))
+        assert found == approx(gini_decrease([[4, 3], [2, 0]], [[1, 6], [3, 5]]))
+
+
+def test_predictions_in_other_words_are_warned_of():
+    with pytest.warns(UserWarning, match="share no value"):
+        ConfusionMatrix.from_labels(["Poor", "Good"], ["positive", "negative"], positive="Poor")
+    with pytest.warns(UserWarning, match="share no value"):
+        assert metrics.accuracy_score(["Yes", "No"], ["yes", "no"]) == 0

@@ -1,14 +1,15 @@
 """Figures and intervals for one class against the rest."""
 
 import math
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from ginigrove.evaluation import intervals
 from ginigrove.evaluation.bootstrap import RESAMPLES, Resampler, bin_cuts
 from ginigrove.evaluation.goals import Cost, FBeta, Goal
+from ginigrove.evaluation.groups import Groups
 from ginigrove.evaluation.results import Estimate, Stability
 from ginigrove.evaluation.thresholds import Objective, best_cuts
 from ginigrove.metrics import formulas
@@ -41,6 +42,8 @@ class BinaryPredictions:
     scores: Array
     sweep: Sweep
     cut: int
+    expected: Counts
+    """The counts to expect on as many new rows: those at the cut, until `corrected`."""
     goal: Goal | None
     prevalence: float | None
 
@@ -64,12 +67,24 @@ class BinaryPredictions:
             "kappa": formulas.kappa(counts),
         }
 
+    def effective_trials(self, name: str, groups: Groups) -> float:
+        """The number of independent rows behind a rate at the cut."""
+        flagged = self.scores[groups.shared] >= self.sweep.threshold_at(self.cut)
+        counts = self.sweep.counts_at(self.cut)
+        return groups.effective_trials(name, counts, self.is_positive[groups.shared], flagged)
+
     def cut_errors(self, resampled: ResampledCounts, resampler: Resampler) -> dict[str, Array]:
-        """Each figure at this cut in every resample, less its value on these rows."""
-        at_cut = resampled.counts.at((slice(None), np.searchsorted(resampled.cuts, self.cut)))
-        observed = self.figures(self.sweep.counts_at(self.cut))
-        drawn = self.figures(resampler.smoothed(at_cut))
-        return {name: drawn[name] - observed[name] for name in observed}
+        """Each figure at this cut in every resample, less its estimate."""
+        drawn = resampled.counts.at((slice(None), np.searchsorted(resampled.cuts, self.cut)))
+        observed = np.array(self.sweep.counts_at(self.cut))[:, None]
+        expected = np.array(self.expected)[:, None]
+        # Centre the resamples on the expected counts: cells shrink in proportion, or gain rows.
+        kept = np.fmin(formulas.ratio(expected, observed), 1) * drawn
+        trials = [[self.effective_trials(name, resampler.groups)] for name in _FREE_OF_PREVALENCE]
+        design_effects = np.tile(formulas.ratio(observed[:2] + observed[2:], trials), (2, 1))
+        smoothed = resampler.smoothed(kept, design_effects, np.maximum(expected - observed, 0))
+        estimates = self.figures(self.expected)
+        return {name: each - estimates[name] for name, each in self.figures(smoothed).items()}
 
     def precision_errors(self, resampled: ResampledCounts) -> Array:
         """The same for average precision. Both terms are binned, so the bins' bias cancels."""
@@ -83,44 +98,49 @@ class BinaryPredictions:
         levels = self.sweep.levels(self.scores[rows])
         return np.where(self.is_positive[rows], of_positive[levels], of_negative[levels])
 
-    def optimism(
-        self, resampled: ResampledCounts, objective: Objective
-    ) -> tuple[dict[str, float], Stability]:
-        """Let each resample choose its own cut: each figure's bias, and where the cuts fall."""
+    def corrected(self, resampled: ResampledCounts, objective: Objective) -> tuple[Self, Stability]:
+        """Let each resample choose its own cut, and take what that gains it off these counts.
+
+        All corrected figures then come from one confusion matrix, and so agree with each other.
+        """
         sweep, picks = self.sweep, best_cuts(resampled.counts, objective)
         cuts = resampled.cuts[picks]
-        apparent = self.figures(resampled.counts.at((np.arange(RESAMPLES), picks)))
-        optimism = {
-            name: _OPTIMISM_SCALE * float(np.nansum(apparent[name] - real)) / RESAMPLES
-            for name, real in self.figures(sweep.counts_at(cuts)).items()
-        }
+        apparent, real = resampled.counts.at((np.arange(RESAMPLES), picks)), sweep.counts_at(cuts)
+
+        def moved(name: str) -> tuple[float, float]:
+            right, wrong = RATES[name](self.expected)
+            gain = np.nansum(rate(name, apparent) - rate(name, real)) / RESAMPLES
+            # What happened on these rows stays possible: no cell loses more than half.
+            rows = np.clip(_OPTIMISM_SCALE * gain * (right + wrong), -wrong / 2, right / 2)
+            return right - rows, wrong + rows
+
+        (tp, fn), (tn, fp) = moved("recall"), moved("specificity")
+        # A cut that flags every row, or none, does the same on new rows.
+        expected = Counts(tp, fp, fn, tn) if 0 < self.cut < len(sweep.scores) else self.expected
         tails = [(1 - intervals.LEVEL) / 2, (1 + intervals.LEVEL) / 2]
         strictest, loosest = np.quantile(cuts, tails, method="nearest").tolist()
         ends = [min(strictest, self.cut), max(loosest, self.cut)]
         fewest, most = rate("flagged", sweep.counts_at(ends).restated(self.prevalence)).tolist()
         high, low = map(sweep.threshold_at, ends)
-        return optimism, Stability(low, high, fewest, most)
+        return replace(self, expected=expected), Stability(low, high, fewest, most)
 
     def cut_estimates(
-        self, resampled: ResampledCounts, resampler: Resampler, optimism: dict[str, float]
+        self, resampled: ResampledCounts, resampler: Resampler
     ) -> dict[str, Estimate]:
-        """The figures at the cut, less their `optimism`, with intervals."""
+        """The figures at the cut, with intervals."""
         counts, errors = self.sweep.counts_at(self.cut), self.cut_errors(resampled, resampler)
-        groups, threshold = resampler.groups, self.sweep.threshold_at(self.cut)
-        shared = self.is_positive[groups.shared], self.scores[groups.shared] >= threshold
-        estimates = {}
-        for name, observed in self.figures(counts).items():
-            if math.isnan(observed):
+        observed, estimates = self.figures(counts), {}
+        for name, value in self.figures(self.expected).items():
+            if math.isnan(value):
                 estimates[name] = Estimate.undefined(why_undefined(name, counts))
                 continue
-            value = np.clip(observed - optimism.get(name, 0.0), *figure_range(name))
             if name in RATES and (self.prevalence is None or name in _FREE_OF_PREVALENCE):
-                trials = groups.effective_trials(name, counts, *shared)
+                trials = self.effective_trials(name, resampler.groups)
                 bounds, method = intervals.wilson(value, trials, resampler.z), "wilson"
             else:
                 low, high = np.clip(resampler.bounds(value + errors[name]), *figure_range(name))
                 bounds, method = (low, high), "bootstrap"
-            estimates[name] = Estimate.within(value, bounds, method, observed)
+            estimates[name] = Estimate.within(value, bounds, method, observed[name])
         return estimates
 
     def area_estimates(
@@ -137,7 +157,9 @@ class BinaryPredictions:
             variance = groups.variance(variance, self.auc_influence(groups.shared))
         pairs = min(groups.kish_size(tp[-1], positive), groups.kish_size(fp[-1], ~positive))
         area, precision = float(roc_area(tp, fp)), average_precision(tp, fp, self.prevalence)
-        area_bounds = intervals.area_interval(area, variance, pairs, resampler.z)
+        area_bounds = intervals.area_interval(
+            area, variance, pairs, resampler.z, resampler.least_auc
+        )
         low, high = np.clip(resampler.bounds(precision + self.precision_errors(resampled)), 0, 1)
         if area == 1:
             # Every resample of a perfect ranking is perfect too.

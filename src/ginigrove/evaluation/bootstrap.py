@@ -2,8 +2,10 @@
 
 import math
 from functools import cached_property
+from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ginigrove.evaluation.groups import Groups
 from ginigrove.evaluation.intervals import LEVEL
@@ -17,6 +19,8 @@ RESAMPLES = 1000
 # width gains about 2% of noise.
 _MOST_POOLS = 1000
 _MOST_EXACT_CUTS = 300
+# Half of a large group, added to a cell, would swamp what the rows show.
+_MOST_SMOOTHING_ROWS = 10
 
 
 class Resampler:
@@ -38,6 +42,9 @@ class Resampler:
         repeats: Array | None = None,
     ):
         self.groups, self.widening = groups, widening
+        # A held-out row's class is short of that row in training, which pulls AUC below chance on
+        # few rows. That is no evidence of a model worse than chance.
+        self.least_auc = 0.5 if widening > 1 else 0.0
         # Few groups give a rough variance, hence Student's t.
         self.z = widening * t_quantile((1 + LEVEL) / 2, groups.degrees)
         self._rows, self._by_row = rows, paired or len(groups.shared) > 0
@@ -70,12 +77,14 @@ class Resampler:
             drawn[:, occupied] = self._random.multinomial(self._rows, shares, RESAMPLES)
         return Counts.along(running_total(drawn[:, :bins]), running_total(drawn[:, bins:]))
 
-    def smoothed(self, counts: Counts) -> Counts:
+    def smoothed(self, counts: ArrayLike, design_effect: Any, extra: Any = 0.0) -> Counts:
         """Add half a row to each cell, as in Jeffreys' prior: an empty cell is not a certain one.
 
         Each call draws its own, so that a few rows on which two models differ prove as little.
+        An independent row is `design_effect` counted ones. Cells gain `extra` more on average.
         """
-        return Counts(*(np.array(counts) + self._random.gamma(0.5, size=(4, RESAMPLES))))
+        rows = np.minimum(np.nan_to_num(design_effect, nan=1.0), _MOST_SMOOTHING_ROWS)
+        return Counts(*(self._random.gamma(0.5 + extra / rows, rows, (4, RESAMPLES)) + counts))
 
     def bounds(self, values: Array) -> tuple[float, float]:
         """The percentile interval, expanded for few groups as a t interval would be."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,7 @@ from ginigrove.evaluation.results import SOURCES, Performance, stored_label
 from ginigrove.evaluation.thresholds import ChosenCut, Objective, check_two_class_goal, choose_cut
 from ginigrove.metrics import inputs
 from ginigrove.metrics.confusion import ConfusionMatrix
+from ginigrove.metrics.formulas import Counts
 from ginigrove.metrics.inputs import Array, as_numbers, as_scores, check_probabilities
 from ginigrove.metrics.labels import (
     EncodedLabels,
@@ -29,8 +31,9 @@ from ginigrove.metrics.labels import (
     sorted_labels,
 )
 from ginigrove.metrics.sweep import sweep_bins
-from ginigrove.runtime.errors import InputError
+from ginigrove.runtime.errors import InputError, Notice
 from ginigrove.runtime.spelling import Label
+from ginigrove.runtime.text import quote_some
 
 
 class Evaluator:
@@ -145,32 +148,34 @@ class Evaluator:
         else:
             threshold = _as_threshold(threshold)
             found = ChosenCut(sweep.cut_at(threshold), objective)
+        counts = sweep.counts_at(found.cut)
         predictions = BinaryPredictions(
-            is_positive, scores, sweep, found.cut, goal, self.prevalence
+            is_positive, scores, sweep, found.cut, counts, goal, self.prevalence
         )
         resampler = self.resampler()
-        resampled = predictions.resample(resampler)
-        optimism, stability = (
-            predictions.optimism(resampled, found.objective) if corrected else ({}, None)
-        )
-        tp, fp, fn, tn = map(int, sweep.counts_at(found.cut))
+        resampled, stability = predictions.resample(resampler), None
+        if corrected:
+            predictions, stability = predictions.corrected(resampled, found.objective)
+        tp, fp, fn, tn = map(int, counts)
         labels = self._two_labels(positive)
         positive_last = labels[1] == stored_label(positive)
+        matrix = ((tn, fp), (fn, tp)) if positive_last else ((tp, fn), (fp, tn))
+        notices = found.warnings or self._never_predicted(labels, np.array(matrix))
         evaluation = Performance(
             **self._description(),
             positive=stored_label(positive),
             goal=goal.text if goal else None,
             labels=labels,
-            matrix=((tn, fp), (fn, tp)) if positive_last else ((tp, fn), (fp, tn)),
+            matrix=matrix,
             threshold=threshold,
             confusion=ConfusionMatrix(tp=tp, fp=fp, fn=fn, tn=tn),
-            metrics=predictions.cut_estimates(resampled, resampler, optimism)
+            metrics=predictions.cut_estimates(resampled, resampler)
             | predictions.area_estimates(resampled, resampler),
             corrected=corrected,
             stability=stability,
             floor=found.floor,
             prevalence=None if self.prevalence is None else float(self.prevalence),
-            warnings=found.warnings,
+            warnings=notices + _few_errors(counts, self.prevalence),
         )
         return evaluation, predictions
 
@@ -182,6 +187,7 @@ class Evaluator:
             )
         resampler, matrix = self.resampler(), predictions.matrix()
         drawn = predictions.resample(resampler)
+        per_class, smoothed = multiclass.class_figures(predictions, drawn, resampler)
         labels = tuple(map(stored_label, self.truth.labels))
         actual, predicted = matrix.sum(axis=1), matrix.sum(axis=0)
         true = tuple(labels[code] for code in np.flatnonzero(actual))
@@ -194,11 +200,22 @@ class Evaluator:
             matrix=tuple(map(tuple, matrix.tolist())),
             threshold=None,
             confusion=None,
-            metrics=multiclass.overall_estimates(predictions, drawn, resampler),
+            metrics=multiclass.overall_estimates(predictions, drawn, smoothed, resampler),
             averaged=dict.fromkeys(("f1", "precision", "recall"), seen)
             | dict.fromkeys(("balanced_accuracy", "roc_auc", "average_precision"), true),
-            per_class=multiclass.class_figures(predictions, drawn, resampler),
+            per_class=per_class,
+            warnings=self._never_predicted(labels, matrix),
         )
+
+    def _never_predicted(self, labels: tuple[Label, ...], matrix: Array) -> tuple[Notice, ...]:
+        codes = np.flatnonzero(matrix.any(axis=1) & ~matrix.any(axis=0))
+        if not len(codes):
+            return ()
+        missed = quote_some(labels[code] for code in codes)
+        message = f"No row is predicted as {missed}, so recall there is 0."
+        if absent := list(compress(self.truth.labels, self.truth.counts() == 0)):
+            message += f" No row is truly {quote_some(absent)}: check that the spellings match."
+        return (Notice("never_predicted", message, count=len(codes)),)
 
     def _description(self) -> dict[str, Any]:
         counts = self.truth.counts().tolist()
@@ -214,6 +231,27 @@ class Evaluator:
         labels = self.truth.labels
         pair = labels if len(labels) == 2 else conventional_pair(labels)
         return tuple(map(stored_label, pair or (f"not {positive}", positive)))
+
+
+def _few_errors(counts: Counts, prevalence: float | None) -> tuple[Notice, ...]:
+    """Warn where restating makes a figure rest on a handful of mistakes in one class."""
+    if prevalence is None:
+        return ()
+    tp, fp, fn, tn = counts
+    odds = (tp + fn) / (fp + tn) * (1 - prevalence) / prevalence
+    kind, name, right, wrong = (
+        ("negative", "precision", tp, fp) if odds > 1 else ("positive", "NPV", tn, fn)
+    )
+    weight = max(odds, 1 / odds)
+    # By the rule of three, rows like these could as well have shown three more mistakes.
+    if weight < 2 or not right or right + weight * wrong > 0.8 * (right + weight * (wrong + 3)):
+        return ()
+    message = (
+        f"At a prevalence of {prevalence:g}, a {kind} row counts {weight:,.0f} times as much as "
+        f"another, and {name} rests on only {wrong:.0f} of them being mistaken. So few cannot show "
+        f"that rate of error. Go by the intervals, and add {kind} rows."
+    )
+    return (Notice("few_errors", message, count=int(wrong)),)
 
 
 def _as_threshold(threshold: float) -> float:

@@ -50,14 +50,19 @@ def delong_variance(tp: Array, fp: Array) -> float:
     return float((np.diff(tp) * of_positive**2).sum() + (np.diff(fp) * of_negative**2).sum())
 
 
-def area_interval(area: float, variance: float, pairs: float, z: float) -> tuple[float, float]:
-    """A normal interval inside [0, 1]. `pairs` counts the rows of the rarer class."""
+def area_interval(
+    area: float, variance: float, pairs: float, z: float, least: float
+) -> tuple[float, float]:
+    """A normal interval inside [0, 1]. `pairs` counts the rows of the rarer class.
+
+    The upper limit is measured from `least` if the area lies below that.
+    """
     if not variance > 1e-24:
         # Perfect ranking or a single row shows no spread, yet proves little: treat the rows as
         # so many separate positive-negative pairs.
-        return wilson(area, pairs, z)
+        return wilson(area, pairs, z)[0], wilson(max(area, least), pairs, z)[1]
     reach = z * math.sqrt(variance)
-    return max(area - reach, 0.0), min(area + reach, 1.0)
+    return max(area - reach, 0.0), min(max(area, least) + reach, 1.0)
 
 
 def _scaled(deviations: Array, rows: float) -> Array:

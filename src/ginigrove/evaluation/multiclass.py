@@ -96,37 +96,50 @@ class ClassPredictions:
 
 
 def overall_estimates(
-    predictions: ClassPredictions, drawn: Counts, resampler: Resampler
+    predictions: ClassPredictions, drawn: Counts, smoothed: Counts, resampler: Resampler
 ) -> dict[str, Estimate]:
     """Accuracy, macro averages and the other figures over all classes, with intervals."""
     observed, resampled = predictions.figures(drawn, resampler)
-    groups, pooled = resampler.groups, Counts(*map(np.sum, predictions.counts()))
+    groups, counts = resampler.groups, predictions.counts()
     right = (predictions.truth.codes == predictions.predicted)[groups.shared]
     # Accuracy is the recall of all classes pooled.
+    pooled = Counts(*map(np.sum, counts))
     trials = groups.effective_trials("recall", pooled, np.ones_like(right), right)
+    # No resample finds a rare class that these rows never find, or misses one that they never
+    # miss. So the interval of a macro average also spans that of the smoothed counts.
+    macro = overall_figures(smoothed.at((..., counts.tp + counts.fp + counts.fn > 0)))
+    macro["balanced_accuracy"] = rate("recall", smoothed)[:, counts.tp + counts.fn > 0].mean(axis=1)
     estimates = {}
     for name, value in observed.items():
         if math.isnan(value):
             estimates[name] = Estimate.undefined("all rows share one true or one predicted class")
-        elif name == "accuracy":
-            estimates[name] = _wilson(value, trials, resampler)
+            continue
+        # A resample repeats, on top of the value, the bias that few rows have given it.
+        limits = [*resampler.bounds(resampled[name] - np.nanmean(resampled[name]) + value)]
+        if name in ("f1", "precision", "recall", "balanced_accuracy"):
+            limits += resampler.bounds(macro[name])
+        low, high = np.clip((min(limits), max(limits)), *figure_range(name))
+        # With no mistakes, every resample agrees; that is not certainty.
+        if name == "accuracy" or (high - low < 1e-12 and name != "cost" and value >= 0):
+            estimates[name] = _wilson(min(value, 1.0), trials, resampler)
         else:
-            estimates[name] = _percentile(name, value, resampled[name], trials, resampler)
+            estimates[name] = Estimate.within(value, (low, high), "bootstrap")
     if predictions.scores is None:
         return estimates | undefined_areas()
     estimates |= undefined_areas("all rows share one true class")
     for name, (area, influence) in predictions.areas.items():
         variance = groups.variance((influence**2).sum(), influence[groups.shared])
-        bounds = intervals.area_interval(area, variance, trials / 2, resampler.z)
-        estimates[name] = Estimate.within(area, bounds, "delong" if name == "roc_auc" else "delta")
+        method, least = ("delong", resampler.least_auc) if name == "roc_auc" else ("delta", 0.0)
+        bounds = intervals.area_interval(area, variance, trials / 2, resampler.z, least)
+        estimates[name] = Estimate.within(area, bounds, method)
     return estimates
 
 
 def class_figures(
     predictions: ClassPredictions, drawn: Counts, resampler: Resampler
-) -> tuple[ClassFigures, ...]:
-    """Precision, recall and F1 of each class against the rest."""
-    counts, groups, figures = predictions.counts(), resampler.groups, []
+) -> tuple[tuple[ClassFigures, ...], Counts]:
+    """Each class's precision, recall and F1 against the rest, and `drawn` after smoothing."""
+    counts, groups, figures, smoothed = predictions.counts(), resampler.groups, [], []
     true, predicted = predictions.truth.codes[groups.shared], predictions.predicted[groups.shared]
     for code, label in enumerate(predictions.truth.labels):
         own = counts.at(code)
@@ -137,22 +150,14 @@ def class_figures(
         for name in ("precision", "recall"):
             if trials := groups.effective_trials(name, own, true == code, predicted == code):
                 estimates[name] = _wilson(rate(name, own), trials, resampler)
+        design_effect = formulas.ratio(own.tp + own.fn, trials)
+        smoothed.append(resampler.smoothed(drawn.at((..., code)), design_effect))
         if own.tp + own.fp + own.fn:
-            bounds = resampler.bounds(formulas.fbeta(resampler.smoothed(drawn.at((..., code)))))
+            bounds = resampler.bounds(formulas.fbeta(smoothed[-1]))
             estimates["f1"] = Estimate.within(formulas.fbeta(own), bounds, "bootstrap")
         figures.append(ClassFigures(stored_label(label), int(own.tp + own.fn), **estimates))
-    return tuple(figures)
+    return tuple(figures), Counts(*np.stack(smoothed, axis=-1))
 
 
 def _wilson(value: float, trials: float, resampler: Resampler) -> Estimate:
     return Estimate.within(value, intervals.wilson(value, trials, resampler.z), "wilson")
-
-
-def _percentile(
-    name: str, value: float, resampled: Array, trials: float, resampler: Resampler
-) -> Estimate:
-    low, high = np.clip(resampler.bounds(resampled), *figure_range(name))
-    if not low < high and name != "cost" and value >= 0:
-        # With no mistakes, every resample agrees; that is not certainty.
-        return _wilson(min(value, 1.0), trials, resampler)
-    return Estimate.within(value, (low, high), "bootstrap")

@@ -6,7 +6,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ginigrove.evaluation.floors import meets_floor, nearest_floor
-from ginigrove.evaluation.goals import ClassCosts, Cost, FBeta, Floor, Goal, Highest, Top
+from ginigrove.evaluation.goals import (
+    DEFAULT_GOAL,
+    ClassCosts,
+    Cost,
+    FBeta,
+    Floor,
+    Goal,
+    Highest,
+    Top,
+    parse_goal,
+)
 from ginigrove.evaluation.groups import Groups
 from ginigrove.evaluation.intervals import wilson
 from ginigrove.evaluation.results import FloorCheck
@@ -31,6 +41,8 @@ class Objective:
     prevalence: float | None = None
     effective_share: float = 1.0
     """The effective sample size of one counted row, or of one unit of weight."""
+    least_rate: float = 0.0
+    """What a floor's own rate must also reach, at face value."""
 
 
 class ChosenCut(NamedTuple):
@@ -92,10 +104,17 @@ def best_cuts(counts: Counts, objective: Objective) -> Array:
         return _utility(counts, objective).argmax(axis=1)
     counts = _effective_counts(counts, objective)
     allowed = meets_floor(counts, goal, objective.confidence, objective.prevalence)
+    eligible = np.ones_like(allowed)
+    if objective.least_rate:
+        eligible = meets_floor(
+            counts, replace(goal, floor=objective.least_rate), None, objective.prevalence
+        )
+    allowed &= eligible
     unmet = ~allowed.any(axis=1)
     if unmet.any():
         successes, failures = RATES[goal.metric](counts.at(unmet))
         bound = np.nan_to_num(wilson(rate(goal.metric, counts.at(unmet)), successes + failures)[0])
+        bound += eligible[unmet]
         allowed[unmet] = bound == bound.max(axis=1, keepdims=True)
     partner = np.where(allowed, RATES[goal.optimises](counts)[0], -1.0)
     tied = partner == partner.max(axis=1, keepdims=True)
@@ -114,21 +133,26 @@ def _search_floor(sweep: Sweep, objective: Objective, goal: Floor) -> ChosenCut:
     counts = Counts.along(sweep.tp[None], sweep.fp[None])
     confidence, prevalence = objective.confidence, objective.prevalence
     evidence = _effective_counts(counts, objective)
-    supported = bool(meets_floor(evidence, goal, confidence, prevalence).any())
-    nearest = None if supported else nearest_floor(evidence, goal, confidence, prevalence)
-    followed = replace(objective, goal=nearest or goal)
-    cut = int(best_cuts(counts, followed)[0])
-    lower = nearest.floor if nearest else None
-    check = FloorCheck(goal.metric, goal.floor, confidence, supported, lower)
-    if supported:
+    if meets_floor(evidence, goal, confidence, prevalence).any():
+        cut = int(best_cuts(counts, objective)[0])
+        check = FloorCheck(goal.metric, goal.floor, confidence, True, None)
         return ChosenCut(cut, objective, check, _extreme_cut_warnings(sweep, cut, goal))
+    nearest = nearest_floor(evidence, goal, confidence, prevalence)
+    # Whoever asks for more of a rate must not get less of it than the default goal gives.
+    default = _search(sweep, replace(objective, goal=parse_goal(DEFAULT_GOAL))).cut
+    least = np.nan_to_num(rate(goal.metric, sweep.counts_at(default).restated(prevalence)))
+    followed = replace(objective, goal=nearest or goal, least_rate=float(least))
+    cut = int(best_cuts(counts, followed)[0])
+    lower, setting = "They support no lower floor either", "the one that comes closest"
+    if nearest:
+        lower = f"The nearest floor they support is {nearest}"
+        if meets_floor(evidence, nearest, confidence, prevalence)[0, cut]:
+            setting = "set for that"
     surety = "" if confidence is None else f" with {100 * confidence:g}% confidence"
-    remedy = (
-        f"The nearest floor they support is {nearest}, and the threshold is set for that."
-        if nearest
-        else "They support no lower floor either; the threshold is the one that comes closest."
+    message = f"These rows cannot support {goal}{surety}. {lower}, and the threshold is {setting}."
+    check = FloorCheck(
+        goal.metric, goal.floor, confidence, False, nearest.floor if nearest else None
     )
-    message = f"These rows cannot support {goal}{surety}. {remedy}"
     return ChosenCut(cut, followed, check, (Notice("floor_unsupported", message),))
 
 
