@@ -5,11 +5,14 @@ import sys
 
 import numpy as np
 import pytest
+from scipy.special import betainc
 from scipy.stats import binomtest
 
 from ginigrove.evaluation.costs import cost_matrix, decide_classes
+from ginigrove.evaluation.floors import meets_floor
 from ginigrove.evaluation.goals import parse_goal
 from ginigrove.metrics import ConfusionMatrix
+from ginigrove.metrics.formulas import Counts
 from ginigrove.runtime.errors import InputError
 from tests.evaluation.choosing import choose_threshold
 
@@ -179,3 +182,19 @@ def test_costs_decide_among_classes():
     assert decide_classes(probabilities).tolist() == [0, 0, 0]
     with pytest.raises(InputError, match="Choose from 1, 2, 3"):
         cost_matrix("cost:1/4=2", [1, 2, 3])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("confidence", [0.5, 0.8, 0.95, 0.9999])
+@pytest.mark.parametrize("floor", [0.001, 0.1, 0.5, 0.9, 0.999, 1])
+def test_the_shortcuts_of_a_floor_agree_with_the_exact_tail(floor, confidence):
+    random = np.random.default_rng(0)
+    trials = 10 ** random.uniform(-0.5, 5, 10_000)
+    spread = np.sqrt(trials * floor * (1 - floor)) + 0.5
+    found = np.clip(trials * floor + spread * random.uniform(0, 5, 10_000), 0.01, trials)
+    found, missed = (np.append(x, np.ceil(x))[None] for x in (found, trials - found))
+    goal = parse_goal(f"recall:{floor}")
+    met = meets_floor(Counts(found, found, missed, found), goal, confidence, None)
+    margin = 1 - confidence - betainc(found, missed + 1, floor)
+    expected = (margin >= 0) & (found > floor * (found + missed))
+    assert (met == expected)[abs(margin) > 1e-9].all()  # Rounding decides an exact tie.

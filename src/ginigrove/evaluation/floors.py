@@ -17,7 +17,7 @@ import numpy as np
 from ginigrove.evaluation.goals import Floor, floor_goal
 from ginigrove.metrics.formulas import RATES, Counts, rate, ratio
 from ginigrove.metrics.inputs import Array
-from ginigrove.runtime.distributions import incomplete_beta
+from ginigrove.runtime.distributions import incomplete_beta, normal_quantile
 
 # Restated counts are not whole, so a rate exactly at its floor can round to just below it.
 _ROUNDING = 1e-12
@@ -28,12 +28,12 @@ def meets_floor(
 ) -> Array:
     if confidence is None:
         return rate(goal.metric, counts.restated(prevalence)) >= goal.floor - _ROUNDING
-    successes, failures = RATES[goal.metric](counts)
+    (successes, failures), error = RATES[goal.metric](counts), 1 - confidence
     if goal.metric in ("recall", "specificity"):
-        return _p_values(successes, failures, goal.floor, 1 - confidence) <= 1 - confidence
+        return _p_values(successes, failures, goal.floor, error, error) <= error
     floor = _floor_in_sample(counts, goal, prevalence)
     outward = slice(None, None, 1 if goal.metric == "precision" else -1)
-    passed = _test_in_order(successes[:, outward], failures[:, outward], floor, 1 - confidence)
+    passed = _test_in_order(successes[:, outward], failures[:, outward], floor, error)
     return passed[:, outward]
 
 
@@ -76,10 +76,11 @@ def _test_in_order(successes: Array, failures: Array, floor: float, error: float
     # With more trials than this, even every success in the data falls short of the floor.
     stop = int(np.searchsorted(trials, successes[:, -1].max() / floor, side="right"))
     starts = _starting_points(trials[:stop], floor, error)
-    tails = _p_values(successes[:, :stop], failures[:, :stop], floor, error / max(len(starts), 1))
+    share = error / max(len(starts), 1)
+    tails = _p_values(successes[:, :stop], failures[:, :stop], floor, share, error)
     handed_on = np.zeros((len(successes), 1))
     for start, end in pairwise([*starts, stop]):
-        level = handed_on + error / len(starts)
+        level = handed_on + share
         passed[:, start:end] = np.logical_and.accumulate(tails[:, start:end] <= level, axis=1)
         handed_on = level * passed[:, end - 1 : end]
     return passed
@@ -96,16 +97,27 @@ def _starting_points(trials: Array, floor: float, error: float) -> list[int]:
     return starts[starts < len(trials)].tolist()
 
 
-def _p_values(successes: Array, failures: Array, floor: float, least_level: float) -> Array:
+def _p_values(successes: Array, failures: Array, floor: float, least: float, most: float) -> Array:
     """Of the exact binomial test that a rate is above the floor, as in Clopper and Pearson's bound.
 
-    A value that is surely below `least_level` is given as 0, and one that is no evidence as 1.
+    The exact tail is slow, so a value surely below `least` is 0, and one surely above `most` is 1.
     """
     trials = successes + failures
     excess = successes - floor * trials
-    # Bernstein's inequality settles most cuts, and spares them the slow exact tail.
+    # Bernstein's inequality settles most cuts, and Zubkov and Serov's bounds most of the rest.
     evidence = ratio(excess**2, 2 * (floor * (1 - floor) * trials + excess / 3))
-    close = (excess > 0) & (evidence < -math.log(least_level))
-    tails = (excess <= 0).astype(np.float64)
-    tails[close] = incomplete_beta(successes[close], failures[close] + 1, floor)
+    tails, close = (excess <= 0) * 1.0, (excess > 0) & (evidence < -math.log(least))
+    won, lost = successes[close], failures[close]
+    bounded = (_signed_root(won, lost, floor) < -normal_quantile(most)) * 1.0
+    unsure = (bounded == 0) & ~(_signed_root(won - 1, lost + 1, floor) > -normal_quantile(least))
+    bounded[unsure] = incomplete_beta(won[unsure], lost[unsure] + 1, floor)
+    tails[close] = bounded
     return tails
+
+
+def _signed_root(successes: Array, failures: Array, floor: float) -> Array:
+    """Of the likelihood ratio statistic. It is NaN for a negative count."""
+    share = successes / (successes + failures)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        lost = np.where(failures > 0, failures * np.log((1 - share) / (1 - floor)), 0)
+        return np.sign(share - floor) * np.sqrt(2 * (successes * np.log(share / floor) + lost))
