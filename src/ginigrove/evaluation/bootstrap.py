@@ -5,7 +5,6 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from ginigrove.evaluation.groups import Groups
 from ginigrove.evaluation.intervals import LEVEL
@@ -77,7 +76,7 @@ class Resampler:
             drawn[:, occupied] = self._random.multinomial(self._rows, shares, RESAMPLES)
         return Counts.along(running_total(drawn[:, :bins]), running_total(drawn[:, bins:]))
 
-    def smoothed(self, counts: ArrayLike, design_effect: Any, extra: Any = 0.0) -> Counts:
+    def smoothed(self, counts: Counts | Array, design_effect: Any, extra: Any = 0.0) -> Counts:
         """Add half a row to each cell, as in Jeffreys' prior: an empty cell is not a certain one.
 
         Each call draws its own, so that a few rows on which two models differ prove as little.

@@ -161,7 +161,7 @@ def _softmax(z: Array, axis: int) -> tuple[Array, Array]:
 
 def _minimise(loss: Any, start: list[float], slopes: int) -> list[float]:
     """Projected BFGS on a convex `loss`, which gives its value and gradient. Slopes come first."""
-    point, was_free = np.array(start), None
+    point, was_free = np.array(start), np.empty(0)
     low, high = np.where(np.arange(len(point))[:, None] < slopes, _SLOPES, (-np.inf, np.inf)).T
     value, gradient = loss(point)
     for _ in range(200):

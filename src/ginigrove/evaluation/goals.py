@@ -40,11 +40,6 @@ class FBeta(Goal):
 
 
 @dataclass(frozen=True)
-class Highest(Goal):
-    """The highest balanced accuracy or MCC."""
-
-
-@dataclass(frozen=True)
 class Floor(Goal):
     metric: str
     floor: float
@@ -78,7 +73,7 @@ def parse_goal(goal: str | Goal) -> Goal:
         return _parse_costs(goal, match[1].strip())
     text = re.sub(r"\s*(>=|≥|:|%)\s*", r"\1", goal.strip().lower()).replace("_", "-")
     if text in ("balanced-accuracy", "mcc"):
-        return Highest(text, text.replace("-", "_"))
+        return Goal(text, text.replace("-", "_"))
     if match := re.fullmatch(f"f({_NUMBER})", text):
         beta = float(match[1])
         if not 0 <= beta < math.inf:

@@ -1,22 +1,12 @@
 """The best cut for a goal, found exactly among all distinct scores."""
 
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from ginigrove.evaluation.floors import meets_floor, nearest_floor
-from ginigrove.evaluation.goals import (
-    DEFAULT_GOAL,
-    ClassCosts,
-    Cost,
-    FBeta,
-    Floor,
-    Goal,
-    Highest,
-    Top,
-    parse_goal,
-)
+from ginigrove.evaluation.goals import ClassCosts, Cost, FBeta, Floor, Goal, Top, parse_goal
 from ginigrove.evaluation.groups import Groups
 from ginigrove.evaluation.intervals import wilson
 from ginigrove.evaluation.results import FloorCheck
@@ -99,22 +89,17 @@ def _search(sweep: Sweep, objective: Objective) -> ChosenCut:
 
 def best_cuts(counts: Counts, objective: Objective) -> Array:
     """The best cut in each row of counts; of equals, the one that flags fewest."""
-    goal = objective.goal
+    goal, prevalence = objective.goal, objective.prevalence
     if not isinstance(goal, Floor):
         return _utility(counts, objective).argmax(axis=1)
     counts = _effective_counts(counts, objective)
-    allowed = meets_floor(counts, goal, objective.confidence, objective.prevalence)
-    eligible = np.ones_like(allowed)
-    if objective.least_rate:
-        eligible = meets_floor(
-            counts, replace(goal, floor=objective.least_rate), None, objective.prevalence
-        )
-    allowed &= eligible
+    eligible = meets_floor(counts, replace(goal, floor=objective.least_rate), None, prevalence)
+    allowed = eligible & meets_floor(counts, goal, objective.confidence, prevalence)
     unmet = ~allowed.any(axis=1)
     if unmet.any():
         successes, failures = RATES[goal.metric](counts.at(unmet))
         bound = np.nan_to_num(wilson(rate(goal.metric, counts.at(unmet)), successes + failures)[0])
-        bound += eligible[unmet]
+        bound += eligible[unmet]  # Those rank above all others.
         allowed[unmet] = bound == bound.max(axis=1, keepdims=True)
     partner = np.where(allowed, RATES[goal.optimises](counts)[0], -1.0)
     tied = partner == partner.max(axis=1, keepdims=True)
@@ -138,8 +123,8 @@ def _search_floor(sweep: Sweep, objective: Objective, goal: Floor) -> ChosenCut:
         check = FloorCheck(goal.metric, goal.floor, confidence, True, None)
         return ChosenCut(cut, objective, check, _extreme_cut_warnings(sweep, cut, goal))
     nearest = nearest_floor(evidence, goal, confidence, prevalence)
-    # Whoever asks for more of a rate must not get less of it than the default goal gives.
-    default = _search(sweep, replace(objective, goal=parse_goal(DEFAULT_GOAL))).cut
+    # Whoever asks for more of a rate must not get less of it than the best F1 gives.
+    default = _search(sweep, replace(objective, goal=parse_goal("f1"))).cut
     least = np.nan_to_num(rate(goal.metric, sweep.counts_at(default).restated(prevalence)))
     followed = replace(objective, goal=nearest or goal, least_rate=float(least))
     cut = int(best_cuts(counts, followed)[0])
@@ -159,17 +144,15 @@ def _search_floor(sweep: Sweep, objective: Objective, goal: Floor) -> ChosenCut:
 def _utility(counts: Counts, objective: Objective) -> Array:
     """How well each cut serves a goal that is not a floor. Higher is better."""
     goal, counts = objective.goal, counts.restated(objective.prevalence)
-    utility: Any
     if isinstance(goal, FBeta):
         utility = formulas.fbeta(counts, goal.beta)
-    elif isinstance(goal, Highest):
-        utility = (formulas.mcc if goal.text == "mcc" else formulas.balanced_accuracy)(counts)
     elif isinstance(goal, Cost):
         utility = -formulas.cost(counts, goal.fp, goal.fn)
-    else:
-        assert isinstance(goal, Top)
+    elif isinstance(goal, Top):
         flagged = rate("flagged", counts)
         utility = np.where(flagged <= goal.share * (1 + 1e-12), flagged, -1.0)
+    else:
+        utility = (formulas.mcc if goal.text == "mcc" else formulas.balanced_accuracy)(counts)
     return np.where(np.isnan(utility), 0.0, utility)
 
 
