@@ -31,7 +31,7 @@ __all__ = [
     "train",
 ]
 
-# Numba and scikit-learn take a second or two to import, so each name is fetched on first use.
+# scikit-learn and Polars are slow to import, so each name is fetched on first use.
 _HOMES = {
     "DataWarning": "workflow.results.notices",
     "Evaluation": "workflow.results.evaluation",

@@ -23,8 +23,8 @@ _MOVED = {
     "tables.drift": {"Profile": "tables.columns.schema"},
     "tables.schema": dict.fromkeys(["Column", "Schema"], "tables.columns.schema"),
     "workflow.backing": {
-        "Backing": "workflow.results.report_data ReportData",
-        "JudgedRows": "workflow.results.report_data LabelledScores",
+        "Backing": "workflow.results.evaluation ReportData",
+        "JudgedRows": "workflow.results.evaluation LabelledScores",
     },
     "workflow.described": dict.fromkeys(
         ["Comparison", "Evaluation", "ForestFacts"], "workflow.results.evaluation"
@@ -39,8 +39,8 @@ _MOVED = {
     "workflow.loading": {"load": "workflow.model.model"},
     "workflow.model": {"Model": "workflow.model.model"},
     "workflow.notices": {"DataWarning": "workflow.results.notices"},
-    "workflow.oob_curve": {"OobCurve": "workflow.explain.oob_curve"},
-    "workflow.partial_dependence": {"Dependence": "workflow.explain.partial_dependence"},
+    "workflow.oob_curve": {"OobCurve": "workflow.explain.diagnostics"},
+    "workflow.partial_dependence": {"Dependence": "workflow.explain.diagnostics"},
     "workflow.predictor": {"Predictor": "workflow.predict.predictor"},
     "workflow.scale": {"Scale": "evaluation.calibrator Calibrator"},
     "workflow.training": {"train": "workflow.train.training"},

@@ -15,7 +15,7 @@ from polars.testing import assert_frame_equal
 
 import ginigrove
 from ginigrove import InputError
-from ginigrove.workflow.model.container import FORMAT, pack, read_model_file
+from ginigrove.workflow.model.storage import FORMAT, pack, read_model_file
 from tests.workflow.helpers import customers, quietly, three_classes, train
 
 KEPT = Path(__file__).parents[1] / "released" / "format_1"

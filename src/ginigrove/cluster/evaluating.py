@@ -26,14 +26,13 @@ from ginigrove.tables.columns.encoder import Encoder, merged_notices
 from ginigrove.tables.columns.labels import read_labels
 from ginigrove.tables.table import Table, numbered
 from ginigrove.tables.text import as_text
-from ginigrove.workflow.evaluate.evaluating import evaluate_request, read_columns, with_warnings
-from ginigrove.workflow.evaluate.from_table import complete_scores, refuse_gaps
+from ginigrove.workflow.evaluate.evaluating import evaluate_request, with_warnings
+from ginigrove.workflow.evaluate.from_table import complete_scores, read_columns, refuse_gaps
 from ginigrove.workflow.evaluate.request import EvaluationRequest
 from ginigrove.workflow.model.decision import labels_of
 from ginigrove.workflow.model.model import state_of
 from ginigrove.workflow.predict.predictor import Predictor
-from ginigrove.workflow.results.evaluation import Comparison, Evaluation
-from ginigrove.workflow.results.report_data import LabelledScores, ReportData
+from ginigrove.workflow.results.evaluation import Comparison, Evaluation, LabelledScores, ReportData
 
 MOST_POOLED_CELLS = 5_000_000
 _PROBED_ROWS = 20_000

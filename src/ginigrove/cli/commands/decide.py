@@ -3,7 +3,7 @@
 from typing import Annotated
 
 from ginigrove.cli.commands import options
-from ginigrove.cli.commands.options import checked_output, flag, share_or_off
+from ginigrove.cli.commands.options import checked_output, flag, shares
 from ginigrove.cli.output.terminal import tell
 from ginigrove.runtime.files import write_files
 
@@ -24,13 +24,7 @@ def decide(
     from ginigrove.workflow.model.state import decide as decide_again
     from ginigrove.workflow.model.storage import load_state, model_bytes
 
-    changed = decide_again(
-        load_state(model),
-        goal,
-        threshold,
-        ... if confidence is None else share_or_off(confidence, "--confidence"),
-        ... if prevalence is None else share_or_off(prevalence, "--prevalence"),
-    )
+    changed = decide_again(load_state(model), goal, threshold, **shares(confidence, prevalence))
     write_files({path: model_bytes(changed)})
     present(changed.evaluation, json)
     if not json:

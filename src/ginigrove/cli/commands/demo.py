@@ -17,11 +17,12 @@ def demo(
     folder = Path(output).expanduser()
     # A path that begins with a dash would be taken for a flag in the commands to try.
     folder = folder.absolute() if str(folder).startswith("-") else folder
+    table, model, report = (folder / f"breast_cancer.{kind}" for kind in ("csv", "grove", "html"))
     with progress_bar():
         from ginigrove.cli.output.summary import present
         from ginigrove.workflow.train.demo import run_demo
 
-        trained, table, model, report = run_demo(folder)
+        trained = run_demo(table, model, report)
     say([*wrapped("Telling malignant from benign breast tumours, by their cell nuclei."), ""])
     present(trained.evaluation, as_json=False)
     commands = [

@@ -11,7 +11,7 @@ from typer import Argument, Option
 from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.files import PathLike, output_path, report_path
 from ginigrove.tables.options import ReadOptions
-from ginigrove.workflow.inputs.options import DEFAULT_CONFIDENCE, TrainOptions
+from ginigrove.workflow.inputs.options import DEFAULT_CONFIDENCE, TrainOptions, from_arguments
 
 Function = Callable[..., Any]
 Text = str | None
@@ -109,7 +109,7 @@ def training_flags(
     test: Annotated[Text, flag("FILE", "Take the figures from these rows.")] = None,
     drop: Annotated[Repeated, flag("COL", "Leave this column out. Repeatable.")] = None,
     group: Group = None,
-    time: Annotated[Text, flag("COL", "Judge on the latest quarter of the rows.")] = None,
+    time: Annotated[Text, flag("COL", "Evaluate on the latest quarter of the rows.")] = None,
     seed: Seed = 0,
     trees: Annotated[int | None, flag("N", "Grow N trees, not as many as help.")] = None,
     tune: Annotated[
@@ -121,16 +121,17 @@ def training_flags(
     prevalence: Prevalence = None,
     reading: ReadOptions,
 ) -> TrainOptions:
-    converted: dict[str, Any] = {
-        "confidence": share_or_off(confidence, "--confidence"),
-        "prevalence": share_or_off(prevalence, "--prevalence"),
-    }
-    given = {name: value for name, value in locals().items() if name != "converted"}
-    return TrainOptions(**given | converted)
+    return from_arguments(TrainOptions, locals() | shares(confidence, prevalence))
 
 
-def share_or_off(text: str | None, name: str) -> float | None:
-    if text is None or text.strip().lower() == "off":
+def shares(confidence: Text, prevalence: Text) -> dict[str, Any]:
+    """Those of the two flags that were given, by name, as numbers or as None for off."""
+    texts = {"confidence": confidence, "prevalence": prevalence}
+    return {name: _share(text, f"--{name}") for name, text in texts.items() if text is not None}
+
+
+def _share(text: str, name: str) -> float | None:
+    if text.strip().lower() == "off":
         return None
     try:
         return round(float(text[:-1]) / 100, 14) if text.endswith("%") else float(text)

@@ -2,23 +2,17 @@
 
 from typing import Annotated
 
-from ginigrove.cli.commands.options import (
-    Cluster,
-    Data,
-    ModelPath,
-    checked_output,
-    flag,
-    reading_flags,
-    with_flags,
-)
+from ginigrove.cli.commands import options
+from ginigrove.cli.commands.options import checked_output, flag, with_flags
 from ginigrove.cli.output.terminal import progress_bar, tell, tell_warnings
+from ginigrove.runtime.text import counted, quote
 from ginigrove.tables.options import ReadOptions
 
 
-@with_flags(reading=reading_flags)
+@with_flags(reading=options.reading_flags)
 def predict(
-    model: ModelPath,
-    data: Data,
+    model: options.ModelPath,
+    data: options.Data,
     *,
     output: Annotated[
         str,
@@ -28,15 +22,14 @@ def predict(
         int | None, flag("K", "Add the K columns that move each row's score most.")
     ] = None,
     prefix: Annotated[str, flag("TEXT", "Begin the names of the new columns with this.")] = "",
-    cluster: Cluster = None,
+    cluster: options.Cluster = None,
     reading: ReadOptions,
 ) -> None:
     """Write each row with its prediction and probability."""
     path = None if output == "-" else checked_output(output, model, data)
     with progress_bar(wanted=path is not None):
-        from ginigrove.runtime.text import counted, quote
+        from ginigrove.workflow.model.model import write_predictions
         from ginigrove.workflow.model.storage import load_state
-        from ginigrove.workflow.model.writing import write_predictions
 
         saved = load_state(model)
         if cluster is None:

@@ -5,8 +5,13 @@ from pathlib import Path
 
 from ginigrove.report.content import Command
 from ginigrove.workflow.evaluate.request import EvaluationRequest
-from ginigrove.workflow.results.evaluation import Comparison, Evaluation, report_data
-from ginigrove.workflow.results.reporting import decide_command, path_word
+from ginigrove.workflow.results.evaluation import (
+    Comparison,
+    Evaluation,
+    decide_command,
+    path_word,
+    report_data,
+)
 
 _PURPOSE = "To get the figures for this threshold on these rows, with their intervals, run:"
 

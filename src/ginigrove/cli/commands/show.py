@@ -4,6 +4,7 @@ from typing import Annotated
 
 from ginigrove.cli.commands.options import Json, ModelPath, Report, checked_report, flag
 from ginigrove.cli.output.terminal import say, say_json, tell_report
+from ginigrove.runtime.files import write_files
 
 _DEPTH = 3
 
@@ -24,15 +25,12 @@ def show(
     from ginigrove.cli.output.tree import tree_lines
     from ginigrove.runtime.records import to_json
     from ginigrove.workflow.explain.tree_view import view_tree
-    from ginigrove.workflow.model.state import model_content
-    from ginigrove.workflow.model.storage import load_state
-    from ginigrove.workflow.results.reporting import write_report
+    from ginigrove.workflow.model.storage import load_state, model_files
 
     saved, view = load_state(model), None
     if (tree, depth) != (None, None):
         view = view_tree(saved.predictor, tree or 0, _DEPTH if depth is None else depth)
-    if page is not None:
-        write_report(model_content(saved), page)
+    write_files(model_files(saved, None, page))
     if view is None:
         present(saved.evaluation, json)
     elif json:

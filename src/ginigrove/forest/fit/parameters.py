@@ -11,7 +11,7 @@ from ginigrove.forest.fit.targets import Target
 from ginigrove.forest.split.settings import UNLIMITED, ExtraSettings, Settings
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True)
 class ForestParameters:
     """With the estimator's names and defaults, but free of scikit-learn, which is slow to load."""
 

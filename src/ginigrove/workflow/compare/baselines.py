@@ -155,12 +155,7 @@ def _prepare(
     sample: LearnerInput, *, scaled: bool
 ) -> tuple[Cells, Callable[[pl.DataFrame], Cells]]:
     """The sample's cells as numbers, and the function that treats other rows alike."""
-    levels = np.array(
-        [
-            len(kind.categories) if isinstance(kind, pl.Enum) else 0
-            for kind in sample.features.dtypes
-        ]
-    )
+    levels = np.array([len(getattr(kind, "categories", ())) for kind in sample.features.dtypes])
     # Centred even for trees, as float32 would merge large values that lie close, such as times.
     numbers: Any = RobustScaler(with_scaling=False)
     # The labels of a row and its group are kept out of its encoding, which other folds give.

@@ -26,12 +26,7 @@ from ginigrove.runtime.text import counted
 from ginigrove.workflow.compare.baselines import FittedLearner, LearnerInput, baselines
 from ginigrove.workflow.inputs.matrix import feature_matrix
 from ginigrove.workflow.inputs.options import TrainOptions
-from ginigrove.workflow.inputs.rows import (
-    LabelledRows,
-    TrainingRows,
-    read_test_rows,
-    read_training_rows,
-)
+from ginigrove.workflow.inputs.rows import read_test_rows, read_training_rows
 from ginigrove.workflow.inputs.splits import splits_of
 from ginigrove.workflow.model.decision import (
     HeldOutData,
@@ -42,12 +37,13 @@ from ginigrove.workflow.model.decision import (
 )
 from ginigrove.workflow.results.evaluation import (
     Comparison,
+    ReportData,
     as_evaluation,
+    labelled_scores,
     result_content,
     warnings_of,
 )
 from ginigrove.workflow.results.notices import thinned
-from ginigrove.workflow.results.report_data import ReportData, labelled_scores
 from ginigrove.workflow.train.fitting import fit_with_options
 from ginigrove.workflow.train.validation import scarcity_notices
 
@@ -101,9 +97,8 @@ class _Run(NamedTuple):
 
 
 def compare_models(source: Any, options: TrainOptions) -> LearnerComparison:
-    rows = read_training_rows(source, options)
-    test = read_test_rows(rows, options)
-    experiment, runs, unconverged = _Experiment(rows, test, options), {}, list[Notice]()
+    experiment, runs, unconverged = _Experiment(source, options), {}, list[Notice]()
+    rows, test = experiment.rows, experiment.test
     is_small = math.prod(rows.features.shape) < _FEWEST_CELLS_TO_SHARE
     for name, fit in {FOREST: None, **baselines()}.items():
         threads = threadpool_limits(1 if is_small else options.threads)
@@ -147,13 +142,12 @@ def comparison_content(result: LearnerComparison, verdict: str) -> Content:
 class _Experiment:
     """The rows and folds that every learner faces."""
 
-    def __init__(
-        self, rows: TrainingRows, test: LabelledRows | None, options: TrainOptions
-    ) -> None:
-        self.rows, self.test, self.options = rows, test, options
+    def __init__(self, source: Any, options: TrainOptions) -> None:
+        rows = read_training_rows(source, options)
+        self.rows, self.test, self.options = rows, read_test_rows(rows, options), options
         self.folds = splits_of(rows, options.seed)
         self.held_out = np.concatenate([fold.held_out for fold in self.folds])
-        # With a positive class, all that is asked of a learner is that class against the rest.
+        # With a positive class, a baseline learns only that class against the rest.
         is_cut = rows.positive is not None
         self.codes = (rows.codes == rows.positive).astype(np.int32) if is_cut else rows.codes
         self.n_classes = 2 if is_cut else len(rows.classes)
@@ -193,17 +187,18 @@ class _Experiment:
     def compare(self, runs: dict[str, _Run]) -> Comparison:
         """Each learner is evaluated as `train` evaluates its forest, and then they are paired."""
         rows, options, first = self.rows, self.options, runs[FOREST].held_out
-        results, scores, judged = {}, {}, first.test or first.validation
+        results, scores, data, final = {}, {}, {}, first.test or first.validation
+        truth = labels_of(rows.classes, final.codes)
         for name, (held_out, calibrator, *_) in runs.items():
             results[name], _ = choose_and_evaluate(
                 held_out, calibrator, rows.classes, options.goal, None
             )
             scores[name] = calibrator.calibrated((held_out.test or held_out.validation).scores)
+            data[name] = labelled_scores(results[name], truth, scores[name], rows.classes)
         # A threshold that was chosen on these same rows is chosen again, so as to be corrected for.
         fixed = {
             n: e.threshold for n, e in results.items() if first.test and e.threshold is not None
         }
-        truth = labels_of(rows.classes, judged.codes)
         compared = compare_arrays(
             truth,
             scores | {MAJORITY: self._majority_scores(len(truth))},
@@ -211,20 +206,17 @@ class _Experiment:
             positive=results[FOREST].positive,
             goal=options.goal,
             threshold=fixed if rows.positive is None else fixed | {MAJORITY: 0.5},
-            groups=judged.groups,
+            groups=final.groups,
             seed=options.seed,
             confidence=options.confidence,
             prevalence=options.prevalence,
             source=results[FOREST].source,
         )
         facts = {"target": rows.target, "reading": rows.reading, "columns": rows.columns}
-        evaluations = {}
-        for name, result in (compared.evaluations | results).items():
-            # One score for all rows makes no curve.
-            own = (
-                labelled_scores(result, truth, scores[name], rows.classes) if name in runs else None
-            )
-            evaluations[name] = as_evaluation(result, ReportData(own), basis=self._basis(), **facts)
+        evaluations = {
+            name: as_evaluation(result, ReportData(data.get(name)), basis=self._basis(), **facts)
+            for name, result in (compared.evaluations | results).items()
+        }
         return Comparison(compared.metric, evaluations, compared.differences)
 
     def _majority_scores(self, n_rows: int) -> Scores:
@@ -264,22 +256,12 @@ class _Experiment:
     ) -> FittedLearner:
         groups = None if self.rows.groups is None else self.rows.groups[fitted]
         present, codes = np.unique(self.codes[fitted], return_inverse=True)
-        model = FittedLearner(
-            lambda features: np.ones((len(features), 1)), "one class to learn from"
-        )
+        model = FittedLearner(lambda new: np.ones((len(new), 1)), "one class to learn from")
         if len(present) > 1:
-            features = self.rows.features[fitted]
-            model = fit(
-                LearnerInput(features, codes.astype(np.int32), groups, int(self.options.seed))
-            )
-        return model._replace(score=lambda new: _widened(model.score(new), present, self.n_classes))
-
-
-def _widened(scores: Scores, present: NDArray[Any], n_classes: int) -> NDArray[np.float64]:
-    """A class that the fit never saw scores 0."""
-    widened = np.zeros((len(scores), n_classes))
-    widened[:, present] = scores
-    return widened
+            features, seed = self.rows.features[fitted], int(self.options.seed)
+            model = fit(LearnerInput(features, codes.astype(np.int32), groups, seed))
+        # A class that the fit never saw scores 0.
+        return model._replace(score=lambda new: model.score(new) @ np.eye(self.n_classes)[present])
 
 
 def _meets_goal(evaluation: Performance, metric: str, goal: Goal) -> bool:

@@ -1,6 +1,5 @@
 """`evaluate`: any model's scores or labels, or a saved model, against the true classes."""
 
-import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -14,14 +13,17 @@ from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.files import PathLike, input_paths
 from ginigrove.runtime.text import counted
 from ginigrove.workflow.evaluate.request import EvaluationRequest
-from ginigrove.workflow.inputs.options import (
-    DEFAULT_CONFIDENCE,
-    read_options,
-)
+from ginigrove.workflow.inputs.options import DEFAULT_CONFIDENCE, from_arguments, read_options
 from ginigrove.workflow.results.cautions import cautions
-from ginigrove.workflow.results.evaluation import Comparison, Evaluation, as_evaluation, warnings_of
+from ginigrove.workflow.results.evaluation import (
+    Comparison,
+    Evaluation,
+    ReportData,
+    as_evaluation,
+    labelled_scores,
+    warnings_of,
+)
 from ginigrove.workflow.results.notices import warn_caller
-from ginigrove.workflow.results.report_data import ReportData, labelled_scores
 
 if TYPE_CHECKING:
     from ginigrove.workflow.model.model import Model
@@ -76,13 +78,9 @@ def evaluate(
     >>> result.metrics["roc_auc"].value, result.confusion.recall
     (0.75, 0.5)
     """
-    request = EvaluationRequest(
-        truth=data, target=target, scores=scores, predicted=predicted, model=model, classes=classes,
-        positive=positive, goal=goal, threshold=threshold, group=group, seed=seed,
-        confidence=confidence, prevalence=prevalence, options=read_options(reading),
-    )  # fmt: skip
+    request = from_arguments(EvaluationRequest, locals(), truth=data, options=read_options(reading))
     if reading and not request.is_table:
-        _check_arrays(request)
+        request.check()
         raise InputError(f"{next(iter(reading))}= is for reading a table. Leave it out for arrays.")
     result = evaluate_request(request)
     warn_caller(warnings_of(result))
@@ -95,7 +93,10 @@ def evaluate_request(
     """`inputs` are further files that the report must not replace."""
     request.check()
     inputs = (*inputs, *input_paths(request.truth, request.model))
-    request = read_columns(request) if request.is_table else _check_arrays(request)
+    if request.is_table:  # Arrays need no Polars.
+        from ginigrove.workflow.evaluate.from_table import read_columns
+
+        request = read_columns(request)
     truth, scores, settings = request.truth, request.scores, request.settings()
 
     def finished(performance: Performance, scores: Any) -> Evaluation:
@@ -116,39 +117,16 @@ def evaluate_request(
     return finished(performance, scores)
 
 
-def read_columns(request: EvaluationRequest) -> EvaluationRequest:
-    """The same request, with arrays in place of its table and the names of its columns."""
-    # Arrays need no Polars, and scores need no forest.
-    if request.has_classifier:
-        from ginigrove.workflow.evaluate.from_classifier import score_with_classifier
-
-        return score_with_classifier(request)
-    if request.model is not None:
-        from ginigrove.workflow.evaluate.from_model import score_with_model
-
-        return score_with_model(request)
-    from ginigrove.workflow.evaluate.from_table import read_named_columns
-
-    return read_named_columns(request)
-
-
-def _check_arrays(request: EvaluationRequest) -> EvaluationRequest:
-    truth, given = request.truth, (request.scores, request.predicted)
-    is_table = isinstance(truth, str | os.PathLike) or len(getattr(truth, "columns", ())) > 1
-    if is_table or any(isinstance(each, str) for each in given):
-        raise InputError("Name the column of true classes with --target (target= in Python).")
-    return request
-
-
 def with_warnings(result: Performance, request: EvaluationRequest, data: ReportData) -> Evaluation:
+    """`result` as an `Evaluation`, with the warnings about its table and its figures."""
     own_scores = request.model is not None
     notices = [*request.notices, *cautions(result, own_scores=own_scores), *result.warnings]
-    if request.reading is not None and (counts := result.confusion) is not None:
+    if request.read_as is not None and (counts := result.confusion) is not None:
         from ginigrove.tables.checks.guards import few_positives
 
         assert result.positive is not None
         notices += few_positives(result.positive, int(counts.tp + counts.fn), request.target)
     basis = f"the {counted(result.rows, 'row')} given, taken as a test"
     return as_evaluation(
-        result, data, basis=basis, reading=request.reading, warnings=tuple(notices)
+        result, data, basis=basis, reading=request.read_as, warnings=tuple(notices)
     )

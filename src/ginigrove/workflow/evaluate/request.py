@@ -1,5 +1,6 @@
 """The arguments of `evaluate`, as one record."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -28,7 +29,7 @@ class EvaluationRequest:
     prevalence: float | None = None
     options: ReadOptions = field(default_factory=ReadOptions)
     # What reading the table found.
-    reading: str | None = None
+    read_as: str | None = None
     notices: tuple[Notice, ...] = ()
 
     @property
@@ -49,6 +50,10 @@ class EvaluationRequest:
         for flag, name in {"--target": self.target, "--group": self.group}.items():
             if self.is_table and name is not None:
                 check_name(name, flag)
+        truth, outputs = self.truth, (self.scores, self.predicted)
+        has_table = isinstance(truth, str | os.PathLike) or len(getattr(truth, "columns", ())) > 1
+        if not self.is_table and (has_table or any(isinstance(each, str) for each in outputs)):
+            raise InputError("Name the column of true classes with --target (target= in Python).")
 
     def settings(self) -> dict[str, Any]:
         """The keywords that `evaluate_arrays` and `compare_arrays` share."""

@@ -81,7 +81,7 @@ def features_of(schema: Schema, encoding: Encoding) -> list[Feature]:
     ]
 
 
-def origin_numbers(schema: Schema) -> NDArray[np.int32]:
+def column_numbers(schema: Schema) -> NDArray[np.int32]:
     """For each feature, the place of the user's column among those in use."""
     sizes = [len(column.parts) or 1 for column in schema.used]
     return np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)

@@ -13,7 +13,7 @@ from ginigrove.tables.io.frames import series_of_objects
 from ginigrove.tables.names import unused_name
 from ginigrove.tables.table import Table
 from ginigrove.tables.text import as_text, is_marker
-from ginigrove.workflow.explain.features import origin_numbers
+from ginigrove.workflow.explain.features import column_numbers
 from ginigrove.workflow.inputs.matrix import feature_matrix
 from ginigrove.workflow.predict.batches import prediction_columns
 from ginigrove.workflow.predict.predictor import Predictor
@@ -59,25 +59,21 @@ def reason_columns(
     """
     if isinstance(count, bool) or not isinstance(count, Integral) or count < 1:
         raise InputError(f"--reasons is {count!r}. Give a whole number of 1 or more.")
-    origins, names = origin_numbers(predictor.schema), predictor.schema.required
+    columns, names = column_numbers(predictor.schema), predictor.schema.required
     values, _ = _shap_values(predictor, features, None)
     leading = np.argsort(-np.abs(values), axis=1, kind="stable")[:, :count]
     reasons = np.full(leading.shape, None, object)
     finder = table.finder()
-    for origin in np.unique(leading).tolist():
-        rows, places = np.nonzero((leading == origin) & (np.abs(values[:, [origin]]) > _NEGLIGIBLE))
-        cells = as_text(table.frame[finder.find(names[origin], "--reasons")].gather(rows))
-        is_missing = features.to_series(int(origins.searchsorted(origin))).gather(rows).is_null()
+    for column in np.unique(leading).tolist():
+        rows, places = np.nonzero((leading == column) & (np.abs(values[:, [column]]) > _NEGLIGIBLE))
+        cells = as_text(table.frame[finder.find(names[column], "--reasons")].gather(rows))
+        is_missing = features.to_series(int(columns.searchsorted(column))).gather(rows).is_null()
         reasons[rows, places] = [
-            f"{_statement(names[origin], cell, missing)} ({_signed(value)})"
-            for cell, missing, value in zip(cells, is_missing, values[rows, origin], strict=True)
+            f"{_statement(names[column], cell, missing)} ({_signed(value)})"
+            for cell, missing, value in zip(cells, is_missing, values[rows, column], strict=True)
         ]
-    return pl.DataFrame(
-        [
-            pl.Series(f"reason_{n}", texts.tolist(), pl.String)
-            for n, texts in enumerate(reasons.T, 1)
-        ]
-    )
+    schema = {f"reason_{place + 1}": pl.String for place in range(leading.shape[1])}
+    return pl.DataFrame(reasons.T.tolist(), schema, orient="col")
 
 
 def _shap_values(
@@ -87,10 +83,10 @@ def _shap_values(
     fixed, forest = predictor.calibrator.positive, predictor.forest
     if label is not None:
         fixed = match_label(label, predictor.classes, "The label")
-    codes = predictor.predict(features).codes if fixed is None else np.full(features.height, fixed)
+    codes = predictor.predict(features)[0] if fixed is None else np.full(features.height, fixed)
     matrix, classes = feature_matrix(features, forest.encoding), codes.astype(np.int32)
-    origins, n_classes = origin_numbers(predictor.schema), len(predictor.classes)
-    values = shapley_values(forest.trees, matrix, origins, classes, n_classes, predictor.threads)
+    columns, n_classes = column_numbers(predictor.schema), len(predictor.classes)
+    values = shapley_values(forest.trees, matrix, columns, classes, n_classes, predictor.threads)
     return values, classes
 
 

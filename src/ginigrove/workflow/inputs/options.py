@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from numbers import Integral
-from typing import Any
+from typing import Any, TypeVar
 
 from ginigrove.evaluation.goals import parse_goal
 from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.text import quote_some
 from ginigrove.tables.options import ReadOptions
+
+Record = TypeVar("Record")
 
 UNTUNED_TREES = 300
 DEFAULT_CONFIDENCE = 0.95
@@ -42,9 +44,8 @@ class TrainOptions:
         drop = () if self.drop is None else self.drop
         object.__setattr__(self, "drop", (drop,) if isinstance(drop, str | int) else tuple(drop))
         check_name(self.target, "--target")
-        for flag, name in {"--group": self.group, "--time": self.time}.items():
-            if name is not None:
-                check_name(name, flag)
+        for flag, name in self.roles.items():
+            check_name(name, flag)
         check_decision(self.goal, None, self.confidence, self.prevalence)
         check_whole(self.seed, "--seed", 0, 2**32 - 1)
         if self.trees is not None:
@@ -55,9 +56,20 @@ class TrainOptions:
             raise InputError(f"--bagging cannot be {self.bagging!r}. Choose {', '.join(_BAGGING)}.")
 
     @property
+    def roles(self) -> dict[str, str]:
+        """The target and any group and time columns, by their flags."""
+        named = {"--target": self.target, "--group": self.group, "--time": self.time}
+        return {flag: name for flag, name in named.items() if name is not None}
+
+    @property
     def named_columns(self) -> list[str]:
-        names = (self.target, self.group, self.time, *self.drop)
-        return [str(name) for name in names if name is not None]
+        return [str(name) for name in (*self.roles.values(), *self.drop) if name is not None]
+
+
+def from_arguments(kind: type[Record], arguments: dict[str, Any], **others: Any) -> Record:
+    """The dataclass `kind`, each field taken from `others` or else the argument of its name."""
+    names = {each.name for each in fields(kind)}  # type: ignore[arg-type]
+    return kind(**{name: value for name, value in (arguments | others).items() if name in names})
 
 
 def check_decision(
@@ -92,11 +104,8 @@ def read_options(keywords: dict[str, Any]) -> ReadOptions:
 
 
 def check_whole(value: Any, flag: str, least: int, most: int) -> None:
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Integral)
-        or not least <= int(value) <= most
-    ):
+    is_whole = isinstance(value, Integral) and not isinstance(value, bool)
+    if not (is_whole and least <= value <= most):
         raise InputError(f"{flag} is {value!r}. Give a whole number from {least} to {most:,}.")
 
 

@@ -1,4 +1,4 @@
-"""Labelled rows, read and typed: those to train on, and later ones to judge a model by."""
+"""Labelled rows, read and typed: those to train on, and later ones to evaluate a model on."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -66,10 +66,8 @@ def read_training_rows(source: Any, options: TrainOptions) -> TrainingRows:
 
 def training_rows(table: Table, options: TrainOptions, *, is_whole: bool = True) -> TrainingRows:
     """Type and check the table. Copied rows count once, if `is_whole` says that all are here."""
-    named = {"--target": options.target, "--group": options.group, "--time": options.time}
-    given = {flag: str(name) for flag, name in named.items() if name is not None}
     finder = table.finder()
-    roles = {flag: finder.find(name, flag) for flag, name in given.items()}
+    roles = {flag: finder.find(str(name), flag) for flag, name in options.roles.items()}
     dropped = [finder.find(name, "--drop") for name in options.drop]
     target, group, time = roles.pop("--target"), roles.get("--group"), roles.get("--time")
     if target in (group, time, *dropped):
@@ -100,23 +98,17 @@ def training_rows(table: Table, options: TrainOptions, *, is_whole: bool = True)
     groups = None if group is None else _several_groups(table, group)
     times = None if time is None else read_times(table, time)
     kinds = {name: flag.removeprefix("--") for flag, name in roles.items()} | typed.schema.kinds
-    guards = data_notices(table, typed, labels, grouped=group is not None)
+    notices = [*table.notices, *finder.notices, *labels.notices, *typed.notices, *copied]
+    notices += data_notices(table, typed, labels, grouped=group is not None)
     if message := small_bags_message(options.bagging, labels.codes):
-        guards.append(Notice("small_bags", message, target, int(labels.counts.min())))
+        notices.append(Notice("small_bags", message, target, int(labels.counts.min())))
     return TrainingRows(
         features=typed.features,
         codes=labels.codes,
         groups=groups,
         group_names=None if group is None else group_names(table, group),
         reading=table.describe(),
-        notices=(
-            *table.notices,
-            *finder.notices,
-            *labels.notices,
-            *typed.notices,
-            *copied,
-            *guards,
-        ),
+        notices=tuple(notices),
         schema=typed.schema,
         target=target,
         classes=tuple(labels.classes),

@@ -21,7 +21,7 @@ from ginigrove.workflow.results.cautions import cautions
 class ScoredRows:
     """Rows that their trees never saw, with the raw scores that a decision rests on."""
 
-    codes: NDArray[np.integer[Any]]
+    codes: NDArray[Any]
     scores: Scores
     groups: NDArray[np.integer[Any]] | None
     repeats: NDArray[np.integer[Any]] | None = None
@@ -56,9 +56,11 @@ class HeldOutData:
     """Hashes of the training rows, or of a sample of them, for the `duplicates` warning."""
 
 
-def training_record(options: TrainOptions, source: str, basis: str, rows: int) -> TrainingRecord:
-    seed = int(options.seed)
-    return TrainingRecord(source, basis, rows, (), seed, options.confidence, options.prevalence)
+def training_record(
+    options: TrainOptions, source: str, basis: str, rows: int, notices: Sequence[Notice] = ()
+) -> TrainingRecord:
+    settings = int(options.seed), options.confidence, options.prevalence
+    return TrainingRecord(source, basis, rows, tuple(notices), *settings)
 
 
 def choose_and_evaluate(

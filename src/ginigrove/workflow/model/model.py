@@ -1,6 +1,7 @@
-"""`Model`, as a user meets it, and `load`."""
+"""The public `Model` and `load`, and a model's predictions streamed to a file."""
 
 import os
+from collections.abc import Iterator
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any
 
@@ -13,14 +14,16 @@ from ginigrove.runtime.spelling import Label
 from ginigrove.tables.columns.encoder import Encoder
 from ginigrove.tables.io.frames import frame_like
 from ginigrove.tables.io.reading import read_table
+from ginigrove.tables.io.writing import with_added, write_rows
+from ginigrove.tables.options import ReadOptions
 from ginigrove.workflow.explain.reasons import added_columns, explanation
 from ginigrove.workflow.inputs.options import read_options
 from ginigrove.workflow.model.state import ModelState, decide, model_content
 from ginigrove.workflow.model.storage import load_state, model_bytes
 from ginigrove.workflow.predict.batches import encoded_batches
-from ginigrove.workflow.results.evaluation import Evaluation, result_content
+from ginigrove.workflow.predict.predictor import Predictor
+from ginigrove.workflow.results.evaluation import Evaluation, Reportable, result_content
 from ginigrove.workflow.results.notices import warn_caller
-from ginigrove.workflow.results.reporting import Reportable
 
 if TYPE_CHECKING:
     from ginigrove.estimators.forest import RandomForestClassifier
@@ -153,7 +156,9 @@ class Model(Reportable):
         threshold : float, optional
             A cut on the calibrated probability, in place of a goal.
         """
-        state = decide(self._state, goal, threshold, confidence, prevalence)
+        settings = {"confidence": confidence, "prevalence": prevalence}
+        given = {name: value for name, value in settings.items() if value is not ...}
+        state = decide(self._state, goal, threshold, **given)
         known = state.held_out.record.notices
         warn_caller(notice for notice in state.evaluation.warnings if notice not in known)
         return Model(state)
@@ -193,3 +198,24 @@ def state_of(model: Model | ModelState | PathLike) -> ModelState:
     if not isinstance(model, ModelState | str | os.PathLike):
         raise InputError(f"The model cannot be {model!r:.40}. Give a Model, or its path.")
     return model if isinstance(model, ModelState) else load_state(model)
+
+
+def write_predictions(
+    predictor: Predictor,
+    source: Any,
+    output: PathLike | None,
+    prefix: str,
+    reasons: int | None,
+    reading: ReadOptions,
+) -> tuple[int, list[Notice]]:
+    """Stream the rows, with their new columns, to `output`. Returns their count and warnings."""
+    notices: list[Notice] = []
+    explained, sizes = reasons is not None, []
+
+    def batches() -> Iterator[pl.DataFrame]:
+        for batch, features in encoded_batches(predictor, source, reading, notices, explained):
+            sizes.append(batch.rows)
+            yield with_added(batch, added_columns(predictor, batch, features, reasons, prefix))
+
+    write_rows(batches(), output)
+    return sum(sizes), notices

@@ -1,9 +1,8 @@
-"""All that a trained model holds, and the same with another decision."""
+"""The parts of a trained model, its report, and a change of its goal or threshold."""
 
 from dataclasses import dataclass, replace
 from numbers import Real
 from pathlib import Path
-from types import EllipsisType
 from typing import Any
 
 from ginigrove.evaluation.goals import DEFAULT_GOAL, ClassCosts, parse_goal
@@ -15,16 +14,21 @@ from ginigrove.workflow.explain.tree_view import view_tree
 from ginigrove.workflow.inputs.options import check_decision
 from ginigrove.workflow.model.decision import HeldOutData, choose_and_evaluate
 from ginigrove.workflow.predict.predictor import Predictor
-from ginigrove.workflow.results.evaluation import Evaluation, as_evaluation, result_content
-from ginigrove.workflow.results.report_data import LabelledScores, ReportData
-from ginigrove.workflow.results.reporting import decide_command
+from ginigrove.workflow.results.evaluation import (
+    Evaluation,
+    LabelledScores,
+    ReportData,
+    as_evaluation,
+    decide_command,
+    result_content,
+)
 
 _TREE_DEPTH = 3
 
 
 @dataclass(frozen=True, eq=False)
 class ModelState:
-    """What the package works with. `Model` is its face to users, and hides these parts."""
+    """The parts of a trained model. The public `Model` wraps one, and hides them."""
 
     evaluation: Evaluation
     predictor: Predictor
@@ -56,30 +60,23 @@ def model_content(model: ModelState) -> Content:
 
 
 def decide(
-    model: ModelState,
-    goal: str | None,
-    threshold: float | None,
-    confidence: float | EllipsisType | None,
-    prevalence: float | EllipsisType | None,
+    model: ModelState, goal: str | None, threshold: float | None, **settings: Any
 ) -> ModelState:
-    """The same forest under another goal or threshold. An ellipsis keeps the old setting."""
-    record, old = model.held_out.record, model.evaluation
+    """The same forest under another goal or threshold, and any new `confidence` or `prevalence`."""
+    record, old = replace(model.held_out.record, **settings), model.evaluation
     if goal is None and threshold is None:
-        if confidence is ... and prevalence is ...:
+        if not settings:
             raise InputError("Give a --goal, such as f2 or recall:0.9, or a --threshold.")
         goal, threshold = old.goal, None if old.goal else old.threshold
-    confidence = record.confidence if isinstance(confidence, EllipsisType) else confidence
-    prevalence = record.prevalence if isinstance(prevalence, EllipsisType) else prevalence
-    check_decision(goal, threshold, confidence, prevalence)
+    check_decision(goal, threshold, record.confidence, record.prevalence)
     check_probability_threshold(threshold)
     parsed = parse_goal(goal or DEFAULT_GOAL)
     suits_classes = parsed.text == DEFAULT_GOAL or isinstance(parsed, ClassCosts)
-    if old.positive is None and (not suits_classes or (threshold, prevalence) != (None, None)):
+    if old.positive is None and not (suits_classes and threshold is record.prevalence is None):
         raise InputError(
             f"This model has {len(old.classes):,} classes and no positive one, so it has no "
             "threshold. Give costs, as in --goal cost:TRUE/PREDICTED=5, or train with --positive."
         )
-    record = replace(record, confidence=confidence, prevalence=prevalence)
     held_out, predictor = replace(model.held_out, record=record), model.predictor
     new, basis = choose_and_evaluate(
         held_out, predictor.calibrator, predictor.classes, goal, threshold

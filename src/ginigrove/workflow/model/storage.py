@@ -1,10 +1,18 @@
-"""A model to its file, and back with every part checked against the others."""
+"""A model to its file, and back with every part checked against the others.
 
+It is one safetensors file, with a JSON description and a checksum of every byte.
+"""
+
+import hashlib
+import json
 import math
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import safetensors
+import safetensors.numpy
 
 from ginigrove.evaluation.calibration import Calibration, ClassCalibration
 from ginigrove.evaluation.calibrator import Calibrator
@@ -13,29 +21,39 @@ from ginigrove.forest.encoding import Encoding
 from ginigrove.forest.fit.fitted import Forest
 from ginigrove.forest.fit.parameters import ForestParameters
 from ginigrove.forest.predict.traversal import TreePredictor
-from ginigrove.forest.storage import trees_from_arrays, trees_to_arrays
+from ginigrove.forest.storage import Arrays, trees_from_arrays, trees_to_arrays
+from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.files import PathLike
 from ginigrove.runtime.records import from_json, to_json
 from ginigrove.runtime.spelling import Label, label_text
+from ginigrove.runtime.text import printable
 from ginigrove.tables.columns.schema import Schema
 from ginigrove.workflow.explain.diagnostics import Diagnostics, Importance
 from ginigrove.workflow.inputs.options import check_decision, check_goal_fits
-from ginigrove.workflow.model.container import Arrays, damaged, pack, read_model_file
 from ginigrove.workflow.model.decision import HeldOutData, ScoredRows, TrainingRecord
-from ginigrove.workflow.model.state import ModelState
+from ginigrove.workflow.model.state import ModelState, model_content
 from ginigrove.workflow.predict.predictor import Predictor
-from ginigrove.workflow.results.evaluation import Evaluation
+from ginigrove.workflow.results.evaluation import Evaluation, report_bytes
+
+FORMAT = 1
+# One metadata key only, because safetensors writes several in an order that varies by run.
+_KEY = "ginigrove"
+_OPENING = b'{"__metadata__":{"ginigrove":'
+# safetensors orders arrays by falling width and then by name, which puts this one last.
+_CHECKSUM = "~sha256"
+_CHECKSUM_BYTES = 32
+_LENGTH_BYTES = 8
 
 _IMPORTANCES = ("gini", "corrected_gini", "permutation", "permutation_low", "permutation_high")
 _FAR_BEYOND_A_SHARE = 1e100
-_ROUNDING = 1e-9
 
 
 def model_bytes(model: ModelState) -> bytes:
     """The file that docs/model-file.md describes."""
     forest, names = model.predictor.forest, list(model.predictor.schema.origins)
     large = {f"large_integers.{n}": values for n, values in forest.encoding.large_integers.items()}
-    arrays = trees_to_arrays(forest.trees) | large
+    held_out = model.held_out
+    arrays = trees_to_arrays(forest.trees) | large | {"training.digests": held_out.digests}
     description = {
         "schema": model.predictor.schema.to_dict(),
         "forest": {
@@ -46,24 +64,24 @@ def model_bytes(model: ModelState) -> bytes:
             "levels": {names[column]: own for column, own in forest.encoding.levels.items()},
         },
         "calibration": to_json(model.predictor.calibrator),
-        "training": to_json(model.held_out.record),
+        "training": to_json(held_out.record),
         "evaluation": model.evaluation.to_dict(),
         "insight": to_json(model.diagnostics),
     }
-    arrays["training.digests"] = model.held_out.digests
-    arrays |= _arrays_of("validation", model.held_out.validation)
-    if model.held_out.test is not None:
-        arrays |= _arrays_of("test", model.held_out.test)
+    for name, rows in {"validation": held_out.validation, "test": held_out.test}.items():
+        for part, values in vars(rows).items() if rows else ():
+            if values is not None:
+                kind = values.dtype if part == "scores" else np.min_scalar_type(int(values.max()))
+                arrays[f"{name}.{part}"] = values.astype(kind, copy=False)
     return pack(description, arrays)
 
 
-def _arrays_of(name: str, rows: ScoredRows) -> Arrays:
-    counts = {"codes": rows.codes, "groups": rows.groups, "repeats": rows.repeats}
-    return {f"{name}.scores": rows.scores} | {
-        f"{name}.{part}": values.astype(np.min_scalar_type(int(values.max())))
-        for part, values in counts.items()
-        if values is not None
-    }
+def model_files(model: ModelState, path: Path | None, page: Path | None) -> dict[Path, bytes]:
+    """The contents of the model file and of its report, for those of the two that have a path."""
+    files = {} if path is None else {path: model_bytes(model)}
+    if page is not None:
+        files[page] = report_bytes(model_content(replace(model, path=path or model.path)))
+    return files
 
 
 def load_state(path: PathLike) -> ModelState:
@@ -71,9 +89,9 @@ def load_state(path: PathLike) -> ModelState:
     try:
         return _model(description, arrays, Path(path).expanduser())
     except KeyError as error:
-        raise damaged(path, f"it lacks {error}") from error
+        raise _damaged(path, f"it lacks {error}") from error
     except (ValueError, TypeError, AttributeError, IndexError, OverflowError) as error:
-        raise damaged(path, str(error).split(". ")[0].rstrip(".")[:200]) from error
+        raise _damaged(path, str(error).split(". ")[0].rstrip(".")[:200]) from error
 
 
 def _model(description: dict[str, Any], arrays: Arrays, path: Path) -> ModelState:
@@ -83,11 +101,14 @@ def _model(description: dict[str, Any], arrays: Arrays, path: Path) -> ModelStat
     calibrator = _calibrator(description["calibration"], len(classes))
     record: TrainingRecord = from_json(TrainingRecord, description["training"], "training")
     _require(record.source in SOURCES and record.seed >= 0, "its training record is malformed")
+    digests = arrays["training.digests"]
+    is_sound = digests.dtype == np.uint32 and digests.ndim == 1 and len(digests) > 0
+    _require(is_sound and np.all(digests[1:] >= digests[:-1]), "its row digests are malformed")
     held_out = HeldOutData(
         record,
         _scored_rows(arrays, "validation", len(classes), calibrator),
         _scored_rows(arrays, "test", len(classes), calibrator) if "test.codes" in arrays else None,
-        _digests(arrays["training.digests"]),
+        digests,
     )
     evaluation = Evaluation.from_dict(description["evaluation"])
     _check_evaluation(evaluation, held_out, classes, calibrator)
@@ -96,7 +117,10 @@ def _model(description: dict[str, Any], arrays: Arrays, path: Path) -> ModelStat
     )
     diagnostics: Diagnostics = from_json(Diagnostics, description["insight"], "insight")
     _check_importance(evaluation.importance, schema)
-    _check_diagnostics(diagnostics, schema, classes)
+    names = set(map(label_text, classes))
+    for curve in diagnostics.dependence:
+        is_sound = curve.column in schema.required and set(curve.classes) <= names
+        _require(is_sound, "its dependence curves are malformed")
     return ModelState(evaluation, predictor, held_out, diagnostics, path=path)
 
 
@@ -140,26 +164,17 @@ def _calibrator(stored: dict[str, Any], classes: int) -> Calibrator:
 
 def _scored_rows(arrays: Arrays, name: str, classes: int, calibrator: Calibrator) -> ScoredRows:
     codes, scores = arrays[f"{name}.codes"], arrays[f"{name}.scores"]
-    groups, fault = arrays.get(f"{name}.groups"), f"its {name} rows are malformed"
-    _require(codes.ndim == 1 and codes.dtype.kind == "u" and len(codes), fault)
+    groups, repeats = arrays.get(f"{name}.groups"), arrays.get(f"{name}.repeats")
+    fault = f"its {name} rows are malformed"
+    for counts in (codes, groups, repeats):
+        _require(counts is None or (counts.shape, counts.dtype.kind) == ((len(codes),), "u"), fault)
     shape = (len(codes), classes) if calibrator.positive is None else codes.shape
-    _require(codes.max() < classes and scores.shape == shape and scores.dtype.kind == "f", fault)
-    _require(np.all((scores >= 0) & (scores <= 1)), fault)
-    repeats = arrays.get(f"{name}.repeats")
-    for counts in (groups, repeats):
-        _require(
-            counts is None or (counts.shape == codes.shape and counts.dtype.kind == "u"), fault
-        )
+    _require(len(codes) and codes.max() < classes and scores.shape == shape, fault)
+    _require(scores.dtype.kind == "f" and np.all((scores >= 0) & (scores <= 1)), fault)
     if repeats is not None:
         is_sound = repeats.min() > 0 and repeats.sum(dtype=float) < 2**53
         _require(is_sound and groups is None and calibrator.positive is not None, fault)
     return ScoredRows(codes, scores, groups, repeats)
-
-
-def _digests(stored: Any) -> Any:
-    is_sound = stored.dtype == np.uint32 and stored.ndim == 1 and len(stored)
-    _require(is_sound and np.all(stored[1:] >= stored[:-1]), "its row digests are malformed")
-    return stored
 
 
 def _check_evaluation(
@@ -192,23 +207,74 @@ def _check_importance(importance: Importance, schema: Schema) -> None:
     _require(is_sound, "its importances do not fit its columns")
 
 
-def _check_diagnostics(
-    diagnostics: Diagnostics, schema: Schema, classes: tuple[Label, ...]
-) -> None:
-    curve, names = diagnostics.oob_curve, set(map(label_text, classes))
-    is_sound = curve.metric in ("roc_auc", "balanced_accuracy") and _are_shares(curve.scores)
-    _require(is_sound and all(0 < n < 2**31 for n in curve.trees), "its OOB curve is malformed")
-    for each in diagnostics.dependence:
-        is_sound = each.column in schema.required and each.kind in ("number", "date", "category")
-        is_sound &= bool(each.values and each.classes) and set(each.classes) <= names
-        is_sound &= all(map(_are_shares, (*each.probabilities, each.missing or ())))
-        _require(is_sound and np.isfinite(each.values).all(), "its dependence curves are malformed")
-
-
-def _are_shares(values: tuple[float, ...]) -> bool:
-    return all(0 <= value <= 1 + _ROUNDING for value in values)
-
-
 def _require(holds: Any, fault: str) -> None:
     if not holds:
         raise ValueError(fault)
+
+
+def pack(description: dict[str, Any], arrays: Arrays) -> bytes:
+    text = json.dumps({"format": FORMAT} | description, allow_nan=False, separators=(",", ":"))
+    room = np.arange(_CHECKSUM_BYTES, dtype=np.uint8)
+    tensors = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+    try:
+        content = safetensors.numpy.save(tensors | {_CHECKSUM: room}, {_KEY: text})
+    except safetensors.SafetensorError as error:
+        raise InputError(
+            f"The model cannot be saved ({error}). --drop the columns with the most levels."
+        ) from error
+    assert content.endswith(room.tobytes())
+    body = memoryview(content)[:-_CHECKSUM_BYTES]
+    return b"".join([body, hashlib.sha256(body).digest()])
+
+
+def read_model_file(path: PathLike) -> tuple[dict[str, Any], Arrays]:
+    content = _read_bytes(path)
+    try:
+        length = int.from_bytes(content[:_LENGTH_BYTES], "little")
+        header = json.loads(content[_LENGTH_BYTES : _LENGTH_BYTES + length])
+        description = json.loads(header["__metadata__"][_KEY])
+        # The format is read first, since a later one may be checked in another way.
+        is_newer = description["format"] > FORMAT
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise _damaged(path, "its description cannot be read") from error
+    if is_newer:
+        raise InputError(
+            f"{_named(path)} has model format {description['format']}, newer than the format "
+            f"{FORMAT} that this version reads. Upgrade ginigrove."
+        )
+    body = memoryview(content)[:-_CHECKSUM_BYTES]
+    if description["format"] != FORMAT or not content.endswith(hashlib.sha256(body).digest()):
+        raise _damaged(path, "its checksum does not match")
+    try:
+        return description, safetensors.numpy.load(content)
+    except (safetensors.SafetensorError, KeyError, ValueError) as error:
+        raise _damaged(path, "its arrays cannot be read") from error
+
+
+def _damaged(path: PathLike, fault: str) -> InputError:
+    return InputError(
+        f"The model file {_named(path)} is damaged or cut short: {printable(fault)}. "
+        "Copy it again, or train again."
+    )
+
+
+def _read_bytes(path: PathLike) -> bytes:
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            # A table given in the model's place may be huge, so look before reading it all.
+            start = file.read(_LENGTH_BYTES + len(_OPENING))
+            if start[_LENGTH_BYTES:] != _OPENING:
+                raise InputError(
+                    f"{_named(path)} is not a ginigrove model file, or is damaged. "
+                    "Name a file that `ginigrove train -o` wrote."
+                )
+            return start + file.read()
+    except FileNotFoundError as error:
+        raise InputError(f"The model {_named(path)} does not exist. Check its path.") from error
+    except OSError as error:
+        reason = error.strerror or error
+        raise InputError(f"Cannot read {_named(path)}: {reason}. Name a model file.") from error
+
+
+def _named(path: PathLike) -> str:
+    return printable(str(path))

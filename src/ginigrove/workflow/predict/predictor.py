@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,18 +21,9 @@ if TYPE_CHECKING:
     from ginigrove.estimators.forest import RandomForestClassifier
 
 
-class Predictions(NamedTuple):
-    codes: NDArray[Any]
-    """Each row's predicted class."""
-    probability: Scores | None
-    """Of the positive class, if there is one."""
-    by_class: Scores | None
-    """Only beyond two classes."""
-
-
 @dataclass(frozen=True, eq=False)
 class Predictor:
-    """All of a model that new rows meet."""
+    """The parts of a model that prediction needs."""
 
     schema: Schema
     forest: Forest
@@ -41,7 +32,7 @@ class Predictor:
     threshold: float | None = None
     goal: str | None = None
     cache: dict[str, Any] = field(default_factory=dict)
-    """Shared with the copies that only decide otherwise."""
+    """Holds the estimator, and is shared with copies that differ only in their threshold."""
 
     @cached_property
     def costs(self) -> NDArray[np.float64] | None:
@@ -70,18 +61,19 @@ class Predictor:
         """Calibrated: the positive class's, or else a column for each class."""
         return self.calibrator.calibrated(self.calibrator.deciding(self.raw_scores(features)))
 
-    def predict(self, features: "pl.DataFrame") -> Predictions:
+    def predict(
+        self, features: "pl.DataFrame"
+    ) -> tuple[NDArray[Any], Scores | None, Scores | None]:
+        """Each row's class, the positive class's probability and, beyond two, every class's."""
         raw, positive = self.raw_scores(features), self.calibrator.positive
         probability = self.calibrator.calibrated(self.calibrator.deciding(raw))
         if positive is None:
-            return Predictions(decide_classes(probability, self.costs), None, probability)
+            return decide_classes(probability, self.costs), None, probability
         assert self.threshold is not None
         flagged = probability >= self.threshold
         if len(self.classes) == 2:
-            return Predictions(np.where(flagged, positive, 1 - positive), probability, None)
+            return np.where(flagged, positive, 1 - positive), probability, None
         shares = self.calibrator.other_shares(raw)
         by_class = shares * (1 - probability[:, None])
         by_class[:, positive] = probability
-        return Predictions(
-            np.where(flagged, positive, decide_classes(shares)), probability, by_class
-        )
+        return np.where(flagged, positive, decide_classes(shares)), probability, by_class

@@ -1,19 +1,71 @@
-"""The results that a user gets, `Evaluation` and `Comparison`, and what their report shows."""
+"""The results that a user gets, `Evaluation` and `Comparison`, and their report."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import InitVar, dataclass, field, replace
-from typing import TYPE_CHECKING, Any
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from ginigrove.evaluation.results import PairedComparison, Performance
-from ginigrove.report.content import Command, Content, ModelResult
+import numpy as np
+
+from ginigrove.evaluation.results import PairedComparison, Performance, stored_label
+from ginigrove.metrics.inputs import Array, as_scores
+from ginigrove.metrics.labels import encode, label_list
+from ginigrove.report.content import Command, Content, ModelResult, ScoreSummary
 from ginigrove.report.words import leaders, verdict
 from ginigrove.runtime.errors import Notice
+from ginigrove.runtime.files import PathLike, report_path, write_files
 from ginigrove.workflow.results.notices import thinned
-from ginigrove.workflow.results.report_data import ReportData, summarise
-from ginigrove.workflow.results.reporting import Reportable
+from ginigrove.workflow.results.score_summary import summarise_classes, summarise_cut
+
+_UNSAVED = "model.grove"
+
+
+class LabelledScores(NamedTuple):
+    truth: Array
+    """Whether each row is positive or, with no positive class, its column of `scores`."""
+    scores: Array
+    calibrate: Callable[[Array], Array] | None = None
+    repeats: Array | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class ReportData:
+    """The scored rows behind an evaluation, which are summarised only when a report is drawn."""
+
+    rows: LabelledScores | None = None
+    score_name: str = "probability"
+    """Empty for predicted labels."""
+    inputs: tuple[Path, ...] = ()
+    """The files that it came from, which a report must not replace."""
+    can_decide: bool = False
+    """Whether the scores are those that a model's own threshold cuts."""
+
 
 _NO_ROWS = ReportData()
+
+
+class Reportable:
+    """The report of a result. What draws it is imported only when a method is called."""
+
+    def report(self, path: PathLike) -> None:
+        """Write the report to `path`, in full or not at all: one HTML file, with no network."""
+        write_report(self._content(), path)
+
+    def figures(self) -> dict[str, Any]:
+        """The report's figures by name, each a `plotly.graph_objects.Figure`."""
+        from ginigrove.report.charts import plotly_figures
+
+        return plotly_figures(self._content())
+
+    def _repr_html_(self) -> str:
+        from ginigrove.report.page import notebook_display
+
+        return notebook_display(self._content(drawn=False))
+
+    def _content(self, *, drawn: bool = True) -> Content:
+        assert isinstance(self, Evaluation | Comparison)
+        return result_content(self, drawn=drawn)
 
 
 @dataclass(frozen=True)
@@ -69,9 +121,6 @@ class Evaluation(Performance, Reportable):
         def __post_init__(self, _data):
             object.__setattr__(self, "_data", _data)
 
-    def _content(self, *, drawn: bool = True) -> Content:
-        return result_content(self, drawn=drawn)
-
 
 @dataclass(frozen=True)
 class Comparison(PairedComparison, Reportable):
@@ -79,14 +128,11 @@ class Comparison(PairedComparison, Reportable):
 
     evaluations: dict[str, Evaluation]  # type: ignore[assignment]
 
-    def _content(self, *, drawn: bool = True) -> Content:
-        return result_content(self, drawn=drawn)
-
 
 def as_evaluation(performance: Performance, data: ReportData, **facts: Any) -> Evaluation:
     """`performance` with the rows for its report, and with `facts` for other fields."""
-    facts = vars(performance) | facts | {"_data": data}
-    return Evaluation(**facts)
+    facts["_data"] = data
+    return Evaluation(**vars(performance) | facts)
 
 
 def report_data(evaluation: Evaluation) -> ReportData:
@@ -124,7 +170,7 @@ def result_content(
         ModelResult(
             name,
             evaluation,
-            summarise(evaluation._data.rows if drawn else None, evaluation.threshold),
+            _summarise(evaluation._data.rows if drawn else None, evaluation.threshold),
             evaluation._data.score_name,
             tuple((commands or {}).get(name, ())),
         )
@@ -149,3 +195,55 @@ def result_content(
 def _merit(comparison: Comparison, name: str) -> float:
     value = comparison.evaluations[name].metrics[comparison.metric].value
     return -math.inf if math.isnan(value) else -value if comparison.metric == "cost" else value
+
+
+def write_report(content: Content, path: PathLike) -> None:
+    write_files({report_path(path, content.inputs): report_bytes(content)})
+
+
+def report_bytes(content: Content) -> bytes:
+    from ginigrove.report.page import page
+
+    return page(content).encode()
+
+
+def decide_command(saved: Path | None) -> Command:
+    path = saved or Path(_UNSAVED)
+    decided = path.with_name(f"{path.name.removesuffix('.grove')}-decided.grove")
+    purpose = "To save a model that uses this threshold, run:"
+    if saved is None:
+        purpose = f"Once the model is saved as {_UNSAVED}, this makes one that uses this threshold:"
+    return Command(purpose, ("decide", path_word(path), "-o", path_word(decided)))
+
+
+def path_word(path: Path) -> str:
+    """A name that begins with a dash would be taken for a flag."""
+    return f"./{path}" if str(path).startswith("-") and str(path) != "-" else str(path)
+
+
+def labelled_scores(
+    evaluation: Performance, truth: Any, scores: Any, classes: Sequence[Any] | None
+) -> LabelledScores | None:
+    """From the arguments that gave `evaluation`. A copy, since the caller may change them later."""
+    coded = encode(truth)
+    values = as_scores(scores, len(coded.codes))
+    labels = list(map(stored_label, coded.labels))
+    columns = labels if classes is None else list(map(stored_label, label_list(classes, "classes")))
+    if evaluation.positive is None:
+        places = np.array([columns.index(label) if label in columns else -1 for label in labels])
+        return LabelledScores(places[coded.codes], values.copy())
+    if values.ndim == 2:
+        if evaluation.positive not in columns:
+            return None
+        values = values[:, columns.index(evaluation.positive)]
+    is_positive = np.array([label == evaluation.positive for label in labels])
+    return LabelledScores(is_positive[coded.codes], values.copy())
+
+
+def _summarise(rows: LabelledScores | None, threshold: float | None) -> ScoreSummary:
+    if rows is None:
+        return ScoreSummary()
+    scores = rows.scores if rows.calibrate is None else rows.calibrate(rows.scores)
+    if threshold is None:
+        return summarise_classes(rows.truth, scores)
+    return summarise_cut(rows.truth, scores, threshold, rows.repeats)

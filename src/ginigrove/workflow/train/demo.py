@@ -1,8 +1,6 @@
 """A first run, on the breast cancer table that scikit-learn ships."""
 
-from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 import polars as pl
 from sklearn.datasets import load_breast_cancer
@@ -11,37 +9,27 @@ from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.files import write_files
 from ginigrove.runtime.text import printable
 from ginigrove.workflow.inputs.options import TrainOptions
-from ginigrove.workflow.model.state import ModelState, model_content
-from ginigrove.workflow.model.storage import model_bytes
-from ginigrove.workflow.results.reporting import report_bytes
+from ginigrove.workflow.model.state import ModelState
+from ginigrove.workflow.model.storage import model_files
 from ginigrove.workflow.train.training import train_model
 
 
-class Demo(NamedTuple):
-    model: ModelState
-    table_path: Path
-    model_path: Path
-    report_path: Path
-
-
-def run_demo(folder: Path) -> Demo:
-    table_path, model_path, report_path = (
-        folder / f"breast_cancer.{kind}" for kind in ("csv", "grove", "html")
-    )
+def run_demo(table: Path, saved: Path, page: Path) -> ModelState:
+    """Write the table, its model and its report, to paths in one folder."""
+    folder = table.parent
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        _place(table_path, _table().write_csv().encode())
-        model = train_model(table_path, TrainOptions(target="diagnosis", positive="malignant"))
-        _place(model_path, model_bytes(model))
+        _place(table, _table().write_csv().encode())
+        model = train_model(table, TrainOptions(target="diagnosis", positive="malignant"))
         # The full path makes the page the same however the folder was named.
-        content = model_content(replace(model, path=model_path.resolve()))
-        _place(report_path, report_bytes(content))
+        for path, content in model_files(model, saved.resolve(), page).items():
+            _place(path, content)
     except OSError as error:
         raise InputError(
             f"Cannot use the folder {printable(str(folder))}: {error.strerror or error}. "
             "Name another with -o."
         ) from error
-    return Demo(model, table_path, model_path, report_path)
+    return model
 
 
 def _table() -> pl.DataFrame:

@@ -1,4 +1,4 @@
-"""A table to a `Model`: read, type, check, encode, fit, score, calibrate, explain, cut, judge."""
+"""A table to a `Model`: read, type, check, encode, fit, score, calibrate, explain, evaluate."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -12,7 +12,12 @@ from ginigrove.forest.fit.fitter import Grow
 from ginigrove.runtime.files import input_paths
 from ginigrove.tables.checks.overlap import row_digests
 from ginigrove.workflow.explain.diagnostics import diagnose
-from ginigrove.workflow.inputs.options import DEFAULT_CONFIDENCE, TrainOptions, read_options
+from ginigrove.workflow.inputs.options import (
+    DEFAULT_CONFIDENCE,
+    TrainOptions,
+    from_arguments,
+    read_options,
+)
 from ginigrove.workflow.inputs.rows import (
     LabelledRows,
     TrainingRows,
@@ -24,7 +29,6 @@ from ginigrove.workflow.model.decision import (
     ScoredRows,
     TrainingRecord,
     choose_and_evaluate,
-    training_record,
 )
 from ginigrove.workflow.model.model import Model
 from ginigrove.workflow.model.state import ModelState
@@ -104,23 +108,7 @@ def train(
     >>> model.evaluation.metrics["recall"].value > 0.9
     True
     """
-    options = TrainOptions(
-        target=target,
-        positive=positive,
-        goal=goal,
-        test=test,
-        drop=drop,
-        group=group,
-        time=time,
-        seed=seed,
-        trees=trees,
-        tune=tune,
-        threads=threads,
-        bagging=bagging,
-        confidence=confidence,
-        prevalence=prevalence,
-        reading=read_options(reading),
-    )
+    options = from_arguments(TrainOptions, locals(), reading=read_options(reading))
     state = train_model(data, options)
     warn_caller(state.evaluation.warnings)
     return Model(state)
@@ -135,15 +123,11 @@ def fit_model(
 ) -> ModelState:
     """From rows that have been read, typed and checked: encode, fit, score and calibrate."""
     test = read_test_rows(rows, options)
-    data, seed = rows.encoded, int(options.seed)
-    bagged, validation = fit_and_validate(rows, options, grow)
-    codes = data.codes[validation.rows]
-    calibrator = Calibrator.fit(codes, validation.scores, rows.positive)
-    groups = None if data.groups is None else data.groups[validation.rows]
-    scored = ScoredRows(codes, calibrator.deciding(validation.scores), groups)
-    record = training_record(options, validation.source, validation.basis, len(data.codes))
-    record = replace(record, notices=tuple(validation.notices))
-    sample = out_of_bag_sample(data.matrix, data.codes, data.groups, bagged.in_bag, seed)
+    data = rows.encoded
+    bagged, validation, record = fit_and_validate(rows, options, grow)
+    calibrator = Calibrator.fit(validation.codes, validation.scores, rows.positive)
+    scored = replace(validation, scores=calibrator.deciding(validation.scores))
+    sample = out_of_bag_sample(data.matrix, data.codes, data.groups, bagged.in_bag, record.seed)
     forest = bagged.forest if rows.originals is None else with_copies(bagged.forest, rows.originals)
     calibrated = CalibratedForest(forest, calibrator, scored, sample, record)
     return finish_model(calibrated, rows, test, options, inputs)

@@ -35,12 +35,6 @@ BATCH_TREES, _MOST_TREES = 50, 500
 _SETTLED_SHARE_OF_ERROR, _SETTLED_SHARE_OF_SPREAD = 0.01, 0.025
 
 
-class _Candidate(NamedTuple):
-    min_samples_leaf: int
-    max_features: int
-    max_ordered_levels: int | None
-
-
 class _Errors(NamedTuple):
     """Mean squares of out-of-bag scores, as shares of the classes' variance. NaN without rows."""
 
@@ -68,27 +62,26 @@ def tune(data: TrainingData, fitter: ForestFitter, start: ForestParameters) -> F
     seeds = tree_seeds(np.random.RandomState(random.integers(2**32)), 2 * batch)
 
     @functools.cache
-    def error(tried: _Candidate) -> float:
-        parameters, votes = replace(start, **tried._asdict()), []
+    def error(tried: ForestParameters) -> float:
+        votes = []
         for first in (0, batch):
             with as_part_of("Tuning", 2 * batch * error.cache_info().currsize + first, 0):
-                votes.append(
-                    trial.votes(trial.grow(parameters, seeds[first:][:batch]), part.matrix)
-                )
+                votes.append(trial.votes(trial.grow(tried, seeds[first:][:batch]), part.matrix))
         return _measure(trial, start, *votes).calibrated(2 * batch / UNTUNED_TREES)
 
-    chosen, grids = _Candidate(1, math.isqrt(data.matrix.n_columns), None), _grids(data.matrix)
+    grids = _grids(data.matrix)
+    chosen = replace(start, **{name: values[0] for name, values in grids})
     for name, values in [*grids, *grids[:2]]:  # stronger splits overfit sooner
         if (current := getattr(chosen, name)) not in values:
             continue
         best = chosen
         for value in values[values.index(current) + 1 :]:
-            if not error(further := chosen._replace(**{name: value})) < error(best) + _MARGIN / 2:
+            if not error(further := replace(chosen, **{name: value})) < error(best) + _MARGIN / 2:
                 break
             best = min(best, further, key=error)
         if error(best) < error(chosen) - min(_MARGIN, _MARGIN_OF_SIGNAL * (1 - error(chosen))):
             chosen = best
-    return replace(start, **chosen._asdict())
+    return chosen
 
 
 def _grids(matrix: Matrix) -> list[tuple[str, list[Any]]]:
@@ -123,7 +116,7 @@ def _measure(
     labels, both = fitter.target.codes[rows, 0], first.plus(second)
     if not len(rows) or np.ptp(labels) == 0:
         return _Errors(math.nan, math.nan, math.nan)
-    # Balanced bags give scores for a world of equal classes, so judge them in that world.
+    # Balanced bags give scores for a world of equal classes, so measure them in that world.
     is_balanced = parameters.bagging == "balanced"
     weights = balancing_weights(labels, None) if is_balanced else np.ones(len(rows))
     weights /= weights.sum()

@@ -1,8 +1,5 @@
 """Scores for the training rows from trees that never saw them: out of bag, by folds or by time."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
-
 import numpy as np
 from numpy.typing import NDArray
 
@@ -15,55 +12,49 @@ from ginigrove.workflow.inputs.matrix import TrainingData
 from ginigrove.workflow.inputs.options import TrainOptions
 from ginigrove.workflow.inputs.rows import TrainingRows
 from ginigrove.workflow.inputs.splits import splits_of
-from ginigrove.workflow.model.decision import ScoredRows
+from ginigrove.workflow.model.decision import ScoredRows, TrainingRecord, training_record
 from ginigrove.workflow.train.fitting import BaggedForest, fit_forest, fit_with_options
-
-
-class Validation(NamedTuple):
-    rows: NDArray[np.intp]
-    scores: NDArray[np.float64]
-    """A column for each class."""
-    source: str
-    basis: str
-    """What these rows are, in words."""
-    notices: Sequence[Notice] = ()
 
 
 def fit_and_validate(
     rows: TrainingRows, options: TrainOptions, grow: Grow | None
-) -> tuple[BaggedForest, Validation]:
-    """The forest of all the rows, and the scores that calibrate it and choose its threshold."""
+) -> tuple[BaggedForest, ScoredRows, TrainingRecord]:
+    """The forest of all the rows, held-out scores for every class, and where those came from."""
     data = rows.encoded
     if rows.times is None:
         bagged = fit_with_options(data, options, grow)
-        return bagged, _out_of_bag(bagged, rows, options.seed, grow)
+        return bagged, *_out_of_bag(bagged, rows, options, grow)
     ((earlier, later),) = splits_of(rows, options.seed)
     forest = fit_with_options(data.take(earlier), options, grow).forest
     basis = (
         f"the latest {counted(len(later), 'row')}, scored by a forest of the "
         f"{len(earlier):,} earlier ones (the saved forest then learned from all)"
     )
-    validation = Validation(later, _scores(forest, data.take(later)), "test", basis)
-    parameters, is_counted = forest.parameters, options.tune and options.trees is None
+    validation, parameters = _scored(rows, later, _scores(forest, data, later)), forest.parameters
     del forest
-    return fit_forest(data, parameters, grow, counted=is_counted), validation
+    bagged = fit_forest(data, parameters, grow, counted=options.tune and options.trees is None)
+    return bagged, validation, training_record(options, "test", basis, len(rows.codes))
 
 
-def _scores(forest: Forest, data: TrainingData) -> NDArray[np.float64]:
-    return forest.predictor.probabilities(data.matrix, forest.threads)
+def _scores(forest: Forest, data: TrainingData, some: NDArray[np.intp]) -> NDArray[np.float64]:
+    return forest.predictor.probabilities(data.take(some).matrix, forest.threads)
+
+
+def _scored(rows: TrainingRows, some: NDArray[np.intp], scores: NDArray[np.float64]) -> ScoredRows:
+    return ScoredRows(rows.codes[some], scores, None if rows.groups is None else rows.groups[some])
 
 
 def _out_of_bag(
-    bagged: BaggedForest, rows: TrainingRows, seed: int, grow: Grow | None
-) -> Validation:
+    bagged: BaggedForest, rows: TrainingRows, options: TrainOptions, grow: Grow | None
+) -> tuple[ScoredRows, TrainingRecord]:
     data, is_scored = rows.encoded, ~np.isnan(bagged.scores[:, 0])
     scored, unscored = np.flatnonzero(is_scored), int(np.count_nonzero(~is_scored))
     whose = "it" if rows.groups is None else "its group"
     if len(poor := poorly_scored_classes(rows.codes, is_scored)):
-        splits, scores = splits_of(rows, seed), np.zeros_like(bagged.scores)
+        splits, scores = splits_of(rows, options.seed), np.zeros_like(bagged.scores)
         for fitted, held_out in splits:
             forest = fit_forest(data.take(fitted), bagged.forest.parameters, grow).forest
-            scores[held_out] = _scores(forest, data.take(held_out))
+            scores[held_out] = _scores(forest, data, held_out)
         share = "too many rows" if np.isin(rows.codes[scored], poor).any() else "every row"
         message = (
             f"Every tree learned from {share} of {quote_some(rows.classes[c] for c in poor)}, "
@@ -74,8 +65,9 @@ def _out_of_bag(
             f"{len(splits)}-fold cross-validation on {counted(len(scores), 'row')}, each scored "
             f"by a forest that never saw {whose}"
         )
-        notice = Notice("cross_validated", message, count=unscored)
-        return Validation(np.arange(len(scores)), scores, "cv", basis, [notice])
+        notices = [Notice("cross_validated", message, count=unscored)]
+        record = training_record(options, "cv", basis, len(scores), notices)
+        return ScoredRows(rows.codes, scores, rows.groups), record
     basis = (
         f"{counted(len(scored), 'training row')}, each scored out of bag (OOB), by the trees "
         f"that never saw {whose}"
@@ -85,7 +77,8 @@ def _out_of_bag(
         "More --trees would score them."
     )
     notices = [Notice("unscored_rows", message, count=unscored)] if unscored else []
-    return Validation(scored, bagged.scores[scored], "oob", basis, notices)
+    record = training_record(options, "oob", basis, len(rows.codes), notices)
+    return _scored(rows, scored, bagged.scores[scored]), record
 
 
 def scarcity_notices(
