@@ -123,10 +123,12 @@ def test_all_models_share_the_folds_and_the_goal(seen):
     assert figures["f2"].face_value == pytest.approx(best, abs=0.003)
 
 
-def test_copies_in_a_group_do_not_score_each_other(only):
+def test_near_copies_in_a_group_do_not_score_each_other(only):
     only(svm=baselines.fit_svm)
     owners = np.repeat(np.arange(100), 5)
     table = linear(100, strength=0)[owners].with_columns(owner=owners)
+    # Exact copies would count once, with or without a group.
+    table = table.with_columns(pl.col(pl.Float64) + np.arange(500) * 1e-7)
     loose = contest(table, drop=("owner",)).comparison.evaluations
     grouped = contest(table, group="owner").comparison.evaluations
     for name in ("forest", "svm"):
@@ -136,7 +138,7 @@ def test_copies_in_a_group_do_not_score_each_other(only):
         assert grouped[name].groups == 100
 
 
-def test_time_judges_on_the_latest_rows(seen):
+def test_time_evaluates_on_the_latest_rows(seen):
     table = linear().with_columns(day=np.random.default_rng(0).permutation(400))
     result = contest(table, time="day")
     assert seen["forest"][-1:] == seen["logistic"] == [set(table.filter(pl.col("day") < 300)["a"])]
