@@ -1,15 +1,26 @@
 PYTHON ?= python3
+PYTEST = -m pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test test-slow lint benchmark
+.PHONY: demo test test-slow test-wheel test-lowest lint benchmark
 
 demo: .venv/ready
 	.venv/bin/ginigrove demo
 
 test: .venv-test/ready
-	.venv-test/bin/python -m pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder $(ARGS)
+	.venv-test/bin/python $(PYTEST) $(ARGS)
 
 test-slow: .venv-test/ready
-	.venv-test/bin/python -m pytest -n auto --maxprocesses 4 -m slow $(ARGS)
+	.venv-test/bin/python $(PYTEST) -m slow $(ARGS)
+
+# The tests of a built and installed wheel. WITH adds requirements, such as 'scikit-learn==1.9.*'.
+test-wheel:
+	$(PYTHON) -m venv .venv-wheel
+	.venv-wheel/bin/python -m pip install --quiet '.[test]' $(WITH)
+	GINIGROVE_REQUIRE_WHEEL=1 .venv-wheel/bin/python -m pytest -p no:cacheprovider $(or $(ARGS),tests/jit)
+
+# With a cache of its own, so that the lowest Numba compiles the kernels.
+test-lowest: .venv-lowest/ready
+	NUMBA_CACHE_DIR=$(CURDIR)/.venv-lowest .venv-lowest/bin/python $(PYTEST) $(ARGS)
 
 lint: .venv-test/ready
 	.venv-test/bin/ruff check .
@@ -20,10 +31,18 @@ lint: .venv-test/ready
 benchmark: .venv-benchmark/ready
 	.venv-benchmark/bin/python benchmarks/forest_speed.py $(ARGS)
 
-.venv-test/ready: EXTRAS = [test,lint]
-.venv-benchmark/ready: EXTRAS = [benchmark]
+.venv-test/ready: INSTALL = '.[test,lint]'
+.venv-benchmark/ready: INSTALL = '.[benchmark]'
+.venv-lowest/ready: INSTALL = '.[test]' --constraint .venv-lowest/pins.txt
+.venv-lowest/ready: .venv-lowest/pins.txt
+
+# The lower bound of each package that a user installs.
+.venv-lowest/pins.txt: pyproject.toml
+	mkdir -p $(@D)
+	sed -n '/^dependencies/,/^test =/p' $< | sed 's/\[[a-z,]*\]//' \
+		| grep -o '[a-z0-9-]*>=[0-9.]*' | sed 's/>=/==/' >$@
 
 %/ready: pyproject.toml
 	$(PYTHON) -m venv $*
-	$*/bin/python -m pip install --quiet --editable '.$(EXTRAS)'
+	$*/bin/python -m pip install --quiet --editable $(or $(INSTALL),.)
 	touch $@

@@ -164,8 +164,7 @@ def test_ctrl_c_ends_a_fit_and_its_threads_and_leaves_no_model():
 @pytest.mark.skipif("NUMBA_BOUNDSCHECK" in os.environ, reason="already inside that run")
 def test_kernels_stay_inside_their_buffers(request):
     """Kernels check no bounds, so run the hardest tests again with every access checked."""
-    cache = request.config.cache.mkdir("checked-kernels")
-    checked = os.environ | {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(cache)}
+    checked = os.environ | {"NUMBA_BOUNDSCHECK": "1"}
     files = [
         request.path.with_name(f"test_{n}.py")
         for n in ("exact_splits", "right_values", "prediction", "decreases", "storage")

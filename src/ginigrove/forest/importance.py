@@ -18,7 +18,7 @@ from ginigrove.forest.structure import TreeStructure, tree_structure
 from ginigrove.forest.trees import Trees
 from ginigrove.runtime.jit.compile import kernel, unsigned
 from ginigrove.runtime.jit.lanes import WIDTH, store
-from ginigrove.runtime.jit.pointers import Buffer, pointers
+from ginigrove.runtime.jit.pointers import Buffer, Float64s, Int32s, pointers
 from ginigrove.runtime.threads import map_in_threads
 
 _NO_ROWS = np.empty(0, np.int32)
@@ -27,16 +27,16 @@ _NO_ROWS = np.empty(0, np.int32)
 class _Decreases(NamedTuple):
     """The results of `_add_decreases`, by node, then its input and scratch."""
 
-    in_bag: Buffer
-    corrected: Buffer
-    leaves: Buffer  # by out-of-bag row, as are the labels
-    labels: Buffer
-    class_weights: Buffer  # of one such row
-    first_row: Buffer  # by node: a linked list of its out-of-bag rows, which -1 ends
-    next_row: Buffer
+    in_bag: Float64s
+    corrected: Float64s
+    leaves: Int32s  # by out-of-bag row, as are the labels
+    labels: Int32s
+    class_weights: Float64s  # of one such row
+    first_row: Int32s  # by node: a linked list of its out-of-bag rows, which -1 ends
+    next_row: Int32s
     # For each subtree that waits for its parent: the class weights in the bag, those out of it,
     # and the sum of the latter. So memory is depth * classes, and not nodes * classes.
-    stack: Buffer
+    stack: Float64s
 
 
 def impurity_importance(

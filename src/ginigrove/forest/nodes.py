@@ -12,7 +12,7 @@ a child comes after its parent. A function of `node` takes one node, in Python o
 array of nodes. What it reads from a node of the other kind has no meaning.
 """
 
-from typing import Any
+from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from ginigrove.runtime.jit.compile import jitable
 from ginigrove.runtime.jit.pointers import Buffer
 
 NODE = np.dtype([("value", np.float64), ("child", np.int32), ("slot", np.int32)], align=True)
+Nodes: TypeAlias = Annotated[Any, NODE, 1]
 
 # The threshold of a split that sends every value left and only missing ones right.
 ALL_VALUES = float(np.finfo(np.float64).max)

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from ginigrove.forest.nodes import (
     NODE,
+    Nodes,
     is_split,
     leaf_entries,
     left_child,
@@ -24,7 +25,7 @@ from ginigrove.forest.nodes import (
 )
 from ginigrove.forest.trees import Trees
 from ginigrove.runtime.jit.compile import kernel
-from ginigrove.runtime.jit.pointers import Buffer
+from ginigrove.runtime.jit.pointers import Float64s, Int32s, Int64s
 
 Arrays = dict[str, NDArray[Any]]
 _MAX_COUNT = 2**31 - 1
@@ -59,7 +60,7 @@ def _starts(counts: NDArray[Any]) -> NDArray[np.int64]:
 
 
 @kernel
-def _order_breadth_first(nodes: Buffer, first_node: Buffer, order: Buffer) -> None:
+def _order_breadth_first(nodes: Nodes, first_node: Int64s, order: Int64s) -> None:
     for tree in range(len(first_node) - 1):
         root = first_node[tree]
         order[root], end = root, root + 1
@@ -116,7 +117,7 @@ def _require(holds: Any, fault: str) -> None:
 
 
 @kernel
-def _link_nodes(node_entries: Buffer, slots: Buffer, thresholds: Buffer, trees: Trees) -> bool:
+def _link_nodes(node_entries: Int32s, slots: Int32s, thresholds: Float64s, trees: Trees) -> bool:
     """Fill `trees.nodes`, breadth first. Return False if a node lacks its parent or children."""
     split, entry = 0, 0
     for tree in range(len(trees.first_node) - 1):

@@ -4,19 +4,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ginigrove.forest.nodes import is_split, leaf_weight, left_child
+from ginigrove.forest.nodes import Nodes, is_split, leaf_weight, left_child
 from ginigrove.forest.trees import Trees
 from ginigrove.runtime.jit.compile import kernel
-from ginigrove.runtime.jit.pointers import Buffer
+from ginigrove.runtime.jit.pointers import Float64s, Int32s, Int64s
 
 
 class TreeStructure(NamedTuple):
     """Arrays as long as `Trees.nodes`."""
 
-    order: Buffer  # each tree's node numbers in preorder, left first
-    depths: Buffer  # by node, as are the next two
-    sizes: Buffer  # of the subtree, in nodes
-    weights: Buffer  # of the in-bag rows
+    order: Int32s  # each tree's node numbers in preorder, left first
+    depths: Int32s  # by node, as are the next two
+    sizes: Int32s  # of the subtree, in nodes
+    weights: Float64s  # of the in-bag rows
 
 
 def tree_structure(trees: Trees) -> TreeStructure:
@@ -27,7 +27,7 @@ def tree_structure(trees: Trees) -> TreeStructure:
 
 
 @kernel
-def _fill_structure(nodes: Buffer, roots: Buffer, result: TreeStructure, positions: Buffer) -> None:
+def _fill_structure(nodes: Nodes, roots: Int64s, result: TreeStructure, positions: Int32s) -> None:
     order, depths, sizes, weights = result
     for tree in range(len(roots) - 1):
         root, end = roots[tree], roots[tree + 1]

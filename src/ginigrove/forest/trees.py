@@ -5,20 +5,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ginigrove.forest.nodes import NODE
-from ginigrove.runtime.jit.pointers import Buffer
+from ginigrove.forest.nodes import NODE, Nodes
+from ginigrove.runtime.jit.pointers import Buffer, Float64s, Int32s, Int32s2D, Int64s
 
 
 class Trees(NamedTuple):
     """A leaf has one entry for each class in it, so memory does not grow with nodes * classes."""
 
-    first_node: Buffer  # int64: of each tree, then the number of nodes
-    first_entry: Buffer  # likewise
-    nodes: Buffer  # of the type `nodes.NODE`
-    entry_class: Buffer  # int32, ascending within a leaf
-    entry_weight: Buffer  # float64
-    entry_rows: Buffer  # int32: distinct in-bag rows
-    level_ranks: Buffer  # int32, trees by the levels of all category columns; 0 if not in the bag
+    first_node: Int64s  # of each tree, then the number of nodes
+    first_entry: Int64s  # likewise
+    nodes: Nodes
+    entry_class: Int32s  # ascending within a leaf
+    entry_weight: Float64s
+    entry_rows: Int32s  # distinct in-bag rows
+    level_ranks: Int32s2D  # trees by the levels of all category columns; 0 if not in the bag
 
     @property
     def n_trees(self) -> int:

@@ -7,16 +7,16 @@ from numpy.typing import NDArray
 
 from ginigrove.forest.matrix import Matrix
 from ginigrove.forest.nodes import level_values
-from ginigrove.runtime.jit.pointers import Buffer
+from ginigrove.runtime.jit.pointers import Float64s, Int32s, UInt32s
 
 
 class Cells(NamedTuple):
     """A split compares `numbers[cell] + ranks[levels[cell]]`, with `ranks` from `rank_table`."""
 
     n_columns: int
-    numbers: Buffer  # NaN where missing, and else 0 in a category
-    levels: Buffer  # 0 for a number
-    origins: Buffer  # by column: the input column it was made from, such as a date for its month
+    numbers: Float64s  # NaN where missing, and else 0 in a category
+    levels: UInt32s  # 0 for a number
+    origins: Int32s  # by column: the input column it was made from, such as a date for its month
 
 
 def read_cells(matrix: Matrix, rows: slice | NDArray[np.intp], origins: NDArray[np.int32]) -> Cells:

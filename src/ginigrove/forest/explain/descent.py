@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from ginigrove.forest.explain.cells import Cells
 from ginigrove.forest.nodes import (
+    Nodes,
     entry_span,
     goes_right,
     is_split,
@@ -17,16 +18,16 @@ from ginigrove.forest.nodes import (
 from ginigrove.forest.trees import Trees
 from ginigrove.runtime.jit.compile import inline, kernel, unsigned
 from ginigrove.runtime.jit.lanes import WIDTH, append_chosen, bits, lane_numbers, load
-from ginigrove.runtime.jit.pointers import Buffer, pointers
+from ginigrove.runtime.jit.pointers import Buffer, Float64s, Int32s, Int32s2D, Int64s, pointers
 
 _BATCH = 256  # rows that descend together, so that their cache misses overlap
 
 
 class PermutedRows(NamedTuple):
-    rows: Buffer
-    donors: Buffer  # the row that gives its cells
-    origins: Buffer  # the origin whose cells are replaced; -1 for none
-    places: Buffer  # the node reached
+    rows: Int32s
+    donors: Int32s  # the row that gives its cells
+    origins: Int32s  # the origin whose cells are replaced; -1 for none
+    places: Int32s  # the node reached
 
 
 def leaves_of(tree: Trees, cells: Cells, ranks: Buffer, rows: NDArray[np.int32]) -> Buffer:
@@ -63,7 +64,7 @@ def _child(node: Buffer, cells: Cells, ranks: Buffer, row: int) -> int:
 
 @kernel
 def _descend(
-    nodes: Buffer, cells: Cells, ranks: Buffer, own: PermutedRows, active: Buffer, at_split: Buffer
+    nodes: Nodes, cells: Cells, ranks: Float64s, own: PermutedRows, active: Int32s, at_split: Int32s
 ) -> None:
     """Move `own.places` down to leaves. The last two arguments are scratch."""
     size = len(own.rows)
@@ -90,8 +91,8 @@ def _descend(
 
 @kernel
 def _branch_off(
-    nodes: Buffer, cells: Cells, ranks: Buffer, rows: Buffer, donors: Buffer, last_item: Buffer,
-    found: Buffer,
+    nodes: Nodes, cells: Cells, ranks: Float64s, rows: Int32s, donors: Int32s, last_item: Int64s,
+    found: Int32s2D,
 ) -> int:  # fmt: skip
     """Follow each row's path to where each origin first sends its donor elsewhere.
 
@@ -114,7 +115,7 @@ def _branch_off(
 
 
 @kernel
-def _look_up_shares(tree: Trees, leaves: Buffer, labels: Buffer, shares: Buffer) -> None:
+def _look_up_shares(tree: Trees, leaves: Int32s, labels: Int32s, shares: Float64s) -> None:
     for item in range(len(leaves)):
         leaf = tree.nodes[leaves[item]]
         for entry in range(*entry_span(leaf)):

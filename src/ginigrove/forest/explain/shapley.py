@@ -36,7 +36,16 @@ from ginigrove.forest.structure import TreeStructure, tree_structure
 from ginigrove.forest.trees import Trees
 from ginigrove.runtime.jit.compile import inline, kernel
 from ginigrove.runtime.jit.lanes import WIDTH, Lanes, floats, load, store, take, where
-from ginigrove.runtime.jit.pointers import Buffer, advance, pointers
+from ginigrove.runtime.jit.pointers import (
+    Buffer,
+    Float64s,
+    Float64s2D,
+    Int32s,
+    Int64s,
+    UInt32s,
+    advance,
+    pointers,
+)
 from ginigrove.runtime.threads import blocks, map_in_threads
 
 _BLOCK_ROWS = 64
@@ -54,37 +63,37 @@ class _TreeBatch(NamedTuple):
 
     trees: Trees
     structure: TreeStructure
-    ranks: Buffer
+    ranks: Float64s2D
     n_points: int
-    points: Buffer  # with spare ones to fill the lanes
-    point_weights: Buffer
+    points: Float64s  # with spare ones to fill the lanes
+    point_weights: Float64s
 
 
 class _RowBlock(NamedTuple):
     """Some rows to explain, and their results."""
 
     n_rows: int  # whole lanes
-    numbers: Buffer  # as in `Cells`, but columns by rows
-    levels: Buffer
-    origins: Buffer
-    n_levels: Buffer  # by column
-    classes: Buffer  # by row: the class to explain
-    values: Buffer  # origins by rows
+    numbers: Float64s  # as in `Cells`, but columns by rows
+    levels: UInt32s
+    origins: Int32s
+    n_levels: Int64s  # by column
+    classes: Int32s  # by row: the class to explain
+    values: Float64s  # origins by rows
 
 
 class _TreePath(NamedTuple):
     """The edges from the root to a node. An edge has the depth of the node that it leads to."""
 
-    leaf_shares: Buffer  # by class; 0 between leaves
-    latest: Buffer  # by origin: the greatest depth that tests it, or 0
-    nodes: Buffer  # by depth, as are the next three
-    origins: Buffer
-    earlier: Buffer  # the previous depth with the same origin, or 0
-    bag_passing: Buffer  # z
-    terms: Buffer  # depths by terms by points
-    row_passing: Buffer  # s: depths by rows
-    products: Buffer  # depths by rows by points, where each item is a lane of rows
-    sums: Buffer  # likewise
+    leaf_shares: Float64s  # by class; 0 between leaves
+    latest: Int64s  # by origin: the greatest depth that tests it, or 0
+    nodes: Int64s  # by depth, as are the next three
+    origins: Int64s
+    earlier: Int64s  # the previous depth with the same origin, or 0
+    bag_passing: Float64s  # z
+    terms: Float64s  # depths by terms by points
+    row_passing: Float64s  # s: depths by rows
+    products: Float64s  # depths by rows by points, where each item is a lane of rows
+    sums: Float64s  # likewise
 
 
 def shapley_values(
@@ -158,7 +167,7 @@ def _new_path(n_depths: int, n_rows: int, n_origins: int, n_classes: int) -> _Tr
 
 @kernel
 def _most_origins_on_a_path(
-    trees: Trees, structure: TreeStructure, origins: Buffer, tests: Buffer, path: Buffer
+    trees: Trees, structure: TreeStructure, origins: Int32s, tests: Int64s, path: Int64s
 ) -> int:
     most, distinct, length = 0, 0, 0
     for tree in range(len(trees.first_node) - 1):

@@ -13,25 +13,25 @@ from numpy.typing import NDArray
 
 from ginigrove.runtime.jit.compile import kernel
 from ginigrove.runtime.jit.lanes import WIDTH, append_chosen, bits, lane_numbers, load
-from ginigrove.runtime.jit.pointers import Buffer
+from ginigrove.runtime.jit.pointers import Buffer, Float64s, Int32s, Int64s, UInt64s
 from ginigrove.runtime.random import new_stream, uniform
 
 Scheme = Literal["uniform", "stratified", "balanced"]
 
 
 class Bag(NamedTuple):
-    rows: Buffer  # distinct and ascending
-    draws: Buffer  # how often each was drawn
+    rows: Int32s  # distinct and ascending
+    draws: Int32s  # how often each was drawn
 
 
 class Bagging(NamedTuple):
-    stratum_start: Buffer  # the first unit of each stratum, then the number of units
-    stratum_draws: Buffer
-    unit_of_row: Buffer  # empty when each row is a unit
+    stratum_start: Int64s  # the first unit of each stratum, then the number of units
+    stratum_draws: Int64s
+    unit_of_row: Int64s  # empty when each row is a unit
     # Walker's alias table: a drawn unit stays with this chance, and else yields to its alias.
     # Empty when all units are equally likely.
-    stays: Buffer
-    alias: Buffer
+    stays: Float64s
+    alias: Int64s
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ def _group_units(labels: Buffer, groups: Buffer) -> tuple[Buffer, Buffer]:
 
 
 @kernel
-def _pair_up(stays: Buffer, alias: Buffer, short: Buffer, tall: Buffer) -> None:
+def _pair_up(stays: Float64s, alias: Int64s, short: Int64s, tall: Int64s) -> None:
     """Top up each unit below the mean chance from one above it."""
     donor = 0
     for needy in short:
@@ -121,7 +121,7 @@ def draw_bag(bagging: Bagging, stream: Buffer) -> NDArray[np.int32]:
 
 
 @kernel
-def _draw_units(bagging: Bagging, stream: Buffer, draws: Buffer) -> None:
+def _draw_units(bagging: Bagging, stream: UInt64s, draws: Int32s) -> None:
     for stratum, n_draws in enumerate(bagging.stratum_draws):
         start = bagging.stratum_start[stratum]
         size = bagging.stratum_start[stratum + 1] - start
@@ -135,7 +135,7 @@ def _draw_units(bagging: Bagging, stream: Buffer, draws: Buffer) -> None:
 
 
 @kernel
-def list_bag(draws: Buffer, room: Bag) -> int:
+def list_bag(draws: Int32s, room: Bag) -> int:
     """Write the bag into `room`, from how often each row was drawn, and return its size."""
     size, whole = 0, len(draws) & -WIDTH
     for start in range(0, whole, WIDTH):

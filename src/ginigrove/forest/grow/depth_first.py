@@ -1,12 +1,13 @@
 """The kernel that grows one tree, depth first, from an explicit stack."""
 
-from typing import NamedTuple
+from typing import Annotated, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
 from ginigrove.forest.nodes import (
     ALL_VALUES,
     NODE,
+    Nodes,
     set_leaf,
     set_split,
     set_threshold,
@@ -29,25 +30,34 @@ from ginigrove.forest.split.sparse import index_node
 from ginigrove.forest.split.workspace import NO_GAIN, Node, Scratch, SortedLabels, label_of
 from ginigrove.runtime.jit.compile import inline, kernel, signed
 from ginigrove.runtime.jit.lanes import WIDTH, floats, lane_sum
-from ginigrove.runtime.jit.pointers import Buffer, advance, pointers
+from ginigrove.runtime.jit.pointers import (
+    Buffer,
+    Float64s,
+    Int32s,
+    UInt8s,
+    UInt64s,
+    advance,
+    pointers,
+)
 
 _EPSILON = float(np.finfo(np.float64).eps)
 _PENDING = np.dtype([(name, np.int32) for name in ("node", "start", "size", "depth", "n_constant")])
+_Pending: TypeAlias = Annotated[Any, _PENDING, 1]
 
 
 class TreeBuffers(NamedTuple):
     """A tree while it grows, with room for the largest that its rows allow."""
 
-    rows: Buffer  # the bag; each pending node owns a stretch of it
-    draws: Buffer
-    columns: Buffer  # for `ColumnDraw`
-    pending: Buffer  # the stack of nodes to grow
-    nodes: Buffer
-    parents: Buffer  # by split: its node
-    neighbours: Buffer  # two a split: the ranks on either side of its cut
-    entry_class: Buffer
-    entry_weight: Buffer
-    entry_rows: Buffer
+    rows: Int32s  # the bag; each pending node owns a stretch of it
+    draws: Int32s
+    columns: Int32s  # for `ColumnDraw`
+    pending: _Pending  # the stack of nodes to grow
+    nodes: Nodes
+    parents: Int32s  # by split: its node
+    neighbours: Int32s  # two a split: the ranks on either side of its cut
+    entry_class: Int32s
+    entry_weight: Float64s
+    entry_rows: Int32s
 
 
 def new_tree_buffers(n_rows: int, n_columns: int) -> TreeBuffers:
@@ -75,8 +85,8 @@ def grow(
     settings: Settings,
     paths: SearchPaths,
     options: SplitOptions | None,
-    stream: Buffer,
-    stop: Buffer,
+    stream: UInt64s,
+    stop: UInt8s,
     scratch: Scratch,
     tree: TreeBuffers,
 ) -> tuple[int, int]:

@@ -14,7 +14,7 @@ from ginigrove.forest.split.partition import row_weight
 from ginigrove.forest.split.ranking import READ_AHEAD, OrderedColumns, RankedColumns
 from ginigrove.forest.split.workspace import SortedLabels
 from ginigrove.runtime.jit.compile import inline, kernel, signed, unsigned
-from ginigrove.runtime.jit.pointers import Buffer, advance, pointers
+from ginigrove.runtime.jit.pointers import Buffer, Float64s2D, Int32s, advance, pointers
 
 # Each level is given this many rows with the bag's class shares, so that a level seen once or
 # twice sorts near the middle and not at an end.
@@ -88,7 +88,11 @@ def _code_at(codes: Buffer, row: int, width_log: int) -> int:
 
 @kernel
 def _weigh_codes(
-    ranked: RankedColumns, ordered: OrderedColumns, sample: SortedLabels, bag: Bag, weights: Buffer
+    ranked: RankedColumns,
+    ordered: OrderedColumns,
+    sample: SortedLabels,
+    bag: Bag,
+    weights: Float64s2D,
 ) -> None:
     n_columns, size = len(ordered.start), len(bag.rows)
     ranked, sample, bag, first_code = pointers(ranked), pointers(sample), pointers(bag), 0
@@ -105,7 +109,7 @@ def _weigh_codes(
 
 
 @kernel
-def _look_up(ranked: RankedColumns, ordered: OrderedColumns, n_rows: int, ranks: Buffer) -> None:
+def _look_up(ranked: RankedColumns, ordered: OrderedColumns, n_rows: int, ranks: Int32s) -> None:
     n_columns, ranked, ordered = len(ordered.start), pointers(ranked), pointers(ordered)
     for column in range(n_columns):
         if ordered.start[column] < 0:

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from ginigrove.forest.importance import split_decreases
 from ginigrove.forest.nodes import (
+    Nodes,
     is_split,
     leaf_entries,
     leaf_weight,
@@ -20,7 +21,7 @@ from ginigrove.forest.nodes import (
 from ginigrove.forest.split.settings import ExtraSettings
 from ginigrove.forest.trees import Trees, single_tree
 from ginigrove.runtime.jit.compile import kernel
-from ginigrove.runtime.jit.pointers import Buffer
+from ginigrove.runtime.jit.pointers import Bools, Buffer, Float64s, Int64s
 
 Mask = NDArray[np.bool_]
 
@@ -50,7 +51,7 @@ def _best_first_splits(tree: Trees, decreases: Buffer, max_leaves: int) -> Mask:
 
 
 @kernel
-def _drop_weak_splits(nodes: Buffer, benefits: Buffer, kept: Buffer) -> None:
+def _drop_weak_splits(nodes: Nodes, benefits: Float64s, kept: Bools) -> None:
     """Cost-complexity pruning. `benefits` comes as each split's decrease less a leaf's cost."""
     for index in range(len(nodes) - 1, -1, -1):
         if kept[index]:
@@ -62,7 +63,7 @@ def _drop_weak_splits(nodes: Buffer, benefits: Buffer, kept: Buffer) -> None:
 
 
 @kernel
-def _find_owners(nodes: Buffer, kept: Buffer, owners: Buffer) -> None:
+def _find_owners(nodes: Nodes, kept: Bools, owners: Int64s) -> None:
     """Map each node to itself if it stays, and else to the ancestor that becomes a leaf."""
     for index in range(len(nodes)):
         if is_split(nodes[index]) and not (kept[index] and owners[index] == index):

@@ -19,6 +19,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ginigrove.forest.nodes import (
+    Nodes,
     entry_span,
     is_split,
     leaf_weight,
@@ -29,7 +30,7 @@ from ginigrove.forest.nodes import (
 )
 from ginigrove.forest.trees import Trees
 from ginigrove.runtime.jit.compile import inline, kernel, signed, unsigned
-from ginigrove.runtime.jit.pointers import Buffer
+from ginigrove.runtime.jit.pointers import Bools, Buffer, Float64s, Int32s, Int64s
 from ginigrove.runtime.threads import blocks, map_in_threads
 
 LOWEST_KEY = -(2**31)
@@ -40,20 +41,20 @@ _LINK_BITS = 31
 
 
 class CompactTrees(NamedTuple):
-    first_node: Buffer
-    nodes: Buffer  # as in `Trees`, for their exact thresholds
-    words: Buffer  # int64: the compact nodes
-    distances: Buffer | None  # by node, only for a forest too wide and deep to fit them in links
-    columns: Buffer  # those that some split reads, ascending
+    first_node: Int64s
+    nodes: Nodes  # as in `Trees`, for their exact thresholds
+    words: Int64s  # the compact nodes
+    distances: Int32s | None  # by node, only for a forest too wide and deep to fit them in links
+    columns: Int64s  # those that some split reads, ascending
     column_bits: int
-    first_level: Buffer  # by item of `columns`: the key of its level 0, or 0 for numbers
+    first_level: Int64s  # by item of `columns`: the key of its level 0, or 0 for numbers
     # Trees by keys. Each level has two, to send it left or right where the tree lacks it. Key 0 is
     # for numbers, and keys 2 and 3 for a missing cell. None for a forest without categories.
-    level_keys: Buffer | None
+    level_keys: Int32s | None
     # A leaf's votes are consecutive, and the last has its class's bits flipped. Pure leaves share
     # the first few, which keeps those in the cache.
-    vote_class: Buffer
-    vote_share: Buffer
+    vote_class: Int32s
+    vote_share: Float64s
 
 
 def compact_trees(trees: Trees, levels: Buffer, n_classes: int, threads: int) -> CompactTrees:
@@ -132,14 +133,14 @@ def cell_keys(cell: float, first_level: int) -> tuple[int, int]:
 
 
 @kernel
-def _mark_columns(nodes: Buffer, is_read: Buffer) -> None:
+def _mark_columns(nodes: Nodes, is_read: Bools) -> None:
     for node in nodes:
         is_read[unsigned(split_column(node) * is_split(node))] |= is_split(node)
 
 
 @kernel
 def _fill_words(
-    trees: Trees, first: int, end: int, renumbered: Buffer, n_classes: int, n_shared: int,
+    trees: Trees, first: int, end: int, renumbered: Int64s, n_classes: int, n_shared: int,
     compact: CompactTrees,
 ) -> None:  # fmt: skip
     """Fill the words and the votes of the trees from `first` to `end`."""

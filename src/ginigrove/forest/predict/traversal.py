@@ -31,7 +31,15 @@ from ginigrove.runtime.jit.lanes import (
     take_listed,
     where,
 )
-from ginigrove.runtime.jit.pointers import Buffer, advance, pointers
+from ginigrove.runtime.jit.pointers import (
+    Buffer,
+    Float64s2D,
+    Int32s,
+    Int32s2D,
+    UInt8s2D,
+    advance,
+    pointers,
+)
 from ginigrove.runtime.threads import blocks, map_in_threads
 
 _MAX_BLOCK_ROWS = 1 << 14  # many rows repay loading a tree into the cache
@@ -126,8 +134,8 @@ class TreePredictor:
 
 @kernel
 def _predict_rows(
-    compact: CompactTrees, cells: Buffer, start: int, in_bag: Buffer, scratch: Buffer, sums: Buffer,
-    leaves: Buffer,
+    compact: CompactTrees, cells: Float64s2D, start: int, in_bag: UInt8s2D, scratch: Int32s,
+    sums: Float64s2D, leaves: Int32s2D,
 ) -> None:  # fmt: skip
     """`cells` are the rows from `start` on. Fill their part of `sums`, or else of `leaves`."""
     n_rows, n_trees = len(cells), len(compact.first_node) - 1

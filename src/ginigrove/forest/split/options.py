@@ -11,39 +11,39 @@ import numpy as np
 from ginigrove.forest.split.ranking import SparseRanks
 from ginigrove.runtime.jit.compile import inline
 from ginigrove.runtime.jit.lanes import WIDTH
-from ginigrove.runtime.jit.pointers import Buffer
+from ginigrove.runtime.jit.pointers import Buffer, Float64s, Int32s, UInt8s
 
 _MAX_LOG_TABLE = 2**21
 
 
 class SplitOptions(NamedTuple):
     is_entropy: bool
-    logs: Buffer  # of the whole numbers, with 0 for 0
+    logs: Float64s  # of the whole numbers, with 0 for 0
     n_logs: int  # 0 where weights are fractions
 
     is_monotonic: bool
-    directions: Buffer  # by column: -1, 0 or 1
-    lowest_share: Buffer  # by node: the bounds on its share of the second class
-    highest_share: Buffer
-    constraint: Buffer  # the direction and the two bounds of the current search
+    directions: Int32s  # by column: -1, 0 or 1
+    lowest_share: Float64s  # by node: the bounds on its share of the second class
+    highest_share: Float64s
+    constraint: Float64s  # the direction and the two bounds of the current search
 
     # With several outputs a row's label stands for its combination of classes.
     n_outputs: int
     n_classes: int  # of all outputs, numbered one after another
-    label_classes: Buffer  # labels by outputs
+    label_classes: Int32s  # labels by outputs
 
     is_sparse: bool
     sparse: SparseRanks
-    place_of_row: Buffer  # its index in the current node
-    run_end: Buffer  # by run of one label in the node
-    run_weight: Buffer
+    place_of_row: Int32s  # its index in the current node
+    run_end: Int32s  # by run of one label in the node
+    run_weight: Float64s
     # The node as one sparse column sees it; see `sparse`.
-    item_places: Buffer
-    item_ranks: Buffer
-    item_classes: Buffer
-    item_weights: Buffer
-    item_rows: Buffer
-    dense_ranks: Buffer
+    item_places: Int32s
+    item_ranks: Int32s
+    item_classes: Int32s
+    item_weights: Float64s
+    item_rows: Int32s
+    dense_ranks: UInt8s
 
 
 def log_table(max_weight: int) -> Buffer:

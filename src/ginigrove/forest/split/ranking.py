@@ -12,7 +12,17 @@ from numpy.typing import NDArray
 
 from ginigrove.forest.matrix import Matrix
 from ginigrove.runtime.jit.compile import inline, kernel
-from ginigrove.runtime.jit.pointers import Buffer, pointers
+from ginigrove.runtime.jit.pointers import (
+    Buffer,
+    Float64s,
+    Float64s2D,
+    Int32s,
+    Int32s2D,
+    Int64s,
+    Int64s2D,
+    UInt8s,
+    pointers,
+)
 from ginigrove.runtime.threads import blocks, map_in_threads
 
 # Every rank is read as four bytes and masked, so the last one needs room behind it.
@@ -24,32 +34,32 @@ _MIN_COPIED_BYTES, _MAX_ROW_BYTES = 1 << 21, 256
 
 
 class RankedColumns(NamedTuple):
-    ranks: Buffer  # uint8: the columns one after another
-    start: Buffer  # where each column begins in `ranks`
-    width_log: Buffer  # it takes 2 ** width_log bytes a row
-    top: Buffer  # its highest rank
-    values: Buffer  # the distinct values of the columns, one column after another
-    first_value: Buffer  # where each column begins in `values`
+    ranks: UInt8s  # the columns one after another
+    start: Int64s  # where each column begins in `ranks`
+    width_log: Int64s  # it takes 2 ** width_log bytes a row
+    top: Int64s  # its highest rank
+    values: Float64s  # the distinct values of the columns, one column after another
+    first_value: Int64s  # where each column begins in `values`
     # The ranks again, row by row: a small node then lies in a few cache lines for all its columns.
-    by_row: Buffer = np.zeros(0, np.uint8)
-    offset: Buffer = np.zeros(0, np.int64)  # of each column within a row
+    by_row: UInt8s = np.zeros(0, np.uint8)
+    offset: Int64s = np.zeros(0, np.int64)  # of each column within a row
     row_log: int = 0  # a row takes 2 ** row_log bytes; 0 where there is no such copy
 
 
 class OrderedColumns(NamedTuple):
     """One tree's ranks for the category columns, laid out as in `RankedColumns`."""
 
-    ranks: Buffer
-    start: Buffer  # by column; -1 for a numeric one
+    ranks: UInt8s
+    start: Int64s  # by column; -1 for a numeric one
 
 
 class SparseRanks(NamedTuple):
     """The ranks of a sparse matrix, column by column."""
 
-    start: Buffer  # of each column's stored cells, then their number
-    rows: Buffer  # ascending within a column
-    ranks: Buffer
-    zero_rank: Buffer  # by column
+    start: Int64s  # of each column's stored cells, then their number
+    rows: Int32s  # ascending within a column
+    ranks: Int32s
+    zero_rank: Int32s  # by column
 
 
 def rank_sparse_columns(matrix: Matrix, rows: Buffer) -> tuple[RankedColumns, SparseRanks]:
@@ -135,7 +145,7 @@ def _copy_rows(ranked: RankedColumns, n_rows: int) -> None:
 
 @kernel
 def _rank_small_integers(
-    cells: Buffer, levels: Buffer, ranks: Buffer, values: Buffer, top: Buffer
+    cells: Float64s2D, levels: Int64s, ranks: Int32s2D, values: Float64s2D, top: Int64s
 ) -> None:
     """Rank the columns that need no sort. The others get a `top` of -1."""
     for column in range(len(cells)):
@@ -179,7 +189,12 @@ def _rank_by_table(cells: Buffer, ranks: Buffer, values: Buffer) -> int:
 
 @kernel
 def _rank_by_order(
-    cells: Buffer, order: Buffer, columns: Buffer, ranks: Buffer, values: Buffer, top: Buffer
+    cells: Float64s2D,
+    order: Int64s2D,
+    columns: Int64s,
+    ranks: Int32s2D,
+    values: Float64s2D,
+    top: Int64s,
 ) -> None:
     """Rank the listed columns from their sorted order. Here infinity stands for missing."""
     for index, column in enumerate(columns):

@@ -7,7 +7,7 @@ import numpy as np
 from ginigrove.forest.split.options import SplitOptions
 from ginigrove.runtime.jit.compile import inline, signed
 from ginigrove.runtime.jit.lanes import COPIES, WIDTH, Lanes
-from ginigrove.runtime.jit.pointers import Buffer
+from ginigrove.runtime.jit.pointers import Buffer, Float64s, Int32s, Int64s
 
 MAX_BUCKETS = 4096
 _LABELS_IN_CACHE = 2048
@@ -18,12 +18,12 @@ CONSTANT = -2.0  # in place of a gain: the column has one value in this node
 class SortedLabels(NamedTuple):
     """The training rows, sorted by class."""
 
-    labels: Buffer  # int32
-    class_start: Buffer  # the first row of each class, then the number of rows
-    weights: Buffer  # float64, a factor on a row's draws; read only if `is_weighted`
+    labels: Int32s
+    class_start: Int64s  # the first row of each class, then the number of rows
+    weights: Float64s  # a factor on a row's draws; read only if `is_weighted`
     is_weighted: bool
     # The label of every `1 << label_shift`th row. Unlike `labels`, it stays in the cache.
-    some_labels: Buffer
+    some_labels: Int32s
     label_shift: int
 
 
@@ -92,38 +92,38 @@ class Cut(NamedTuple):
 class Items(NamedTuple):
     """What the search over many classes adds up: rows, or a label's zeros in a sparse column."""
 
-    classes: Buffer  # numbered within the node; a stretch of `padded(node.size)` for each output
-    weights: Buffer
-    rows: Buffer  # that it stands for
+    classes: Int32s  # numbered within the node; a stretch of `padded(node.size)` for each output
+    weights: Float64s
+    rows: Int32s  # that it stands for
 
 
 class Scratch(NamedTuple):
     # By row of the node. Loops over lanes run past the end, so each has room to spare.
-    keys: Buffer
+    keys: Int32s
     items: Items
-    counts: Buffer
-    short_counts: Buffer
-    order: Buffer
-    order_keys: Buffer
-    spare: Buffer
-    spare_keys: Buffer
-    right_rows: Buffer
-    right_draws: Buffer
+    counts: Int64s
+    short_counts: Int32s
+    order: Int32s
+    order_keys: Int32s
+    spare: Int32s
+    spare_keys: Int32s
+    right_rows: Int32s
+    right_draws: Int32s
     # By candidate cut.
-    cut_keys: Buffer
-    cut_counts: Buffer
-    cut_gains: Buffer
+    cut_keys: Int32s
+    cut_counts: Int64s
+    cut_gains: Float64s
     # By bucket. Both histograms are all zeros between searches.
-    histogram: Buffer
-    class_histogram: Buffer
-    edges: Buffer  # the packed counts left of each bucket
-    bucket_rows: Buffer
-    bucket_weights: Buffer
-    bucket_is_open: Buffer
-    digit_counts: Buffer
+    histogram: Int64s
+    class_histogram: Float64s
+    edges: Int64s  # the packed counts left of each bucket
+    bucket_rows: Int32s
+    bucket_weights: Float64s
+    bucket_is_open: Int32s
+    digit_counts: Int32s
     # By class in the node.
-    class_totals: Buffer
-    class_left: Buffer
+    class_totals: Float64s
+    class_left: Float64s
 
 
 def new_scratch(n_rows: int, n_labels: int, n_classes: int, n_outputs: int) -> Scratch:

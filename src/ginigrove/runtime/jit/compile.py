@@ -1,89 +1,106 @@
-"""How kernels are compiled and cached.
+"""The decorators that mark a function for compiling, and the call from Python to a kernel.
+
+A kernel's annotations are its signature, so it can be compiled before anything calls it: when the
+wheel is built, or else on first use. Each argument is an `int`, a `float`, a `bool`, an array type
+from `pointers`, or a named tuple of those. Each `| None` doubles the versions that are compiled.
 
 Kernels run without Numba's reference counting, so they cannot allocate: the caller passes in
-every array, outputs and scratch included. That keeps atomic operations out of hot loops and
-shortens compilation.
+every array, outputs and scratch included. That keeps atomic operations out of hot loops.
 """
 
-import contextlib
+import ctypes
 import functools
-import hashlib
-import logging
-import re
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any, TypeVar, cast
+import inspect
+import itertools
+from collections.abc import Callable, Iterable
+from typing import Annotated, Any, TypeVar, cast, get_args, get_origin
 
-import numba
 import numpy as np
-from numba.core.caching import FunctionCache, IndexDataCacheFile
-from numba.extending import register_jitable
+
+from ginigrove.runtime.jit.cache import Version, machine_code, sources_digest
+from ginigrove.runtime.jit.loader import link
 
 Function = TypeVar("Function", bound=Callable[..., Any])
-
-_OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 
 # Conversions for kernels, which a type checker sees as giving plain integers. An unsigned subscript
 # skips the test for wraparound.
 signed = cast(Callable[[Any], int], np.int64)
 unsigned = cast(Callable[[Any], int], np.uint32)
 
+_ENTRY = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object, ctypes.py_object)
+
 
 def kernel(function: Function) -> Function:
-    """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-    compiled = numba.njit(**_OPTIONS)(function)
-    # With no writable folder anywhere Numba raises; every run then compiles afresh.
-    with contextlib.suppress(RuntimeError):
-        compiled._cache = _PackageCache(function)
-    return cast(Function, compiled)
+    """Compile a function that Python calls, with positional arguments. It releases the GIL."""
+    return cast(Function, Kernel(function))
 
 
 def routine(function: Function) -> Function:
     """Compile a function that only other compiled functions call."""
-    return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
+    vars(function)["numba_options"] = {}
+    return function
 
 
 def inline(function: Function) -> Function:
     """Like `routine`, for a small function that must melt into its caller's loop."""
-    compiled = numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
-    return cast(Function, compiled)
+    vars(function)["numba_options"] = {"forceinline": True}
+    return function
 
 
 def jitable(function: Function) -> Function:
-    """Like `inline` in a kernel, and still a plain function for Python's callers."""
-    return cast(Function, register_jitable(forceinline=True, **_OPTIONS)(function))
+    """Like `inline`, for a function that Python calls too, uncompiled."""
+    return inline(function)
 
 
-class _PackageCache(FunctionCache):
-    """Numba's cache, keyed on every source a kernel can call. Numba watches only its own file."""
+class Kernel:
+    """Calls the compiled version that fits the arguments, and loads each when first tried."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
-        super().__init__(function)
-        stamp = _sources_digest(function.__module__)
-        self._cache_file = IndexDataCacheFile(self.cache_path, self._impl.filename_base, stamp)
+        self.function = routine(function)
+        # Taken now, so that it describes the code that was imported, whatever is edited later.
+        digest = sources_digest(function.__code__.co_filename)
+        kinds = [item.annotation for item in inspect.signature(function).parameters.values()]
+        self.examples = _combinations(kinds)
+        self.versions = [
+            Version(function.__module__, function.__name__, number, digest)
+            for number in range(len(self.examples))
+        ]
+        self._entries: list[Any] = [None] * len(self.examples)
 
-    def load_overload(self, signature: Any, context: Any) -> Any:
-        cached = super().load_overload(signature, context)
-        if cached is None:
-            _announce_compilation()
-        return cached
+    def __call__(self, *arguments: Any) -> Any:
+        for number, example in enumerate(self.examples):
+            if self._entries[number] is None:
+                self._entries[number] = _ENTRY(link(machine_code(self.versions[number])))
+            result = self._entries[number](arguments, example)
+            if result is not example:
+                return result
+        raise TypeError(
+            f"{self.function.__name__} takes {_describe(example)}, not {_describe(arguments)}"
+        )
+
+
+def _combinations(kinds: Iterable[Any]) -> list[tuple[Any, ...]]:
+    return list(itertools.product(*map(_examples, kinds)))
 
 
 @functools.cache
-def _sources_digest(module: str) -> bytes:
-    """A hash of the module's source and of all that it imports from ginigrove, however far."""
-    sources, waiting = {}, [module]
-    while waiting:
-        path = Path(__file__).parents[3].joinpath(*(name := waiting.pop()).split("."))
-        if name not in sources and (file := path.with_suffix(".py")).is_file():
-            sources[name] = file.read_text(encoding="utf-8")
-            waiting += re.findall(r"from (ginigrove[\w.]+) import", sources[name])
-    return hashlib.sha256(repr((numba.config.BOUNDSCHECK, sources)).encode()).digest()
+def _examples(kind: Any) -> list[Any]:
+    """A value of each type that an annotation allows, with None first."""
+    if get_origin(kind) is Annotated:
+        _, dtype, dimensions = get_args(kind)
+        return [np.empty((0,) * dimensions, dtype)]
+    if type(None) in get_args(kind):
+        return [None, *_examples(get_args(kind)[0])]
+    if hasattr(kind, "_fields"):
+        return [kind(*fields) for fields in _combinations(kind.__annotations__.values())]
+    if kind not in (int, float, bool):
+        raise TypeError(f"A kernel cannot take {kind}. Name an array type, such as Int32s.")
+    return [kind()]
 
 
-@functools.cache
-def _announce_compilation() -> None:
-    logging.getLogger("ginigrove").warning(
-        "ginigrove is compiling for this processor, which takes up to half a minute. "
-        "Later runs reuse the result."
-    )
+def _describe(value: Any) -> str:
+    if isinstance(value, np.ndarray):
+        return f"{value.ndim}-D {'' if value.flags.c_contiguous else 'strided '}{value.dtype}"
+    if isinstance(value, tuple):
+        return f"({', '.join(map(_describe, value))})"
+    return type(value).__name__
