@@ -39,7 +39,7 @@ def evaluate(
         from ginigrove.cli.output.differences import comparison_lines
         from ginigrove.cli.output.summary import present
         from ginigrove.workflow.evaluate.evaluating import evaluate_request
-        from ginigrove.workflow.results.evaluation import Evaluation, result_content, warnings_of
+        from ginigrove.workflow.results.evaluation import Evaluation, warnings_of
 
         if cluster is None:
             result = evaluate_request(request)
@@ -49,10 +49,9 @@ def evaluate(
             result = evaluate_on_cluster(request, cluster)
         if page is not None:
             from ginigrove.cli.commands.repeating import repeating_commands
-            from ginigrove.workflow.results.evaluation import write_report
+            from ginigrove.workflow.results.evaluation import result_content, write_report
 
-            commands = repeating_commands(result, request, cluster)
-            write_report(result_content(result, commands), page)
+            write_report(result_content(result, repeating_commands(result, request, cluster)), page)
     if isinstance(result, Evaluation):
         present(result, json, quote(score[0]) if score else "probability" if model else "")
     else:

@@ -44,8 +44,7 @@ from ginigrove.workflow.results.evaluation import (
     warnings_of,
 )
 from ginigrove.workflow.results.notices import thinned
-from ginigrove.workflow.train.fitting import fit_with_options
-from ginigrove.workflow.train.validation import scarcity_notices
+from ginigrove.workflow.train.fitting import fit_with_options, scarcity_notices
 
 FOREST, MAJORITY = "forest", "majority"
 _WARM_UP_ROWS = 1_000
@@ -160,15 +159,12 @@ class _Experiment:
             jobs.append((np.arange(len(rows.codes)), test.features))
         if baseline is None:  # so that loading or compiling its kernels is not timed
             some = np.arange(0, len(rows.codes), 1 + len(rows.codes) // _WARM_UP_ROWS)
-            self._fit_forest(some, replace(self.options, trees=1, tune=False))
+            self._fit_forest(some, trees=1, tune=False)
         scores, seconds = [], 0.0
         for done, (fitted, features) in enumerate(jobs):
             report_progress(f"Fitting {name}", done, len(jobs))
             start = time.perf_counter()
-            if baseline is None:
-                model = self._fit_forest(fitted, self.options)
-            else:
-                model = self._fit_baseline(fitted, baseline)
+            model = self._fit_baseline(fitted, baseline) if baseline else self._fit_forest(fitted)
             seconds += time.perf_counter() - start
             scores.append(model.score(features))
         raw = np.concatenate(scores[: len(self.folds)])[np.argsort(self.held_out)]
@@ -236,9 +232,9 @@ class _Experiment:
         beforehand = f". Each was calibrated, and any threshold chosen, beforehand by {basis}"
         return f"{counted(len(self.test.codes), 'test row')} that no model saw{beforehand}"
 
-    def _fit_forest(self, fitted: NDArray[np.intp], options: TrainOptions) -> FittedLearner:
+    def _fit_forest(self, fitted: NDArray[np.intp], **changes: Any) -> FittedLearner:
         """It learns every class even when one is positive, since that is what `train` does."""
-        positive = self.rows.positive
+        positive, options = self.rows.positive, replace(self.options, **changes)
         forest = fit_with_options(self.rows.encoded.take(fitted), options).forest
 
         def score(features: pl.DataFrame) -> NDArray[np.float64]:

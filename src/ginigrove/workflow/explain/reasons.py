@@ -1,4 +1,4 @@
-"""Why each new row got its score: Shapley values by the user's columns, as numbers or words."""
+"""Each new row's prediction, and why: SHAP values by the user's columns, as numbers or words."""
 
 from numbers import Integral
 
@@ -8,14 +8,13 @@ from numpy.typing import NDArray
 
 from ginigrove.forest.explain.shapley import base_values, shapley_values
 from ginigrove.runtime.errors import InputError
-from ginigrove.runtime.spelling import Label, match_label
+from ginigrove.runtime.spelling import Label, label_text, match_label
 from ginigrove.tables.io.frames import series_of_objects
 from ginigrove.tables.names import unused_name
 from ginigrove.tables.table import Table
 from ginigrove.tables.text import as_text, is_marker
 from ginigrove.workflow.explain.features import column_numbers
 from ginigrove.workflow.inputs.matrix import feature_matrix
-from ginigrove.workflow.predict.batches import prediction_columns
 from ginigrove.workflow.predict.predictor import Predictor
 
 _LONGEST_VALUE = 60
@@ -42,12 +41,17 @@ def explanation(
 def added_columns(
     predictor: Predictor, table: Table, features: pl.DataFrame, reasons: int | None, prefix: str
 ) -> pl.DataFrame:
-    """All that `predict` adds to these rows."""
-    added = prediction_columns(predictor, features)
+    """The columns that `predict` adds to these rows: the class, probabilities and any reasons."""
+    codes, probability, by_class = predictor.predict(features)
+    columns = [series_of_objects("prediction", predictor.classes).gather(codes)]
+    if probability is not None:
+        columns.append(pl.Series("probability", probability))
+    if by_class is not None:
+        for label, values in zip(predictor.classes, by_class.T, strict=True):
+            columns.append(pl.Series(f"probability_{label_text(label)}", values))
     if reasons is not None:
-        added = added.hstack(reason_columns(predictor, table, features, reasons))
-    added.columns = [prefix + name for name in added.columns]
-    return added
+        columns += reason_columns(predictor, table, features, reasons).get_columns()
+    return pl.DataFrame([column.alias(prefix + column.name) for column in columns])
 
 
 def reason_columns(

@@ -111,12 +111,10 @@ def _model(description: dict[str, Any], arrays: Arrays, path: Path) -> ModelStat
         digests,
     )
     evaluation = Evaluation.from_dict(description["evaluation"])
-    _check_evaluation(evaluation, held_out, classes, calibrator)
-    predictor = Predictor(
-        schema, forest, classes, calibrator, evaluation.threshold, evaluation.goal
-    )
+    threshold, goal = evaluation.threshold, evaluation.goal
+    predictor = Predictor(schema, forest, classes, calibrator, threshold, goal)
+    _check_evaluation(evaluation, held_out, predictor)
     diagnostics: Diagnostics = from_json(Diagnostics, description["insight"], "insight")
-    _check_importance(evaluation.importance, schema)
     names = set(map(label_text, classes))
     for curve in diagnostics.dependence:
         is_sound = curve.column in schema.required and set(curve.classes) <= names
@@ -177,12 +175,8 @@ def _scored_rows(arrays: Arrays, name: str, classes: int, calibrator: Calibrator
     return ScoredRows(codes, scores, groups, repeats)
 
 
-def _check_evaluation(
-    evaluation: Evaluation,
-    held_out: HeldOutData,
-    classes: tuple[Label, ...],
-    calibrator: Calibrator,
-) -> None:
+def _check_evaluation(evaluation: Evaluation, held_out: HeldOutData, predictor: Predictor) -> None:
+    classes, calibrator = predictor.classes, predictor.calibrator
     record, threshold = held_out.record, evaluation.threshold
     check_decision(evaluation.goal, None, record.confidence, record.prevalence)
     check_goal_fits(evaluation.goal, record.prevalence, classes, calibrator.positive)
@@ -194,11 +188,9 @@ def _check_evaluation(
         fits &= evaluation.positive == classes[calibrator.positive]
         fits &= threshold is not None and math.isfinite(threshold)
     _require(fits and evaluation.target is not None, "its evaluation does not fit the rest")
-
-
-def _check_importance(importance: Importance, schema: Schema) -> None:
+    importance: Importance = evaluation.importance
     named = sorted(entry["column"] for entry in importance)
-    is_sound = named == sorted(schema.required) and all(
+    is_sound = named == sorted(predictor.schema.required) and all(
         (type(entry[key]) is float and abs(entry[key]) < _FAR_BEYOND_A_SHARE)
         or (entry[key] is None and key != "gini")
         for entry in importance
@@ -228,7 +220,23 @@ def pack(description: dict[str, Any], arrays: Arrays) -> bytes:
 
 
 def read_model_file(path: PathLike) -> tuple[dict[str, Any], Arrays]:
-    content = _read_bytes(path)
+    """The description and the arrays, once the format and the checksum have been checked."""
+    name = printable(str(path))
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            # A table given in the model's place may be huge, so look before reading it all.
+            content = file.read(_LENGTH_BYTES + len(_OPENING))
+            if content[_LENGTH_BYTES:] != _OPENING:
+                raise InputError(
+                    f"{name} is not a ginigrove model file, or is damaged. "
+                    "Name a file that `ginigrove train -o` wrote."
+                )
+            content += file.read()
+    except FileNotFoundError as error:
+        raise InputError(f"The model {name} does not exist. Check its path.") from error
+    except OSError as error:
+        reason = error.strerror or error
+        raise InputError(f"Cannot read {name}: {reason}. Name a model file.") from error
     try:
         length = int.from_bytes(content[:_LENGTH_BYTES], "little")
         header = json.loads(content[_LENGTH_BYTES : _LENGTH_BYTES + length])
@@ -239,7 +247,7 @@ def read_model_file(path: PathLike) -> tuple[dict[str, Any], Arrays]:
         raise _damaged(path, "its description cannot be read") from error
     if is_newer:
         raise InputError(
-            f"{_named(path)} has model format {description['format']}, newer than the format "
+            f"{name} has model format {description['format']}, newer than the format "
             f"{FORMAT} that this version reads. Upgrade ginigrove."
         )
     body = memoryview(content)[:-_CHECKSUM_BYTES]
@@ -253,28 +261,6 @@ def read_model_file(path: PathLike) -> tuple[dict[str, Any], Arrays]:
 
 def _damaged(path: PathLike, fault: str) -> InputError:
     return InputError(
-        f"The model file {_named(path)} is damaged or cut short: {printable(fault)}. "
+        f"The model file {printable(str(path))} is damaged or cut short: {printable(fault)}. "
         "Copy it again, or train again."
     )
-
-
-def _read_bytes(path: PathLike) -> bytes:
-    try:
-        with Path(path).expanduser().open("rb") as file:
-            # A table given in the model's place may be huge, so look before reading it all.
-            start = file.read(_LENGTH_BYTES + len(_OPENING))
-            if start[_LENGTH_BYTES:] != _OPENING:
-                raise InputError(
-                    f"{_named(path)} is not a ginigrove model file, or is damaged. "
-                    "Name a file that `ginigrove train -o` wrote."
-                )
-            return start + file.read()
-    except FileNotFoundError as error:
-        raise InputError(f"The model {_named(path)} does not exist. Check its path.") from error
-    except OSError as error:
-        reason = error.strerror or error
-        raise InputError(f"Cannot read {_named(path)}: {reason}. Name a model file.") from error
-
-
-def _named(path: PathLike) -> str:
-    return printable(str(path))

@@ -1,4 +1,4 @@
-"""A table of new rows, a batch at a time, and the columns that `predict` adds to it."""
+"""A table of new rows to their features, a batch at a time."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -8,9 +8,7 @@ import polars as pl
 
 from ginigrove.runtime.errors import InputError, Notice
 from ginigrove.runtime.progress import report_progress
-from ginigrove.runtime.spelling import label_text
 from ginigrove.tables.columns.encoder import Encoder
-from ginigrove.tables.io.frames import series_of_objects
 from ginigrove.tables.io.reading import read_batches
 from ginigrove.tables.options import ReadOptions
 from ginigrove.tables.table import Table
@@ -45,14 +43,3 @@ def small_batches(
     for start in range(0, batch.rows, step):
         is_inside = np.arange(batch.rows) // step == start // step
         yield batch.filter(is_inside), features.slice(start, step)
-
-
-def prediction_columns(predictor: Predictor, features: pl.DataFrame) -> pl.DataFrame:
-    codes, probability, by_class = predictor.predict(features)
-    columns = [series_of_objects("prediction", predictor.classes).gather(codes)]
-    if probability is not None:
-        columns.append(pl.Series("probability", probability))
-    if by_class is not None:
-        for label, values in zip(predictor.classes, by_class.T, strict=True):
-            columns.append(pl.Series(f"probability_{label_text(label)}", values))
-    return pl.DataFrame(columns)

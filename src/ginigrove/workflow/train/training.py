@@ -35,9 +35,8 @@ from ginigrove.workflow.model.state import ModelState
 from ginigrove.workflow.predict.predictor import Predictor
 from ginigrove.workflow.results.evaluation import Evaluation, ForestFacts
 from ginigrove.workflow.results.notices import warn_caller
-from ginigrove.workflow.train.fitting import with_copies
+from ginigrove.workflow.train.fitting import fit_and_validate, scarcity_notices, with_copies
 from ginigrove.workflow.train.leakage import leakage_notices
-from ginigrove.workflow.train.validation import fit_and_validate, scarcity_notices
 
 
 def train(
