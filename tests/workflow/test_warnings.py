@@ -57,12 +57,14 @@ def test_a_mistake_in_training_raises_its_own_code_and_no_other(code, frame, opt
     assert codes_raised(ginigrove.train, frame, "y", **{"trees": 40} | options) == [code]
 
 
-def test_a_leak_that_needs_a_second_column_is_found():
-    rows = customers(1200, noise=3)
+@pytest.mark.parametrize("copies", [1, 3])
+def test_a_leak_that_needs_a_second_column_is_found(copies):
+    rows = pl.concat([customers(1200, noise=3)] * copies)
     shift = rows["city"].replace_strict({"ant": 0, "bee": 1, "cat": 1})
     model = train(rows.with_columns(balance=(rows["y"] == "fraud") + shift), trees=60)
-    assert [(n.code, n.column) for n in model.evaluation.warnings] == [("leakage", "balance")]
-    assert "rest on 'balance'" in model.evaluation.warnings[0].message
+    *others, leak = model.evaluation.warnings
+    assert [n.code for n in others] == ["duplicates"] * (copies > 1)
+    assert (leak.code, leak.column) == ("leakage", "balance") and "rest on 'bal" in leak.message
 
 
 def test_groups_end_the_flattery_of_repeated_customers():

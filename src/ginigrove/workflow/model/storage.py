@@ -146,7 +146,8 @@ def _forest(stored: dict[str, Any], arrays: Arrays, schema: Schema) -> Forest:
 def _classes(stored: Any) -> tuple[Label, ...]:
     kinds = {type(label) for label in stored}
     is_sound = isinstance(stored, list) and len(kinds) == 1 and kinds <= {str, int, float, bool}
-    _require(is_sound and len(stored) > 1 and stored == sorted(stored), "its classes are malformed")
+    is_sound = is_sound and len(stored) > 1 and stored == sorted(set(stored))
+    _require(is_sound, "its classes are malformed")
     return tuple(stored)
 
 

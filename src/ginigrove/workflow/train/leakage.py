@@ -39,9 +39,9 @@ def leakage_notices(
         return []
     leader, runner_up, *_ = gini
     # Repeated rows also give near-perfect scores, through whichever column tells rows apart.
-    is_known = any(
-        n.code == "duplicates" or (n.code, n.column) == ("leakage", leader) for n in rows.notices
-    )
+    warned = {(notice.code, notice.column) for notice in rows.notices}
+    warned -= set() if rows.originals is None else {("duplicates", None)}  # copies count once
+    is_known = ("leakage", leader) in warned or any(code == "duplicates" for code, _ in warned)
     if is_known or gini[leader] < _LEAD_OVER_RUNNER_UP * gini[runner_up]:
         return []
     auc = _mean_auc(validation, rows.positive)
@@ -52,7 +52,7 @@ def leakage_notices(
         sample_by_class(rows.codes, size, np.random.default_rng(options.seed))
     )
     small = replace(given_parameters(options), n_estimators=_REFIT_TREES, bagging="uniform")
-    kept = np.array([origin != leader for origin in rows.schema.origins.values()])
+    kept = np.array([column != leader for column in rows.schema.origins.values()])
     others = Matrix(sample.matrix.cells[:, kept], sample.matrix.levels[kept])
     without = _refit_auc(sample._replace(matrix=others), small, rows.positive)
     if not without <= _COLLAPSED_AUC:
