@@ -133,6 +133,22 @@ def test_a_cut_or_a_flipped_bit_is_refused(path):
                 ginigrove.load(path)
 
 
+@pytest.mark.parametrize(
+    ("column", "expected"),
+    [
+        (pl.date(pl.col("age") + 1970, 3, 16), 1),
+        (pl.date(pl.col("age") + 1920, 3, 16), 2),
+        (pl.duration(hours=pl.col("age")), 2),
+    ],
+)
+def test_the_format_is_the_oldest_whose_reader_reads_rows_alike(column, expected, path):
+    frame = customers().with_columns(age=column)
+    model = train(frame, trees=5, tune=False)
+    model.save(path)
+    assert read_model_file(path)[0]["format"] == expected
+    assert ginigrove.load(path).predict(frame).equals(model.predict(frame))
+
+
 def test_a_newer_format_asks_for_an_upgrade(path):
     description, arrays = kept_parts()
     path.write_bytes(pack(description | {"format": FORMAT + 1}, arrays))

@@ -35,7 +35,7 @@ from ginigrove.workflow.model.state import ModelState, model_content
 from ginigrove.workflow.predict.predictor import Predictor
 from ginigrove.workflow.results.evaluation import Evaluation, report_bytes
 
-FORMAT = 1
+FORMAT = 2  # the newest. A model that a reader of format 1 would use rightly is written as 1.
 # One metadata key only, because safetensors writes several in an order that varies by run.
 _KEY = "ginigrove"
 _OPENING = b'{"__metadata__":{"ginigrove":'
@@ -55,6 +55,7 @@ def model_bytes(model: ModelState) -> bytes:
     held_out = model.held_out
     arrays = trees_to_arrays(forest.trees) | large | {"training.digests": held_out.digests}
     description = {
+        "format": 1 if model.predictor.schema.fits_format_1 else FORMAT,
         "schema": model.predictor.schema.to_dict(),
         "forest": {
             # The thread count changes no result, and so must not change the file.
@@ -206,7 +207,7 @@ def _require(holds: Any, fault: str) -> None:
 
 
 def pack(description: dict[str, Any], arrays: Arrays) -> bytes:
-    text = json.dumps({"format": FORMAT} | description, allow_nan=False, separators=(",", ":"))
+    text = json.dumps(description, allow_nan=False, separators=(",", ":"))
     room = np.arange(_CHECKSUM_BYTES, dtype=np.uint8)
     tensors = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
     try:
@@ -252,7 +253,7 @@ def read_model_file(path: PathLike) -> tuple[dict[str, Any], Arrays]:
             f"{FORMAT} that this version reads. Upgrade ginigrove."
         )
     body = memoryview(content)[:-_CHECKSUM_BYTES]
-    if description["format"] != FORMAT or not content.endswith(hashlib.sha256(body).digest()):
+    if description["format"] < 1 or not content.endswith(hashlib.sha256(body).digest()):
         raise _damaged(path, "its checksum does not match")
     try:
         return description, safetensors.numpy.load(content)
