@@ -169,3 +169,10 @@ def test_the_manual_names_every_flag(run):
         )
         assert [flag for flag in flags if flag not in manual] == []
         assert "--help" in flags
+
+
+def test_a_name_that_starts_with_a_tilde_and_names_no_user_is_a_file(run):
+    customers().write_csv(Path.cwd() / "~$rows.csv")
+    assert run("train ~$rows.csv --target y --trees 5 --no-tune -o ~$m.grove").status == 0
+    assert run("evaluate ~$rows.csv --model ~$m.grove --report ~$page.html").status == 0
+    assert Path("~$page.html").exists() and "does not exist" in run("show ~$absent").err

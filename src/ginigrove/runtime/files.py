@@ -18,15 +18,20 @@ _TABLE_SUFFIXES = (".parquet", ".pq", ".csv", ".tsv", ".gz")
 _STOP_SIGNALS = [each for each in signal.Signals if each.name in ("SIGTERM", "SIGHUP")]
 
 
+def user_path(name: PathLike) -> Path:
+    """With `~` expanded. `Path.expanduser` would raise on a name such as ~$book.xlsx."""
+    return Path(os.path.expanduser(name))  # noqa: PTH111
+
+
 def input_paths(*sources: Any) -> tuple[Path, ...]:
     """The absolute paths of those `sources` that name a file, and are not frames or arrays."""
     files = [source for source in sources if isinstance(source, str | os.PathLike)]
-    return tuple(Path(file).expanduser().absolute() for file in files)
+    return tuple(user_path(file).absolute() for file in files)
 
 
 def output_path(output: PathLike, inputs: Collection[PathLike] = ()) -> Path:
     """`output` as a path. Raises `InputError` if it cannot be written, or is one of `inputs`."""
-    path = Path(output).expanduser()
+    path = user_path(output)
     try:
         if not (folder := path.parent).is_dir():
             raise InputError(f"The folder {folder} does not exist. Create it, or name another.")

@@ -1,10 +1,10 @@
 """`ginigrove demo`."""
 
-from pathlib import Path
 from typing import Annotated
 
 from ginigrove.cli.commands.options import flag
 from ginigrove.cli.output.terminal import command_line, progress_bar, say, wrapped
+from ginigrove.runtime.files import user_path
 
 
 def demo(
@@ -14,7 +14,7 @@ def demo(
     ] = "ginigrove-demo",
 ) -> None:
     """Train on a small breast cancer table, and leave files to try."""
-    folder = Path(output).expanduser()
+    folder = user_path(output)
     # A path that begins with a dash would be taken for a flag in the commands to try.
     folder = folder.absolute() if str(folder).startswith("-") else folder
     table, model, report = (folder / f"breast_cancer.{kind}" for kind in ("csv", "grove", "html"))

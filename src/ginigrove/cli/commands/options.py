@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from ginigrove.runtime.errors import InputError
-from ginigrove.runtime.files import PathLike, output_path, report_path
+from ginigrove.runtime.files import PathLike, output_path, report_path, user_path
 from ginigrove.tables.options import ReadOptions
 from ginigrove.workflow.inputs.options import DEFAULT_CONFIDENCE, TrainOptions, from_arguments
 
@@ -151,4 +151,4 @@ def checked_report(report: str | None, *inputs: str | None) -> Path | None:
 
 def _input_files(names: Iterable[str | None]) -> list[PathLike]:
     # The shell may have opened the output as standard input.
-    return [_STANDARD_INPUT if name == "-" else Path(name).expanduser() for name in names if name]
+    return [_STANDARD_INPUT if name == "-" else user_path(name) for name in names if name]

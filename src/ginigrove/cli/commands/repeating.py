@@ -1,9 +1,9 @@
 """The commands in the report of `evaluate`, which `--threshold T` completes."""
 
 from dataclasses import fields
-from pathlib import Path
 
 from ginigrove.report.content import Command
+from ginigrove.runtime.files import user_path
 from ginigrove.workflow.evaluate.request import EvaluationRequest
 from ginigrove.workflow.results.evaluation import (
     Comparison,
@@ -20,7 +20,7 @@ def repeating_commands(
     result: Evaluation | Comparison, request: EvaluationRequest, cluster: str | None
 ) -> dict[str, list[Command]]:
     first = result if isinstance(result, Evaluation) else next(iter(result.evaluations.values()))
-    saved = None if request.model is None else Path(request.model).expanduser()
+    saved = None if request.model is None else user_path(request.model)
 
     def again(score: object) -> Command:
         flags = {
@@ -37,7 +37,7 @@ def repeating_commands(
             if (given := getattr(request.options, option.name)) != option.default:
                 flags[option.name] = "tab" if given == "\t" else given
         words = [word for name, value in flags.items() for word in _flag_words(name, value)]
-        return Command(_PURPOSE, ("evaluate", path_word(Path(request.truth).expanduser()), *words))
+        return Command(_PURPOSE, ("evaluate", path_word(user_path(request.truth)), *words))
 
     if isinstance(result, Comparison):
         return {name: [again(name)] for name in result.evaluations}

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import IO, Any, cast
 
 from ginigrove.runtime.errors import InputError
+from ginigrove.runtime.files import user_path
 from ginigrove.runtime.text import printable
 from ginigrove.tables.forking import check_polars_usable
 from ginigrove.tables.io.delimited import read_delimited
@@ -73,8 +74,7 @@ def _read_file(
     source = "standard input" if path == "-" else printable(path)
     try:
         with contextlib.ExitStack() as stack:
-            # Path.expanduser would raise on a name such as ~$book.xlsx.
-            file = None if path == "-" else Path(os.path.expanduser(path))  # noqa: PTH111
+            file = None if path == "-" else user_path(path)
             stream: IO[bytes] = stack.enter_context(file.open("rb")) if file else sys.stdin.buffer
             if _signature(stream).startswith(_GZIP):
                 stream, file = cast(IO[bytes], stack.enter_context(gzip.open(stream))), None

@@ -23,7 +23,7 @@ from ginigrove.forest.fit.parameters import ForestParameters
 from ginigrove.forest.predict.traversal import TreePredictor
 from ginigrove.forest.storage import Arrays, trees_from_arrays, trees_to_arrays
 from ginigrove.runtime.errors import InputError
-from ginigrove.runtime.files import PathLike
+from ginigrove.runtime.files import PathLike, user_path
 from ginigrove.runtime.records import from_json, to_json
 from ginigrove.runtime.spelling import Label, label_text
 from ginigrove.runtime.text import printable
@@ -88,7 +88,7 @@ def model_files(model: ModelState, path: Path | None, page: Path | None) -> dict
 def load_state(path: PathLike) -> ModelState:
     description, arrays = read_model_file(path)
     try:
-        return _model(description, arrays, Path(path).expanduser())
+        return _model(description, arrays, user_path(path))
     except KeyError as error:
         raise _damaged(path, f"it lacks {error}") from error
     except (ValueError, TypeError, AttributeError, IndexError, OverflowError) as error:
@@ -225,7 +225,7 @@ def read_model_file(path: PathLike) -> tuple[dict[str, Any], Arrays]:
     """The description and the arrays, once the format and the checksum have been checked."""
     name = printable(str(path))
     try:
-        with Path(path).expanduser().open("rb") as file:
+        with user_path(path).open("rb") as file:
             # A table given in the model's place may be huge, so look before reading it all.
             content = file.read(_LENGTH_BYTES + len(_OPENING))
             if content[_LENGTH_BYTES:] != _OPENING:
