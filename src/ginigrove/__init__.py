@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from ginigrove.pickles import register_old_modules
+from ginigrove.tables import forking as _forking  # noqa: F401  Its hook must precede any fork.
 
 if TYPE_CHECKING:
     from ginigrove import cluster, metrics

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 
     from ginigrove.estimators.forest import RandomForestClassifier
 
+_FEW_ROWS = 1_000  # are scored sooner than joblib, which counts the cores, is imported
+
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
@@ -55,7 +57,8 @@ class Predictor:
     def raw_scores(self, features: "pl.DataFrame") -> NDArray[np.float64]:
         """Rows by classes: the trees' mean class shares."""
         matrix = feature_matrix(features, self.forest.encoding)
-        return self.forest.predictor.probabilities(matrix, self.threads)
+        threads = 1 if matrix.n_rows <= _FEW_ROWS else self.threads
+        return self.forest.predictor.probabilities(matrix, threads)
 
     def probabilities(self, features: "pl.DataFrame") -> Scores:
         """Calibrated: the positive class's, or else a column for each class."""

@@ -1,9 +1,11 @@
 """A first run, on the breast cancer table that scikit-learn ships."""
 
+from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import polars as pl
-from sklearn.datasets import load_breast_cancer
 
 from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.files import write_files
@@ -12,6 +14,11 @@ from ginigrove.workflow.inputs.options import TrainOptions
 from ginigrove.workflow.model.state import ModelState
 from ginigrove.workflow.model.storage import model_files
 from ginigrove.workflow.train.training import train_model
+
+_MEASURES = (
+    "radius", "texture", "perimeter", "area", "smoothness", "compactness", "concavity",
+    "concave_points", "symmetry", "fractal_dimension",
+)  # fmt: skip
 
 
 def run_demo(table: Path, saved: Path, page: Path) -> ModelState:
@@ -33,10 +40,18 @@ def run_demo(table: Path, saved: Path, page: Path) -> ModelState:
 
 
 def _table() -> pl.DataFrame:
-    data = load_breast_cancer()
-    names = [str(name).replace(" ", "_") for name in data.feature_names]
-    measurements = pl.DataFrame(data.data, names, orient="row")
-    return measurements.with_columns(pl.Series("diagnosis", data.target_names[data.target]))
+    # Importing scikit-learn takes longer than the rest of the demo, so its file is read directly.
+    package: Any = find_spec("sklearn")
+    shipped = Path(package.origin).parent / "datasets" / "data" / "breast_cancer.csv"
+    if shipped.exists():
+        cells = np.loadtxt(shipped, delimiter=",", skiprows=1)
+    else:
+        from sklearn.datasets import load_breast_cancer
+
+        cells = np.column_stack(load_breast_cancer(return_X_y=True))
+    names = [form.format(n) for form in ("mean_{}", "{}_error", "worst_{}") for n in _MEASURES]
+    diagnosis = pl.Series("diagnosis", np.where(cells[:, -1], "benign", "malignant"))
+    return pl.DataFrame(cells[:, :-1], names, orient="row").with_columns(diagnosis)
 
 
 def _place(path: Path, content: bytes) -> None:
