@@ -112,7 +112,7 @@ def test_no_tree_scores_a_row_that_it_saw(client, tmp_path):
 
 
 def test_classes_and_levels_are_fixed_over_all_partitions(client, tmp_path, monkeypatch):
-    monkeypatch.setattr("ginigrove.cluster.training._POOLED_ROWS", 500)
+    monkeypatch.setattr("ginigrove.cluster.training._TYPING_ROWS", 500)
     table = graded(8_000)
     table[7_990, "city"], table[10, "y"] = "Riga", None
     for row in range(7_991, 7_996):
@@ -171,7 +171,7 @@ def test_a_small_table_is_judged_as_on_one_machine(client, model, tmp_path):
 
 @pytest.mark.parametrize("threshold", [None, 1e6 + 0.3])
 def test_merged_counts_are_exact_at_the_threshold(client, tmp_path, monkeypatch, threshold):
-    monkeypatch.setattr(evaluating, "MOST_POOLED_CELLS", 5_000)
+    monkeypatch.setattr(evaluating, "MOST_COLLECTED_CELLS", 5_000)
     risk = 1e6 + pl.col("amount") + np.random.default_rng(0).random(60_000)
     table = payments(60_000).with_columns(risk=risk).sort("y")
     asked = {"target": "y", "scores": "risk", "positive": "fraud", "threshold": threshold}
@@ -187,7 +187,7 @@ def test_merged_counts_are_exact_at_the_threshold(client, tmp_path, monkeypatch,
 
 
 def test_merged_counts_of_models_and_labels(client, model, tmp_path, monkeypatch):
-    monkeypatch.setattr(evaluating, "MOST_POOLED_CELLS", 5_000)
+    monkeypatch.setattr(evaluating, "MOST_COLLECTED_CELLS", 5_000)
     grader = ginigrove.train(graded(1_500), "y", trees=20, goal="cost:top/low=5")
     grades = graded(9_000, 1)
     grades = grades.hstack(grader.predict(grades))

@@ -73,13 +73,13 @@ def predict(
     --------
     >>> ginigrove.cluster.predict("fraud.grove", "april/", "scored")  # doctest: +SKIP
     """
-    from ginigrove.cluster.predicting import Request, predict_frame, write_predictions
+    from ginigrove.cluster.predicting import predict_frame, write_predictions
 
-    request = Request(model, data, client, read_options(reading), reasons, prefix)
+    source, frame = (model, data, client, read_options(reading)), None
     if output is None:
-        frame, notices = predict_frame(request)
+        frame, notices = predict_frame(*source, reasons=reasons, prefix=prefix)
     else:
-        frame, notices = None, write_predictions(request, output)[1]
+        _, notices = write_predictions(*source, output, reasons=reasons, prefix=prefix)
     warn_caller(notices)
     return frame
 

@@ -3,12 +3,13 @@
 import importlib.metadata
 import importlib.util
 import logging
+import operator
 import os
 import pickle
 import warnings
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -27,15 +28,20 @@ class Cluster:
     """By worker's address."""
     memory: int
     """Bytes, of the smallest worker."""
+    client_memory: int
     is_borrowed: bool
     """Whether the caller holds the client, so that results may stay on the workers."""
 
     def share(self, value: Any) -> Any:
-        """Each worker fetches it once. Unlike scattered data, it outlives any worker."""
+        """A future of `value`, which each worker fetches once. It outlives any worker."""
         return self.client.submit(pickle.loads, pickle.dumps(value, protocol=5), pure=False)
 
+    def items(self, futures: Sequence[Any], index: int) -> list[Any]:
+        """Futures of one item of each result, so that the others can stay on the workers."""
+        return self.client.map(operator.itemgetter(index), futures, pure=False)
+
     def results(self, futures: Sequence[Any], stage: str | None = None) -> Iterator[Any]:
-        """In order. If one fails, or the caller stops, the rest are cancelled."""
+        """The futures' values, in order. If one fails, or the caller stops, cancel the rest."""
         done = 0
         try:
             for future in futures:
@@ -68,33 +74,29 @@ class Cluster:
 
 @contextmanager
 def connected(given: Any, workers: int | None = None) -> Iterator[Cluster]:
-    """A client that was made here is closed afterwards, and so are local workers."""
+    """Connect to a client, an address or local workers. What is started here is closed after."""
     if not (importlib.util.find_spec("dask") and importlib.util.find_spec("distributed")):
         raise InputError("A cluster needs Dask. Install it: pip install 'ginigrove[cluster]'")
-    import distributed
+    import distributed.system
 
     with ExitStack() as stack:
         stack.enter_context(warnings.catch_warnings())
         warnings.filterwarnings("ignore", "Sending large graph|Mismatched versions|Port 8787")
-        client = _current_client() if given is None else given
+        client = given
+        if given is None:
+            with suppress(ValueError):
+                client = distributed.default_client()
         is_borrowed = isinstance(client, distributed.Client)
         if not is_borrowed:
-            address = stack.enter_context(_local_cluster(workers)) if client == LOCAL else client
+            is_local = client in (None, LOCAL)
+            address = stack.enter_context(_local_cluster(workers)) if is_local else client
             client = stack.enter_context(_connect(address))
         _wait_for_a_worker(client)
         _check_versions(client)
         found = client.run(_prepare_worker)
         threads = {address: count for address, (count, _) in found.items()}
-        yield Cluster(client, threads, min(memory for _, memory in found.values()), is_borrowed)
-
-
-def _current_client() -> Any:
-    import distributed
-
-    try:
-        return distributed.default_client()
-    except ValueError:
-        return LOCAL
+        memory = min(memory for _, memory in found.values())
+        yield Cluster(client, threads, memory, distributed.system.MEMORY_LIMIT, is_borrowed)
 
 
 def _local_cluster(workers: int | None) -> Any:
@@ -142,7 +144,7 @@ def _check_versions(client: Any) -> None:
 
 
 def _prepare_worker(dask_worker: Any) -> tuple[int, int]:
-    """Its threads and its memory."""
+    """Runs on a worker. Returns its number of threads and its memory in bytes."""
     from distributed.system import MEMORY_LIMIT
 
     # Polars would otherwise start a thread for every core in every worker.

@@ -5,7 +5,7 @@ depend on the scale, and a rare class is resolved as finely as a common one.
 """
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,16 +17,13 @@ _QUANTILES = 4_096
 Floats = NDArray[np.float64]
 
 
-class Binned(NamedTuple):
-    rows: ScoredRows
-    words: str
-    """What the bins are, and how far they can move ROC AUC."""
-
-
 def merge_counts(
     cluster: Cluster, scored: Sequence[Any], positive: int, threshold: float | None = None
-) -> Binned:
-    """Each future has the `codes` and `scores` of some rows. A `threshold` gets an edge."""
+) -> tuple[ScoredRows, str]:
+    """Futures of `ScoredRows` to counts, and a sentence on how far binning can move ROC AUC.
+
+    A `threshold` becomes an edge, so that the confusion matrix there is exact.
+    """
     client = cluster.client
     futures = client.map(_sketch, scored, positive=positive, pure=False)
     sketches = list(cluster.results(futures, "Scoring rows"))
@@ -51,11 +48,11 @@ def merge_counts(
         for members in (codes == positive, codes != positive)
     )
     bound = (found * others)[is_mixed].sum() / max(2 * found.sum() * others.sum(), 1)
-    words = (
+    note = (
         f"Their scores were counted in {len(np.unique(bins)):,} bins, which moves ROC AUC by at "
         f"most {np.ceil(bound * 1e6) / 1e6:f}"
     )
-    return Binned(ScoredRows(codes, edges[bins], None, repeats.astype(np.int64)), words)
+    return ScoredRows(codes, edges[bins], None, repeats.astype(np.int64)), note
 
 
 def _sketch(rows: Any, positive: int) -> list[tuple[Floats, Floats]]:

@@ -1,19 +1,40 @@
-"""Trees grown on workers, by the function that grows them on one machine."""
+"""Trees grown on workers: all on one table, or batches of them each on a sample of its own.
+
+For sampling, every row has a random key from 0 to 1, which any pass over its partition draws again.
+A batch takes the rows whose keys lie in its own window, as wide as the rate for the row's class. So
+a sample is fair however the files are sorted, and the windows cover the rows evenly.
+"""
 
 import math
-from collections.abc import Sequence
+import operator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ginigrove.cluster.connection import Cluster
-from ginigrove.forest.fit.fitter import Grow
+from ginigrove.cluster.partitions import Partition, PartitionedTable
+from ginigrove.cluster.summary import LabelEncoding
+from ginigrove.forest.encoding import Encoding
+from ginigrove.forest.fit.fitter import ForestFitter, Grow
+from ginigrove.forest.fit.parameters import ForestParameters
 from ginigrove.forest.grow.grower import GrownTrees, TrainingSet, grow_forest
-from ginigrove.forest.trees import TreeJoiner
+from ginigrove.forest.matrix import Matrix
+from ginigrove.forest.trees import TreeJoiner, Trees
 from ginigrove.runtime.progress import report_progress
+from ginigrove.tables.columns.encoder import Encoder
+from ginigrove.tables.columns.schema import Schema
+from ginigrove.tables.table import Table
+from ginigrove.workflow.inputs.matrix import TrainingData, feature_matrix
 
 _TASKS_A_THREAD = 5  # fewer leave threads idle at the end; more cost the scheduler's time
+_MOST_RATE_TO_DRAW_TWICE = 0.7
+
+Bags = list[NDArray[np.uint8]]  # by batch: a partition's sampled rows by trees, in packed bits
+Sample = tuple[NDArray[np.float64], NDArray[np.int32]]  # features and class numbers
 
 
 class RemoteGrower:
@@ -29,19 +50,112 @@ class RemoteGrower:
         if data is not self._table:
             self._table, self._shared = data, self._cluster.share(data)
         threads, grow = sum(self._cluster.threads.values()), partial(grow_forest, **keywords)
-        futures = submit_trees(self._cluster, grow, self._shared, seeds, threads)
-        joiner, bags = TreeJoiner(len(futures)), []
-        for trees, in_bag in self._cluster.results(futures):
-            joiner.add(trees)
-            bags.append(in_bag)
-            report_progress("Growing trees", sum(map(len, bags)), len(seeds))
-        return GrownTrees(joiner.close(), np.concatenate(bags))
+        futures = _submit_trees(self._cluster, grow, self._shared, seeds, threads)
+        joiner = TreeJoiner(len(futures))
+        in_bag = _receive_trees(self._cluster, futures, joiner, 0, len(seeds))
+        return GrownTrees(joiner.close(), in_bag)
 
 
-def submit_trees(
+def _submit_trees(
     cluster: Cluster, grow: Grow, data: Any, seeds: Sequence[int], threads: int
 ) -> list[Any]:
-    """Futures of `grow(data, some seeds)`. Each keeps to one of a worker's `threads`."""
+    """Futures of `grow(data, some seeds)`, enough to keep `threads` threads busy."""
     size = math.ceil(len(seeds) / (_TASKS_A_THREAD * threads))
     shares = [seeds[start : start + size] for start in range(0, len(seeds), size)]
     return cluster.client.map(grow, [data] * len(shares), shares, pure=False)
+
+
+def _receive_trees(
+    cluster: Cluster, futures: list[Any], joiner: TreeJoiner, done: int, total: int
+) -> NDArray[np.uint8]:
+    """Add the futures' trees to `joiner`, and return their bags. `done` of `total` came before."""
+    bags = []
+    for trees, in_bag in cluster.results(futures):
+        joiner.add(trees)
+        bags.append(in_bag)
+        report_progress("Growing trees", done := done + trees.n_trees, total)
+    return np.concatenate(bags)
+
+
+@dataclass(frozen=True)
+class Subsampling:
+    """Which rows each batch of trees learns from, and how they are encoded."""
+
+    schema: Schema
+    encoding: Encoding
+    labels: LabelEncoding
+    rates: NDArray[np.float64]
+    """The share of each class in a sample."""
+    seeds: list[list[int]]
+    """By batch, one for each tree."""
+    parameters: ForestParameters
+    seed: int
+
+    def read(self, partition: Partition) -> Iterator[tuple[Table, Any, Any, Any]]:
+        """Labelled rows, their classes, a mask for each batch's sample, and other random keys."""
+        random = np.random.default_rng([self.seed, partition.number, 1])
+        starts = np.arange(len(self.seeds))[:, None] / len(self.seeds)
+        for rows, codes in self.labels.labelled(partition.batches()):
+            keys, other_keys = random.random((rows.rows, 2)).T
+            yield rows, codes, (keys - starts) % 1 <= self.rates[codes], other_keys
+
+    @property
+    def draws_a_row(self) -> int:
+        """Larger bags use more of each sample, if every row is still left out of enough trees."""
+        is_balanced = self.parameters.bagging == "balanced"
+        return 1 if is_balanced or self.rates.max() > _MOST_RATE_TO_DRAW_TWICE else 2
+
+
+def grow_on_samples(table: PartitionedTable, sampling: Subsampling) -> tuple[Trees, list[Bags]]:
+    """The forest and, for each partition, which trees saw which of its rows."""
+    cluster, seeds = table.cluster, sampling.seeds
+    client, shared, workers = cluster.client, cluster.share(sampling), list(cluster.threads)
+    joiner, done, n_trees, bags = TreeJoiner(len(seeds)), 0, sum(map(len, seeds)), list[Bags]()
+    grow = partial(_grow, parameters=sampling.parameters)
+    # One pass over the table feeds a sample to each worker, which is as many as there is room for.
+    for start in range(0, len(seeds), len(workers)):
+        report_progress("Growing trees", done, n_trees)
+        batches, grown, sizes = slice(start, start + len(workers)), [], []
+        drawn = table.map(_draw_samples, sampling=sampling, batches=batches)
+        for index, (own_seeds, worker) in enumerate(zip(seeds[batches], workers, strict=False)):
+            place = {"workers": [worker], "allow_other_workers": True, "pure": False}
+            ranked = client.submit(_rank_sample, cluster.items(drawn, index), shared, **place)
+            grown.append(_submit_trees(cluster, grow, ranked, own_seeds, cluster.threads[worker]))
+            sizes.append(client.submit(operator.itemgetter(1), ranked, **place))
+        del drawn, ranked  # so that workers may free each as soon as it has served
+        for futures, own_sizes in zip(grown, cluster.results(sizes), strict=True):
+            in_bag = _receive_trees(cluster, futures, joiner, done, n_trees)
+            bits = np.unpackbits(in_bag, 1, sum(own_sizes), "little")
+            bags.append(np.split(np.packbits(bits.T, axis=1), np.cumsum(own_sizes)[:-1]))
+            done += len(in_bag)
+    return joiner.close(), [list(own) for own in zip(*bags, strict=True)]
+
+
+def _draw_samples(partition: Partition, sampling: Subsampling, batches: slice) -> list[Sample]:
+    """This partition's rows in the sample of each of these batches."""
+    encoder, nothing = Encoder(sampling.schema), np.empty((0, sampling.encoding.n_columns))
+    samples = [[(nothing, np.empty(0, np.int32))] for _ in sampling.seeds[batches]]
+    for rows, codes, in_sample, _ in sampling.read(partition):
+        if (wanted := in_sample[batches].any(axis=0)).any():
+            cells = feature_matrix(encoder.encode(rows.filter(wanted)), sampling.encoding).cells
+            for own, taken in zip(samples, in_sample[batches], strict=True):
+                own.append((cells[taken[wanted]], codes[taken]))
+    return list(map(_joined, samples))
+
+
+def _joined(samples: Sequence[Sample]) -> Sample:
+    cells, codes = zip(*samples, strict=True)
+    return np.concatenate(cells), np.concatenate(codes)
+
+
+def _rank_sample(parts: Sequence[Sample], sampling: Subsampling) -> tuple[ForestFitter, list[int]]:
+    """The sample, ready for growing, and the number of its rows from each partition."""
+    (cells, codes), encoding = _joined(parts), sampling.encoding
+    matrix, n_draws = Matrix(cells, encoding.level_counts), sampling.draws_a_row * len(codes)
+    data = TrainingData(matrix, encoding, codes, len(sampling.rates), None)
+    fitter = data.fitter(replace(sampling.parameters, max_samples=n_draws, n_jobs=1))
+    return fitter, [len(own) for _, own in parts]
+
+
+def _grow(ranked: Any, seeds: Sequence[int], parameters: ForestParameters) -> GrownTrees:
+    return ranked[0].grow(parameters, seeds)

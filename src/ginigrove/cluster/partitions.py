@@ -1,8 +1,9 @@
-"""A table in parts, each of which a worker reads in batches."""
+"""A table in partitions, each of which a worker reads in batches."""
 
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -11,7 +12,7 @@ from urllib.parse import unquote
 
 import polars as pl
 
-from ginigrove.cluster.connection import Cluster
+from ginigrove.cluster.connection import Cluster, connected
 from ginigrove.runtime.errors import InputError, Notice
 from ginigrove.runtime.text import counted, printable, quote_some
 from ginigrove.tables.io.reading import read_batches
@@ -29,12 +30,12 @@ class Partition:
     name: str
     reading: ReadOptions
     hints: Sequence[str]
+    source: Any
+    """A path, or a Dask partition: delayed here, and a pandas frame on the worker."""
     constants: dict[str, str]
     """Columns that the names of its folders give, as in `year=2024`."""
     like: tuple[str, list[str]] | None = None
     """The name and the columns of the first partition."""
-    source: Any = None
-    """A path or a frame, filled in on the worker."""
 
     def batches(self, batch_bytes: int = _BATCH_BYTES) -> Iterator[Table]:
         for batch in read_batches(self.source, self.reading, self.hints, batch_bytes):
@@ -48,42 +49,54 @@ class Partition:
 
 
 @dataclass(frozen=True)
-class Parts:
+class PartitionedTable:
+    cluster: Cluster
     name: str
     partitions: list[Partition]
-    sources: list[Any]
-    """Paths, or Dask's delayed frames."""
-    notices: tuple[Notice, ...] = ()
+    notices: tuple[Notice, ...]
 
-    def map(
-        self, cluster: Cluster, work: Callable[..., Any], *shared: Any, each: Sequence[Any] = ()
-    ) -> list[Any]:
-        """Futures of `work(partition, *shared)`, with the partition's item of `each` last."""
+    def map(self, work: Callable[..., Any], each: Sequence[Any] = (), **keywords: Any) -> list[Any]:
+        """Futures of `work(partition, [its item of each,] **keywords)`, one for each partition."""
         from dask.delayed import delayed
 
-        tasks = []
-        for partition, source in zip(self.partitions, self.sources, strict=True):
+        shared, tasks = self.cluster.share(partial(work, **keywords)), []
+        for partition in self.partitions:
             # In a partial, since Dask would search plain arguments for its own objects.
-            task = partial(_work_on, work, partition, each[partition.number :][:1])
-            tasks.append(delayed(task, name="partition", pure=False)(source, *shared))
-        return cluster.client.compute(tasks)
+            task = partial(_work_on, replace(partition, source=None), each[partition.number :][:1])
+            tasks.append(delayed(task, name="partition", pure=False)(partition.source, shared))
+        return self.cluster.client.compute(tasks)
 
-    def matched(self, cluster: Cluster) -> "Parts":
-        """With the first partition's columns in all. Files that differ are refused at once."""
-        if not isinstance(self.sources[0], str):
-            return self
-        heads = list(cluster.results(self.map(cluster, _head), "Opening files"))
-        like = heads[0].source, heads[0].frame.columns
-        for head in heads:
-            _aligned(head, *like)
-        return replace(self, partitions=[replace(each, like=like) for each in self.partitions])
+    def gather(self, stage: str, work: Callable[..., Any], **keywords: Any) -> Iterator[Any]:
+        """The results of `map`, in order, with progress shown under the name `stage`."""
+        return self.cluster.results(self.map(work, **keywords), stage)
 
 
-def find_parts(data: Any, reading: ReadOptions, hints: Sequence[str]) -> Parts:
+@contextmanager
+def open_table(
+    data: Any, reading: ReadOptions, hints: Sequence[str], client: Any, workers: int | None = None
+) -> Iterator[PartitionedTable]:
+    """List the partitions and connect. Files whose columns differ are refused at once."""
+    name, sources, notices = _find_sources(data)
+    partitions = [
+        Partition(number, own_name, reading, hints, source, constants)
+        for number, (own_name, source, constants) in enumerate(sources)
+    ]
+    with connected(client, workers) as cluster:
+        table = PartitionedTable(cluster, name, partitions, notices)
+        if isinstance(partitions[0].source, str):
+            heads = list(table.gather("Opening files", _head))
+            like = heads[0].source, heads[0].frame.columns
+            for head in heads:
+                _aligned(head, *like)
+            table = replace(table, partitions=[replace(each, like=like) for each in partitions])
+        yield table
+
+
+def _find_sources(data: Any) -> tuple[str, list[tuple[str, Any, Any]], tuple[Notice, ...]]:
+    """The table's name, each partition's name, source and constant columns, and any warning."""
     if hasattr(data, "to_delayed") and hasattr(data, "columns"):
-        frames = data.to_delayed()
-        named = [Partition(n, f"partition {n}", reading, hints, {}) for n in range(len(frames))]
-        return Parts("the frame", named, frames)
+        frames = enumerate(data.to_delayed())
+        return "the frame", [(f"partition {number}", frame, {}) for number, frame in frames], ()
     if not isinstance(data, str | os.PathLike) or data == "-":
         raise InputError(
             "Workers read a Dask DataFrame, a folder or a file. Save the table, or make it one "
@@ -93,13 +106,13 @@ def find_parts(data: Any, reading: ReadOptions, hints: Sequence[str]) -> Parts:
     if not path.exists():
         raise InputError(f"{name} does not exist. Check its path.")
     if not path.is_dir():
-        return Parts(name, [Partition(0, name, reading, hints, {})], [str(path.absolute())])
+        return name, [(name, str(path.absolute()), {})], ()
     files, notices = _list_tables(path, name)
-    partitions = [
-        Partition(number, printable(str(path / file)), reading, hints, _hive_columns(file))
-        for number, file in enumerate(files)
+    sources = [
+        (printable(str(path / file)), str((path / file).absolute()), _hive_columns(file))
+        for file in files
     ]
-    return Parts(name, partitions, [str((path / file).absolute()) for file in files], notices)
+    return name, sources, notices
 
 
 def _list_tables(folder: Path, name: str) -> tuple[list[Path], tuple[Notice, ...]]:
@@ -121,10 +134,8 @@ def _hive_columns(file: Path) -> dict[str, str]:
     return {unquote(name): unquote(value) for name, sign, value in pairs if name and sign}
 
 
-def _work_on(
-    work: Callable[..., Any], partition: Partition, own: Sequence[Any], source: Any, *shared: Any
-) -> Any:
-    return work(replace(partition, source=source), *shared, *own)
+def _work_on(partition: Partition, own: Sequence[Any], source: Any, work: Any) -> Any:
+    return work(replace(partition, source=source), *own)
 
 
 def _head(partition: Partition) -> Table:

@@ -2,18 +2,16 @@
 
 import math
 from dataclasses import replace
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
-from ginigrove.cluster import sizes
-from ginigrove.cluster.connection import Cluster, connected
+from ginigrove.cluster.connection import Cluster
 from ginigrove.cluster.counting import merge_counts
-from ginigrove.cluster.growing import RemoteGrower
-from ginigrove.cluster.held_out import OutOfBagScores, score_held_out
-from ginigrove.cluster.partitions import find_parts
-from ginigrove.cluster.samples import Plan, grow_on_samples
-from ginigrove.cluster.survey import Labelling, Survey, survey, with_every_level
+from ginigrove.cluster.growing import RemoteGrower, Subsampling, grow_on_samples
+from ginigrove.cluster.out_of_bag import OutOfBagScores, score_partitions
+from ginigrove.cluster.partitions import PartitionedTable, open_table
+from ginigrove.cluster.summary import LabelEncoding, TableSummary, summarise_table, with_every_level
 from ginigrove.evaluation.calibration import fit_calibration, fit_class_calibration
 from ginigrove.evaluation.calibrator import Calibrator
 from ginigrove.forest.fit.fitted import Forest
@@ -34,116 +32,135 @@ from ginigrove.workflow.train.training import CalibratedForest, finish_model, fi
 from ginigrove.workflow.train.tuning import tune
 
 _FEWEST_SAMPLE_ROWS = 100
-_POOLED_ROWS, _POOLED_CELLS = 100_000, 2_000_000
+_TYPING_ROWS, _TYPING_CELLS = 100_000, 2_000_000  # of the sample that settles the column types
 _FEWEST_BATCHES, _MOST_BATCHES = 8, 20
 _NODES_A_ROW = 0.6  # of a tree with leaves of one row, on noisy labels
+
+# Dask pauses a worker at 80% of its memory, and kills it at 95%.
+_USABLE_SHARE = 0.75
+_LIBRARY_BYTES = 500e6  # with a batch of rows being read
+_LEAST_ROOM = 50e6
+_CELL_BYTES, _THREAD_ROW_BYTES = 28, 150  # cells twice and their ranks; each thread's scratch
+_LOCAL_CELL_BYTES, _LOCAL_ROW_BYTES = 50, 3_000  # text and typed cells; a few hundred deep trees
+_NODE_BYTES = 40
 
 
 def train_on_cluster(data: Any, options: TrainOptions, client: Any, sample_rows: Any) -> ModelState:
     if sample_rows is not None:
         check_whole(sample_rows, "--sample-rows", _FEWEST_SAMPLE_ROWS, 2**31 - 1)
-    parts = find_parts(data, options.reading, options.named_columns)
-    with connected(client, options.threads) as cluster:
-        found = survey(cluster, parts, str(options.target))
-        width = found.head.frame.width
-        size = sample_rows or sizes.rows_on_a_worker(cluster, width)
-        if found.rows <= size and (sample_rows or found.rows <= sizes.rows_on_this_machine(width)):
-            rows = training_rows(found.pool(cluster, found.rows, 0), options)
+    with open_table(data, options.reading, options.named_columns, client, options.threads) as table:
+        cluster, summary = table.cluster, summarise_table(table, str(options.target))
+        width, threads = summary.head.frame.width, max(cluster.threads.values())
+        row_bytes = _CELL_BYTES * width + _THREAD_ROW_BYTES * threads
+        size = sample_rows or int(_worker_room(cluster) / row_bytes)
+        local_bytes = summary.rows * (_LOCAL_CELL_BYTES * width + _LOCAL_ROW_BYTES)
+        if summary.rows <= size and (sample_rows or local_bytes <= cluster.client_memory / 2):
+            rows = training_rows(summary.collect(summary.rows), options)
             return fit_model(rows, options, input_paths(data), RemoteGrower(cluster))
         if options.group is not None or options.time is not None:
             raise InputError(
-                f"--group and --time need the whole table, and its {found.rows:,} rows do not fit. "
-                "Give the machines more memory, or hold rows out and name them with --test."
+                f"--group and --time need the whole table, and its {summary.rows:,} rows do not "
+                "fit. Give the machines more memory, or hold rows out and name them with --test."
             )
-        rows, labelling = _describe(cluster, found, options)
+        rows, labels = _typed_sample(summary, options)
         test = read_test_rows(rows, options)
-        fitted = _fit_on_samples(cluster, found, rows, labelling, options, size)
+        fitted = _fit_on_samples(table, rows, labels, options, size)
     return finish_model(fitted, rows, test, options, input_paths(data))
 
 
-def _describe(
-    cluster: Cluster, found: Survey, options: TrainOptions
-) -> tuple[TrainingRows, Labelling]:
+def _worker_room(cluster: Cluster) -> float:
+    """The bytes that the smallest worker has for a sample or a forest."""
+    room = _USABLE_SHARE * cluster.memory - _LIBRARY_BYTES
+    if room < _LEAST_ROOM:
+        least = (_LIBRARY_BYTES + _LEAST_ROOM) / _USABLE_SHARE
+        raise InputError(
+            f"A worker has {cluster.memory / 1e6:,.0f} MB, and training needs {least / 1e6:,.0f} "
+            "MB or more on each. Start fewer workers, with more memory."
+        )
+    return room
+
+
+def _typed_sample(
+    summary: TableSummary, options: TrainOptions
+) -> tuple[TrainingRows, LabelEncoding]:
     """A sample of all partitions, with the classes and levels of all their rows."""
-    size = min(_POOLED_ROWS, max(_POOLED_CELLS // found.head.frame.width, 1_000))
-    pooled = found.pool(cluster, size, int(options.seed))
-    rows = training_rows(pooled, options, is_whole=False)
-    labelling, positive = found.labelling(rows.classes), rows.positive
+    size = min(_TYPING_ROWS, max(_TYPING_CELLS // summary.head.frame.width, 1_000))
+    sample = summary.collect(size, int(options.seed))
+    rows = training_rows(sample, options, is_whole=False)
+    labels, positive = summary.label_encoding(rows.classes), rows.positive
     if options.positive is None and positive is not None:
-        positive = rows.classes.index(choose_positive(list(rows.classes), labelling.counts))
-    schema = with_every_level(cluster, found, rows.schema, pooled)
-    features = Encoder(schema).encode(pooled.filter(labelling.codes(pooled) >= 0))
-    notices = tuple(found.restated(rows.notices, labelling, pooled.rows))
-    changes = {"schema": schema, "features": features, "positive": positive, "notices": notices}
-    return replace(rows, **cast(Any, changes)), labelling
+        positive = rows.classes.index(choose_positive(list(rows.classes), labels.counts))
+    schema = with_every_level(summary.table, rows.schema, sample)
+    features = Encoder(schema).encode(next(labels.labelled([sample]))[0])
+    notices = tuple(summary.sample_notices(rows.notices, labels, sample.rows))
+    rows = replace(rows, schema=schema, features=features, positive=positive, notices=notices)
+    return rows, labels
 
 
 def _fit_on_samples(
-    cluster: Cluster,
-    found: Survey,
-    rows: TrainingRows,
-    labelling: Labelling,
-    options: TrainOptions,
+    table: PartitionedTable, rows: TrainingRows, labels: LabelEncoding, options: TrainOptions,
     size: int,
-) -> CalibratedForest:
-    n_trees, total = options.trees or UNTUNED_TREES, int(labelling.counts.sum())
+) -> CalibratedForest:  # fmt: skip
+    n_trees, total = options.trees or UNTUNED_TREES, int(labels.counts.sum())
     # Enough for each row to be in four samples, though each may cost a pass over the table.
     n_batches = min(max(math.ceil(4 * total / size), _FEWEST_BATCHES), _MOST_BATCHES, n_trees)
-    seed, rates = int(options.seed), class_rates(labelling.counts, size)
+    seed, rates = int(options.seed), class_rates(labels.counts, size)
     seeds = np.array_split(np.random.default_rng(seed).integers(2**31, size=n_trees), n_batches)
-    size = round((rates * labelling.counts).sum())
-    parameters = _parameters(cluster, rows, options, size, total)
+    size = round((rates * labels.counts).sum())
+    parameters = _parameters(table.cluster, rows, options, size, total)
     # A sample cannot list every large integer, so they are split as float64.
     encoding = replace(rows.encoded.encoding, large_integers={})
-    plan = Plan(
-        rows.schema, labelling, rates, [own.tolist() for own in seeds], parameters, encoding, seed
+    sampling = Subsampling(
+        rows.schema, encoding, labels, rates, [own.tolist() for own in seeds], parameters, seed
     )
-    trees, bags = grow_on_samples(cluster, found.parts, plan)
+    trees, bags = grow_on_samples(table, sampling)
     predictor = TreePredictor(trees, len(rows.classes))
-    held_out = score_held_out(cluster, found.parts, plan, predictor, bags, rows.positive)
-    calibrator, validation, basis = _validate(cluster, held_out, rows.positive, total)
+    scores = score_partitions(table, sampling, predictor, bags, rows.positive)
+    calibrator, validation, basis = _calibrate(table.cluster, scores, rows.positive, total)
     message = (
         f"The table was not collected: each of {n_batches} batches of trees learned from its "
         f"own sample of about {size:,} of the {total:,} rows."
     )
-    notices = (Notice("partitioned", message, count=size), *held_out.notices)
+    notices = (Notice("partitioned", message, count=size), *scores.notices)
     record = replace(training_record(options, "oob", basis, total), notices=notices)
     forest = Forest(predictor, encoding, parameters)
-    return CalibratedForest(forest, calibrator, validation, held_out.studied, record)
+    return CalibratedForest(forest, calibrator, validation, scores.importance_sample, record)
 
 
 def _parameters(
     cluster: Cluster, rows: TrainingRows, options: TrainOptions, size: int, total: int
 ) -> ForestParameters:
-    """For trees on samples of `size` of the `total` rows."""
+    """The parameters for trees on samples of `size` of the `total` rows."""
     parameters = given_parameters(options)
     if options.tune:
         some = np.sort(np.random.default_rng(options.seed).permutation(len(rows.codes))[:size])
         data = rows.encoded.take(some)
         parameters = tune(data, data.fitter(parameters), parameters)
-    least = _NODES_A_ROW * size * parameters.n_estimators / sizes.most_nodes(cluster)
+    # Every worker holds the forest, and the client holds it a few times in sending.
+    most_nodes = int(min(_worker_room(cluster) / 3, cluster.client_memory / 16) / _NODE_BYTES)
+    least = _NODES_A_ROW * size * parameters.n_estimators / most_nodes
     # Tuning saw one sample. Trees of many samples average more noise away, and can go deeper.
     leaf = math.ceil(max(parameters.min_samples_leaf * size / total, least))
     return replace(parameters, min_samples_leaf=leaf)
 
 
-def _validate(
-    cluster: Cluster, held_out: OutOfBagScores, positive: int | None, total: int
+def _calibrate(
+    cluster: Cluster, scores: OutOfBagScores, positive: int | None, total: int
 ) -> tuple[Calibrator, ScoredRows, str]:
-    """Calibrating on rows at their true shares undoes the favour that samples show rare classes."""
-    of_classes = None
-    if held_out.studied.n_classes > 2:
-        of_classes = fit_class_calibration(held_out.codes, held_out.class_scores)
+    """The calibrator, the rows that choose the threshold, and those rows in words.
+
+    These rows have the table's class shares, which corrects for oversampling the rare classes.
+    """
+    n_classes, drawn = scores.importance_sample.n_classes, scores.of_classes
+    of_classes = fit_class_calibration(drawn.codes, drawn.scores) if n_classes > 2 else None
     how = "each scored by trees that never saw it"
     if positive is None:
         calibrator = Calibrator(None, None, of_classes)
-        rows = ScoredRows(held_out.codes, calibrator.deciding(held_out.class_scores), None)
+        rows = replace(drawn, scores=calibrator.deciding(drawn.scores))
         some = f"{len(rows.codes):,} rows drawn at random from " * (len(rows.codes) < total)
         return calibrator, rows, f"{some}the {total:,} training rows, {how}"
-    rows, words = merge_counts(cluster, held_out.scored, positive)
+    rows, note = merge_counts(cluster, scores.of_positive, positive)
     calibration = fit_calibration(rows.codes == positive, rows.scores, repeats=rows.repeats)
-    scored = int(rows.counts(held_out.studied.n_classes).sum())
-    basis = (
-        f"{f'{scored:,} of ' * (scored < total)}{counted(total, 'training row')}, {how}. {words}"
-    )
+    scored = int(rows.counts(n_classes).sum())
+    basis = f"{f'{scored:,} of ' * (scored < total)}{counted(total, 'training row')}, {how}. {note}"
     return Calibrator(positive, calibration, of_classes), rows, basis

@@ -37,8 +37,9 @@ def predict(
         else:
             from ginigrove.cluster import predicting
 
-            request = predicting.Request(saved, data, cluster, reading, reasons, prefix)
-            rows, notices = predicting.write_predictions(request, path)
+            rows, notices = predicting.write_predictions(
+                saved, data, cluster, reading, path, reasons=reasons, prefix=prefix
+            )
     tell_warnings(notices)
     positive, threshold = saved.evaluation.positive, saved.evaluation.threshold
     rule = f", predicting {quote(positive)} where probability >= {threshold!r}"

@@ -1,24 +1,22 @@
-"""What only all partitions together can tell: the rows, the labels, the types and the levels."""
+"""The row count, labels, column types and levels of all partitions together, and samples."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ginigrove.cluster.connection import Cluster
-from ginigrove.cluster.partitions import Partition, Parts
+from ginigrove.cluster.partitions import Partition, PartitionedTable
 from ginigrove.forest.fit.subsample import class_rates
 from ginigrove.runtime.errors import InputError, Notice
 from ginigrove.runtime.spelling import Label
 from ginigrove.runtime.text import counted, quote
 from ginigrove.tables.columns.drift import PROFILE_ROWS, profile_of
 from ginigrove.tables.columns.encoder import Encoder
-from ginigrove.tables.columns.labels import read_labels
+from ginigrove.tables.columns.labels import Labels, read_labels
 from ginigrove.tables.columns.levels import merge_spellings
 from ginigrove.tables.columns.parsed import Spellings
 from ginigrove.tables.columns.schema import Schema
@@ -30,80 +28,83 @@ _POSITION_BITS = 40
 
 
 @dataclass(frozen=True, eq=False)
-class _PooledTable(Table):
+class _CollectedTable(Table):
     """Rows of many partitions. The high bits of a position say which."""
 
     names: Sequence[str] = ()
 
     def place(self, row: int) -> str:
         number, position = divmod(int(self.positions[row]), 1 << _POSITION_BITS)
-        return Table(
-            self.frame,
-            self.names[number],
-            np.array([position]),
-            format=self.format,
-            details=self.details,
-        ).place(0)
+        return Table.place(replace(self, source=self.names[number], positions=np.r_[position]), 0)
 
 
 @dataclass(frozen=True)
-class Labelling:
-    """Each spelling's class, settled once so that all partitions agree."""
+class LabelEncoding:
+    """The class number of each spelling in the target column, and the rows of each class."""
 
     column: str
     code_of: dict[str, int]
     counts: NDArray[np.int64]
 
-    def codes(self, batch: Table) -> NDArray[np.int32]:
-        """-1 for a row with no label."""
-        coded = Spellings(batch.frame[self.column])
-        return coded.mapped(self.code_of, pl.Int32()).fill_null(-1).to_numpy()
+    def labelled(self, batches: Iterable[Table]) -> Iterator[tuple[Table, NDArray[np.int32]]]:
+        """The rows of each batch that have a label, with their class numbers."""
+        for batch in batches:
+            spellings = Spellings(batch.frame[self.column])
+            codes = spellings.mapped(self.code_of, pl.Int32()).fill_null(-1).to_numpy()
+            if (kept := codes >= 0).any():
+                yield batch.filter(kept), codes[kept]
 
 
 @dataclass(frozen=True)
-class Survey:
-    parts: Parts
+class TableSummary:
+    table: PartitionedTable
     rows: int
     head: Table
-    """The columns, and how they were read."""
+    """No rows: the columns, how they were read, and the warnings from reading every partition."""
     target: str
     spellings: Counter[str]
+    """The rows with each text in the target column."""
     types: dict[str, pl.DataType]
-    notices: tuple[Notice, ...]
+    """Of each column that has a value anywhere."""
 
-    def pool(self, cluster: Cluster, size: int, seed: int) -> Table:
+    def collect(self, size: int, seed: int = 0) -> Table:
         """About `size` rows, with every spelling of a label, or all if they are no more."""
         rates = None
         if size < self.rows and self.spellings:
             counts = np.array(list(self.spellings.values()))
             rates = dict(zip(self.spellings, class_rates(counts, size).tolist(), strict=True))
-        work = partial(_draw_rows, target=self.target, rates=rates, seed=seed)
-        tables = list(cluster.results(self.parts.map(cluster, work), "Reading rows"))
+        draw = {"target": self.target, "rates": rates, "seed": seed}
+        tables = list(self.table.gather("Reading rows", _draw_rows, **draw))
         if len(tables) == 1:
-            return replace(tables[0], notices=self.notices)
-        frames = [self._with_agreed_types(table.frame) for table in tables]
+            return replace(tables[0], notices=self.head.notices)
+        frames = [type_empty_columns(table.frame, self.types) for table in tables]
         positions = [table.positions + (n << _POSITION_BITS) for n, table in enumerate(tables)]
-        pooled: dict[str, Any] = {
-            "frame": pl.concat(frames, how="vertical_relaxed"),
-            "source": self.parts.name,
-            "positions": np.concatenate(positions),
-            "notices": self.notices,
-        }
-        return _PooledTable(**vars(self.head) | pooled, names=[table.source for table in tables])
-
-    def labelling(self, classes: Sequence[Label], missing: Iterable[str] = ()) -> Labelling:
-        options = replace(self.head.options, missing=(*self.head.options.missing, *missing))
-        texts = pl.DataFrame([pl.Series(self.target, list(self.spellings), pl.String)])
-        table = numbered(texts, self.parts.name, options=options, decimal=self.head.decimal)
-        codes = read_labels(table, self.target, classes, allow_new=False).codes
-        rows = np.array(list(self.spellings.values()))
-        counts = np.bincount(codes + 1, rows, len(classes) + 1)[1:].astype(np.int64)
-        return Labelling(
-            self.target, dict(zip(self.spellings, codes.tolist(), strict=True)), counts
+        return replace(
+            _CollectedTable(**vars(self.head), names=[table.source for table in tables]),
+            frame=pl.concat(frames, how="vertical_relaxed"),
+            source=self.table.name,
+            positions=np.concatenate(positions),
         )
 
-    def restated(self, notices: Iterable[Notice], labelling: Labelling, rows: int) -> list[Notice]:
-        """The warnings from a pool of `rows` rows, but for those that a full pass gives better."""
+    def read_labels(
+        self, column: str, texts: Iterable[str], classes: Sequence[Label], *, allow_new: bool = True
+    ) -> Labels:
+        """Some of a column's `texts` as labels, read as they would be in the table."""
+        frame = pl.DataFrame([pl.Series(column, list(texts), pl.String)])
+        head = self.head
+        table = numbered(frame, self.table.name, options=head.options, decimal=head.decimal)
+        return read_labels(table, column, classes, allow_new)
+
+    def label_encoding(self, classes: Sequence[Label]) -> LabelEncoding:
+        codes = self.read_labels(self.target, self.spellings, classes, allow_new=False).codes
+        counts = np.bincount(codes + 1, list(self.spellings.values()), len(classes) + 1)[1:]
+        code_of = dict(zip(self.spellings, codes.tolist(), strict=True))
+        return LabelEncoding(self.target, code_of, counts.astype(np.int64))
+
+    def sample_notices(
+        self, notices: Iterable[Notice], labels: LabelEncoding, rows: int
+    ) -> list[Notice]:
+        """The warnings from a sample of `rows` rows, less those that a full pass counts again."""
         kept = [
             replace(notice, message=f"In a sample of {rows:,} rows: {notice.message}")
             if notice.code in ("missing_value", "duplicates", "marker_as_class")
@@ -111,28 +112,24 @@ class Survey:
             for notice in notices
             if notice.code not in ("missing_target", "unparsed_value", "unseen_category", "drift")
         ]
-        if gaps := self.rows - int(labelling.counts.sum()):
+        if gaps := self.rows - int(labels.counts.sum()):
             message = f"Left out {counted(gaps, 'row')} with no label in {quote(self.target)}."
             kept.append(Notice("missing_target", message, self.target, gaps))
         return kept
 
-    def _with_agreed_types(self, frame: pl.DataFrame) -> pl.DataFrame:
-        return pl.DataFrame(
-            [
-                cells.cast(self.types[cells.name], strict=False)
-                if not cells.count() and cells.name in self.types
-                else cells
-                for cells in frame
-            ]
-        )
+
+def type_empty_columns(frame: pl.DataFrame, types: dict[str, pl.DataType]) -> pl.DataFrame:
+    """A column with no value may have been read as any type. Give it that of other partitions."""
+    empty = [cells.name for cells in frame if not cells.count() and cells.name in types]
+    return frame.with_columns(pl.lit(None, types[name]).alias(name) for name in empty)
 
 
-def survey(cluster: Cluster, parts: Parts, target: str) -> Survey:
-    parts = parts.matched(cluster)
-    futures = parts.map(cluster, partial(_survey_one, target=target))
+def summarise_table(table: PartitionedTable, target: str) -> TableSummary:
+    """One pass over the table. Raises `InputError` if partitions disagree on types."""
+    summaries = table.gather("Counting rows", _summarise_partition, target=target)
     rows, spellings, heads = 0, Counter[str](), []
     types: dict[str, tuple[pl.DataType, str]] = {}
-    for head, own_rows, own_spellings, own_types in cluster.results(futures, "Counting rows"):
+    for head, own_rows, own_spellings, own_types in summaries:
         rows += own_rows
         spellings.update(own_spellings)
         heads.append(head)
@@ -144,40 +141,40 @@ def survey(cluster: Cluster, parts: Parts, target: str) -> Survey:
                     f"{head.source}. Save every partition in one format, with the same types."
                 )
     if not rows:
-        raise InputError(f"There are no rows in {parts.name}. Check that it was saved in full.")
+        raise InputError(f"There are no rows in {table.name}. Check that it was saved in full.")
     marks = {head.decimal: head for head in heads if head.decimal}
     if len(marks) > 1:
         raise InputError(
             f"{marks[','].source} has decimal commas, and {marks['.'].source} decimal points. "
             "Save every partition alike."
         )
-    notices = dict.fromkeys([*parts.notices, *(n for head in heads for n in head.notices)])
-    head = next(iter(marks.values()), heads[0])
+    notices = dict.fromkeys([*table.notices, *(n for head in heads for n in head.notices)])
+    head = replace(next(iter(marks.values()), heads[0]), notices=tuple(notices))
     agreed = {name: kind for name, (kind, _) in types.items()}
     column = head.finder().find(target, "--target")
-    return Survey(parts, rows, head, column, spellings, agreed, tuple(notices))
+    return TableSummary(table, rows, head, column, spellings, agreed)
 
 
-def with_every_level(cluster: Cluster, found: Survey, schema: Schema, pooled: Table) -> Schema:
-    """The schema of the `pooled` rows, with the levels that only other rows have."""
+def with_every_level(table: PartitionedTable, schema: Schema, sample: Table) -> Schema:
+    """The `schema` of a `sample` of the table, with the levels that only other rows have."""
     counts = {column.name: Counter[str]() for column in schema.used if column.levels}
     if not counts:
         return schema
-    futures = found.parts.map(cluster, partial(_count_levels, names=list(counts)))
-    for own in cluster.results(futures, "Listing levels"):
+    for own in table.gather("Listing levels", _count_levels, names=list(counts)):
         _add_levels(counts, own)
-    verbatim = {pooled.finder().get(name) for name in pooled.options.category}
+    verbatim = {sample.finder().get(name) for name in sample.options.category}
     columns = {column.name: column for column in schema.columns}
     for name, spellings in counts.items():
         mapping = merge_spellings(dict(spellings.most_common(MOST_LEVELS)), name in verbatim)
         column = replace(columns[name], levels=tuple(sorted(set(mapping.values()))), profile=None)
-        values = Encoder(Schema((column,), schema.missing)).encode(pooled).to_series()
+        values = Encoder(Schema((column,), schema.missing)).encode(sample).to_series()
         spread = values.gather_every(len(values) // PROFILE_ROWS + 1)
         columns[name] = replace(column, profile=profile_of(spread))
     return Schema(tuple(columns.values()), schema.missing)
 
 
-def _survey_one(partition: Partition, target: str) -> tuple[Any, ...]:
+def _summarise_partition(partition: Partition, target: str) -> tuple[Any, ...]:
+    """Its head, its number of rows, the counts of its labels and the types of its columns."""
     rows, spellings = 0, Counter[str]()
     types, notices = dict[str, pl.DataType](), list[Notice]()
     for batch in partition.batches():

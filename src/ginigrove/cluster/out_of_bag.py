@@ -1,0 +1,101 @@
+"""Every training row of a partitioned table, scored by the trees that never saw it."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ginigrove.cluster.growing import Bags, Subsampling
+from ginigrove.cluster.partitions import Partition, PartitionedTable
+from ginigrove.forest.explain.sample import OutOfBagSample
+from ginigrove.forest.fit.subsample import class_quota
+from ginigrove.forest.matrix import Matrix
+from ginigrove.forest.predict.traversal import TreePredictor
+from ginigrove.runtime.errors import Notice
+from ginigrove.tables.columns.encoder import Encoder, merged_notices
+from ginigrove.workflow.inputs.matrix import feature_matrix
+from ginigrove.workflow.model.decision import ScoredRows
+
+MOST_CLASS_SCORES = 4_000_000
+_IMPORTANCE_ROWS, _IMPORTANCE_CELLS = 50_000, 3_000_000
+
+
+class OutOfBagScores(NamedTuple):
+    of_positive: list[Any]
+    """For each partition, a future of `ScoredRows` with the positive class's scores."""
+    of_classes: ScoredRows
+    """Beyond two classes: a uniform sample of rows, with the scores of every class."""
+    importance_sample: OutOfBagSample
+    notices: list[Notice]
+
+
+def score_partitions(
+    table: PartitionedTable, sampling: Subsampling, predictor: TreePredictor, bags: Sequence[Bags],
+    positive: int | None,
+) -> OutOfBagScores:  # fmt: skip
+    cluster, counts, encoding = table.cluster, sampling.labels.counts, sampling.encoding
+    size = min(_IMPORTANCE_ROWS, max(_IMPORTANCE_CELLS // encoding.n_columns, 500))
+    scored = table.map(
+        _score_partition, bags, sampling=sampling, predictor=predictor, positive=positive,
+        uniform_rate=0.0 if len(counts) == 2 else MOST_CLASS_SCORES / len(counts) / counts.sum(),
+        importance_rates=class_quota(counts, size) / counts,
+    )  # fmt: skip
+    samples, encoders = zip(*cluster.results(cluster.items(scored, 1), "Scoring rows"), strict=True)
+    arrays = zip(*(batch for own in samples for batch in own), strict=True)
+    uniform_codes, uniform_scores, codes, cells, seen = map(np.concatenate, arrays)
+
+    order = np.lexsort((np.random.default_rng(sampling.seed).random(len(codes)), codes))
+    in_bag = np.ascontiguousarray(np.packbits(seen[order].T, 1, bitorder="little"))
+    matrix = Matrix(cells[order], encoding.level_counts)
+    return OutOfBagScores(
+        cluster.items(scored, 0),
+        ScoredRows(uniform_codes, uniform_scores, None),
+        OutOfBagSample(matrix, codes[order], order, in_bag, counts),
+        [n for n in merged_notices(encoders) if n.code in ("unparsed_value", "unseen_category")],
+    )
+
+
+def _score_partition(
+    partition: Partition, bags: Bags, sampling: Subsampling, predictor: TreePredictor,
+    positive: int | None, uniform_rate: float, importance_rates: NDArray[np.float64],
+) -> tuple[ScoredRows, Any]:  # fmt: skip
+    """The scores that stay on the worker, and the sampled rows and the encoder that go back."""
+    encoder, bags = Encoder(sampling.schema), list(bags)
+    scored_codes, scores, samples = [np.empty(0, np.uint16)], [np.empty(0)], []
+    random = np.random.default_rng([sampling.seed, partition.number, 2])
+    for rows, codes, in_sample, keys in sampling.read(partition):
+        matrix = feature_matrix(encoder.encode(rows), sampling.encoding)
+        skips = _trees_to_skip(sampling, codes, in_sample, bags, random)
+        is_uniform, chosen = keys < uniform_rate, np.flatnonzero(keys < importance_rates[codes])
+        seen = (skips[:, chosen >> 3] >> (chosen & 7).astype(np.uint8) & 1).T.astype(bool)
+        if positive is None:
+            skips |= np.packbits(~is_uniform, bitorder="little")  # no tree need score the rest
+        shares = predictor.probabilities(matrix, 1, skips)
+        is_scored = ~np.isnan(shares[:, 0])
+        if positive is not None:
+            scored_codes.append(codes[is_scored].astype(np.uint16))
+            scores.append(shares[is_scored, positive])
+        uniform = is_uniform & is_scored
+        samples.append((codes[uniform], shares[uniform], codes[chosen], matrix.cells[chosen], seen))
+    scored = ScoredRows(np.concatenate(scored_codes), np.concatenate(scores), None)
+    return scored, (samples, encoder)
+
+
+def _trees_to_skip(
+    sampling: Subsampling, codes: Any, in_sample: Any, bags: Bags, random: np.random.Generator
+) -> NDArray[np.uint8]:
+    """Trees by rows, in packed bits. It removes these rows from the front of `bags`.
+
+    A tree skips its bag, and enough rows outside its sample that 1/e of the trees score each row.
+    Otherwise a rare class, which is in every sample, would have noisier scores than the rest.
+    """
+    left_out = sampling.rates * np.exp(-sampling.draws_a_row)
+    chances = 1 - (np.exp(-1) - left_out) / np.maximum(1 - sampling.rates, 1e-9)
+    blocks, limits = [], (256 * chances).clip(0, 255).astype(np.uint8)[codes]
+    for batch, (seeds, members) in enumerate(zip(sampling.seeds, in_sample, strict=True)):
+        own, bags[batch] = np.split(bags[batch], [members.sum()])
+        skips = random.integers(256, size=(len(seeds), len(members)), dtype=np.uint8) < limits
+        skips[:, members] = np.unpackbits(own, axis=1, count=len(seeds)).T
+        blocks.append(np.packbits(skips, axis=1, bitorder="little"))
+    return np.concatenate(blocks)
