@@ -8,8 +8,9 @@ import pytest
 
 from ginigrove.estimators.forest import RandomForestClassifier
 from ginigrove.evaluation.calibration import Calibration, ClassCalibration
+from ginigrove.evaluation.calibrator import Calibrator
 from ginigrove.export import onnx_builder
-from ginigrove.export.onnx_graph import ClassChoice, Threshold, build_onnx
+from ginigrove.export.onnx_graph import build_onnx
 from ginigrove.runtime.errors import InputError
 
 onnx = pytest.importorskip("onnx")
@@ -26,6 +27,10 @@ def make_table(n_classes=2, kind=np.float32, seed=0):
     signal = X[:, 0] + np.sin(2 * X[:, 1]) + np.sin(X[:, 4]) + random.normal(size=600)
     X[:, :4][random.random((600, 4)) < 0.15] = np.nan
     return X.astype(kind), np.digitize(signal, np.linspace(-1, 1, n_classes + 1)[1:-1])
+
+
+def cut_at(positive, score):
+    return Calibrator(positive, STEEP, None), float(STEEP.apply([score])[0])
 
 
 def as_onnx(forest, *arguments):
@@ -54,8 +59,8 @@ def test_a_cut_with_missing_values_and_categories(given, kind, categories, leaf_
     new[:8, 4] = [np.nan, -1, -0.5, 150, 2.5, 1e30, 149, 0]
     new[:2, 0], new[2:4, 1] = [3e38, -3e38], [4, -1]
     scores = forest.predict_proba(new)[:, 0]
-    cut = Threshold(0, STEEP, 0.45)
-    prediction, probability = run(as_onnx(forest, cut, None, {}, kind), new.astype(kind))
+    cut = cut_at(0, 0.45)
+    prediction, probability = run(as_onnx(forest, *cut, None, {}, kind), new.astype(kind))
     np.testing.assert_allclose(probability, STEEP.apply(scores), rtol=0, atol=1e-9)
     np.testing.assert_array_equal(prediction == 0, scores >= 0.45)
     assert leaf_rows > 1 or np.any(scores == 0.45)
@@ -68,9 +73,9 @@ def test_many_classes(costs):
         17, min_samples_leaf=3, categorical_features=[1, 4], random_state=0
     ).fit(X, np.array([-5, 0, 7, 9])[y])
     calibration = ClassCalibration(1.7, (0.3, -0.2, 0.0, -0.1))
-    choice = ClassChoice(calibration, costs)
+    choice = Calibrator(None, None, calibration)
     new, _ = make_table(seed=1)
-    prediction, probability = run(as_onnx(forest, None, choice, {}), new)
+    prediction, probability = run(as_onnx(forest, choice, None, costs, {}), new)
     expected = calibration.apply(forest.predict_proba(new))
     chosen = expected.argmax(axis=1) if costs is None else (expected @ costs).argmin(axis=1)
     np.testing.assert_allclose(probability, expected, rtol=0, atol=1e-7)
@@ -82,19 +87,19 @@ def test_trees_without_a_split_and_tiny_batches(rows):
     X = np.zeros((4, 2), np.float32)
     forest = RandomForestClassifier(2, bootstrap=False, categorical_features=[0])
     forest.fit(X, [False, True, True, True])
-    prediction, probability = run(as_onnx(forest, Threshold(1, STEEP, 0.5), None, {}), X[:rows])
+    prediction, probability = run(as_onnx(forest, *cut_at(1, 0.5), None, {}), X[:rows])
     assert prediction.dtype == bool and prediction.tolist() == [True] * rows
     np.testing.assert_allclose(probability, STEEP.apply([0.75] * rows))
 
 
 def test_what_cannot_be_exported_is_refused(monkeypatch):
-    cut, forest = Threshold(1, STEEP, 0.5), RandomForestClassifier(3, random_state=0)
+    cut, forest = cut_at(1, 0.5), RandomForestClassifier(3, random_state=0)
     with pytest.raises(InputError, match="'key'"):
-        as_onnx(forest.fit(pd.DataFrame({"key": [2**60, 2**60 + 1]}), [0, 1]), cut, None, {})
+        as_onnx(forest.fit(pd.DataFrame({"key": [2**60, 2**60 + 1]}), [0, 1]), *cut, None, {})
     forest.fit(*make_table())
     monkeypatch.setattr(onnx_builder, "_MOST_BYTES", 1000)
     with pytest.raises(InputError, match="fewer or smaller"):
-        as_onnx(forest, cut, None, {})
+        as_onnx(forest, *cut, None, {})
     monkeypatch.setitem(sys.modules, "onnx", None)
     with pytest.raises(InputError, match=r"ginigrove\[onnx\]"):
-        as_onnx(forest, cut, None, {})
+        as_onnx(forest, *cut, None, {})

@@ -8,7 +8,6 @@ import pytest
 from sklearn import ensemble, tree
 
 from ginigrove.estimators.forest import RandomForestClassifier
-from ginigrove.export import sklearn_trees
 
 pytestmark = pytest.mark.filterwarnings("ignore:The trees learned where")
 
@@ -21,10 +20,6 @@ def make_table(n_classes=2, missing=0.15, seed=0):
     y = np.digitize(signal, np.linspace(-1, 1, n_classes + 1)[1:-1])
     X[random.random(X.shape) < missing] = np.nan
     return X, y
-
-
-def our_leaves(forest, X):
-    return forest._forest.predictor.leaves(forest._encode(X), 1)
 
 
 @pytest.mark.parametrize("n_classes", [2, 5])
@@ -52,9 +47,7 @@ def test_neighbouring_float32_values_stay_apart():
 def test_every_node_holds_the_counts_of_the_rows_that_reach_it():
     X, y = make_table(3)
     forest = RandomForestClassifier(4, min_samples_leaf=3, random_state=0).fit(X, y)
-    for seed, estimator in zip(
-        forest._forest.seeds, sklearn_trees.build_trees(forest._forest, forest), strict=True
-    ):
+    for seed, estimator in zip(forest._forest.seeds, forest.estimators_, strict=True):
         draws = forest._forest.samplings[-1].draws(seed)
         reaches = estimator.decision_path(X).toarray().T
         counts = reaches @ (draws[:, None] * np.eye(3)[y])
@@ -71,7 +64,7 @@ def test_one_tree_equals_the_one_scikit_learn_grows():
     X, y = make_table(3, missing=0)
     arguments = {"max_depth": 3, "max_features": None, "min_samples_leaf": 25}
     forest = RandomForestClassifier(1, bootstrap=False, **arguments).fit(X, y)
-    ours = sklearn_trees.build_trees(forest._forest, forest)[0].tree_
+    ours = forest.estimators_[0].tree_
     theirs = tree.DecisionTreeClassifier(random_state=0, **arguments).fit(X, y).tree_
     for name in ("children_left", "children_right", "feature", "threshold", "impurity", "value"):
         np.testing.assert_allclose(getattr(ours, name), getattr(theirs, name), err_msg=name)
@@ -80,11 +73,9 @@ def test_one_tree_equals_the_one_scikit_learn_grows():
 def test_leaf_numbers_and_paths_match_the_converted_trees():
     X, y = make_table()
     forest = RandomForestClassifier(6, random_state=0).fit(X, y)
-    trees, converted = forest._forest.trees, forest.to_sklearn()
-    leaves = our_leaves(forest, X)
-    numbers = sklearn_trees.preorder_numbers(trees)[leaves.T + trees.first_node[:-1]]
-    np.testing.assert_array_equal(numbers, converted.apply(X))
-    paths, offsets = sklearn_trees.decision_paths(trees, leaves)
+    converted = forest.to_sklearn()
+    np.testing.assert_array_equal(forest.apply(X), converted.apply(X), strict=True)
+    paths, offsets = forest.decision_path(X)
     expected, expected_offsets = converted.decision_path(X)
     assert type(paths) is type(expected)
     np.testing.assert_array_equal(paths.toarray(), expected.toarray())
@@ -95,7 +86,7 @@ def test_trees_without_a_split():
     X = np.zeros((6, 2))
     forest = RandomForestClassifier(2, bootstrap=False).fit(X, [0, 0, 0, 0, 1, 1])
     np.testing.assert_allclose(forest.to_sklearn().predict_proba(X)[0], [2 / 3, 1 / 3])
-    paths, _ = sklearn_trees.decision_paths(forest._forest.trees, our_leaves(forest, X))
+    paths, _ = forest.decision_path(X)
     np.testing.assert_array_equal(paths.toarray(), np.ones((6, 2)))
 
 
@@ -105,7 +96,7 @@ def test_categories_are_refused_by_name_but_still_have_paths():
     with pytest.raises(ValueError, match=r"'colour'.*categories") as refusal:
         forest.to_sklearn()
     assert isinstance(refusal.value, AttributeError)
-    paths, _ = sklearn_trees.decision_paths(forest._forest.trees, our_leaves(forest, X))
+    paths, _ = forest.decision_path(X)
     np.testing.assert_array_equal(paths.toarray()[:2], [[1, 1, 0], [1, 0, 1]])
 
 
@@ -113,7 +104,7 @@ def test_numbers_that_float32_merges_are_named():
     forest = RandomForestClassifier(1, bootstrap=False)
     forest.fit(pd.DataFrame({"key": [2**60, 2**60 + 1]}), [0, 1])
     with pytest.raises(ValueError, match="'key'"):
-        sklearn_trees.build_trees(forest._forest, forest)
+        forest.to_sklearn()
     forest.fit(pd.DataFrame({"second": [1_700_000_000, 1_700_000_001]}), [0, 1])
     with pytest.warns(UserWarning, match="'second'"):
-        sklearn_trees.build_trees(forest._forest, forest)
+        forest.to_sklearn()

@@ -8,6 +8,7 @@ import numpy as np
 import sklearn.ensemble
 from joblib import effective_n_jobs
 from numpy.typing import NDArray
+from scipy.sparse import csr_array, csr_matrix
 from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.validation import check_is_fitted
@@ -15,7 +16,10 @@ from sklearn.utils.validation import check_is_fitted
 from ginigrove.export import sklearn_trees
 from ginigrove.forest.fit.fitted import Forest
 from ginigrove.forest.matrix import Matrix
+from ginigrove.forest.nodes import is_split, left_child
 from ginigrove.forest.predict.traversal import TreePredictor
+from ginigrove.forest.structure import tree_structure
+from ginigrove.forest.trees import Trees
 
 
 class TreeEnsemble(MetaEstimatorMixin, BaseEstimator, ABC):
@@ -28,13 +32,14 @@ class TreeEnsemble(MetaEstimatorMixin, BaseEstimator, ABC):
 
     def apply(self, X: Any) -> NDArray[np.intp]:
         """Rows by trees: the leaf that each row ends in, numbered as in `estimators_`."""
-        leaves = self._find_leaves(X).T + self._forest.trees.first_node[:-1]
-        return sklearn_trees.preorder_numbers(self._forest.trees)[leaves]
+        leaves, trees = self._find_leaves(X), self._forest.trees
+        roots = trees.first_node[:-1]
+        return _preorder(trees)[0][leaves.T + roots] - roots
 
     def decision_path(self, X: Any) -> tuple[Any, NDArray[np.intp]]:
         """A sparse matrix of the nodes that each row passes, and where each tree's nodes begin."""
-        leaves = self._find_leaves(X)
-        return sklearn_trees.decision_paths(self._forest.trees, leaves)
+        leaves, trees = self._find_leaves(X), self._forest.trees
+        return _paths(trees, leaves), trees.first_node.astype(np.intp)
 
     def to_sklearn(self) -> sklearn.ensemble.RandomForestClassifier:
         """The same forest as scikit-learn's own class, for tools that accept no other."""
@@ -106,3 +111,35 @@ class TreeEnsemble(MetaEstimatorMixin, BaseEstimator, ABC):
     def _find_leaves(self, X: Any) -> NDArray[np.int32]:
         matrix = self._encode(X)
         return self._forest.predictor.leaves(matrix, self._threads())
+
+
+def _preorder(trees: Trees) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.int32]]:
+    """Each node's number in preorder, counted over all trees, its tree's root and its depth."""
+    structure = tree_structure(trees)
+    roots = np.repeat(trees.first_node[:-1], np.diff(trees.first_node))
+    numbers = np.empty_like(roots)
+    numbers[roots + structure.order] = np.arange(len(roots))
+    return numbers, roots, structure.depths
+
+
+def _paths(trees: Trees, leaves: NDArray[np.int32]) -> Any:
+    """Rows by the nodes of all trees, in preorder, given the `leaves` of `TreePredictor.leaves`."""
+    columns, roots, depths = _preorder(trees)
+    parents = np.full(len(columns), -1)
+    splits = np.flatnonzero(is_split(trees.nodes))
+    lefts = (roots + left_child(trees.nodes))[splits]
+    parents[lefts] = parents[lefts + 1] = splits
+
+    nodes = (leaves.T + trees.first_node[:-1]).ravel()
+    ends = np.cumsum(depths[nodes] + 1, dtype=np.int64)
+    index_type = np.int32 if max(ends[-1], len(columns)) < 2**31 else np.int64
+    row_starts = np.append(0, ends[trees.n_trees - 1 :: trees.n_trees]).astype(index_type)
+    visited = np.empty(ends[-1], index_type)
+    while len(nodes):  # each path is written backwards, from its leaf
+        ends -= 1
+        visited[ends] = columns[nodes]
+        nodes = parents[nodes]
+        nodes, ends = nodes[nodes >= 0], ends[nodes >= 0]
+    kind = csr_matrix if sklearn.get_config()["sparse_interface"] == "spmatrix" else csr_array
+    marks = np.ones(len(visited), np.intp)
+    return kind((marks, visited, row_starts), shape=(leaves.shape[1], len(columns)))

@@ -2,13 +2,13 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ginigrove.evaluation.calibration import PADDING, RAW_SHARE, Calibration, ClassCalibration
+from ginigrove.evaluation.calibrator import Calibrator
 from ginigrove.export.checks import large_integers_message
 from ginigrove.export.onnx_builder import GraphBuilder
 from ginigrove.export.onnx_trees import add_forest
@@ -16,32 +16,16 @@ from ginigrove.forest.fit.fitted import Forest
 from ginigrove.runtime.errors import InputError
 
 
-@dataclass(frozen=True)
-class Threshold:
-    """Predict the class in `column` where its raw score is at least `raw_threshold`."""
-
-    column: int
-    calibration: Calibration
-    raw_threshold: float
-
-
-@dataclass(frozen=True)
-class ClassChoice:
-    """Among more than two classes, predict the most probable, or the cheapest under `costs`."""
-
-    calibration: ClassCalibration
-    costs: NDArray[np.float64] | None = None
-
-
 def build_onnx(
     forest: Forest,
     classes: Sequence[Any],
-    cut: Threshold | None,
-    choice: ClassChoice | None,
+    calibrator: Calibrator,
+    threshold: float | None,
+    costs: NDArray[np.float64] | None,
     metadata: Mapping[str, Any],
     kind: type = np.float32,
 ) -> bytes:
-    """The file that docs/export.md describes. Given both, `choice` takes the rows `cut` leaves."""
+    """The file that docs/export.md describes. `costs` serve if there is no positive class."""
     graph = GraphBuilder()
     if forest.encoding.large_integers:
         raise InputError(large_integers_message(forest))
@@ -49,16 +33,20 @@ def build_onnx(
     levels = forest.encoding.level_counts
     scores = add_forest(graph, cells, kind, forest.trees, levels, len(classes))
 
+    positive, of_classes = calibrator.positive, calibrator.of_classes
     probability = by_class = None
-    if cut is None:
-        assert choice is not None
-        chosen, by_class = _choose_class(graph, scores, choice)
+    if positive is None:
+        assert of_classes is not None
+        chosen, by_class = _choose_class(graph, scores, of_classes, costs)
     else:
-        is_flagged, probability = _cut(graph, scores, cut)
-        otherwise: int | str = 1 - cut.column
-        if choice is not None:
-            otherwise, by_class = _choose_other(graph, scores, choice, cut.column, probability)
-        chosen = graph.op("Where", is_flagged, cut.column, otherwise)
+        assert calibrator.of_positive is not None and threshold is not None
+        score = graph.op("Gather", scores, positive, axis=1)
+        probability = _calibrated(graph, score, calibrator.of_positive)
+        otherwise: int | str = 1 - positive
+        if of_classes is not None:
+            otherwise, by_class = _choose_other(graph, scores, of_classes, positive, probability)
+        cut = float(calibrator.of_positive.raw_threshold(threshold))
+        chosen = graph.op("Where", graph.op("GreaterOrEqual", score, cut), positive, otherwise)
 
     labels = _label_array(classes)
     graph.output("prediction", graph.op("Gather", labels, chosen), labels.dtype, [])
@@ -74,34 +62,35 @@ def _label_array(labels: Sequence[Any]) -> NDArray[Any]:
     return array if array.dtype.kind in "biuf" else np.array([*map(str, labels)], object)
 
 
-def _cut(graph: GraphBuilder, scores: str, cut: Threshold) -> tuple[str, str]:
-    op, fitted = graph.op, cut.calibration
-    score = op("Gather", scores, cut.column, axis=1)
+def _calibrated(graph: GraphBuilder, score: str, fitted: Calibration) -> str:
+    op = graph.op
     low = op("Mul", op("Log", op("Add", score, PADDING)), float(fitted.a))
     high = op("Mul", op("Log", op("Sub", 1 + PADDING, score)), float(fitted.b))
     # The sigmoid is spelled out, as a runtime may approximate its own.
     odds_against = op("Exp", op("Sub", op("Sub", high, low), float(fitted.c)))
     sigmoid_part = op("Div", 1 - RAW_SHARE, op("Add", odds_against, 1.0))
-    probability = op("Add", sigmoid_part, op("Mul", score, RAW_SHARE))
-    return op("GreaterOrEqual", score, float(cut.raw_threshold)), probability
+    return op("Add", sigmoid_part, op("Mul", score, RAW_SHARE))
 
 
-def _choose_class(graph: GraphBuilder, scores: str, choice: ClassChoice) -> tuple[str, str]:
+def _choose_class(
+    graph: GraphBuilder, scores: str, fitted: ClassCalibration, costs: Any
+) -> tuple[str, str]:
+    """The most probable class, or the cheapest under `costs`, and every class's probability."""
     # A model decides among classes on scores as its file keeps them, which is in float32.
     kept = graph.cast(graph.cast(scores, np.float32), np.float64)
-    by_class = graph.op("Softmax", _logits(graph, kept, choice.calibration), axis=1)
-    if choice.costs is None:
+    by_class = graph.op("Softmax", _logits(graph, kept, fitted), axis=1)
+    if costs is None:
         return graph.op("ArgMax", by_class, axis=1, keepdims=0), by_class
-    expected_costs = graph.op("MatMul", by_class, choice.costs)
+    expected_costs = graph.op("MatMul", by_class, costs)
     return graph.op("ArgMin", expected_costs, axis=1, keepdims=0), by_class
 
 
 def _choose_other(
-    graph: GraphBuilder, scores: str, choice: ClassChoice, column: int, probability: str
+    graph: GraphBuilder, scores: str, fitted: ClassCalibration, column: int, probability: str
 ) -> tuple[str, str]:
     """The other classes share out what the positive one leaves."""
-    op, is_positive = graph.op, np.arange(len(choice.calibration.offsets)) == column
-    logits = op("Add", _logits(graph, scores, choice.calibration), np.where(is_positive, -1e30, 0))
+    op, is_positive = graph.op, np.arange(len(fitted.offsets)) == column
+    logits = op("Add", _logits(graph, scores, fitted), np.where(is_positive, -1e30, 0))
     shares, own = op("Softmax", logits, axis=1), op("Unsqueeze", probability, [1])
     by_class = op("Where", is_positive, own, op("Mul", shares, op("Sub", 1.0, own)))
     return op("ArgMax", shares, axis=1, keepdims=0), by_class

@@ -1,7 +1,7 @@
-"""Our trees as scikit-learn's, for the tools that read those. No other module uses its tree API.
+"""Our trees as scikit-learn's, for the tools that read those.
 
 We store only what prediction needs, so the counts and impurity of inner nodes are rebuilt from the
-leaves. Every pass handles one depth at a time, which keeps the work inside NumPy.
+leaves.
 """
 
 import copy
@@ -10,18 +10,14 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.tree._tree import NODE_DTYPE, Tree
-from sklearn.utils._sparse import _align_api_if_sparse
 
-from ginigrove.export.checks import (
-    float32_message,
-    large_integers_message,
-)
+from ginigrove.export.checks import float32_message, large_integers_message
 from ginigrove.forest import nodes as packed
 from ginigrove.forest.fit.fitted import Forest
+from ginigrove.forest.structure import tree_structure
 from ginigrove.forest.trees import Trees, join_trees, single_tree
 
 Indices = NDArray[np.intp]
@@ -31,65 +27,6 @@ _NO_CHILD, _NO_FEATURE = -1, -2
 
 class UnconvertibleError(ValueError, AttributeError):
     """An AttributeError too, like NotFittedError, so `hasattr(forest, "estimators_")` works."""
-
-
-class _Topology:
-    """How the nodes of one or many trees are linked, numbered across all of the trees."""
-
-    def __init__(self, trees: Trees) -> None:
-        self.tree_start = np.repeat(trees.first_node[:-1], np.diff(trees.first_node))
-        self.is_split = packed.is_split(trees.nodes)
-        self.left = self.tree_start + packed.left_child(trees.nodes)
-        self.splits_by_depth: list[Indices] = []
-        level = trees.first_node[:-1]
-        while len(splits := level[self.is_split[level]]):
-            self.splits_by_depth.append(splits)
-            level = (self.left[splits, None] + [0, 1]).ravel()
-
-    def add_up(self, values: NDArray[Any], own: int = 0) -> NDArray[Any]:
-        """Give each split the sum of its children's values and `own`, in place."""
-        for splits in reversed(self.splits_by_depth):
-            left = self.left[splits]
-            values[splits] = values[left] + values[left + 1] + own
-        return values
-
-    def preorder(self) -> Indices:
-        sizes = self.add_up(np.ones(len(self.left), np.intp), own=1)
-        numbers = np.zeros_like(sizes)
-        for splits in self.splits_by_depth:
-            left = self.left[splits]
-            numbers[left] = numbers[splits] + 1
-            numbers[left + 1] = numbers[left] + sizes[left]
-        return numbers
-
-
-def preorder_numbers(trees: Trees) -> Indices:
-    """For each of `trees.nodes`, its number within the converted tree: preorder, left first."""
-    return _Topology(trees).preorder()
-
-
-def decision_paths(trees: Trees, leaves: NDArray[np.int32]) -> tuple[Any, Indices]:
-    """What `decision_path` returns, given `TreePredictor.leaves`."""
-    shape = _Topology(trees)
-    columns = shape.tree_start + shape.preorder()
-    parents, lengths = np.full(len(columns), -1), np.ones(len(columns), np.intp)
-    for depth, splits in enumerate(shape.splits_by_depth):
-        for children in (shape.left[splits], shape.left[splits] + 1):
-            parents[children], lengths[children] = splits, depth + 2
-
-    nodes = (leaves.T + trees.first_node[:-1]).ravel()
-    ends = np.cumsum(lengths[nodes])
-    index_type = np.int32 if max(ends[-1], len(columns)) < 2**31 else np.int64
-    row_starts = np.append(0, ends[trees.n_trees - 1 :: trees.n_trees]).astype(index_type)
-    visited = np.empty(ends[-1], index_type)
-    while len(nodes):  # each path is written backwards, from its leaf
-        ends -= 1
-        visited[ends] = columns[nodes]
-        nodes = parents[nodes]
-        nodes, ends = nodes[nodes >= 0], ends[nodes >= 0]
-    marks = np.ones(len(visited), np.intp)
-    paths = csr_array((marks, visited, row_starts), shape=(leaves.shape[1], len(columns)))
-    return _align_api_if_sparse(paths), trees.first_node.astype(np.intp)
 
 
 def to_sklearn(forest: Forest, ours: Any) -> Any:
@@ -207,20 +144,21 @@ def _check_convertible(forest: Forest) -> None:
 
 
 def _convert(tree: Trees, n_columns: int, n_classes: Indices, criterion: str) -> Any:
-    shape, nodes = _Topology(tree), tree.nodes
-    is_split, numbers = shape.is_split, shape.preorder()
-    rows, weights, shares = _node_totals(tree, shape, n_classes)
-    left = np.where(is_split, shape.left, 0)
+    order, depths, sizes, weights = tree_structure(tree)
+    rows, totals = _node_totals(tree, depths, n_classes)
+    # scikit-learn numbers nodes in preorder, so a left child follows its parent.
+    nodes, shares = tree.nodes[order], (totals / weights[:, None, None])[order]
+    is_split, left = packed.is_split(nodes), np.arange(1, len(nodes) + 1)
     thresholds = packed.split_threshold(nodes)
     thresholds = np.where(thresholds == packed.ALL_VALUES, np.inf, thresholds)
     fields = {
-        "left_child": np.where(is_split, numbers[left], _NO_CHILD),
-        "right_child": np.where(is_split, numbers[left + is_split], _NO_CHILD),
+        "left_child": np.where(is_split, left, _NO_CHILD),
+        "right_child": np.where(is_split, left + np.roll(sizes[order], -1), _NO_CHILD),
         "feature": np.where(is_split, packed.split_column(nodes), _NO_FEATURE),
         "threshold": np.where(is_split, thresholds, _NO_FEATURE),
         "impurity": _impurity(shares, criterion),
-        "n_node_samples": rows,
-        "weighted_n_node_samples": weights,
+        "n_node_samples": rows[order],
+        "weighted_n_node_samples": weights[order],
         "missing_go_to_left": is_split & ~packed.missing_goes_right(nodes),
     }
     arguments = [n_columns, n_classes, len(n_classes)]
@@ -228,22 +166,18 @@ def _convert(tree: Trees, n_columns: int, n_classes: Indices, criterion: str) ->
         fields["split_kind"] = np.where(is_split, 0, -1)
         arguments.append(np.full(n_columns, -1, np.intp))
 
-    records, values = np.zeros(len(nodes), NODE_DTYPE), np.empty_like(shares)
+    records = np.zeros(len(nodes), NODE_DTYPE)
     for name, field in fields.items():
-        records[name][numbers] = field
-    values[numbers] = shares
-    depth = len(shape.splits_by_depth)
+        records[name] = field
     converted = Tree(*arguments)
     converted.__setstate__(
-        {"max_depth": depth, "node_count": len(nodes), "nodes": records, "values": values}
+        {"max_depth": depths.max(), "node_count": len(nodes), "nodes": records, "values": shares}
     )
     return converted
 
 
-def _node_totals(
-    tree: Trees, shape: _Topology, n_classes: Indices
-) -> tuple[Indices, NDArray[np.float64], NDArray[np.float64]]:
-    """Each node's distinct rows, its weight, and its shares as outputs by classes."""
+def _node_totals(tree: Trees, depths: Indices, n_classes: Indices) -> tuple[Any, Any]:
+    """Each node's distinct rows, and its weights as outputs by classes."""
     nodes = tree.nodes
     leaves, entries = packed.leaf_entries(nodes)
     labels = tree.entry_class[entries]
@@ -251,11 +185,13 @@ def _node_totals(
     outputs = np.searchsorted(first_class, labels, side="right") - 1
 
     rows = np.bincount(leaves, tree.entry_rows[entries] * (outputs == 0), len(nodes))
-    weights = shape.add_up(packed.leaf_weight(nodes).copy())
-    shares = np.zeros((len(nodes), len(n_classes), n_classes.max()))
-    shares[leaves, outputs, labels - first_class[outputs]] = tree.entry_weight[entries]
-    shares = shape.add_up(shares) / weights[:, None, None]
-    return shape.add_up(rows.astype(np.intp)), weights, shares
+    totals = np.zeros((len(nodes), len(n_classes), n_classes.max()))
+    totals[leaves, outputs, labels - first_class[outputs]] = tree.entry_weight[entries]
+    for depth in reversed(range(depths.max())):
+        splits = np.flatnonzero(packed.is_split(nodes) & (depths == depth))
+        left = packed.left_child(nodes[splits])
+        rows[splits], totals[splits] = rows[left] + rows[left + 1], totals[left] + totals[left + 1]
+    return rows, totals
 
 
 def _impurity(shares: NDArray[np.float64], criterion: str) -> NDArray[np.float64]:

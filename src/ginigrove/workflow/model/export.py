@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from ginigrove.export.checks import float32_message
-from ginigrove.export.onnx_graph import ClassChoice, Threshold, build_onnx
+from ginigrove.export.onnx_graph import build_onnx
 from ginigrove.runtime.errors import Notice
 from ginigrove.runtime.files import PathLike, atomic_output
 from ginigrove.tables.columns.schema import Schema
@@ -14,14 +14,7 @@ from ginigrove.workflow.model.state import ModelState
 
 def export_onnx(model: ModelState, output: PathLike, *, float64: bool = False) -> list[Notice]:
     """Write the file, in full or not at all, and return the warnings."""
-    predictor, cut, choice = model.predictor, None, None
-    calibrator = predictor.calibrator
-    if calibrator.positive is not None:
-        assert calibrator.of_positive is not None and predictor.threshold is not None
-        raw_threshold = calibrator.of_positive.raw_threshold(predictor.threshold)
-        cut = Threshold(calibrator.positive, calibrator.of_positive, raw_threshold)
-    if calibrator.of_classes is not None:
-        choice = ClassChoice(calibrator.of_classes, predictor.costs)
+    predictor = model.predictor
     metadata = {
         "features": _describe_features(predictor.schema),
         "target": model.evaluation.target,
@@ -31,7 +24,8 @@ def export_onnx(model: ModelState, output: PathLike, *, float64: bool = False) -
         "threshold": predictor.threshold,
     }
     kind = np.float64 if float64 else np.float32
-    content = build_onnx(predictor.forest, predictor.classes, cut, choice, metadata, kind)
+    decision = predictor.calibrator, predictor.threshold, predictor.costs
+    content = build_onnx(predictor.forest, predictor.classes, *decision, metadata, kind)
     with atomic_output(output) as draft:
         draft.write_bytes(content)
     if float64 or not (message := float32_message(predictor.forest)):
