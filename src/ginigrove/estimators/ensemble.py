@@ -13,7 +13,6 @@ from sklearn.base import BaseEstimator, MetaEstimatorMixin
 from sklearn.tree import DecisionTreeClassifier
 from sklearn.utils.validation import check_is_fitted
 
-from ginigrove.export import sklearn_trees
 from ginigrove.forest.fit.fitted import Forest
 from ginigrove.forest.matrix import Matrix
 from ginigrove.forest.nodes import is_split, left_child
@@ -44,21 +43,21 @@ class TreeEnsemble(MetaEstimatorMixin, BaseEstimator, ABC):
     def to_sklearn(self) -> sklearn.ensemble.RandomForestClassifier:
         """The same forest as scikit-learn's own class, for tools that accept no other."""
         check_is_fitted(self)
-        return sklearn_trees.to_sklearn(self._forest, self)
+        return _sklearn_trees().to_sklearn(self._forest, self)
 
     @property
     def estimators_(self) -> list[DecisionTreeClassifier]:
         """The trees as scikit-learn's own, built when first asked for."""
         if "_converted" not in vars(self):
             check_is_fitted(self)
-            self._converted = sklearn_trees.build_trees(self._forest, self)
+            self._converted = _sklearn_trees().build_trees(self._forest, self)
         return self._converted
 
     @estimators_.setter
     def estimators_(self, estimators: list[DecisionTreeClassifier]) -> None:
         """Forests are merged or cut down by assigning their trees."""
         check_is_fitted(self)
-        trees = sklearn_trees.adopt_trees(self._forest, self, estimators)
+        trees = _sklearn_trees().adopt_trees(self._forest, self, estimators)
         predictor = TreePredictor(trees, int(np.sum(self.n_classes_)))
         self._forest = Forest(predictor, self._forest.encoding, self._forest.parameters)
         self._converted = list(estimators)
@@ -96,11 +95,7 @@ class TreeEnsemble(MetaEstimatorMixin, BaseEstimator, ABC):
 
     def _get_fitted_attr_html(self, doc_link: str = "") -> Any:
         """A notebook lists only what is stored, as reading `estimators_` converts each tree."""
-        stored = BaseEstimator()
-        vars(stored).update(vars(self))
-        listing = stored._get_fitted_attr_html(doc_link)
-        listing.estimator_class = type(self)
-        return listing
+        return _sklearn_trees().stored_attributes_html(self, doc_link)
 
     @abstractmethod
     def _encode(self, X: Any) -> Matrix: ...
@@ -111,6 +106,13 @@ class TreeEnsemble(MetaEstimatorMixin, BaseEstimator, ABC):
     def _find_leaves(self, X: Any) -> NDArray[np.int32]:
         matrix = self._encode(X)
         return self._forest.predictor.leaves(matrix, self._threads())
+
+
+def _sklearn_trees() -> Any:
+    """Imported on use, so that a change in scikit-learn's private API spares fit and predict."""
+    from ginigrove.export import sklearn_trees
+
+    return sklearn_trees
 
 
 def _preorder(trees: Trees) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.int32]]:

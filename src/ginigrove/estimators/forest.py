@@ -23,7 +23,7 @@ from ginigrove.estimators.encoding import (
 )
 from ginigrove.estimators.ensemble import TreeEnsemble
 from ginigrove.estimators.out_of_bag import check_scorable, score_out_of_bag
-from ginigrove.estimators.parameters import CONSTRAINTS
+from ginigrove.estimators.parameters import FOREST_CONSTRAINTS, check_parameters
 from ginigrove.estimators.targets import check_weights, read_target
 from ginigrove.forest.encoding import Encoding
 from ginigrove.forest.fit.fitted import Forest
@@ -79,7 +79,6 @@ monotonic_cst
     ['yes']
     """
 
-    _parameter_constraints = CONSTRAINTS
     # Groups meant for a splitter must pass by, as they do scikit-learn's forest.
     __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": False}
 
@@ -151,7 +150,7 @@ monotonic_cst
         groups : array of shape (n_samples,), default=None
             Rows that share a value enter or miss each bag together.
         """
-        self._validate_params()
+        check_parameters(self, FOREST_CONSTRAINTS)
         n_kept = self._count_kept_trees()
         if n_kept == self.n_estimators and (not self.oob_score or hasattr(self, "oob_score_")):
             return self
@@ -236,7 +235,7 @@ monotonic_cst
             )  # fmt: skip
 
     def _parameters(self) -> ForestParameters:
-        return ForestParameters(**{name: getattr(self, name) for name in CONSTRAINTS})
+        return ForestParameters(**{name: getattr(self, name) for name in FOREST_CONSTRAINTS})
 
     def _forget_fit(self) -> None:
         for name in ("_forest", "_converted", "oob_score_", "oob_decision_function_"):

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import issparse
 from sklearn.base import clone
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
-from sklearn.utils.metaestimators import _safe_split
+from sklearn.utils import get_tags
 from sklearn.utils.validation import has_fit_parameter
 
 from ginigrove.forest.fit.fitter import poorly_scored_classes
@@ -53,10 +54,22 @@ def fit_clone(estimator: Any, rows: Rows, chosen: NDArray[np.intp] | None = None
     }
     if not getattr(estimator, "bootstrap", True):
         extras.pop("groups", None)  # there are no bags to keep them together in
-    X, y = (rows.X, rows.y) if chosen is None else _safe_split(estimator, rows.X, rows.y, chosen)
+    X, y = rows.X, rows.y
+    if chosen is not None:
+        X, y = _take_rows(estimator, X, chosen, chosen), y[chosen]
     fitted = clone(estimator)
     fitted.fit(X, y, **extras)
     return fitted
+
+
+def _take_rows(estimator: Any, X: Any, chosen: NDArray[np.intp], learned: NDArray[np.intp]) -> Any:
+    """The `chosen` rows of `X`. A precomputed kernel keeps the columns of the `learned` rows."""
+    if get_tags(estimator).input_tags.pairwise:
+        return (X if issparse(X) else np.asarray(X))[np.ix_(chosen, learned)]
+    if isinstance(X, list | tuple):
+        return [X[row] for row in chosen]
+    is_pandas_or_arrow = hasattr(X, "take") and not isinstance(X, np.ndarray)
+    return X.take(chosen) if is_pandas_or_arrow else X[chosen]
 
 
 def can_score_out_of_bag(estimator: Any, rows: Rows) -> bool:
@@ -88,7 +101,9 @@ def plan_folds(cv: Any, rows: Rows, seed: int = 0) -> list[Indices]:
     with warnings.catch_warnings():
         # Scores are pooled over the folds, so a fold need not hold every class.
         warnings.filterwarnings("ignore", "The least populated class")
-        return list(check_cv(cv).split(rows.X, rows.truth.codes, rows.groups))
+        folds = list(check_cv(cv).split(rows.X, rows.truth.codes, rows.groups))
+    numbers = np.arange(len(rows.y))  # a caller's own folds may be masks or lists
+    return [(numbers[learned], numbers[scored]) for learned, scored in folds]
 
 
 def cross_validate(estimator: Any, rows: Rows, folds: Iterable[Indices]) -> Scores:
@@ -102,7 +117,7 @@ def cross_validate(estimator: Any, rows: Rows, folds: Iterable[Indices]) -> Scor
                 "at least two rows, in different groups if there are groups."
             )
         fitted = fit_clone(estimator, rows, learned)
-        known = class_scores(fitted, _safe_split(estimator, rows.X, None, scored, learned)[0])
+        known = class_scores(fitted, _take_rows(estimator, rows.X, scored, learned))
         scores = np.full((len(scored), len(labels)), min(known.min(), 0.0))
         scores[:, [labels.index(label) for label in fitted.classes_]] = known
         sums[scored] += scores

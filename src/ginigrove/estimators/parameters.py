@@ -1,40 +1,97 @@
-"""The valid values of the forest's arguments, in the form that scikit-learn checks."""
+"""The valid values of the estimators' arguments. scikit-learn's own checks of them are private."""
 
+from collections.abc import Callable
+from math import inf
 from numbers import Integral, Real
 from typing import Any
 
-from sklearn.utils._param_validation import Interval, RealNotInt, StrOptions
+import numpy as np
+from scipy.sparse import issparse
+
+Constraint = tuple[str, Callable[[Any], bool]]  # a kind of value in words, and the test for it
 
 
-def _at_least(low: int) -> Interval:
-    return Interval(Integral, low, None, closed="left")
+class InvalidParameterError(ValueError, TypeError):
+    """Both, as in scikit-learn."""
 
 
-def _fraction(closed: str) -> Interval:
-    return Interval(RealNotInt, 0.0, 1.0, closed=closed)
+def check_parameters(estimator: Any, constraints: dict[str, list[Constraint]]) -> None:
+    """Each argument must meet one of its constraints."""
+    for name, allowed in constraints.items():
+        value = getattr(estimator, name)
+        if not any(holds(value) for _, holds in allowed):
+            raise InvalidParameterError(
+                f"The {name!r} parameter of {type(estimator).__name__} must be "
+                f"{' or '.join(words for words, _ in allowed)}. Got {value!r} instead."
+            )
 
 
-CONSTRAINTS: dict[str, list[Any]] = {
-    "n_estimators": [_at_least(1)],
-    "criterion": [StrOptions({"gini", "entropy", "log_loss"})],
-    "max_depth": [_at_least(1), None],
-    "min_samples_split": [_at_least(2), _fraction("right")],
-    "min_samples_leaf": [_at_least(1), _fraction("neither")],
-    "min_weight_fraction_leaf": [Interval(Real, 0.0, 0.5, closed="both")],
-    "max_features": [_at_least(1), _fraction("right"), StrOptions({"sqrt", "log2"}), None],
-    "max_leaf_nodes": [_at_least(2), None],
-    "min_impurity_decrease": [Interval(Real, 0.0, None, closed="left")],
-    "bootstrap": ["boolean"],
-    "oob_score": ["boolean", callable],
-    "n_jobs": [Integral, None],
-    "random_state": ["random_state"],
-    "verbose": ["verbose"],
-    "warm_start": ["boolean"],
-    "ccp_alpha": [Interval(Real, 0.0, None, closed="left")],
-    "monotonic_cst": ["array-like", None],
-    "class_weight": [StrOptions({"balanced", "balanced_subsample"}), dict, list, None],
-    "max_samples": [_at_least(1), Interval(RealNotInt, 0.0, None, closed="neither"), None],
-    "categorical_features": ["array-like", StrOptions({"from_dtype"}), None],
-    "max_ordered_levels": [_at_least(1), None],
-    "bagging": [StrOptions({"uniform", "stratified", "balanced"})],
+def _instance(words: str, *kinds: type) -> Constraint:
+    return words, lambda value: isinstance(value, kinds)
+
+
+def _one_of(*options: str) -> Constraint:
+    return f"a str among {options}", lambda value: isinstance(value, str) and value in options
+
+
+def _int(low: int, end: float = inf) -> Constraint:
+    words = f"an int in the range [{low}, {end})"
+    return words, lambda value: isinstance(value, Integral) and low <= int(value) < end
+
+
+def _float(interval: str, holds: Callable[[Any], bool]) -> Constraint:
+    return (
+        f"a float in the range {interval}",
+        lambda value: isinstance(value, Real) and holds(value),
+    )
+
+
+def _has(*methods: str) -> Constraint:
+    words = f"an object implementing {' and '.join(map(repr, methods))}"
+    return words, lambda value: all(callable(getattr(value, name, None)) for name in methods)
+
+
+_NONE, _BOOL = _instance("None", type(None)), _instance("a bool", bool, np.bool_)
+_NOT_NEGATIVE = _float("[0, inf)", lambda value: 0 <= value < inf)
+# A whole number is a count of rows or columns, and any other is a share of them.
+_SHARE = _float("(0, 1]", lambda value: 0 < value <= 1 and not isinstance(value, Integral))
+_ARRAY: Constraint = (
+    "an array-like",
+    lambda value: hasattr(value, "__len__") and not np.isscalar(value) and not issparse(value),
+)
+
+FOREST_CONSTRAINTS = {
+    "n_estimators": [_int(1)],
+    "criterion": [_one_of("gini", "entropy", "log_loss")],
+    "max_depth": [_int(1), _NONE],
+    "min_samples_split": [_int(2), _SHARE],
+    "min_samples_leaf": [_int(1), _float("(0, 1)", lambda value: 0 < value < 1)],
+    "min_weight_fraction_leaf": [_float("[0, 0.5]", lambda value: 0 <= value <= 0.5)],
+    "max_features": [_int(1), _SHARE, _one_of("sqrt", "log2"), _NONE],
+    "max_leaf_nodes": [_int(2), _NONE],
+    "min_impurity_decrease": [_NOT_NEGATIVE],
+    "bootstrap": [_BOOL],
+    "oob_score": [_BOOL, ("a callable", callable)],
+    "n_jobs": [_instance("an int", Integral), _NONE],
+    "random_state": [_int(0, 2**32), _instance("a RandomState", np.random.RandomState), _NONE],
+    "verbose": [_int(0), _BOOL],
+    "warm_start": [_BOOL],
+    "ccp_alpha": [_NOT_NEGATIVE],
+    "monotonic_cst": [_ARRAY, _NONE],
+    "class_weight": [
+        _one_of("balanced", "balanced_subsample"),
+        _instance("a dict or a list", dict, list),
+        _NONE,
+    ],
+    "max_samples": [_int(1), _float("(0, inf)", lambda value: 0 < value < inf), _NONE],
+    "categorical_features": [_ARRAY, _one_of("from_dtype"), _NONE],
+    "max_ordered_levels": [_int(1), _NONE],
+    "bagging": [_one_of("uniform", "stratified", "balanced")],
+}
+THRESHOLD_CONSTRAINTS = {
+    "estimator": [_has("fit", "predict_proba"), _has("fit", "decision_function")],
+    "goal": [_instance("a str", str)],
+    "positive": [_instance("a number, a str", Real, str), _BOOL, _NONE],
+    "confidence": [_float("[0.5, 1)", lambda value: 0.5 <= value < 1), _NONE],
+    "cv": [_int(2), _has("split", "get_n_splits"), _has("__iter__"), _NONE],
 }

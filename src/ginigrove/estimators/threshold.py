@@ -2,20 +2,19 @@
 
 import warnings
 from collections.abc import Callable
-from numbers import Real
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin
 from sklearn.utils import Tags, assert_all_finite, column_or_1d, get_tags, indexable
-from sklearn.utils._param_validation import HasMethods, Interval
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
 from ginigrove.estimators import held_out
 from ginigrove.estimators.held_out import Rows, Scores
+from ginigrove.estimators.parameters import THRESHOLD_CONSTRAINTS, check_parameters
 from ginigrove.estimators.targets import check_weights
 from ginigrove.evaluation.costs import cost_matrix, decide_classes
 from ginigrove.evaluation.goals import DEFAULT_GOAL, Goal, parse_goal
@@ -71,14 +70,6 @@ class ThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     ('oob', [False, True])
     """
 
-    _parameter_constraints: ClassVar[dict[str, list[Any]]] = {
-        "estimator": [HasMethods(["fit", name]) for name in ("predict_proba", "decision_function")],
-        "goal": [str],
-        "positive": [Real, str, "boolean", None],
-        "confidence": [Interval(Real, 0.5, 1, closed="left"), None],
-        "cv": ["cv_object"],
-    }
-
     def __init__(
         self,
         estimator: Any,
@@ -103,7 +94,7 @@ class ThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         groups: ArrayLike | None = None,
     ) -> Self:
         """Fit the estimator and choose the threshold. A group never helps to score its own rows."""
-        self._validate_params()
+        check_parameters(self, THRESHOLD_CONSTRAINTS)
         self.__dict__.pop("estimator_", None)
         goal, rows = parse_goal(self.goal), self._check_rows(X, y, sample_weight, groups)
         self.positive_ = choose_positive(rows.truth.labels, rows.truth.counts(), self.positive)
