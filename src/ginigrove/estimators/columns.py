@@ -1,6 +1,8 @@
 """The columns of an array or a frame, as NumPy arrays: numbers, or codes into distinct values."""
 
 import datetime as dt
+import math
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ginigrove.forest.encoding import Numbers
+from ginigrove.tables.forking import check_polars_usable
 
 
 @dataclass(frozen=True)
@@ -27,7 +30,7 @@ class Factorized:
 
     @property
     def is_text(self) -> bool:
-        return bool(self.words) or any(isinstance(value, str) for value in self.values)
+        return any(isinstance(value, str) for value in self.values) or bool(self.words)
 
     def look_up(self, table: list[float]) -> NDArray[np.float64]:
         return np.array([*table, np.nan])[self.codes]
@@ -61,6 +64,7 @@ def frame_array(frame: Any) -> NDArray[Any] | None:
             return None
         cells = frame.to_numpy(np.result_type(*kinds))
     elif nw.dependencies.is_polars_dataframe(frame):
+        check_polars_usable()
         if not set(map(str, frame.dtypes)) <= _PLAIN_POLARS_TYPES:
             return None
         cells = frame.to_numpy()
@@ -73,12 +77,15 @@ def frame_array(frame: Any) -> NDArray[Any] | None:
 def frame_columns(frame: Any) -> list[InputColumn]:
     if nw.dependencies.is_pandas_dataframe(frame):
         return [_pandas_column(series) for _, series in frame.items()]
+    check_polars_usable()
     return [_polars_column(series) for series in nw.from_native(frame).to_polars()]
 
 
 def _polars_column(series: Any) -> InputColumn:
     import polars as pl
 
+    if isinstance(series.dtype, pl.BaseExtension):  # such as pandas' periods
+        series = series.ext.storage()
     if series.dtype == pl.Enum:
         codes = series.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
         return Factorized(series.dtype.categories.to_list(), codes, is_declared=True)
@@ -86,9 +93,8 @@ def _polars_column(series: Any) -> InputColumn:
         text = series.cast(pl.String)
         coded = as_coded(_polars_column(text.cast(pl.Enum(text.drop_nulls().unique()))))
         return replace(coded, is_declared=series.dtype == pl.Categorical)
-    if series.dtype in (pl.Date, pl.Datetime, pl.Duration, pl.Time):
-        spans = series.cast(pl.Duration("ns")) if series.dtype == pl.Time else series
-        return _microseconds(spans.to_numpy())
+    if series.dtype in (pl.Date, pl.Datetime, pl.Duration):
+        return _microseconds(series.to_numpy())
     if series.dtype == pl.Object:
         return array_column(series.to_numpy())
     if series.dtype.is_nested() or series.dtype == pl.Binary:
@@ -107,9 +113,11 @@ def _pandas_column(series: Any) -> InputColumn:
     if kind in "fb":
         return series.to_numpy(np.float64, na_value=np.nan)
     if kind in "mM":  # a zoned time comes in UTC
-        return _microseconds(
-            series.to_numpy(f"{kind}8[us]", na_value=np.array("NaT", f"{kind}8[us]")[()])
-        )
+        if isinstance(series.dtype, np.dtype):
+            return _microseconds(series.to_numpy())
+        times = np.full(len(series), "NaT", f"{kind}8[us]")
+        times[series.notna().to_numpy()] = series.dropna().to_numpy(times.dtype)
+        return _microseconds(times)
     try:
         codes, distinct = series.factorize()
     except (TypeError, NotImplementedError) as error:
@@ -117,7 +125,7 @@ def _pandas_column(series: Any) -> InputColumn:
             f"In column {series.name!r}, each argument must be a string or a number: {error}."
         ) from error
     coded = Factorized(distinct.tolist(), codes, is_declared)
-    return coded if is_declared or coded.is_text else as_numbers(coded)
+    return coded if is_declared or coded.is_text or not coded.values else as_numbers(coded)
 
 
 def _microseconds(values: NDArray[Any]) -> Numbers:
@@ -125,25 +133,26 @@ def _microseconds(values: NDArray[Any]) -> Numbers:
 
 
 def _number(value: Any) -> int | float:
-    """Dates, periods, times of day and durations are in microseconds, as typed columns are."""
+    """As in typed columns: times of day in nanoseconds, and other times in microseconds."""
+    if isinstance(value, np.datetime64 | np.timedelta64):
+        return int(_microseconds(np.array([value]))[0])
     value = getattr(value, "start_time", value)
     if isinstance(value, dt.time):
-        value = dt.datetime.combine(_EPOCH, value)
+        return 1000 * _number(dt.datetime.combine(_EPOCH, value))
     if isinstance(value, dt.datetime):
         value = value.replace(tzinfo=None) - _EPOCH - (value.utcoffset() or dt.timedelta())
     elif isinstance(value, dt.date):
         value = value - _EPOCH.date()
     if isinstance(value, dt.timedelta):
         return value // dt.timedelta(microseconds=1)
-    return value if isinstance(value, int) else float(value)
+    return int(value) if isinstance(value, int | np.integer) else float(value)
 
 
 def _is_number(value: Any) -> bool:
     try:
-        _number(value)
-    except (TypeError, ValueError):
+        return not (math.isinf(_number(value)) and isinstance(value, str))
+    except (TypeError, ValueError, OverflowError):
         return False
-    return True
 
 
 def array_column(cells: NDArray[Any]) -> InputColumn:
@@ -153,7 +162,9 @@ def array_column(cells: NDArray[Any]) -> InputColumn:
     items = cells.tolist()
     try:
         numbers = np.array(items, np.float64)
-    except ValueError:
+    except (ValueError, TypeError):  # text, dates or pandas' NA
+        if not all(isinstance(item, Hashable) for item in items):
+            raise
         return as_coded(cells)
     is_large = np.nanmax(np.abs(numbers), initial=0) >= 2**53
     return as_numbers(as_coded(cells)) if is_large else numbers
@@ -164,10 +175,13 @@ def as_coded(column: InputColumn) -> Factorized:
         return column
     index: dict[Any, int] = {}
     codes = [
-        -1 if item is None or item != item else index.setdefault(item, len(index))
-        for item in column.tolist()
+        -1 if _is_missing(item) else index.setdefault(item, len(index)) for item in column.tolist()
     ]
     return Factorized(list(index), np.array(codes))
+
+
+def _is_missing(item: Any) -> bool:
+    return item is None or type(item).__name__ == "NAType" or item != item
 
 
 def as_numbers(column: InputColumn) -> Numbers:

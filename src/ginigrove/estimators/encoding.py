@@ -80,9 +80,11 @@ def learn_encoding(table: Table, is_category: NDArray[np.bool_], names: Any) -> 
 def _is_category(column: InputColumn, name: str) -> bool:
     if not isinstance(column, Factorized):
         return False
+    if not column.values:
+        return True  # so that any later value counts as unseen, whatever its type
     if column.is_declared:
         return column.is_text
-    if column.words and len(column.values) > 20 * len(column.words):
+    if column.words and len(column.values) - len(column.words) > max(20, len(column.words)):
         warnings.warn(
             f"Column {name} is split as a category, since {column.words[0]!r} is no number. If it "
             "holds numbers, make such cells missing.",
@@ -144,11 +146,8 @@ def marked_categories(choice: Any, table: Table, names: NDArray[Any] | None) -> 
     n_columns = table_shape(table)[1]
     mask = np.zeros(n_columns, bool)
     if isinstance(choice, str):
-        return (
-            np.array([isinstance(c, Factorized) for c in table])
-            if isinstance(table, list)
-            else mask
-        )
+        columns = table if isinstance(table, list) else [None] * n_columns
+        return np.array([getattr(column, "is_declared", False) for column in columns])
     chosen = np.asarray([] if choice is None else choice)
     if chosen.size == 0:
         return mask

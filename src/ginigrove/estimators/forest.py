@@ -213,7 +213,8 @@ monotonic_cst
     def is_categorical_(self) -> NDArray[np.bool_] | None:
         """A mask of the columns that are split as categories, or None if there are none."""
         check_is_fitted(self)
-        return self._forest.encoding.level_counts > 0 if self._forest.encoding.levels else None
+        mask = self._forest.encoding.level_counts > 0
+        return mask if mask.any() else None
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_forest")

@@ -141,9 +141,9 @@ def _with_shared_arguments(target: Any, ours: Any) -> Any:
 
 
 def _check_convertible(forest: Forest) -> None:
-    if forest.encoding.levels:
+    if categories := np.flatnonzero(forest.encoding.level_counts).tolist():
         raise UnconvertibleError(
-            f"Column(s) {forest.encoding.named(forest.encoding.levels)} are split as categories, "
+            f"Column(s) {forest.encoding.named(categories)} are split as categories, "
             "which the tools that read scikit-learn's trees would take for numbers. Encode them as "
             "numbers and fit again."
         )
