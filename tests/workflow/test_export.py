@@ -1,7 +1,9 @@
 """`ginigrove export`, run as docs/export.md tells a caller to, against `Model.predict`."""
 
+import datetime as dt
 import json
 import re
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +12,8 @@ import pytest
 
 import ginigrove
 from ginigrove.cli import main
+from ginigrove.workflow.model.export import export_onnx
+from ginigrove.workflow.model.model import state_of
 
 pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")
@@ -65,6 +69,80 @@ def test_onnx_runtime_decides_as_the_model_does(labels, options, tmp_path, monke
     assert outputs.pop("prediction").tolist() == expected["prediction"].to_list()
     probabilities = np.column_stack(list(outputs.values()))
     np.testing.assert_allclose(probabilities, expected.drop("prediction"), rtol=0, atol=1e-7)
+
+
+def typed_columns():
+    """Twelve steps, and a column of each type that follows them, with two missing cells."""
+    step = pl.Series(np.random.default_rng(0).integers(0, 12, 240))
+    moments = (step * 3_600_000_000 * 7 + 1_700_000_000_000_000).cast(pl.Datetime("us"))
+    numbers = {
+        "zoned": moments.dt.replace_time_zone("Asia/Seoul"),
+        "nanoseconds": moments.dt.cast_time_unit("ns"),
+        "dates": step.cast(pl.Date),
+        "times": pl.Series([dt.time(2 * each, 30, 15, 250_000) for each in step]),
+        "durations": (step * 90_000_500).cast(pl.Duration("ms")),
+        "decimals": pl.Series([Decimal(each) / 4 for each in step]),
+        "float32": (step / 10).cast(pl.Float32),
+        "floats": step * 0.5,
+        "integers": step,
+        "booleans": step % 2 == 0,
+        "enum": step.cast(pl.String).cast(pl.Enum([str(each) for each in range(12)])),
+    }
+    return step, {name: cells.clone().scatter([0, 1], None) for name, cells in numbers.items()}
+
+
+STEP, TYPED = typed_columns()
+
+
+@pytest.mark.parametrize("name", TYPED)
+@pytest.mark.parametrize("reading", [{}, {"category": "x"}])
+def test_the_documented_recipe_takes_every_column_type(name, reading, tmp_path, monkeypatch):
+    frame = pl.DataFrame({"x": TYPED[name], "y": STEP % 4 == 0})
+    assert_same_decisions(frame, frame, reading, tmp_path, monkeypatch)
+
+
+@pytest.mark.parametrize(
+    ("written", "given", "reading"),
+    [
+        ("{} days", (STEP * 86_400_000).cast(pl.Duration("ms")), {}),
+        ("{}.50", STEP + 0.5, {"category": "x"}),
+        ("{}.0", STEP, {"category": "x"}),
+    ],
+    ids=["days", "decimals", "whole"],
+)
+def test_the_recipe_on_a_model_trained_from_text(written, given, reading, tmp_path, monkeypatch):
+    trained = pl.DataFrame({"x": list(map(written.format, STEP)), "y": STEP % 4 == 0})
+    assert_same_decisions(trained, pl.DataFrame({"x": given}), reading, tmp_path, monkeypatch)
+
+
+def assert_same_decisions(trained, rows, reading, folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    model = ginigrove.train(trained, "y", trees=10, tune=False, **reading)
+    expected = model.predict(rows)
+    assert expected["probability"].n_unique() > 1
+    for float64 in (False, True):
+        export_onnx(state_of(model), "model.onnx", float64=float64)
+        outputs = run_documented_example(rows)
+        assert outputs["prediction"].tolist() == expected["prediction"].to_list()
+        np.testing.assert_allclose(outputs["probability"], expected["probability"], atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("values", "is_named"),
+    [
+        (STEP * 1e-50, True),
+        (STEP * -1e-42, True),
+        (STEP * 1e-7 + 45.1, True),
+        (STEP * 1e-30, False),
+        (STEP + 1e6, False),
+        (STEP / 10, False),
+    ],
+    ids=["tiny", "subnormal", "close", "small", "whole", "plain"],
+)
+def test_the_float32_warning(values, is_named, tmp_path):
+    model = ginigrove.train(pl.DataFrame({"x": values, "y": STEP % 4 == 0}), "y", trees=10)
+    notices = export_onnx(state_of(model), tmp_path / "model.onnx")
+    assert [(n.code, "'x'" in n.message) for n in notices] == [("float32", True)] * is_named
 
 
 def test_large_numbers_are_named_and_float64_keeps_them_apart(tmp_path, capsys):

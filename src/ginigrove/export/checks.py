@@ -19,15 +19,20 @@ def large_integers_message(forest: Forest) -> str:
 
 def float32_message(forest: Forest) -> str | None:
     """A warning if there are cuts among numbers, such as timestamps, that float32 merges."""
-    nodes = forest.trees.nodes
-    size = np.abs(split_threshold(nodes))
-    is_coarse = (size > _LARGEST_WHOLE_FLOAT32) & (size < ALL_VALUES)
-    is_coarse |= (size > 0) & (size < np.finfo(np.float32).tiny)
-    is_coarse &= is_split(nodes)
+    splits = forest.trees.nodes[is_split(forest.trees.nodes)]
+    splits = splits[split_threshold(splits) < ALL_VALUES]
+    cuts, columns = split_threshold(splits), split_column(splits)
+    low, high = np.full((2, forest.encoding.n_columns), np.nan)
+    np.fmin.at(low, columns, cuts)
+    np.fmax.at(high, columns, cuts)
+    size, spread = np.abs(cuts), (high - low)[columns]
+    is_coarse = (size > _LARGEST_WHOLE_FLOAT32) | ((size > 0) & (size < np.finfo(np.float32).tiny))
+    # All of a column's cuts lie within a thousand float32 steps, and not between whole numbers.
+    is_coarse |= (spread > 1e-12 * size) & (spread < 1e-4 * size) & (cuts % 0.5 != 0)
     if not is_coarse.any():
         return None
-    columns = forest.encoding.named(np.unique(split_column(nodes[is_coarse])).tolist())
     return (
-        f"Column(s) {columns} are cut beyond 2**24 or below 1e-38, where float32 merges numbers, "
-        "so a row close to a cut may take the other branch."
+        f"Column(s) {forest.encoding.named(np.unique(columns[is_coarse]).tolist())} are cut among "
+        "numbers too large, too small or too close together for float32, so a row near a cut may "
+        "take the other branch."
     )

@@ -8,6 +8,7 @@ from ginigrove.export.checks import float32_message
 from ginigrove.export.onnx_graph import build_onnx
 from ginigrove.runtime.errors import Notice
 from ginigrove.runtime.files import PathLike, atomic_output
+from ginigrove.tables.columns.durations import microseconds_in
 from ginigrove.tables.columns.schema import Schema
 from ginigrove.workflow.model.state import ModelState
 
@@ -36,7 +37,9 @@ def export_onnx(model: ModelState, output: PathLike, *, float64: bool = False) -
 def _describe_features(schema: Schema) -> list[dict[str, Any]]:
     features: list[dict[str, Any]] = []
     for column in schema.used:
-        feature = {"column": column.name, "kind": column.kind}
+        feature: dict[str, Any] = {"column": column.name, "kind": column.kind}
+        if column.unit and (microseconds := microseconds_in(column.unit)):
+            feature["unit_microseconds"] = microseconds
         if column.kind == "date":
             features += [feature | {"part": part} for part in column.parts]
         else:
