@@ -95,7 +95,9 @@ class TreeEnsemble(MetaEstimatorMixin, BaseEstimator, ABC):
 
     def _get_fitted_attr_html(self, doc_link: str = "") -> Any:
         """A notebook lists only what is stored, as reading `estimators_` converts each tree."""
-        return _sklearn_trees().stored_attributes_html(self, doc_link)
+        from ginigrove.export.sklearn_private import stored_attributes_html
+
+        return stored_attributes_html(self, doc_link)
 
     @abstractmethod
     def _encode(self, X: Any) -> Matrix: ...

@@ -11,15 +11,13 @@ from scipy.sparse import issparse
 Constraint = tuple[str, Callable[[Any], bool]]  # a kind of value in words, and the test for it
 
 
-class InvalidParameterError(ValueError, TypeError):
-    """Both, as in scikit-learn."""
-
-
 def check_parameters(estimator: Any, constraints: dict[str, list[Constraint]]) -> None:
     """Each argument must meet one of its constraints."""
     for name, allowed in constraints.items():
         value = getattr(estimator, name)
         if not any(holds(value) for _, holds in allowed):
+            from ginigrove.export.sklearn_private import InvalidParameterError
+
             raise InvalidParameterError(
                 f"The {name!r} parameter of {type(estimator).__name__} must be "
                 f"{' or '.join(words for words, _ in allowed)}. Got {value!r} instead."

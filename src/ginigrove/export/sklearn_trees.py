@@ -1,7 +1,7 @@
 """Our trees as scikit-learn's, for the tools that read those.
 
-This is the one module that uses scikit-learn's private API, and it is imported on first use. We
-store only what prediction needs, so inner nodes' counts and impurity are rebuilt from the leaves.
+We store only what prediction needs, so the counts and impurity of inner nodes are rebuilt from the
+leaves.
 """
 
 import copy
@@ -10,12 +10,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
-from sklearn.tree._tree import NODE_DTYPE, Tree
 
 from ginigrove.export.checks import float32_message, large_integers_message
+from ginigrove.export.sklearn_private import NODE_DTYPE, Tree
 from ginigrove.forest import nodes as packed
 from ginigrove.forest.fit.fitted import Forest
 from ginigrove.forest.structure import tree_structure
@@ -91,15 +90,6 @@ def adopt_trees(forest: Forest, ours: Any, estimators: list[Any]) -> Trees:
             "estimators_ must be trees over this forest's numeric columns and classes."
         )
     return join_trees([_adopt(tree, n_classes) for tree in trees])
-
-
-def stored_attributes_html(ours: Any, doc_link: str) -> Any:
-    """The notebook's table of fitted attributes, without those that are properties."""
-    stored = BaseEstimator()
-    vars(stored).update(vars(ours))
-    listing = stored._get_fitted_attr_html(doc_link)
-    listing.estimator_class = type(ours)
-    return listing
 
 
 def _adopt(tree: Any, n_classes: Indices) -> Trees:
