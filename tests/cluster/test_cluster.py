@@ -6,7 +6,9 @@ import signal
 import socket
 import subprocess
 import sys
+import time
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import polars as pl
@@ -162,6 +164,56 @@ def test_a_dask_frame_of_predictions_keeps_its_index_and_counts_what_was_new(cli
     assert list(got["prediction"]) == list(expected["prediction"])
 
 
+@pytest.mark.parametrize("empty_type", [object, "float64"])
+def test_a_partition_with_no_value_in_a_column_leaves_its_type(client, tmp_path, empty_type):
+    table = payments(300).with_columns(visits=pl.int_range(300) % 7)
+    table[np.arange(100), "visits"] = None
+    frame = table.to_pandas()
+    parts = [frame[:100].assign(visits=None).astype({"visits": empty_type}), frame[100:]]
+    parts[1] = parts[1].astype({"visits": "int64"})
+    parted = dd.from_delayed(list(map(dask.delayed, parts)), parts[1][:0], verify_meta=False)
+    model = cluster.train(parted, "y", trees=20, tune=False, client=client)
+    assert saved_bytes(model) == saved_bytes(ginigrove.train(table, "y", trees=20, tune=False))
+    judged = cluster.evaluate(parted, model=model, client=client)
+    assert judged.matrix == ginigrove.evaluate(table, model=model).matrix
+    for output in (tmp_path / "scored", tmp_path / "scored.parquet"):
+        cluster.predict(model, parted, output, client=client)
+        assert_frame_equal(pl.read_parquet(output), table.hstack(model.predict(table)))
+
+
+@pytest.mark.parametrize("options", [{}, {"index": False}, {"header_first_partition_only": True}])
+def test_the_csv_files_that_dask_writes(client, model, tmp_path, options):
+    table = payments(400, 5)
+    parted = dd.from_pandas(table.to_pandas(), npartitions=4)
+    parted = parted.map_partitions(lambda part: part[part.index // 100 != 2])
+    parted.to_csv(str(tmp_path / "parts"), compute_kwargs={"scheduler": "sync"}, **options)
+    (tmp_path / "parts" / "download.csv.part").write_text("amount,noi")
+    with pytest.warns(ginigrove.DataWarning, match="Left out 1 file"):
+        cluster.predict(model, tmp_path / "parts", tmp_path / "scored.csv", client=client)
+    expected = table.hstack(model.predict(table)).filter(pl.int_range(400) // 100 != 2)
+    assert_frame_equal(pl.read_csv(tmp_path / "scored.csv")[expected.columns], expected)
+
+
+def test_sigterm_leaves_no_draft_folder(model, tmp_path):
+    save_parts(payments(100), tmp_path / "parts")
+    model.save(tmp_path / "m.grove")
+    with socket.socket() as silent:  # it never answers, so the command waits with its draft made
+        silent.bind(("127.0.0.1", 0))
+        silent.listen()
+        line = (
+            f"predict m.grove parts -o out.csv --cluster tcp://127.0.0.1:{silent.getsockname()[1]}"
+        )
+        with subprocess.Popen(
+            [sys.executable, "-m", "ginigrove", *line.split()], cwd=tmp_path
+        ) as child:
+            while child.poll() is None and not any(p.is_dir() for p in tmp_path.glob(".*")):
+                time.sleep(0.01)
+            assert [path.stat().st_mode & 0o777 for path in tmp_path.glob(".*")] == [0o700]
+            child.terminate()
+    assert child.returncode == -signal.SIGTERM
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["m.grove", "parts"]
+
+
 def test_a_small_table_is_judged_as_on_one_machine(client, model, tmp_path):
     table = payments(1_000, 5)
     table.write_parquet(tmp_path / "all.parquet")
@@ -294,7 +346,7 @@ def test_the_commands(client, tmp_path):
 
 def test_partitioned_training_confirms_a_leak_by_a_refit(client, tmp_path):
     table = payments(6_000, base=-1).with_columns(amount=pl.col("amount").shuffle(0))
-    shift = pl.col("city").is_in(["Oslo", "Lima", "Pune"]).cast(int)
+    shift = pl.col("city").is_in(["Oslo", "Pune"]).cast(int)
     folder = save_parts(
         table.with_columns(balance=(pl.col("y") == "fraud") + shift), tmp_path / "p"
     )

@@ -19,7 +19,8 @@ from ginigrove.tables.io.reading import read_batches
 from ginigrove.tables.options import ReadOptions
 from ginigrove.tables.table import Table
 
-_SUFFIXES = (".parquet", ".pq", ".part", ".csv", ".tsv", ".csv.gz", ".tsv.gz")
+# Dask's to_csv writes 0.part, 1.part and so on. Any other .part may be an unfinished download.
+_TABLE_NAME = re.compile(r".*\.(parquet|pq|[ct]sv(\.gz)?)|\d+\.part", re.IGNORECASE)
 _BATCH_BYTES, _HEAD_BYTES = 4 << 20, 1 << 16
 _HIVE_NULL = "__HIVE_DEFAULT_PARTITION__"
 
@@ -84,11 +85,9 @@ def open_table(
     with connected(client, workers) as cluster:
         table = PartitionedTable(cluster, name, partitions, notices)
         if isinstance(partitions[0].source, str):
-            heads = list(table.gather("Opening files", _head))
-            like = heads[0].source, heads[0].frame.columns
-            for head in heads:
-                _aligned(head, *like)
-            table = replace(table, partitions=[replace(each, like=like) for each in partitions])
+            (first,) = replace(table, partitions=partitions[:1]).gather("Opening files", _head)
+            matched = table.gather("Opening files", _matched, first=first)
+            table = replace(table, partitions=list(matched))
         yield table
 
 
@@ -119,8 +118,10 @@ def _list_tables(folder: Path, name: str) -> tuple[list[Path], tuple[Notice, ...
     found = [file.relative_to(folder) for file in folder.rglob("*") if file.is_file()]
     # Spark and Dask keep their own records under such names.
     found = [file for file in found if not any(part[0] in "._" for part in file.parts)]
+    # Dask writes an empty file for an empty partition that has no header.
+    found = [file for file in found if file.suffix != ".part" or (folder / file).stat().st_size]
     found.sort(key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(file)))
-    tables = [file for file in found if file.name.lower().endswith(_SUFFIXES)]
+    tables = [file for file in found if _TABLE_NAME.fullmatch(file.name)]
     if not tables:
         raise InputError(f"There is no .parquet or .csv file in {name}. Name another folder.")
     if not (others := sorted(set(found) - set(tables))):
@@ -140,12 +141,30 @@ def _work_on(partition: Partition, own: Sequence[Any], source: Any, work: Any) -
 
 def _head(partition: Partition) -> Table:
     batch = next(partition.batches(_HEAD_BYTES))
-    return replace(batch, frame=batch.frame.clear(), positions=batch.positions[:0])
+    return replace(batch, frame=batch.frame.head(1), positions=batch.positions[:1])
+
+
+def _matched(partition: Partition, first: Table) -> Partition:
+    """The partition, set to give the columns of `first`. Raises `InputError` if it cannot."""
+    names = first.frame.columns
+    if partition.number and partition.source.endswith(".part") and first.format == "CSV":
+        # Under header_first_partition_only, Dask's later files begin with a row of data.
+        reading = replace(partition.reading, no_header=True, header_row=None)
+        top = _head(replace(partition, reading=reading)).frame.row(0)
+        if 2 * len(set(top) & set(names)) < len(set(names) - set(partition.constants)):
+            partition = replace(partition, reading=reading)
+    partition = replace(partition, like=(first.source, names))
+    _head(partition)
+    return partition
 
 
 def _aligned(batch: Table, first: str, columns: list[str]) -> Table:
     if batch.frame.columns == columns:
         return batch
+    if batch.options.no_header and batch.frame.width == len(columns):
+        return replace(
+            batch, frame=batch.frame.rename(dict(zip(batch.frame.columns, columns, strict=True)))
+        )
     finder = batch.finder()
     found = [finder.get(name) for name in columns]
     lacking = [name for name, own in zip(columns, found, strict=True) if own is None]

@@ -3,6 +3,7 @@
 import secrets
 import shutil
 import tempfile
+from collections import ChainMap
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -12,10 +13,17 @@ from typing import Any
 
 import polars as pl
 
+from ginigrove.cluster.connection import Cluster
 from ginigrove.cluster.partitions import Partition, PartitionedTable, open_table
 from ginigrove.forest.fit.fitted import Forest
 from ginigrove.runtime.errors import InputError, Notice
-from ginigrove.runtime.files import PathLike, input_paths, output_path
+from ginigrove.runtime.files import (
+    PathLike,
+    atomic_output,
+    cleanup_on_termination,
+    input_paths,
+    output_path,
+)
 from ginigrove.tables.columns.encoder import Encoder, merged_notices
 from ginigrove.tables.io.frames import frame_like, pandas_frame
 from ginigrove.tables.io.writing import check_format, with_added, write_rows
@@ -60,11 +68,12 @@ def write_predictions(
     predictor = for_workers(state_of(model).predictor)
     hints = predictor.schema.required
     with _draft_folder(path) as draft, open_table(data, reading, hints, client) as table:
-        _, rows, notices = _predict(table, predictor=predictor, folder=draft, **columns)
+        filled, rows, notices = _predict(table, predictor=predictor, folder=draft, **columns)
+        files = [_part_path(draft, partition) for partition in table.partitions]
+        _type_empty_columns(table.cluster, files, filled)
         if path is not None and not path.suffix:
             draft.rename(path)
         else:
-            files = sorted(draft.glob("*.parquet"))
             scans = [pl.scan_parquet(file, glob=False, hive_partitioning=False) for file in files]
             write_rows(pl.concat(scans, how="vertical_relaxed").collect_batches(), path)
     return rows, notices
@@ -83,13 +92,32 @@ def _check_output(path: Path, inputs: tuple[Path, ...]) -> None:
 def _draft_folder(output: Path | None) -> Iterator[Path]:
     parent = Path(tempfile.gettempdir()) if output is None else output.parent
     draft = parent / f".ginigrove-{secrets.token_hex(8)}"
-    draft.mkdir(0o700 if output is None else 0o777)
-    try:
-        yield draft
-    finally:
-        # Renamed first, so that a task that is still running can add nothing to it.
-        if draft.exists():
-            shutil.rmtree(draft.rename(draft.with_suffix(".tmp")), ignore_errors=True)
+    with cleanup_on_termination():
+        try:
+            draft.mkdir(0o777 if output and not output.suffix else 0o700)
+            yield draft
+        finally:
+            # Renamed first, so that a task that is still running can add nothing to it.
+            if draft.exists():
+                shutil.rmtree(draft.rename(draft.with_suffix(".tmp")), ignore_errors=True)
+
+
+def _type_empty_columns(cluster: Cluster, files: list[Path], filled: list[Any]) -> None:
+    """A column with no value in some file takes its type from the first file that has one.
+
+    `filled` has a future for each file: the types of its columns that have values.
+    """
+    types = dict(ChainMap(*cluster.results(filled)))
+    list(cluster.results(cluster.client.map(_retype, files, filled, types=cluster.share(types))))
+
+
+def _retype(file: Path, filled: dict[str, Any], types: dict[str, Any]) -> None:
+    scan = pl.scan_parquet(file, glob=False, hive_partitioning=False)
+    written = scan.collect_schema()
+    if wrong := [name for name in types if name not in filled and written[name] != types[name]]:
+        with atomic_output(file) as draft:
+            nulls = (pl.lit(None, types[name]).alias(name) for name in wrong)
+            scan.with_columns(nulls).sink_parquet(draft)
 
 
 def _predict(table: PartitionedTable, **keywords: Any) -> tuple[list[Any], int, list[Notice]]:
@@ -107,13 +135,18 @@ def _predict_partition(
     partition: Partition, predictor: Predictor, folder: Path | None, reasons: int | None,
     prefix: str,
 ) -> tuple[Any, tuple[int, list[Notice], Encoder]]:  # fmt: skip
-    """The new columns, unless the rows are written to `folder`, and what reading them found."""
+    """Its result, and its number of rows, its warnings and its encoder.
+
+    The result is the new columns or, if the rows go to `folder`, the types of those with values.
+    """
     encoder, notices, sizes = Encoder(predictor.schema), list[Notice](), []
+    filled = dict[str, pl.DataType]()
 
     def predictions() -> Iterator[tuple[Table, pl.DataFrame]]:
         for batch in partition.batches():
             notices.extend(batch.notices)
             sizes.append(batch.rows)
+            filled.update({cells.name: cells.dtype for cells in batch.frame if cells.count()})
             features = encoder.encode(batch)
             for rows, own in small_batches(predictor, batch, features, reasons is not None):
                 yield rows, added_columns(predictor, rows, own, reasons, prefix)
@@ -121,13 +154,16 @@ def _predict_partition(
                 rows, own = replace(batch, frame=batch.frame.clear(1)), features.clear(1)
                 yield batch, added_columns(predictor, rows, own, reasons, prefix).clear()
 
-    result, source = None, partition.source
+    result, source = filled, partition.source
     if folder is None:
         added = pl.concat(added for _, added in predictions())
         result = pandas_frame(added) if isinstance(source, str) else frame_like(added, source)
     elif folder.is_dir():
-        name = f"part-{partition.number:06}.parquet"
-        write_rows((with_added(*pair) for pair in predictions()), folder / name)
+        write_rows((with_added(*pair) for pair in predictions()), _part_path(folder, partition))
     else:
         raise InputError(f"A worker cannot see {folder.parent}. Name an output that all can reach.")
     return result, (sum(sizes), notices, encoder)
+
+
+def _part_path(folder: Path, partition: Partition) -> Path:
+    return folder / f"part-{partition.number:06}.parquet"

@@ -77,7 +77,7 @@ class TableSummary:
         tables = list(self.table.gather("Reading rows", _draw_rows, **draw))
         if len(tables) == 1:
             return replace(tables[0], notices=self.head.notices)
-        frames = [type_empty_columns(table.frame, self.types) for table in tables]
+        frames = [_with_types(table.frame, self.types) for table in tables]
         positions = [table.positions + (n << _POSITION_BITS) for n, table in enumerate(tables)]
         return replace(
             _CollectedTable(**vars(self.head), names=[table.source for table in tables]),
@@ -118,7 +118,7 @@ class TableSummary:
         return kept
 
 
-def type_empty_columns(frame: pl.DataFrame, types: dict[str, pl.DataType]) -> pl.DataFrame:
+def _with_types(frame: pl.DataFrame, types: dict[str, pl.DataType]) -> pl.DataFrame:
     """A column with no value may have been read as any type. Give it that of other partitions."""
     empty = [cells.name for cells in frame if not cells.count() and cells.name in types]
     return frame.with_columns(pl.lit(None, types[name]).alias(name) for name in empty)
