@@ -346,7 +346,7 @@ def test_the_commands(client, tmp_path):
 
 def test_partitioned_training_confirms_a_leak_by_a_refit(client, tmp_path):
     table = payments(6_000, base=-1).with_columns(amount=pl.col("amount").shuffle(0))
-    shift = pl.col("city").is_in(["Oslo", "Pune"]).cast(int)
+    shift = pl.col("city").eq("Oslo").cast(int)
     folder = save_parts(
         table.with_columns(balance=(pl.col("y") == "fraud") + shift), tmp_path / "p"
     )
