@@ -173,7 +173,8 @@ def _score_partition(
     encoder = None if predictor is None else Encoder(predictor.schema)
     random = np.random.default_rng([seed, partition.number])
     rate = MOST_CLASS_SCORES / len(labels.counts) / labels.counts.sum()
-    kept_codes, kept_scores, pairs = [np.empty(0, np.uint16)], [np.empty(0)], Pairs()
+    kept_codes, pairs = [np.empty(0, np.uint16)], Pairs()
+    kept_scores: list[NDArray[Any]] = [np.empty(0)]
     for batch, codes in labels.labelled(partition.batches()):
         if predictor and encoder:
             scores = predictor.probabilities(encoder.encode(batch)).reshape(batch.rows, -1)

@@ -14,6 +14,7 @@ import polars as pl
 
 from ginigrove.cluster.connection import Cluster, connected
 from ginigrove.runtime.errors import InputError, Notice
+from ginigrove.runtime.files import user_path
 from ginigrove.runtime.text import counted, printable, quote_some
 from ginigrove.tables.io.reading import read_batches
 from ginigrove.tables.options import ReadOptions
@@ -101,7 +102,7 @@ def _find_sources(data: Any) -> tuple[str, list[tuple[str, Any, Any]], tuple[Not
             "Workers read a Dask DataFrame, a folder or a file. Save the table, or make it one "
             "with dask.dataframe.from_pandas."
         )
-    path, name = Path(data).expanduser(), printable(os.fspath(data))
+    path, name = user_path(data), printable(os.fspath(data))
     if not path.exists():
         raise InputError(f"{name} does not exist. Check its path.")
     if not path.is_dir():

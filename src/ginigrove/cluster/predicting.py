@@ -23,6 +23,7 @@ from ginigrove.runtime.files import (
     cleanup_on_termination,
     input_paths,
     output_path,
+    user_path,
 )
 from ginigrove.tables.columns.encoder import Encoder, merged_notices
 from ginigrove.tables.io.frames import frame_like, pandas_frame
@@ -62,7 +63,7 @@ def write_predictions(
     **columns: Any,
 ) -> tuple[int, list[Notice]]:  # fmt: skip
     """Write to `output`, or else standard output. Returns the number of rows, and the warnings."""
-    path = None if output is None else Path(output).expanduser().absolute()
+    path = None if output is None else user_path(output).absolute()
     if path is not None:
         _check_output(path, input_paths(data, model))
     predictor = for_workers(state_of(model).predictor)
