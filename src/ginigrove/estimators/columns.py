@@ -1,15 +1,17 @@
-"""The columns of an array or a frame, as NumPy arrays: numbers, or codes into distinct values."""
+"""scikit-learn's `X` as NumPy arrays: numbers, or for each column codes into its values."""
 
 import datetime as dt
 import math
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeAlias
 
 import narwhals as nw
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import issparse, sparray
+from sklearn.utils import check_array
 
 from ginigrove.forest.encoding import Numbers
 from ginigrove.tables.forking import check_polars_usable
@@ -37,13 +39,39 @@ class Factorized:
 
 
 InputColumn = Factorized | Numbers
+# A numeric array stays whole, so that a wide one is neither split up nor copied.
+Table: TypeAlias = NDArray[Any] | sparray | list[InputColumn]
 
 _EPOCH = dt.datetime(1970, 1, 1)
 _PLAIN_POLARS_TYPES = {"Float32", "Float64", "Int8", "Int16", "Int32", "Int64", "UInt8", "UInt32"}
 
 
-def is_frame(data: Any) -> bool:
-    return nw.dependencies.is_into_dataframe(data)
+def read_input(X: Any, estimator: Any) -> Table:
+    if type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind in "fiub":
+        return X
+    is_pandas = nw.dependencies.is_pandas_dataframe(X)
+    if issparse(X) or (is_pandas and X.size > 0 and hasattr(X, "sparse")):
+        cells = check_array(X, ["csr"], dtype=np.float64, input_name="X", estimator=estimator)
+        if not cells.has_canonical_format:
+            cells = cells.copy()  # the caller's matrix is left as it is
+            cells.sum_duplicates()
+        return cells
+    if nw.dependencies.is_into_dataframe(X):
+        if 0 in X.shape:
+            raise ValueError(f"Found a frame of shape {X.shape}: it needs a row and a column.")
+        return _read_pandas(X) if is_pandas else _read_polars(X)
+    array = check_array(X, dtype=None, ensure_all_finite=False, input_name="X", estimator=estimator)
+    if array.dtype.kind in "fiub":
+        return array
+    # NumPy spells every cell of a mixed list as text, None and NaN included.
+    array = np.array(X, object) if isinstance(X, list | tuple) else array
+    return [_array_column(cells) for cells in array.T]
+
+
+def table_shape(table: Table) -> tuple[int, int]:
+    if not isinstance(table, list):
+        return table.shape[0], table.shape[1]
+    return len(table[0].codes if isinstance(table[0], Factorized) else table[0]), len(table)
 
 
 def has_columns(data: Any, names: list[str]) -> bool:
@@ -52,33 +80,28 @@ def has_columns(data: Any, names: list[str]) -> bool:
     return is_named and list(data.columns) == names
 
 
-def is_sparse_frame(data: Any) -> bool:
-    return nw.dependencies.is_pandas_dataframe(data) and data.size > 0 and hasattr(data, "sparse")
+def _read_pandas(frame: Any) -> Table:
+    """Plain numbers come in one piece, which is far quicker than column by column."""
+    kinds = set(frame.dtypes.tolist())
+    is_plain = all(isinstance(kind, np.dtype) and kind.kind in "fiub" for kind in kinds)
+    if is_plain and _is_exact(cells := frame.to_numpy(np.result_type(*kinds))):
+        return cells
+    return [_pandas_column(series) for _, series in frame.items()]
 
 
-def frame_array(frame: Any) -> NDArray[Any] | None:
-    """A frame of plain numbers in one piece, which is far quicker than column by column."""
-    if nw.dependencies.is_pandas_dataframe(frame):
-        kinds = set(frame.dtypes.tolist())
-        if not all(isinstance(kind, np.dtype) and kind.kind in "fiub" for kind in kinds):
-            return None
-        cells = frame.to_numpy(np.result_type(*kinds))
-    elif nw.dependencies.is_polars_dataframe(frame):
-        check_polars_usable()
-        if not set(map(str, frame.dtypes)) <= _PLAIN_POLARS_TYPES:
-            return None
-        cells = frame.to_numpy()
-    else:
-        return None
-    largest = max(float(np.fmax.reduce(cells, None)), -float(np.fmin.reduce(cells, None)))
-    return None if largest >= 2.0**53 else cells  # whole numbers beyond that may have been rounded
-
-
-def frame_columns(frame: Any) -> list[InputColumn]:
-    if nw.dependencies.is_pandas_dataframe(frame):
-        return [_pandas_column(series) for _, series in frame.items()]
+def _read_polars(frame: Any) -> Table:
+    """A Polars frame, or any other that converts to one, such as Arrow's."""
     check_polars_usable()
-    return [_polars_column(series) for series in nw.from_native(frame).to_polars()]
+    if not nw.dependencies.is_polars_dataframe(frame):
+        frame = nw.from_native(frame).to_polars()
+    if set(map(str, frame.dtypes)) <= _PLAIN_POLARS_TYPES and _is_exact(cells := frame.to_numpy()):
+        return cells
+    return [_polars_column(series) for series in frame]
+
+
+def _is_exact(cells: NDArray[Any]) -> bool:
+    """False if there are numbers so large that whole ones may have been rounded to float64."""
+    return not max(float(np.fmax.reduce(cells, None)), -float(np.fmin.reduce(cells, None))) >= 2**53
 
 
 def _polars_column(series: Any) -> InputColumn:
@@ -96,7 +119,7 @@ def _polars_column(series: Any) -> InputColumn:
     if series.dtype in (pl.Date, pl.Datetime, pl.Duration):
         return _microseconds(series.to_numpy())
     if series.dtype == pl.Object:
-        return array_column(series.to_numpy())
+        return _array_column(series.to_numpy())
     if series.dtype.is_nested() or series.dtype == pl.Binary:
         raise ValueError(f"Column {series.name!r} holds {series.dtype}, not numbers or text.")
     if series.dtype in (pl.Int64, pl.UInt64):
@@ -155,7 +178,7 @@ def _is_number(value: Any) -> bool:
         return False
 
 
-def array_column(cells: NDArray[Any]) -> InputColumn:
+def _array_column(cells: NDArray[Any]) -> InputColumn:
     """A column of an array. As in scikit-learn, text that spells numbers is numbers."""
     if cells.dtype.kind not in "OUST":
         return cells
@@ -166,8 +189,7 @@ def array_column(cells: NDArray[Any]) -> InputColumn:
         if not all(isinstance(item, Hashable) for item in items):
             raise
         return as_coded(cells)
-    is_large = np.nanmax(np.abs(numbers), initial=0) >= 2**53
-    return as_numbers(as_coded(cells)) if is_large else numbers
+    return numbers if _is_exact(numbers) else as_numbers(as_coded(cells))
 
 
 def as_coded(column: InputColumn) -> Factorized:

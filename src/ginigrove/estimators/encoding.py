@@ -1,64 +1,24 @@
-"""scikit-learn's `X`, whether an array, a sparse matrix or a frame, to the forest's matrix."""
+"""The columns of scikit-learn's `X` to the forest's matrix: which are categories, and how."""
 
 import warnings
 from numbers import Real
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import issparse, sparray
-from sklearn.utils import assert_all_finite, check_array
+from scipy.sparse import issparse
+from sklearn.utils import assert_all_finite
 
 from ginigrove.estimators.columns import (
     Factorized,
     InputColumn,
-    array_column,
+    Table,
     as_coded,
     as_numbers,
-    frame_array,
-    frame_columns,
-    is_frame,
-    is_sparse_frame,
+    table_shape,
 )
 from ginigrove.forest.encoding import Encoding, has_large_integers
 from ginigrove.forest.matrix import Matrix
-
-# A numeric array stays whole, so that a wide one is neither split up nor copied.
-Table: TypeAlias = NDArray[Any] | sparray | list[InputColumn]
-
-
-def read_input(X: Any, estimator: Any) -> Table:
-    if type(X) is np.ndarray and X.ndim == 2 and X.size > 0 and X.dtype.kind in "fiub":
-        return X
-    if issparse(X) or is_sparse_frame(X):
-        return _canonical(
-            check_array(X, ["csr"], dtype=np.float64, input_name="X", estimator=estimator)
-        )
-    if is_frame(X):
-        if 0 in X.shape:
-            raise ValueError(f"Found a frame of shape {X.shape}: it needs a row and a column.")
-        whole = frame_array(X)
-        return frame_columns(X) if whole is None else whole
-    array = check_array(X, dtype=None, ensure_all_finite=False, input_name="X", estimator=estimator)
-    if array.dtype.kind in "fiub":
-        return array
-    # NumPy spells every cell of a mixed list as text, None and NaN included.
-    array = np.array(X, object) if isinstance(X, list | tuple) else array
-    return [array_column(cells) for cells in array.T]
-
-
-def _canonical(cells: Any) -> Any:
-    """Each cell stored once, in order. The caller's matrix is left as it is."""
-    if not cells.has_canonical_format:
-        cells = cells.copy()
-        cells.sum_duplicates()
-    return cells
-
-
-def table_shape(table: Table) -> tuple[int, int]:
-    if not isinstance(table, list):
-        return table.shape[0], table.shape[1]
-    return len(table[0].codes if isinstance(table[0], Factorized) else table[0]), len(table)
 
 
 def learn_encoding(table: Table, is_category: NDArray[np.bool_], names: Any) -> Encoding:

@@ -13,18 +13,16 @@ from sklearn.base import ClassifierMixin, MultiOutputMixin
 from sklearn.utils import Tags, check_consistent_length, check_random_state, column_or_1d
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from ginigrove.estimators.columns import has_columns
-from ginigrove.estimators.encoding import (
-    encode_input,
-    learn_encoding,
-    marked_categories,
-    read_input,
-    table_shape,
-)
+from ginigrove.estimators.columns import has_columns, read_input, table_shape
+from ginigrove.estimators.encoding import encode_input, learn_encoding, marked_categories
 from ginigrove.estimators.ensemble import TreeEnsemble
-from ginigrove.estimators.out_of_bag import check_scorable, score_out_of_bag
 from ginigrove.estimators.parameters import FOREST_CONSTRAINTS, check_parameters
-from ginigrove.estimators.targets import check_weights, read_target
+from ginigrove.estimators.targets import (
+    check_scorable,
+    check_weights,
+    read_target,
+    score_out_of_bag,
+)
 from ginigrove.forest.encoding import Encoding
 from ginigrove.forest.fit.fitted import Forest
 from ginigrove.forest.fit.fitter import ForestFitter, tree_seeds
@@ -167,7 +165,7 @@ monotonic_cst
         bags = []
         if self.oob_score:
             check_scorable(target)
-            bags += [self._kept_bags(matrix.n_rows)] if n_kept else []
+            bags += [self._forest.redraw_bags(matrix.n_rows)] if n_kept else []
         if n_kept < self.n_estimators:
             bags.append(self._add_trees(n_kept, encoding, matrix, target, sample_weight, groups))
         if self.oob_score:
@@ -295,11 +293,6 @@ monotonic_cst
         predictor = TreePredictor(trees, int(np.sum(self.n_classes_)))
         self._forest = Forest(predictor, encoding, parameters, seeds, samplings)
         return in_bag
-
-    def _kept_bags(self, n_rows: int) -> NDArray[np.uint8]:
-        if not self._forest.knows_bags:
-            raise ValueError("oob_score needs bags, which loaded or assigned trees do not have.")
-        return self._forest.redraw_bags(n_rows)
 
     def _encode(self, X: Any) -> Matrix:
         if not self.__sklearn_is_fitted__():

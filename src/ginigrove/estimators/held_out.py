@@ -1,7 +1,6 @@
 """Scores for training rows from models that did not learn from them: out of bag, or by folds."""
 
 import warnings
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -72,32 +71,36 @@ def _take_rows(estimator: Any, X: Any, chosen: NDArray[np.intp], learned: NDArra
     return X.take(chosen) if is_pandas_or_arrow else X[chosen]
 
 
-def can_score_out_of_bag(estimator: Any, rows: Rows) -> bool:
-    """A pipeline cannot, even one that ends in a forest: its earlier steps have seen every row."""
+def fit_and_score(estimator: Any, rows: Rows, cv: Any) -> tuple[Any, Scores, str]:
+    """A copy fitted on all rows, the held-out scores, and their source: "oob" or "cv"."""
+    # A pipeline has no OOB scores, even if it ends in a forest: its earlier steps saw every row.
     arguments = estimator.get_params(deep=False)
     keeps_groups = rows.groups is None or has_fit_parameter(estimator, "groups")
-    return "oob_score" in arguments and bool(arguments.get("bootstrap")) and keeps_groups
-
-
-def fit_out_of_bag(estimator: Any, rows: Rows) -> tuple[Any, Scores | None]:
-    """A fitted copy, and its out-of-bag scores if they cover every class."""
+    is_bagged = "oob_score" in arguments and arguments.get("bootstrap")
+    if cv is not None or not is_bagged or not keeps_groups:
+        return fit_clone(estimator, rows), _cross_validate(estimator, rows, cv), "cv"
     with warnings.catch_warnings(), np.errstate(invalid="ignore"):
         warnings.filterwarnings("ignore", "Some inputs do not have OOB scores")
         fitted = fit_clone(clone(estimator).set_params(oob_score=estimator.oob_score or True), rows)
     scores = np.array(fitted.oob_decision_function_, np.float64)
     is_scored = scores.sum(axis=1) > 0  # scikit-learn's forests leave zeros, where ours leave NaN
-    scores[~is_scored] = np.nan
-    is_covered = not len(poorly_scored_classes(rows.truth.codes, is_scored, rows.weights))
-    return fitted, scores if is_covered else None
+    if not len(poorly_scored_classes(rows.truth.codes, is_scored, rows.weights)):
+        return fitted, np.where(is_scored[:, None], scores, np.nan), "oob"
+    warnings.warn(
+        "Too many rows of some class were in every bag, as happens with few trees or with "
+        "weights that favour a rare class. The threshold is cross-validated instead.",
+        stacklevel=3,
+    )
+    return fitted, _cross_validate(estimator, rows, cv), "cv"
 
 
-def plan_folds(cv: Any, rows: Rows, seed: int = 0) -> list[Indices]:
+def _plan_folds(cv: Any, rows: Rows) -> list[Indices]:
     """A count, or None for five, gives shuffled, stratified folds that keep each group whole."""
     if cv is None or isinstance(cv, int | np.integer):
         units = rows.truth.counts().max() if rows.groups is None else len(np.unique(rows.groups))
         count = max(2, min(DEFAULT_FOLDS, units)) if cv is None else cv
         splitter = StratifiedKFold if rows.groups is None else StratifiedGroupKFold
-        cv = splitter(count, shuffle=True, random_state=seed)
+        cv = splitter(count, shuffle=True, random_state=0)
     with warnings.catch_warnings():
         # Scores are pooled over the folds, so a fold need not hold every class.
         warnings.filterwarnings("ignore", "The least populated class")
@@ -106,11 +109,11 @@ def plan_folds(cv: Any, rows: Rows, seed: int = 0) -> list[Indices]:
     return [(numbers[learned], numbers[scored]) for learned, scored in folds]
 
 
-def cross_validate(estimator: Any, rows: Rows, folds: Iterable[Indices]) -> Scores:
+def _cross_validate(estimator: Any, rows: Rows, cv: Any) -> Scores:
     """A row that several folds score gets their mean, so that it still counts as one row."""
     labels = rows.truth.labels
     sums, times = np.zeros((len(rows.y), len(labels))), np.zeros((len(rows.y), 1))
-    for learned, scored in folds:
+    for learned, scored in _plan_folds(cv, rows):
         if len(present := np.unique(rows.truth.codes[learned])) < 2:
             raise ValueError(
                 f"A fold has only the class {labels[present[0]]!r} to learn from. Each class needs "

@@ -12,8 +12,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from ginigrove.estimators import held_out
-from ginigrove.estimators.held_out import Rows, Scores
+from ginigrove.estimators.held_out import Rows, Scores, class_scores, fit_and_score, fit_clone
 from ginigrove.estimators.parameters import THRESHOLD_CONSTRAINTS, check_parameters
 from ginigrove.estimators.targets import check_weights
 from ginigrove.evaluation.costs import cost_matrix, decide_classes
@@ -104,10 +103,10 @@ class ThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             self._costs = cost_matrix(goal, rows.truth.labels)
             if self._costs is not None and not hasattr(self.estimator, "predict_proba"):
                 raise ValueError(f"The goal {goal} needs an estimator with predict_proba.")
-            fitted = held_out.fit_clone(self.estimator, rows)
+            fitted = fit_clone(self.estimator, rows)
         else:
             check_two_class_goal(goal)
-            fitted, scores, self.source_ = self._fit_and_score(rows)
+            fitted, scores, self.source_ = fit_and_score(self.estimator, rows, self.cv)
             self.threshold_ = self._choose_threshold(goal, rows, scores)
         self.estimator_ = fitted
         return self
@@ -115,7 +114,7 @@ class ThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     def predict(self, X: Any) -> NDArray[Any]:
         """The positive class where its score reaches `threshold_`, and else the best other one."""
         check_is_fitted(self)
-        scores = held_out.class_scores(self.estimator_, X)
+        scores = class_scores(self.estimator_, X)
         if self.threshold_ is None:
             return self.classes_[decide_classes(scores, self._costs)]
         is_positive = self.classes_ == self.positive_
@@ -181,21 +180,6 @@ class ThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             raise ValueError("y holds only one class. A threshold needs rows of two, with weight.")
         codes = None if groups is None else encode(groups, "groups").codes.astype(np.intp)
         return Rows(X, y, truth, weights, codes)
-
-    def _fit_and_score(self, rows: Rows) -> tuple[Any, Scores, str]:
-        if self.cv is None and held_out.can_score_out_of_bag(self.estimator, rows):
-            fitted, scores = held_out.fit_out_of_bag(self.estimator, rows)
-            if scores is not None:
-                return fitted, scores, "oob"
-            warnings.warn(
-                "Too many rows of some class were in every bag, as happens with few trees or with "
-                "weights that favour a rare class. The threshold is cross-validated instead.",
-                stacklevel=3,
-            )
-        else:
-            fitted = held_out.fit_clone(self.estimator, rows)
-        folds = held_out.plan_folds(self.cv, rows)
-        return fitted, held_out.cross_validate(self.estimator, rows, folds), "cv"
 
     def _choose_threshold(self, goal: Goal, rows: Rows, scores: Scores) -> float:
         column = scores[:, rows.truth.labels.index(self.positive_)]

@@ -45,6 +45,8 @@ class Forest:
 
     def redraw_bags(self, n_rows: int) -> NDArray[np.uint8]:
         """Trees by rows, in packed bits. A tree of another table may have seen any row."""
+        if not self.knows_bags:
+            raise ValueError("oob_score needs bags, which loaded or assigned trees do not have.")
         bags = (
             sampling.draws(seed) > 0 if sampling.n_rows == n_rows else np.ones(n_rows, bool)
             for sampling, seed in zip(self.samplings, self.seeds, strict=True)
