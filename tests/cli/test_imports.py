@@ -8,7 +8,8 @@ import pytest
 from sklearn.datasets import load_breast_cancer
 
 NEVER = {"sklearn", "scipy", "plotly", "numba", "llvmlite", "pandas", "pyarrow", "dask", "onnx"}
-SOMETIMES = {"polars", "jinja2", "joblib"}
+GROWER = "ginigrove.forest.grow.grower"
+SOMETIMES = {"polars", "jinja2", "joblib", GROWER}
 
 
 def heavy_imports(script, *words):
@@ -31,7 +32,7 @@ def imports_of(line):
         ("show model.grove --report page.html", {"jinja2"}),
         ("decide model.grove --goal recall:0.9 -o other.grove", set()),
         ("predict model.grove new.csv -o scored.csv", {"polars"}),
-        ("train rows.csv --target y -o other.grove", {"polars", "joblib"}),
+        ("train rows.csv --target y -o other.grove", {"polars", "joblib", GROWER}),
     ],
 )
 def test_a_command_imports_only_what_it_needs(run, line, needed):

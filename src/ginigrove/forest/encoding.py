@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 # Whole numbers stay whole, with a mask for missing cells, since float64 may not hold them.
-Numbers = np.ma.MaskedArray[Any, Any] | NDArray[Any]
+Numbers = NDArray[Any]
 
 
 @dataclass(frozen=True)

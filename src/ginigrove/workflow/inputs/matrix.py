@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ginigrove.forest.encoding import Encoding, Numbers
-from ginigrove.forest.fit.fitter import ForestFitter
 from ginigrove.forest.fit.parameters import ForestParameters
 from ginigrove.forest.fit.targets import Target
 from ginigrove.forest.matrix import Matrix
@@ -14,6 +13,8 @@ from ginigrove.runtime.threads import count_threads
 
 if TYPE_CHECKING:
     import polars as pl
+
+    from ginigrove.forest.fit.fitter import ForestFitter
 
 
 class TrainingData(NamedTuple):
@@ -32,7 +33,9 @@ class TrainingData(NamedTuple):
             groups=None if self.groups is None else self.groups[rows],
         )
 
-    def fitter(self, parameters: ForestParameters) -> ForestFitter:
+    def fitter(self, parameters: ForestParameters) -> "ForestFitter":
+        from ginigrove.forest.fit.fitter import ForestFitter  # which a saved model does not need
+
         target = Target([np.arange(self.n_classes)], self.codes[:, None])
         threads = count_threads(parameters.n_jobs)
         return ForestFitter(parameters, self.matrix, target, None, self.groups, threads)
