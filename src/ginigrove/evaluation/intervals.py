@@ -13,7 +13,7 @@ from ginigrove.runtime.distributions import normal_quantile
 LEVEL = 0.95
 Z = normal_quantile((1 + LEVEL) / 2)
 # Out of bag or across folds, each row helps to score the others, so their errors are not
-# independent. In simulated forests, figures strayed 1.1 to 1.3 times their standard error.
+# independent. In benchmarks/honesty.py, figures stray 1.1 to 1.2 times their standard error.
 SHARED_ROWS_WIDENING = 1.2
 
 
