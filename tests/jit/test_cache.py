@@ -99,6 +99,23 @@ def test_an_edit_after_the_import_is_not_filed_under_the_old_source(package):
     assert finish(start(package)) == (13, 0)
 
 
+def test_checked_kernels_raise_at_the_first_stray_item(package, monkeypatch):
+    (package / "first/entry.py").write_text("""
+from ginigrove.runtime.jit.compile import kernel
+from ginigrove.runtime.jit.lanes import lane_sum, load
+from ginigrove.runtime.jit.pointers import Int64s, pointers
+
+@kernel
+def answer(numbers: Int64s, start: int) -> int:
+    return lane_sum(load(pointers(numbers), start))
+""")
+    monkeypatch.setenv("NUMBA_BOUNDSCHECK", "1")
+    script = "import numpy; from ginigrove.first.entry import answer\n"
+    script += "for start in (1, 2): print(answer(numpy.arange(9), start))"
+    output, errors = start(package, script).communicate()
+    assert (output, errors.splitlines()[-1]) == ("36\n", "IndexError: in the kernel answer")
+
+
 @pytest.mark.parametrize(
     "line",
     [

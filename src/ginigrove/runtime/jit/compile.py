@@ -17,7 +17,7 @@ from typing import Annotated, Any, TypeVar, cast, get_args, get_origin
 
 import numpy as np
 
-from ginigrove.runtime.jit.cache import Version, machine_code, sources_digest
+from ginigrove.runtime.jit.cache import CHECKS_BOUNDS, Version, machine_code, sources_digest
 from ginigrove.runtime.jit.loader import link
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -72,6 +72,9 @@ class Kernel:
             if self._entries[number] is None:
                 self._entries[number] = _ENTRY(link(machine_code(self.versions[number])))
             result = self._entries[number](arguments, example)
+            if result is arguments:
+                error = IndexError if CHECKS_BOUNDS else RuntimeError
+                raise error(f"in the kernel {self.function.__name__}")
             if result is not example:
                 return result
         raise TypeError(

@@ -23,7 +23,7 @@ from numba.core import cgutils, codegen
 from numba.np.arrayobj import populate_array
 
 from ginigrove.runtime.jit import intrinsics
-from ginigrove.runtime.jit.cache import CHECKS_BOUNDS, Version, all_versions
+from ginigrove.runtime.jit.cache import Version, all_versions
 from ginigrove.runtime.jit.compile import Kernel
 from ginigrove.runtime.jit.loader import ENTRY, target_machine
 from ginigrove.runtime.jit.pointers import Intrinsic
@@ -85,8 +85,8 @@ def _dispatcher(function: Any) -> Any:
 def _lower(kernel: Kernel, example: tuple[Any, ...]) -> Any:
     """The kernel and its entry, as LLVM code for any processor of this architecture.
 
-    The entry takes the arguments as a tuple, and `example`. If they differ in type, it returns
-    `example`. Reading them in Python would take longer than predicting a row.
+    The entry takes the arguments as a tuple, and `example`. It returns `example` if they differ in
+    type, and the arguments if the kernel raises. Reading them in Python would be far slower.
     """
     _replace_marked_functions()
     dispatcher, kinds = _dispatcher(kernel.function), tuple(map(numba.typeof, example))
@@ -105,9 +105,8 @@ def _lower(kernel: Kernel, example: tuple[Any, ...]) -> Any:
     )  # fmt: skip
     python.restore_thread(thread)
     with builder.if_then(status.is_error, likely=False):
-        error = "PyExc_IndexError" if CHECKS_BOUNDS else "PyExc_RuntimeError"
-        python.err_set_string(error, f"in the kernel {kernel.function.__name__}")
-        builder.ret(_POINTER(None))
+        python.incref(entry.args[0])
+        builder.ret(entry.args[0])
     builder.ret(python.from_native_value(result_type, result))
     return _with_callees(llvm.parse_assembly(str(module)), compiled.library)
 
