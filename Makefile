@@ -31,9 +31,9 @@ lint: .venv-test/ready
 benchmark: .venv-benchmark/ready
 	.venv-benchmark/bin/python benchmarks/forest_speed.py $(ARGS)
 
-.venv-test/ready: INSTALL = '.[test,lint]'
-.venv-benchmark/ready: INSTALL = '.[benchmark]'
-.venv-lowest/ready: INSTALL = '.[test]' --constraint .venv-lowest/pins.txt
+.venv-test/ready: EDITABLE = '.[test,lint]'
+.venv-benchmark/ready: EDITABLE = '.[benchmark]'
+.venv-lowest/ready: EDITABLE = '.[test]' --constraint .venv-lowest/pins.txt
 .venv-lowest/ready: .venv-lowest/pins.txt
 
 # The lower bound of each package that a user installs.
@@ -44,5 +44,5 @@ benchmark: .venv-benchmark/ready
 
 %/ready: pyproject.toml
 	$(PYTHON) -m venv $*
-	$*/bin/python -m pip install --quiet --editable $(or $(INSTALL),.)
+	$*/bin/python -m pip install --quiet --editable $(or $(EDITABLE),.)
 	touch $@
