@@ -113,3 +113,12 @@ def test_a_coarse_table_repeated_whole_keeps_its_chance_repeats():
     labels = (signal + random.normal(size=2000) > 1).astype(np.int32)
     originals = original_rows(pl.concat([features] * 3), np.tile(labels, 3))
     assert np.unique(originals).tolist() == list(range(2000))
+
+
+def test_a_class_oversampled_at_random_shows_among_coarse_columns():
+    random = np.random.default_rng(0)
+    x = random.integers(0, 5, (1000, 5))
+    labels = (x[:, 0] + 2 * random.normal(size=1000) > 4.5).astype(np.int32)
+    rows = np.append(np.arange(1000), random.choice(np.flatnonzero(labels), 700))
+    kept = np.unique(original_rows(pl.DataFrame(x[rows]), labels[rows]))
+    assert np.bincount(labels[rows[kept]]) == pytest.approx(np.bincount(labels), rel=0.15)
