@@ -1,4 +1,4 @@
-"""What the first release wrote still opens, and what it offered is still there."""
+"""What each release wrote still opens, and what it offered is still there."""
 
 import json
 import pickle
@@ -10,6 +10,7 @@ import pytest
 
 import ginigrove
 from tests.released.format_1 import make
+from tests.released.format_2 import make as make_2
 
 KEPT = Path(__file__).parent / "format_1"
 ANSWERS = json.loads((KEPT / "answers.json").read_text())
@@ -92,6 +93,14 @@ def test_new_results_have_every_released_key():
         new, old = make.answers(item), ANSWERS[name]
         part = "result" if "result" in old else "evaluation"
         assert keys(old[part]) <= keys(new[part]), name
+
+
+def test_a_format_2_file_and_its_pickles_give_their_answers():
+    folder = KEPT.with_name("format_2")
+    expected = json.loads((folder / "answers.json").read_text())
+    objects = pickle.loads((folder / "objects.pickle").read_bytes())
+    assert_holds([make_2.answers(item) for item in objects], expected)
+    assert_holds(make_2.answers(ginigrove.load(folder / "model.grove")), expected[0])
 
 
 def keys(value, where=""):
