@@ -195,6 +195,11 @@ def _array_column(cells: NDArray[Any]) -> InputColumn:
 def as_coded(column: InputColumn) -> Factorized:
     if isinstance(column, Factorized):
         return column
+    if column.dtype.kind in "fiub":
+        cells = np.ma.getdata(column)
+        present = ~np.ma.getmaskarray(column) & (cells == cells)
+        values = np.unique(cells[present])
+        return Factorized(values.tolist(), np.where(present, values.searchsorted(cells), -1))
     index: dict[Any, int] = {}
     codes = [
         -1 if _is_missing(item) else index.setdefault(item, len(index)) for item in column.tolist()
