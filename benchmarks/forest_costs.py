@@ -1,4 +1,4 @@
-"""Measure what a forest costs beyond a plain fit: options, memory, file size, growth, compiling.
+"""Measure what a forest costs beyond a plain fit: options, memory, file size and growth.
 
     python benchmarks/forest_costs.py [FOLDER] [--only PART...]
 
@@ -7,11 +7,8 @@ Memory is read from /proc, and so needs Linux.
 
 import argparse
 import multiprocessing
-import os
 import pickle
 import statistics
-import subprocess
-import sys
 import tempfile
 import time
 import warnings
@@ -117,28 +114,8 @@ def published(folder: Path) -> None:
         print_row([name, f"{statistics.mean(errors):.1%}", f"{reported:.1%}"])
 
 
-def compiling(_: Path) -> None:
-    print_header("Seconds for a whole process", ["Work", "first run", "later run"])
-    fit = (
-        "import ginigrove as g; g.RandomForestClassifier().fit([[0], [.5]], [0, 1]).predict([[1]])"
-    )
-    for name, words in {
-        "fit and predict": ["-c", fit],
-        "demo": ["-m", "ginigrove", "demo"],
-    }.items():
-        with tempfile.TemporaryDirectory() as scratch:
-            cold, times = os.environ | {"NUMBA_CACHE_DIR": scratch}, []
-            for _ in range(2):
-                start = time.perf_counter()
-                subprocess.run(
-                    [sys.executable, *words], cwd=scratch, env=cold, check=True, capture_output=True
-                )
-                times.append(f"{time.perf_counter() - start:.1f}")
-        print_row([name, *times])
-
-
 def main() -> None:
-    parts = {part.__name__: part for part in (options, memory, files, growth, published, compiling)}
+    parts = {part.__name__: part for part in (options, memory, files, growth, published)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", nargs="?", type=Path, default=DEFAULT_FOLDER)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))

@@ -163,9 +163,10 @@ def _aligned(batch: Table, first: str, columns: list[str]) -> Table:
     if batch.frame.columns == columns:
         return batch
     if batch.options.no_header and batch.frame.width == len(columns):
-        return replace(
-            batch, frame=batch.frame.rename(dict(zip(batch.frame.columns, columns, strict=True)))
-        )
+        # By position, but for the columns that folders name.
+        unnamed = [name for name in batch.frame.columns if name not in columns]
+        names = [name for name in columns if name not in batch.frame.columns]
+        batch = replace(batch, frame=batch.frame.rename(dict(zip(unnamed, names, strict=True))))
     finder = batch.finder()
     found = [finder.get(name) for name in columns]
     lacking = [name for name, own in zip(columns, found, strict=True) if own is None]
