@@ -68,7 +68,7 @@ def test_the_same_arguments_are_invalid_as_in_scikit_learn(name):
     def is_refused(kind, value):
         try:
             kind(**{name: value}).fit(None, None)
-        except (ValueError, TypeError) as error:
+        except (ValueError, TypeError, AttributeError) as error:  # the last is from X being None
             return isinstance(error, TypeError) and f"The {name!r} parameter of" in str(error)
         raise AssertionError("there is no data to fit")
 
