@@ -75,8 +75,9 @@ def _evaluation(old: State) -> State:
 
 def _predictor(old: State) -> State:
     estimator, calibrator = old.pop("forest"), old.pop("scale")
-    forest = vars(estimator)["_forest"]
-    return old | {"forest": forest, "calibrator": calibrator, "cache": {"estimator": estimator}}
+    of_forest = importlib.import_module("ginigrove.learners.blend").Blend.of_forest
+    blend = of_forest(vars(estimator)["_forest"], len(old["classes"]))
+    return old | {"blend": blend, "calibrator": calibrator, "cache": {"estimator": estimator}}
 
 
 def _model(old: State) -> State:

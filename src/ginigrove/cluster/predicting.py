@@ -15,7 +15,6 @@ import polars as pl
 
 from ginigrove.cluster.connection import Cluster
 from ginigrove.cluster.partitions import Partition, PartitionedTable, open_table
-from ginigrove.forest.fit.fitted import Forest
 from ginigrove.runtime.errors import InputError, Notice
 from ginigrove.runtime.files import (
     PathLike,
@@ -38,9 +37,7 @@ from ginigrove.workflow.predict.predictor import Predictor
 
 def for_workers(predictor: Predictor) -> Predictor:
     """A copy that uses one thread, since Dask runs a task on each of a worker's."""
-    parameters = replace(predictor.forest.parameters, n_jobs=1)
-    forest = Forest(predictor.forest.predictor, predictor.forest.encoding, parameters)
-    return replace(predictor, forest=forest, cache={})
+    return replace(predictor, blend=predictor.blend.for_workers(), cache={})
 
 
 def predict_frame(

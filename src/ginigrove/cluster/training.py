@@ -18,6 +18,7 @@ from ginigrove.forest.fit.fitted import Forest
 from ginigrove.forest.fit.parameters import ForestParameters
 from ginigrove.forest.fit.subsample import class_rates
 from ginigrove.forest.predict.traversal import TreePredictor
+from ginigrove.learners.blend import Blend
 from ginigrove.metrics.labels import choose_positive
 from ginigrove.runtime.errors import InputError, Notice
 from ginigrove.runtime.files import input_paths
@@ -28,7 +29,7 @@ from ginigrove.workflow.inputs.rows import TrainingRows, read_test_rows, trainin
 from ginigrove.workflow.model.decision import ScoredRows, training_record
 from ginigrove.workflow.model.state import ModelState
 from ginigrove.workflow.train.fitting import given_parameters
-from ginigrove.workflow.train.training import CalibratedForest, finish_model, fit_model
+from ginigrove.workflow.train.training import CalibratedBlend, finish_model, fit_model
 from ginigrove.workflow.train.tuning import tune
 
 _FEWEST_SAMPLE_ROWS = 100
@@ -100,7 +101,7 @@ def _typed_sample(
 def _fit_on_samples(
     table: PartitionedTable, rows: TrainingRows, labels: LabelEncoding, options: TrainOptions,
     size: int,
-) -> CalibratedForest:  # fmt: skip
+) -> CalibratedBlend:  # fmt: skip
     n_trees, total = options.trees or UNTUNED_TREES, int(labels.counts.sum())
     # Enough for each row to be in four samples, though each may cost a pass over the table.
     n_batches = min(max(math.ceil(4 * total / size), _FEWEST_BATCHES), _MOST_BATCHES, n_trees)
@@ -123,8 +124,8 @@ def _fit_on_samples(
     )
     notices = (Notice("partitioned", message, count=size), *scores.notices)
     record = replace(training_record(options, "oob", basis, total), notices=notices)
-    forest = Forest(predictor, encoding, parameters)
-    return CalibratedForest(forest, calibrator, validation, scores.importance_sample, record)
+    blend = Blend.of_forest(Forest(predictor, encoding, parameters), len(rows.classes))
+    return CalibratedBlend(blend, calibrator, validation, scores.importance_sample, record)
 
 
 def _parameters(

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ginigrove.forest.explain.shapley import base_values, shapley_values
+from ginigrove.learners.member import Contributions
 from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.spelling import Label, label_text, match_label
 from ginigrove.tables.io.frames import series_of_objects
@@ -14,7 +14,6 @@ from ginigrove.tables.names import unused_name
 from ginigrove.tables.table import Table
 from ginigrove.tables.text import as_text, is_marker
 from ginigrove.workflow.explain.features import column_numbers
-from ginigrove.workflow.inputs.matrix import feature_matrix
 from ginigrove.workflow.predict.predictor import Predictor
 
 _LONGEST_VALUE = 60
@@ -28,8 +27,8 @@ def explanation(
 
     That is `label`, else the positive class, else the predicted one, which `class` then names.
     """
-    (values, classes), names = _shap_values(predictor, features, label), predictor.schema.required
-    base = base_values(predictor.forest.trees, len(predictor.classes))[classes]
+    (values, base), classes = _contributions(predictor, features, label)
+    names = predictor.schema.required
     taken = set(names)
     added = [pl.Series(unused_name("base_value", taken), base)]
     if label is None and predictor.calibrator.positive is None:
@@ -64,7 +63,7 @@ def reason_columns(
     if isinstance(count, bool) or not isinstance(count, Integral) or count < 1:
         raise InputError(f"--reasons is {count!r}. Give a whole number of 1 or more.")
     columns, names = column_numbers(predictor.schema), predictor.schema.required
-    values, _ = _shap_values(predictor, features, None)
+    (values, _), _ = _contributions(predictor, features, None)
     leading = np.argsort(-np.abs(values), axis=1, kind="stable")[:, :count]
     reasons = np.full(leading.shape, None, object)
     finder = table.finder()
@@ -80,18 +79,17 @@ def reason_columns(
     return pl.DataFrame(reasons.T.tolist(), schema, orient="col")
 
 
-def _shap_values(
+def _contributions(
     predictor: Predictor, features: pl.DataFrame, label: Label | None
-) -> tuple[NDArray[np.float64], NDArray[np.int32]]:
+) -> tuple[Contributions, NDArray[np.int32]]:
     """Rows by the user's columns, and the class that each row's values explain."""
-    fixed, forest = predictor.calibrator.positive, predictor.forest
+    fixed = predictor.calibrator.positive
     if label is not None:
         fixed = match_label(label, predictor.classes, "The label")
     codes = predictor.predict(features)[0] if fixed is None else np.full(features.height, fixed)
-    matrix, classes = feature_matrix(features, forest.encoding), codes.astype(np.int32)
-    columns, n_classes = column_numbers(predictor.schema), len(predictor.classes)
-    values = shapley_values(forest.trees, matrix, columns, classes, n_classes, predictor.threads)
-    return values, classes
+    inputs, classes = predictor.inputs(features), codes.astype(np.int32)
+    columns = column_numbers(predictor.schema)
+    return predictor.blend.contributions(inputs, columns, classes, predictor.threads), classes
 
 
 def _statement(name: str, cell: str | None, is_missing: bool) -> str:

@@ -9,6 +9,7 @@ from ginigrove.forest.encoding import Encoding, Numbers
 from ginigrove.forest.fit.parameters import ForestParameters
 from ginigrove.forest.fit.targets import Target
 from ginigrove.forest.matrix import Matrix
+from ginigrove.learners.member import Inputs
 from ginigrove.runtime.threads import count_threads
 
 if TYPE_CHECKING:
@@ -58,7 +59,18 @@ def feature_matrix(features: "pl.DataFrame", encoding: Encoding) -> Matrix:
     return Matrix(matrix, encoding.level_counts)
 
 
+def feature_inputs(features: "pl.DataFrame", encoding: Encoding) -> Inputs:
+    """The matrix, and the cells of any text columns."""
+    texts = {n: cells.to_list() for n, cells in enumerate(features) if _is_text(cells)}
+    return Inputs(feature_matrix(features, encoding), texts)
+
+
+def _is_text(cells: "pl.Series") -> bool:
+    return cells.dtype.to_python() is str and not hasattr(cells.dtype, "categories")
+
+
 def _numbers(cells: "pl.Series") -> Numbers:
+    cells = cells.str.len_chars() if _is_text(cells) else cells
     if cells.dtype.is_float() or not cells.has_nulls():
         return cells.to_numpy()
     return np.ma.array(cells.fill_null(0).to_numpy(), mask=cells.is_null().to_numpy())

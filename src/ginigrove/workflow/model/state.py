@@ -50,10 +50,11 @@ class ModelState:
 def model_content(model: ModelState) -> Content:
     """What its report shows."""
     content = result_content(model.evaluation, {"": [decide_command(model.path)]})
+    has_trees = model.predictor.blend.forest is not None
     return replace(
         content,
         diagnostics=to_json(model.diagnostics),
-        tree=to_json(view_tree(model.predictor, 0, _TREE_DEPTH)),
+        tree=to_json(view_tree(model.predictor, 0, _TREE_DEPTH)) if has_trees else None,
         positive_column=model.predictor.calibrator.positive,
         inputs=(*content.inputs, *filter(None, [model.path])),
     )

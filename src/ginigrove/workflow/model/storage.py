@@ -18,10 +18,8 @@ from ginigrove.evaluation.calibration import Calibration, ClassCalibration
 from ginigrove.evaluation.calibrator import Calibrator
 from ginigrove.evaluation.results import SOURCES
 from ginigrove.forest.encoding import Encoding
-from ginigrove.forest.fit.fitted import Forest
-from ginigrove.forest.fit.parameters import ForestParameters
-from ginigrove.forest.predict.traversal import TreePredictor
-from ginigrove.forest.storage import Arrays, trees_from_arrays, trees_to_arrays
+from ginigrove.forest.storage import Arrays
+from ginigrove.learners.storage import blend_from_arrays, blend_to_arrays
 from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.files import PathLike, user_path
 from ginigrove.runtime.records import from_json, to_json
@@ -50,20 +48,20 @@ _FAR_BEYOND_A_SHARE = 1e100
 
 def model_bytes(model: ModelState) -> bytes:
     """The file that docs/model-file.md describes."""
-    forest, names = model.predictor.forest, list(model.predictor.schema.origins)
-    large = {f"large_integers.{n}": values for n, values in forest.encoding.large_integers.items()}
-    held_out = model.held_out
-    arrays = trees_to_arrays(forest.trees) | large | {"training.digests": held_out.digests}
+    blend, names = model.predictor.blend, list(model.predictor.schema.origins)
+    large = {f"large_integers.{n}": values for n, values in blend.encoding.large_integers.items()}
+    held_out, (members, arrays) = model.held_out, blend_to_arrays(blend)
+    arrays |= large | {"training.digests": held_out.digests}
+    columns = {
+        "classes": list(model.predictor.classes),
+        "features": names,
+        "levels": {names[column]: own for column, own in blend.encoding.levels.items()},
+    }
     description = {
-        "format": 1 if model.predictor.schema.fits_format_1 else FORMAT,
+        "format": 1 if model.predictor.schema.fits_format_1 and blend.lone_forest else FORMAT,
         "schema": model.predictor.schema.to_dict(),
-        "forest": {
-            # The thread count changes no result, and so must not change the file.
-            "parameters": dict(sorted(vars(forest.parameters).items())) | {"n_jobs": None},
-            "classes": list(model.predictor.classes),
-            "features": names,
-            "levels": {names[column]: own for column, own in forest.encoding.levels.items()},
-        },
+        **members,
+        "forest": members.get("forest", {}) | columns,
         "calibration": to_json(model.predictor.calibrator),
         "training": to_json(held_out.record),
         "evaluation": model.evaluation.to_dict(),
@@ -98,7 +96,8 @@ def load_state(path: PathLike) -> ModelState:
 def _model(description: dict[str, Any], arrays: Arrays, path: Path) -> ModelState:
     schema = Schema.from_dict(description["schema"])
     classes = _classes(description["forest"]["classes"])
-    forest = _forest(description["forest"], arrays, schema)
+    encoding = _encoding(description["forest"], arrays, schema)
+    blend = blend_from_arrays(description, arrays, encoding, len(classes))
     calibrator = _calibrator(description["calibration"], len(classes))
     record: TrainingRecord = from_json(TrainingRecord, description["training"], "training")
     _require(record.source in SOURCES and record.seed >= 0, "its training record is malformed")
@@ -113,7 +112,7 @@ def _model(description: dict[str, Any], arrays: Arrays, path: Path) -> ModelStat
     )
     evaluation = Evaluation.from_dict(description["evaluation"])
     threshold, goal = evaluation.threshold, evaluation.goal
-    predictor = Predictor(schema, forest, classes, calibrator, threshold, goal)
+    predictor = Predictor(schema, blend, classes, calibrator, threshold, goal)
     _check_evaluation(evaluation, held_out, predictor)
     diagnostics: Diagnostics = from_json(Diagnostics, description["insight"], "insight")
     names = set(map(label_text, classes))
@@ -123,7 +122,7 @@ def _model(description: dict[str, Any], arrays: Arrays, path: Path) -> ModelStat
     return ModelState(evaluation, predictor, held_out, diagnostics, path=path)
 
 
-def _forest(stored: dict[str, Any], arrays: Arrays, schema: Schema) -> Forest:
+def _encoding(stored: dict[str, Any], arrays: Arrays, schema: Schema) -> Encoding:
     features = list(schema.origins)
     levels = {column.name: list(column.levels) for column in schema.used if column.levels}
     _require(stored["features"] == features, "the forest has other columns than the schema")
@@ -137,11 +136,7 @@ def _forest(stored: dict[str, Any], arrays: Arrays, schema: Schema) -> Forest:
             is_sound = is_sound and len(values) > 1 and bool(np.all(values[1:] > values[:-1]))
             _require(is_sound, "the forest has other whole numbers than the schema")
             encoding.large_integers[large[name]] = values
-    n_classes = len(stored["classes"])
-    trees = trees_from_arrays(arrays, encoding.level_counts, n_classes)
-    parameters = ForestParameters(**stored["parameters"] | {"n_jobs": -1})
-    _require(parameters.n_estimators == trees.n_trees, "the forest has another number of trees")
-    return Forest(TreePredictor(trees, n_classes), encoding, parameters)
+    return encoding
 
 
 def _classes(stored: Any) -> tuple[Label, ...]:
@@ -194,7 +189,7 @@ def _check_evaluation(evaluation: Evaluation, held_out: HeldOutData, predictor: 
     named = sorted(entry["column"] for entry in importance)
     is_sound = named == sorted(predictor.schema.required) and all(
         (type(entry[key]) is float and abs(entry[key]) < _FAR_BEYOND_A_SHARE)
-        or (entry[key] is None and key != "gini")
+        or (entry[key] is None and (key != "gini" or predictor.blend.forest is None))
         for entry in importance
         for key in _IMPORTANCES
     )

@@ -10,10 +10,13 @@ from numpy.typing import NDArray
 from ginigrove.evaluation.calibrator import Calibrator, Scores
 from ginigrove.evaluation.costs import cost_matrix, decide_classes
 from ginigrove.forest.fit.fitted import Forest
+from ginigrove.learners.blend import Blend
+from ginigrove.learners.member import Inputs
+from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.spelling import Label
 from ginigrove.runtime.threads import count_threads
 from ginigrove.tables.columns.schema import Schema
-from ginigrove.workflow.inputs.matrix import feature_matrix
+from ginigrove.workflow.inputs.matrix import feature_inputs
 
 if TYPE_CHECKING:
     import polars as pl
@@ -28,7 +31,7 @@ class Predictor:
     """The parts of a model that prediction needs."""
 
     schema: Schema
-    forest: Forest
+    blend: Blend
     classes: tuple[Label, ...]
     calibrator: Calibrator
     threshold: float | None = None
@@ -39,6 +42,17 @@ class Predictor:
     @cached_property
     def costs(self) -> NDArray[np.float64] | None:
         return cost_matrix(self.goal, self.classes) if self.calibrator.positive is None else None
+
+    @property
+    def forest(self) -> Forest:
+        """For what only a forest or a tree can do. `blend.forest` is None where this raises."""
+        if self.blend.forest is None:
+            kept = " and ".join(self.blend.facts.weights)
+            raise InputError(
+                f"This model has no forest: it is made of {kept}. "
+                "Train with --learner forest or --learner tree to have one."
+            )
+        return self.blend.forest
 
     @property
     def estimator(self) -> "RandomForestClassifier":
@@ -52,13 +66,15 @@ class Predictor:
     @property
     def threads(self) -> int:
         """A user may limit them through the estimator's `n_jobs`."""
-        return count_threads(self.cache.get("estimator", self.forest.parameters).n_jobs)
+        return count_threads(self.cache.get("estimator", self.blend).n_jobs)
+
+    def inputs(self, features: "pl.DataFrame") -> Inputs:
+        return feature_inputs(features, self.blend.encoding)
 
     def raw_scores(self, features: "pl.DataFrame") -> NDArray[np.float64]:
-        """Rows by classes: the trees' mean class shares."""
-        matrix = feature_matrix(features, self.forest.encoding)
-        threads = 1 if matrix.n_rows <= _FEW_ROWS else self.threads
-        return self.forest.predictor.probabilities(matrix, threads)
+        """Rows by classes, before calibration."""
+        inputs = self.inputs(features)
+        return self.blend.scores(inputs, 1 if inputs.matrix.n_rows <= _FEW_ROWS else self.threads)
 
     def probabilities(self, features: "pl.DataFrame") -> Scores:
         """Calibrated: the positive class's, or else a column for each class."""

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ginigrove.evaluation.calibrator import Calibrator
-from ginigrove.forest.explain.sample import OutOfBagSample, out_of_bag_sample
-from ginigrove.forest.fit.fitted import Forest
+from ginigrove.forest.explain.sample import OutOfBagSample
 from ginigrove.forest.fit.fitter import Grow
+from ginigrove.learners.blend import Blend
 from ginigrove.runtime.files import input_paths
 from ginigrove.tables.checks.overlap import row_digests
 from ginigrove.workflow.explain.diagnostics import diagnose
@@ -35,7 +35,8 @@ from ginigrove.workflow.model.state import ModelState
 from ginigrove.workflow.predict.predictor import Predictor
 from ginigrove.workflow.results.evaluation import Evaluation, ForestFacts
 from ginigrove.workflow.results.notices import warn_caller
-from ginigrove.workflow.train.fitting import fit_and_validate, scarcity_notices, with_copies
+from ginigrove.workflow.train.blending import fit_learner
+from ginigrove.workflow.train.fitting import scarcity_notices
 from ginigrove.workflow.train.leakage import leakage_notices
 
 
@@ -122,20 +123,17 @@ def fit_model(
 ) -> ModelState:
     """From rows that have been read, typed and checked: encode, fit, score and calibrate."""
     test = read_test_rows(rows, options)
-    data = rows.encoded
-    bagged, validation, record = fit_and_validate(rows, options, grow)
+    blend, validation, sample, record = fit_learner(rows, options, grow)
     calibrator = Calibrator.fit(validation.codes, validation.scores, rows.positive)
     scored = replace(validation, scores=calibrator.deciding(validation.scores))
-    sample = out_of_bag_sample(data.matrix, data.codes, data.groups, bagged.in_bag, record.seed)
-    forest = bagged.forest if rows.originals is None else with_copies(bagged.forest, rows.originals)
-    calibrated = CalibratedForest(forest, calibrator, scored, sample, record)
+    calibrated = CalibratedBlend(blend, calibrator, scored, sample, record)
     return finish_model(calibrated, rows, test, options, inputs)
 
 
-class CalibratedForest(NamedTuple):
+class CalibratedBlend(NamedTuple):
     """What fitting gives, on one machine or on a cluster."""
 
-    forest: Forest
+    blend: Blend
     calibrator: Calibrator
     validation: ScoredRows
     sample: OutOfBagSample
@@ -143,15 +141,15 @@ class CalibratedForest(NamedTuple):
 
 
 def finish_model(
-    calibrated: CalibratedForest,
+    calibrated: CalibratedBlend,
     rows: TrainingRows,
     test: LabelledRows | None,
     options: TrainOptions,
     inputs: tuple[Path, ...],
 ) -> ModelState:
     """Explain the forest, check it for leaks, choose its threshold and evaluate it."""
-    forest, calibrator, validation, sample, record = calibrated
-    predictor, tested = Predictor(rows.schema, forest, rows.classes, calibrator), None
+    blend, calibrator, validation, sample, record = calibrated
+    predictor, tested = Predictor(rows.schema, blend, rows.classes, calibrator), None
     importance, diagnostics = diagnose(predictor, sample, record.seed)
     if test is not None:
         scores = calibrator.deciding(predictor.raw_scores(test.features))
@@ -166,11 +164,13 @@ def finish_model(
     record = replace(record, notices=notices)
     held_out = HeldOutData(record, validation, tested, row_digests(rows.features))
     performance, basis = choose_and_evaluate(held_out, calibrator, rows.classes, options.goal, None)
-    settings = forest.parameters.settings(record.rows, rows.features.width)
-    facts = ForestFacts(
-        forest.trees.n_trees, int(forest.parameters.min_samples_leaf), settings.max_features,
-        forest.parameters.max_ordered_levels, bool(options.tune),
-    )  # fmt: skip
+    facts = None
+    if forest := blend.forest:
+        settings = forest.parameters.settings(record.rows, rows.features.width)
+        facts = ForestFacts(
+            forest.trees.n_trees, int(forest.parameters.min_samples_leaf), settings.max_features,
+            forest.parameters.max_ordered_levels, bool(options.tune),
+        )  # fmt: skip
     evaluation = Evaluation(
         **vars(replace(performance, target=rows.target)), basis=basis, training_rows=record.rows,
         reading=rows.reading, columns=rows.columns, importance=importance, forest=facts,

@@ -1,0 +1,1 @@
+"""The members that a model is made of, and their weighted sum."""

@@ -1,0 +1,109 @@
+"""A model's raw score: a weighted sum of its members' log odds, or a lone forest's own shares."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+
+from ginigrove.forest.encoding import Encoding
+from ginigrove.forest.fit.fitted import Forest
+from ginigrove.learners.forest import ForestMember
+from ginigrove.learners.member import Contributions, Floats, Inputs, Ints, Member, class_shares
+
+LEARNERS = ("forest", "tree", "logistic", "boosted", "blend")
+
+
+@dataclass(frozen=True)
+class LearnerFacts:
+    """What a model is made of."""
+
+    name: str
+    """What was asked for with `--learner`."""
+    weights: dict[str, float]
+    """Of each member that was kept: forest, logistic, boosted or words."""
+    left_out: tuple[str, ...]
+    """The members that earned no weight."""
+    scale: Literal["share", "log odds"]
+    """What reasons add up to: the trees' mean share of the class, or its log odds."""
+
+
+@dataclass(frozen=True, eq=False)
+class Blend:
+    members: tuple[Member, ...]
+    weights: tuple[float, ...]
+    intercept: tuple[float, ...]
+    """By output. Empty for a lone forest, whose shares are the raw scores as they stand."""
+    encoding: Encoding
+    n_classes: int
+    learner: str = "forest"
+    left_out: tuple[str, ...] = ()
+    n_jobs: int | None = -1
+
+    @classmethod
+    def of_forest(cls, forest: Forest, n_classes: int, learner: str = "forest") -> "Blend":
+        members, n_jobs = (ForestMember(forest, n_classes),), forest.parameters.n_jobs
+        return cls(members, (1.0,), (), forest.encoding, n_classes, learner, n_jobs=n_jobs)
+
+    @cached_property
+    def forest(self) -> Forest | None:
+        """The forest or the tree among the members."""
+        return next((m.forest for m in self.members if isinstance(m, ForestMember)), None)
+
+    @cached_property
+    def lone_forest(self) -> ForestMember | None:
+        member = self.members[0]
+        return member if isinstance(member, ForestMember) and not self.intercept else None
+
+    @property
+    def facts(self) -> LearnerFacts:
+        weights = {m.kind: weight for m, weight in zip(self.members, self.weights, strict=True)}
+        scale: Literal["share", "log odds"] = "share" if self.lone_forest else "log odds"
+        return LearnerFacts(self.learner, weights, self.left_out, scale)
+
+    def for_workers(self) -> "Blend":
+        """A copy that uses one thread, and has only what prediction needs."""
+        members = [
+            replace(m, forest=Forest(m.forest.predictor, self.encoding, m.forest.parameters))
+            if isinstance(m, ForestMember)
+            else m
+            for m in self.members
+        ]
+        return replace(self, members=tuple(members), n_jobs=1)
+
+    def scores(self, inputs: Inputs, threads: int) -> Floats:
+        """Rows by classes: the raw scores, from 0 to 1, that are then calibrated."""
+        if self.lone_forest:
+            return self.lone_forest.shares(inputs, threads)
+        total = np.array(self.intercept)
+        for member, weight in zip(self.members, self.weights, strict=True):
+            total = total + weight * member.log_odds(inputs, threads)
+        return class_shares(total)
+
+    def contributions(
+        self, inputs: Inputs, origins: Ints, classes: Ints, threads: int
+    ) -> Contributions:
+        """To each row's score for its class in `classes`, on the scale that `facts` names."""
+        if self.lone_forest:
+            return self.lone_forest.share_contributions(inputs, origins, classes, threads)
+        outputs, signs = self._outputs(classes)
+        values = np.zeros((len(classes), int(origins.max()) + 1))
+        base = np.array(self.intercept)[outputs]
+        for member, weight in zip(self.members, self.weights, strict=True):
+            part = member.contributions(inputs, origins, outputs, threads)
+            values += weight * part.values
+            base += weight * part.base
+        return Contributions(values * signs[:, None], base * signs)
+
+    def words(self, inputs: Inputs, column: int, classes: Ints) -> list[list[tuple[str, float]]]:
+        """For each row, the words of a text column and what each adds, the largest first.
+
+        `column` is its place in the matrix. The lists are empty if no member reads its words.
+        """
+        return [[] for _ in classes]
+
+    def _outputs(self, classes: Ints) -> tuple[Ints, Floats]:
+        """The output that stands for each class, and -1 where it is the other class's."""
+        if self.n_classes == 2:
+            return np.zeros_like(classes), 2.0 * classes - 1
+        return classes, np.ones(len(classes))
