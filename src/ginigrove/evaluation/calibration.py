@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ginigrove.evaluation.weights import effective_rows, relative_weights
 from ginigrove.metrics.inputs import Array
 from ginigrove.runtime.distributions import expit
 from ginigrove.runtime.errors import InputError
@@ -83,22 +84,29 @@ class ClassCalibration:
         return stored
 
 
-def fit_calibration(is_positive: Array, scores: Array, repeats: Array | None = None) -> Calibration:
+def fit_calibration(
+    is_positive: Array, scores: Array, repeats: Array | None = None, weights: Array | None = None
+) -> Calibration:
     """The most likely map whose mean probability is the share of positives.
 
-    `scores` lie in [0, 1]. `repeats` are the numbers of rows that the items stand for.
+    `scores` lie in [0, 1]. `repeats` are the numbers of rows that the items stand for, and
+    `weights` are sampling weights. Give at most one of the two.
     """
-    weights = np.ones(len(scores)) if repeats is None else repeats
+    counted = np.ones(len(scores)) if repeats is None else repeats
+    mass = counted if weights is None else relative_weights(weights)
     bins = (scores * _FIT_BINS).astype(np.intp)
-    occupied = np.bincount(bins, weights) > 0
+    occupied = np.bincount(bins, mass) > 0
     rows, positives, score_sums = (
-        np.bincount(bins, weights * values)[occupied] for values in (1.0, is_positive, scores)
+        np.bincount(bins, mass * values)[occupied] for values in (1.0, is_positive, scores)
     )
     rarer = min(positives.sum(), (rows - positives).sum())
     if rarer <= 0:
         raise InputError("Calibration needs rows of both classes.")
     share = positives.sum() / rows.sum()
-    targets = _softened(positives, rows * share, rarer)
+    evidence = rarer
+    if weights is not None:
+        evidence = min(effective_rows(mass[is_positive]), effective_rows(mass[~is_positive]))
+    targets = _softened(positives, rows * share, evidence)
     features = np.array(_features(score_sums / rows))
     # Centring parts the slopes from the intercept, which the optimiser needs for a rare class.
     centre = (features * rows).sum(axis=1) / rows.sum()
@@ -113,23 +121,34 @@ def fit_calibration(is_positive: Array, scores: Array, repeats: Array | None = N
     return Calibration(a, b, float(c - a * centre[0] - b * centre[1]))
 
 
-def fit_class_calibration(codes: Array, scores: Array) -> ClassCalibration:
+def fit_class_calibration(
+    codes: Array, scores: Array, weights: Array | None = None
+) -> ClassCalibration:
     """The same for a column of scores a class. `codes` holds each row's true column."""
+    if weights is not None:
+        kept = weights > 0
+        codes, scores, weights = codes[kept], scores[kept], relative_weights(weights[kept])
     rows, classes = scores.shape
+    lightest = 1.0 if weights is None else weights.min()
     # A class with no rows counts as half a row, which keeps its offset finite.
-    shares = np.maximum(np.bincount(codes, minlength=classes), 0.5)
+    shares = np.maximum(np.bincount(codes, weights, classes), 0.5 * lightest)
     shares /= shares.sum()
     # Classes run down the first axis, so that sums over them are whole-row operations.
     logs = np.log(np.ascontiguousarray(scores.T, np.float64) + PADDING)
-    centre = logs.mean(axis=1)
+    centre = np.average(logs, 1, weights)
     logs -= centre[:, None]
-    observed = _softened(logs[codes, np.arange(rows)].mean(), 0.0, rows / classes)
+    evidence = rows if weights is None else effective_rows(weights)
+    own = np.average(logs[codes, np.arange(rows)], weights=weights)
+    observed = _softened(own, 0.0, evidence / classes)
     # An offset's curvature is about its class's share; rescaling evens them out.
     scale = shares**-0.5
 
     def loss(parameters: Array) -> tuple[float, Array]:
         power, offsets = parameters[0], parameters[1:] * scale
         fitted, log_totals = _softmax(power * logs + offsets[:, None], axis=0)
+        if weights is not None:
+            fitted *= weights
+            log_totals *= weights
         value = log_totals.mean() - power * observed - (shares * offsets).sum()
         slope = np.einsum("cr,cr->", fitted, logs) / rows - observed
         return value, np.append(slope, (fitted.mean(axis=1) - shares) * scale)

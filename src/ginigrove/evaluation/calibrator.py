@@ -27,12 +27,19 @@ class Calibrator:
     """Only beyond two classes."""
 
     @classmethod
-    def fit(cls, codes: NDArray[np.int32], raw: Scores, positive: int | None) -> "Calibrator":
-        return cls(
-            positive,
-            None if positive is None else fit_calibration(codes == positive, raw[:, positive]),
-            None if raw.shape[1] == 2 else fit_class_calibration(codes, raw),
-        )
+    def fit(
+        cls,
+        codes: NDArray[np.int32],
+        raw: Scores,
+        positive: int | None,
+        weights: NDArray[Any] | None = None,
+    ) -> "Calibrator":
+        """From each row's class and raw scores. Only the proportions of the `weights` matter."""
+        of_positive = None
+        if positive is not None:
+            of_positive = fit_calibration(codes == positive, raw[:, positive], weights=weights)
+        of_classes = None if raw.shape[1] == 2 else fit_class_calibration(codes, raw, weights)
+        return cls(positive, of_positive, of_classes)
 
     def deciding(self, raw: Scores) -> Scores:
         """The raw scores that a decision rests on: the positive class's, or else every class's.

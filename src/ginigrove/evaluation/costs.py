@@ -1,15 +1,29 @@
-"""Decisions among more than two classes: the most probable, or the cheapest under costs."""
+"""What mistakes cost, by row or by class, and the cheapest of several classes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from ginigrove.evaluation.goals import DEFAULT_GOAL, ClassCosts, Goal, parse_goal
+from ginigrove.evaluation.goals import DEFAULT_GOAL, ClassCosts, Cost, Goal, parse_goal
+from ginigrove.evaluation.weights import checked_amounts
 from ginigrove.metrics.inputs import Array
 from ginigrove.metrics.labels import label_list, listing
 from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.spelling import find_label
+
+
+def row_costs(costs: Cost, columns: Mapping[str, Array] | None) -> tuple[Any, Any]:
+    """What a false alarm and a miss cost: each a number, or a checked array with one a row."""
+
+    def priced(factor: float, name: str | None) -> Any:
+        if name is None:
+            return factor
+        if columns is None or name not in columns:
+            raise InputError(f"The goal {costs} needs the column {name!r}.")
+        return factor * checked_amounts(columns[name], f"The cost column {name!r}")
+
+    return priced(costs.fp, costs.fp_column), priced(costs.fn, costs.fn_column)
 
 
 def cost_matrix(goal: str | Goal | None, labels: Sequence[Any]) -> Array | None:

@@ -1,7 +1,7 @@
 """Results as data. Undefined values are NaN here and null in `to_dict`."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
 
 from ginigrove.metrics.confusion import ConfusionMatrix
@@ -81,11 +81,108 @@ class ClassFigures:
     f1: Estimate
 
 
+@dataclass(frozen=True)
+class WeightedCounts:
+    """Sums of the weights as given, laid out as the counts of rows are in a `Performance`."""
+
+    total: float
+    effective_rows: float
+    """The number of equal rows that would be as precise (Kish)."""
+    classes: dict[str, float]
+    matrix: tuple[tuple[float, ...], ...]
+    confusion: ConfusionMatrix | None
+
+
+@dataclass(frozen=True)
+class TotalCost:
+    """What the mistakes on these rows cost: by the decision, with no row flagged, and with all."""
+
+    decision: Estimate
+    flag_none: Estimate
+    flag_all: Estimate
+
+
+@dataclass(frozen=True)
+class Decile:
+    """A tenth of the rows; the first has the highest scores. Tied rows are shared in proportion."""
+
+    decile: int
+    lowest_score: float
+    positive_rate: Estimate
+    lift: Estimate
+    """Its positive rate over that of all rows."""
+    gain: Estimate
+    """The share of all positives that it and the deciles above it hold."""
+    cumulative_lift: Estimate
+
+
+@dataclass(frozen=True)
+class Band:
+    band: str
+    rows: int
+    share: Estimate
+    positive_rate: Estimate
+
+
+@dataclass(frozen=True)
+class Review:
+    """The second cut: a row that is not flagged is for review if it scores `threshold` or more."""
+
+    goal: str | None
+    threshold: float
+    floor: FloorCheck | None
+    bands: tuple[Band, ...]
+    """Flag, review and clear."""
+
+
+@dataclass(frozen=True)
+class Abstention:
+    """A row is left undecided if the probability of its predicted class is below `threshold`."""
+
+    goal: str | None
+    threshold: float
+    floor: FloorCheck | None
+    undecided: int
+    kept: Estimate
+    accuracy: Estimate
+    """Among the rows that are kept."""
+
+
+@dataclass(frozen=True)
+class Level:
+    """The figures of one subgroup or period. `positives` is None with no positive class."""
+
+    level: str
+    rows: int
+    positives: int | None
+    metrics: dict[str, Estimate]
+
+
+@dataclass(frozen=True)
+class Gap:
+    """A level's figure that differs by more than chance from that of the other levels, `rest`."""
+
+    level: str
+    metric: str
+    value: float
+    rest: float
+    p_value: float
+    """Adjusted for every level, measure and column that was tested."""
+
+
+@dataclass(frozen=True)
+class Subgroups:
+    levels: tuple[Level, ...]
+    gaps: tuple[Gap, ...]
+    """The surest first."""
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Performance:
     """The counts and figures of a model on some rows, which the public `Evaluation` extends.
 
     `matrix` has the true classes in rows and the predicted ones in columns, both as in `labels`.
+    It, `rows`, `classes` and `confusion` count rows. Under weights, figures come from `weighted`.
     """
 
     rows: int
@@ -107,6 +204,27 @@ class Performance:
     averaged: dict[str, tuple[Label, ...]] = field(default_factory=dict)
     per_class: tuple[ClassFigures, ...] = ()
     warnings: tuple[Notice, ...] = ()
+    # An older pickle lacks these and finds them on the class, so none may have a default factory.
+    weighted: WeightedCounts | None = None
+    total_cost: TotalCost | None = None
+    deciles: tuple[Decile, ...] = ()
+    review: Review | None = None
+    abstention: Abstention | None = None
+    by: dict[str, Subgroups] | None = None
+    base_rate: float | None = None
+    """Under a `prevalence`, the share of positives that the probabilities were calibrated to."""
+    class_weights: dict[str, float] | None = None
+    """What each class's probability is multiplied by, for balanced accuracy beyond two classes."""
+
+    def chosen_on(self, chosen: "Performance") -> Self:
+        """These figures of a fixed rule, with the goal and checks of the rows that chose it."""
+        review, abstention = self.review, self.abstention
+        if review and chosen.review:
+            review = replace(review, floor=chosen.review.floor)
+        if abstention and chosen.abstention:
+            abstention = replace(abstention, floor=chosen.abstention.floor)
+        result = replace(self, goal=chosen.goal, floor=chosen.floor, stability=chosen.stability)
+        return replace(result, review=review, abstention=abstention)
 
     def __eq__(self, other: object) -> bool:
         """Two undefined values are equal here, though NaN is not equal to itself."""
@@ -160,12 +278,26 @@ class Difference:
 
 
 @dataclass(frozen=True)
+class McNemar:
+    """Whether two decisions are right equally often, from the rows where only one of them is."""
+
+    first: str
+    second: str
+    only_first_right: int
+    only_second_right: int
+    p_value: float
+    method: str
+    """Either exact (binomial), or score where the rows are not equal and independent."""
+
+
+@dataclass(frozen=True)
 class PairedComparison:
     """Several models on the same rows. `metric` is the figure that the goal cares about."""
 
     metric: str
     evaluations: dict[str, Performance]
     differences: tuple[Difference, ...]
+    mcnemar: tuple[McNemar, ...] = field(default=(), kw_only=True)
 
     def to_dict(self) -> dict[str, Any]:
         return to_json(self)

@@ -6,7 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ginigrove.evaluation.floors import meets_floor, nearest_floor
-from ginigrove.evaluation.goals import ClassCosts, Cost, FBeta, Floor, Goal, Top, parse_goal
+from ginigrove.evaluation.goals import (
+    Cost,
+    FBeta,
+    Floor,
+    Goal,
+    Top,
+    check_two_class_goal,
+    parse_goal,
+)
 from ginigrove.evaluation.groups import Groups
 from ginigrove.evaluation.intervals import wilson
 from ginigrove.evaluation.results import FloorCheck
@@ -73,6 +81,11 @@ def choose_cut(
 def _search(sweep: Sweep, objective: Objective) -> ChosenCut:
     goal = objective.goal
     check_two_class_goal(goal)
+    if not goal.has_threshold:
+        raise InputError(
+            f"The goal {goal} sets no threshold. Use it with ginigrove.train, or give a goal such "
+            "as cost:fp=1,fn=20 or top:5%."
+        )
     if not sweep.has_both_classes():
         message = "The rows hold only one class, so they cannot choose a threshold."
         cut = len(sweep.scores) if sweep.tp[-1] else 0
@@ -104,14 +117,6 @@ def best_cuts(counts: Counts, objective: Objective) -> Array:
     partner = np.where(allowed, RATES[goal.optimises](counts)[0], -1.0)
     tied = partner == partner.max(axis=1, keepdims=True)
     return np.where(tied, counts.tp + counts.tn, -1.0).argmax(axis=1)
-
-
-def check_two_class_goal(goal: Goal | None) -> None:
-    if isinstance(goal, ClassCosts):
-        raise InputError(
-            f"The goal {goal} is for more than two classes, with no positive one. "
-            "For one class against the rest, give costs as in cost:fp=1,fn=20."
-        )
 
 
 def _search_floor(sweep: Sweep, objective: Objective, goal: Floor) -> ChosenCut:

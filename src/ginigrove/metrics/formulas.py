@@ -59,6 +59,16 @@ RATES: dict[str, Callable[[Counts], tuple[Any, Any]]] = {
 }
 
 
+# Other fields' names for the measures.
+SYNONYMS = {
+    **dict.fromkeys(("sensitivity", "tpr", "true_positive_rate"), "recall"),
+    **dict.fromkeys(("ppv", "positive_predictive_value"), "precision"),
+    **dict.fromkeys(("tnr", "true_negative_rate", "selectivity"), "specificity"),
+    "negative_predictive_value": "npv",
+    **dict.fromkeys(("youden_j", "youdens_j", "youden_index", "informedness"), "youden"),
+}
+
+
 def rate(name: str, counts: Counts) -> Any:
     successes, failures = RATES[name](counts)
     return ratio(successes, successes + failures)
@@ -75,6 +85,27 @@ def fbeta(c: Counts, beta: Any = 1.0) -> Any:
 
 def balanced_accuracy(c: Counts) -> Any:
     return (rate("recall", c) + rate("specificity", c)) / 2
+
+
+def youden(c: Counts) -> Any:
+    return rate("recall", c) + rate("specificity", c) - 1
+
+
+def positive_likelihood_ratio(c: Counts) -> Any:
+    return ratio(c.tp * (c.fp + c.tn), c.fp * (c.tp + c.fn))
+
+
+def negative_likelihood_ratio(c: Counts) -> Any:
+    return ratio(c.fn * (c.fp + c.tn), c.tn * (c.tp + c.fn))
+
+
+def diagnostic_odds_ratio(c: Counts) -> Any:
+    return ratio(c.tp * c.tn, c.fp * c.fn)
+
+
+def net_benefit(c: Counts, threshold: Any) -> Any:
+    """True positives a row, less false ones weighted by the odds of the threshold probability."""
+    return ratio(c.tp - c.fp * ratio(threshold, 1 - threshold), c.total())
 
 
 def mcc(c: Counts) -> Any:

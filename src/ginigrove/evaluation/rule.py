@@ -1,0 +1,179 @@
+"""From probabilities to decisions, the same way in predicting and in evaluating."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ginigrove.evaluation.costs import cost_matrix, decide_classes, row_costs
+from ginigrove.evaluation.goals import (
+    DEFAULT_GOAL,
+    Budget,
+    Goal,
+    check_two_class_goal,
+    parse_abstain,
+    parse_goal,
+    parse_review,
+)
+from ginigrove.evaluation.results import Performance
+from ginigrove.metrics.inputs import Array
+from ginigrove.metrics.labels import listing
+from ginigrove.runtime.errors import InputError
+
+BANDS = ("flag", "review", "clear")
+BALANCED = "balanced-accuracy"
+
+
+class Decisions(NamedTuple):
+    """An entry for each row. What the rule does not call for is None."""
+
+    predicted: Array
+    """Whether the row is flagged or, from a column a class, the column of its class."""
+    expected_saving: Array | None = None
+    band: Array | None = None
+    """A place in `BANDS`."""
+    restated: Array | None = None
+    """The probability at the rule's prevalence."""
+    undecided: Array | None = None
+
+
+@dataclass(frozen=True)
+class DecisionRule:
+    """Everything that is fixed once thresholds are chosen.
+
+    A `threshold` decides if there is one. Otherwise the goal does, by costs or by a budget.
+    Thresholds cut the probability as calibrated; savings and confidence use the restated one.
+    """
+
+    goal: str | None = None
+    threshold: float | None = None
+    classes: tuple[Any, ...] = ()
+    """The order of the columns, where probabilities come as a column a class."""
+    review: str | None = None
+    review_threshold: float | None = None
+    abstain: str | None = None
+    abstain_threshold: float | None = None
+    class_weights: dict[str, float] | None = None
+    base_rate: float | None = None
+    prevalence: float | None = None
+
+    @classmethod
+    def of(cls, performance: Performance, classes: Sequence[Any] = ()) -> "DecisionRule":
+        """The rule that gave these figures, for a model with these `classes`."""
+        review, abstention = performance.review, performance.abstention
+        base_rate = performance.base_rate
+        if base_rate is None and performance.prevalence is not None:  # Format 1 does not keep it.
+            base_rate = performance.classes.get(str(performance.positive), 0) / performance.rows
+        return cls(
+            goal=performance.goal,
+            threshold=performance.threshold,
+            classes=tuple(classes or performance.labels),
+            review=review.goal if review else None,
+            review_threshold=review.threshold if review else None,
+            abstain=abstention.goal if abstention else None,
+            abstain_threshold=abstention.threshold if abstention else None,
+            class_weights=performance.class_weights,
+            base_rate=base_rate,
+            prevalence=performance.prevalence,
+        )
+
+    @cached_property
+    def parsed_goal(self) -> Goal:
+        return parse_goal(self.goal or DEFAULT_GOAL)
+
+    @cached_property
+    def columns(self) -> tuple[str, ...]:
+        """The cost columns that `apply` needs."""
+        return self.parsed_goal.columns if self.threshold is None else ()
+
+    @cached_property
+    def budget(self) -> int | None:
+        """The most rows to flag. With one, a row's decision depends on the other rows."""
+        goal = self.parsed_goal
+        return goal.rows if isinstance(goal, Budget) and self.threshold is None else None
+
+    @cached_property
+    def class_costs(self) -> Array | None:
+        """With no positive class, the cost of each true (row) and predicted (column) class."""
+        if self.class_weights is None:
+            return cost_matrix(self.goal, self.classes)
+        weights = [[self.class_weights.get(str(label), 0.0)] for label in self.classes]
+        return (1 - np.eye(len(weights))) * weights
+
+    def apply(
+        self, probability: Array, cost_columns: Mapping[str, Array] | None = None
+    ) -> Decisions:
+        """Decide from the positive class's probability, or from a column for each class."""
+        saving = band = restated = undecided = None
+        if probability.ndim == 2:
+            predicted = decide_classes(probability, self.class_costs)
+        else:
+            restated = None if self.prevalence is None else self.restate(probability)
+            if self.threshold is not None:
+                predicted = probability >= self.threshold
+            elif costs := self.parsed_goal.costs:
+                fp, fn = row_costs(costs, cost_columns)
+                chance = probability if restated is None else restated
+                saving = chance * fn - (1 - chance) * fp
+                predicted = saving > 0
+                if self.budget is not None:
+                    predicted &= best_rows(saving, self.budget)
+            else:
+                assert self.budget is not None
+                predicted = best_rows(probability, self.budget)
+            if self.review_threshold is not None:
+                band = ~predicted * (1 + (probability < self.review_threshold))
+        if self.abstain_threshold is not None:
+            undecided = self.confidence(probability, predicted) < self.abstain_threshold
+        return Decisions(predicted, saving, band, restated, undecided)
+
+    def restate(self, probability: Array) -> Array:
+        """By Bayes' rule, from the base rate to the prevalence. With none, it is unchanged."""
+        if self.prevalence is None or self.base_rate is None:
+            return probability
+        positive = probability * (self.prevalence / self.base_rate)
+        negative = (1 - probability) * ((1 - self.prevalence) / (1 - self.base_rate))
+        return positive / (positive + negative)
+
+    def confidence(self, probability: Array, predicted: Array) -> Array:
+        """The probability that each row's decision is right."""
+        if probability.ndim == 2:
+            return probability[np.arange(len(predicted)), predicted]
+        chance = self.restate(probability)
+        return np.where(predicted, chance, 1 - chance)
+
+
+def best_rows(merit: Array, rows: int) -> Array:
+    """A mask of the `rows` highest values. Of equal ones, the earlier rows are taken."""
+    if rows >= len(merit):
+        return np.ones(len(merit), dtype=bool)
+    least = np.partition(merit, -rows)[-rows]
+    taken = merit > least
+    taken[np.flatnonzero(merit == least)[: rows - taken.sum()]] = True
+    return taken
+
+
+def check_goals(
+    classes: Sequence[Any],
+    has_positive: bool,
+    goal: str | Goal | None,
+    review: str | Goal | None = None,
+    abstain: str | Goal | None = None,
+) -> None:
+    """Refuse goals that are misspelled, or that do not suit the classes."""
+    goal = parse_goal(DEFAULT_GOAL if goal is None else goal)
+    if abstain is not None:
+        parse_abstain(abstain)
+    if review is not None:
+        parse_review(review)
+    if has_positive:
+        check_two_class_goal(goal)
+    elif review is not None:
+        raise InputError(
+            f"--review needs a positive class. Name one of {listing(classes)} with --positive, or "
+            "leave the least sure rows undecided with --abstain."
+        )
+    elif goal.text != BALANCED:
+        cost_matrix(goal, classes)
