@@ -75,6 +75,8 @@ def _evaluation(old: State) -> State:
 
 def _predictor(old: State) -> State:
     estimator, calibrator = old.pop("forest"), old.pop("scale")
+    for name in ("threshold", "goal", "costs"):  # `ModelState` makes the rule from its evaluation.
+        old.pop(name, None)
     of_forest = importlib.import_module("ginigrove.learners.blend").Blend.of_forest
     blend = of_forest(vars(estimator)["_forest"], len(old["classes"]))
     return old | {"blend": blend, "calibrator": calibrator, "cache": {"estimator": estimator}}

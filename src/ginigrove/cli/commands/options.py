@@ -12,6 +12,7 @@ from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.files import PathLike, output_path, report_path, user_path
 from ginigrove.tables.options import ReadOptions
 from ginigrove.workflow.inputs.options import DEFAULT_CONFIDENCE, TrainOptions, from_arguments
+from ginigrove.workflow.inputs.settings import parse_params
 
 Function = Callable[..., Any]
 Text = str | None
@@ -35,7 +36,8 @@ Goal = Annotated[
     flag(
         "GOAL",
         "What the threshold is for: f1, f2, f0.5, balanced-accuracy, mcc, recall:0.9, "
-        "precision:0.8, npv:0.99, specificity:0.95, cost:fp=1,fn=20 or top:5%.",
+        "precision:0.8, npv:0.99, specificity:0.95, cost:fp=1,fn=20, cost:fp=5,fn=0.6*COL, "
+        "top:5% or top:200.",
         "--goal",
     ),
 ]
@@ -47,6 +49,14 @@ Seed = Annotated[int, flag("N", "The random seed.")]
 Confidence = Annotated[Text, flag("C", "How sure a floor such as recall:0.9 must be, or off.")]
 Prevalence = Annotated[
     Text, flag("P", "The share of positives in use, where it differs from that of the rows.")
+]
+Weight = Annotated[Text, flag("COL", "How many cases each row stands for.")]
+Review = Annotated[
+    Text, flag("GOAL", "Set a second, lower cut, as in npv:0.99. Rows between are for review.")
+]
+Abstain = Annotated[Text, flag("GOAL", "Leave the least sure rows undecided, as in accuracy:0.99.")]
+By = Annotated[
+    Repeated, flag("COL", "Give the figures for each of its levels, months or bands. Repeatable.")
 ]
 Report = Annotated[Text, flag("FILE.html", "Write a report to open in a browser.")]
 Cluster = Annotated[
@@ -119,9 +129,31 @@ def training_flags(
     bagging: Annotated[str, flag("HOW", "uniform, stratified or balanced.")] = "uniform",
     confidence: Confidence = str(DEFAULT_CONFIDENCE),
     prevalence: Prevalence = None,
+    learner: Annotated[str, flag("NAME", "forest, tree, logistic, boosted or blend.")] = "forest",
+    weight: Weight = None,
+    review: Review = None,
+    abstain: Abstain = None,
+    by: By = None,
+    increasing: Annotated[
+        Repeated, flag("COL", "The probability may only rise with it. Repeatable.")
+    ] = None,
+    decreasing: Annotated[
+        Repeated, flag("COL", "The probability may only fall with it. Repeatable.")
+    ] = None,
+    param: Annotated[
+        Repeated, flag("NAME=VALUE", "Fix a forest setting, as in max_depth=8. Repeatable.")
+    ] = None,
+    cutoff: Annotated[Text, flag("DATE", "With --time, evaluate on the rows from here on.")] = None,
+    gap: Annotated[
+        Text, flag("LENGTH", "With --time, how late labels arrive, as in 30d or 3mo.")
+    ] = None,
+    backtest: Annotated[
+        int | None, flag("N", "With --time, refit before each of N periods, and show each.")
+    ] = None,
     reading: ReadOptions,
 ) -> TrainOptions:
-    return from_arguments(TrainOptions, locals() | shares(confidence, prevalence))
+    given = locals() | shares(confidence, prevalence)
+    return from_arguments(TrainOptions, given, params=parse_params(param or ()))
 
 
 def shares(confidence: Text, prevalence: Text) -> dict[str, Any]:

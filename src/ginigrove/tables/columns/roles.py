@@ -1,6 +1,7 @@
-"""Columns with a special role: scores, groups and time."""
+"""Columns with a special role: scores, weights, costs, groups, subgroups and time."""
 
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -9,17 +10,69 @@ from numpy.typing import NDArray
 
 from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.text import counted, quote
-from ginigrove.tables.columns.dates import looks_like_dates, parse_dates
+from ginigrove.tables.columns.dates import are_numbered_days, looks_like_dates, parse_dates
+from ginigrove.tables.columns.inference import infer_schema
 from ginigrove.tables.columns.numbers import parse_numbers, plain_numbers, refuse_infinity
 from ginigrove.tables.columns.parsed import Parsed
 from ginigrove.tables.table import Table
 from ginigrove.tables.text import SURE_MARKERS, are_markers, as_text
+
+_MOST_SUBGROUPS, _MOST_NUMBERS_AS_LEVELS, _QUANTILE_BANDS = 300, 12, 5
+_LARGEST_AMOUNT = 1e100  # Its square, summed over the rows, must stay finite.
 
 
 def read_scores(table: Table, column: str) -> NDArray[np.float64]:
     """Each row's score, NaN where it has none. Text that is no number is refused."""
     values = _numbers(table.narrowed([column]), column, "Correct it, or name a column of scores.")
     return values.cast(pl.Float64).to_numpy()
+
+
+def read_amounts(table: Table, column: str, what: str) -> NDArray[np.float64]:
+    """Each row's weight or cost, as `what` says. Every row needs one, of 0 or more."""
+    remedy = f"Correct it, or name a column of {what}s."
+    values = _numbers(table.narrowed([column]), column, remedy).cast(pl.Float64).to_numpy()
+    faults = {"no": np.isnan(values), "a negative": values < 0, "a vast": values > _LARGEST_AMOUNT}
+    for fault, is_faulty in faults.items():
+        if len(rows := np.flatnonzero(is_faulty)):
+            raise InputError(
+                f"{quote(column)} has {fault} {what} in {counted(len(rows), 'row')}, from "
+                f"{table.place(rows[0])}. Give every row a {what} of 0 or more."
+            )
+    return values
+
+
+def read_subgroups(table: Table, column: str) -> tuple[list[str], NDArray[np.intp]]:
+    """The levels in order, and each row's: months of dates, bands of numbers, or the values."""
+    if not group_names(table, column).count():
+        raise InputError(f"{quote(column)} has no values. Give --by another column.")
+    table = replace(table, options=replace(table.options, keep=(column,)))
+    typed = infer_schema(table, set(table.frame.columns) - {column})
+    values, kind = typed.features.to_series(), typed.schema.used[0].kind
+    if kind == "date":  # Its first feature is the days since 1970.
+        values = values.floor().cast(pl.Int32).cast(pl.Date).dt.strftime("%Y-%m")
+    distinct = values.drop_nulls().unique().sort()
+    labels, codes = list(map(value_text, distinct)), values.rank("dense").cast(pl.Int64) - 1
+    if kind == "number" and len(labels) > _MOST_NUMBERS_AS_LEVELS:
+        ranks = codes.drop_nulls().to_numpy()
+        shares = np.arange(1, _QUANTILE_BANDS + 1) / _QUANTILE_BANDS
+        tops = np.unique(np.quantile(ranks, shares, method="inverted_cdf"))
+        ends = zip([0, *(tops[:-1] + 1)], tops, strict=True)
+        labels = [" to ".join(dict.fromkeys([labels[low], labels[high]])) for low, high in ends]
+        codes = pl.Series(tops.searchsorted(np.arange(len(distinct)))).gather(codes)
+    if len(labels) > _MOST_SUBGROUPS:
+        raise InputError(
+            f"{quote(column)} has {len(labels):,} {'months' if kind == 'date' else 'levels'}, and "
+            f"the limit for --by is {_MOST_SUBGROUPS}. Give a coarser column."
+        )
+    last = ["(missing)"] * codes.has_nulls()
+    return [*labels, *last], codes.fill_null(len(labels)).to_numpy().astype(np.intp)
+
+
+def value_text(value: Any) -> str:
+    """A level, number or moment, with no needless zeros."""
+    if isinstance(value, datetime):
+        return value.isoformat(" ").removesuffix(" 00:00:00")
+    return f"{value:.12g}" if isinstance(value, float) else str(value)
 
 
 def group_names(table: Table, column: str) -> pl.Series:
@@ -40,8 +93,8 @@ def read_groups(table: Table, column: str) -> NDArray[np.int64]:
     return groups
 
 
-def read_times(table: Table, column: str) -> NDArray[Any]:
-    """A key that sorts the rows by time: int64 microseconds for dates, else the numbers."""
+def read_times(table: Table, column: str) -> pl.Series:
+    """Each row's time, as a moment or as a number."""
     table = table.narrowed([column])
     cells = table.frame[column]
     remedy = "Correct it, or give --time a column of dates or numbers."
@@ -50,18 +103,17 @@ def read_times(table: Table, column: str) -> NDArray[Any]:
         months = as_text(cells).str.strip_chars().str.replace(r"^(\d{4}-\d{2})$", "$1-01")
         table = replace(table, frame=months.to_frame())
         texts = months.head(1_000)
-    if cells.dtype in (pl.Date, pl.Datetime) or looks_like_dates(texts):
+    are_dates = cells.dtype in (pl.Date, pl.Datetime) or looks_like_dates(texts)
+    if are_dates or are_numbered_days(column, values := _numbers(table, column, remedy)):
         parsed = parse_dates(table, column)
         _refuse_unread(table, parsed, "date", remedy)
-        values = parsed.values.dt.epoch("us")
-    else:
-        values = _numbers(table, column, remedy)
+        values = parsed.values
     if values.has_nulls():
         raise InputError(
             f"{quote(column)} has no time in {counted(values.null_count(), 'row')}, from "
             f"{table.place(values.is_null().arg_true()[0])}. Fill them in or remove them."
         )
-    return values.to_numpy()
+    return values
 
 
 def _numbers(table: Table, column: str, remedy: str) -> pl.Series:

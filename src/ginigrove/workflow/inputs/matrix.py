@@ -26,12 +26,17 @@ class TrainingData(NamedTuple):
     codes: NDArray[np.int32]
     n_classes: int
     groups: NDArray[np.int64] | None
+    weights: NDArray[np.float64] | None = None
+    """Above 0, and 1 on average over the whole table."""
+    directions: tuple[int, ...] | None = None
+    """For each feature, as `monotonic_cst` takes them: for the class whose code is 1."""
 
     def take(self, rows: NDArray[np.intp]) -> "TrainingData":
         return self._replace(
             matrix=Matrix(self.matrix.cells[rows], self.matrix.levels),
             codes=self.codes[rows],
             groups=None if self.groups is None else self.groups[rows],
+            weights=None if self.weights is None else self.weights[rows],
         )
 
     def fitter(self, parameters: ForestParameters) -> "ForestFitter":
@@ -39,7 +44,7 @@ class TrainingData(NamedTuple):
 
         target = Target([np.arange(self.n_classes)], self.codes[:, None])
         threads = count_threads(parameters.n_jobs)
-        return ForestFitter(parameters, self.matrix, target, None, self.groups, threads)
+        return ForestFitter(parameters, self.matrix, target, self.weights, self.groups, threads)
 
 
 def learn_encoding(features: "pl.DataFrame") -> Encoding:

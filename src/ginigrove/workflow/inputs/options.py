@@ -5,18 +5,21 @@ from dataclasses import dataclass, field, fields
 from numbers import Integral
 from typing import Any, TypeVar
 
-from ginigrove.evaluation.goals import parse_goal
+from ginigrove.evaluation.goals import parse_abstain, parse_goal, parse_review
 from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.text import quote_some
 from ginigrove.tables.options import ReadOptions
+from ginigrove.workflow.inputs.settings import OPTION_OF_PARAM, checked_params
 
 Record = TypeVar("Record")
 
 UNTUNED_TREES = 300
 DEFAULT_CONFIDENCE = 0.95
+ROLES = ("target", "group", "time", "weight")
 _BAGGING = ("uniform", "stratified", "balanced")
 _MOST_TREES = 100_000
 _MOST_THREADS = 4_096
+_MOST_PERIODS = 100
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -28,7 +31,7 @@ class TrainOptions:
     goal: str | None = None
     test: Any = None
     drop: Any = ()
-    """One name or several, kept as a tuple."""
+    """One name or several, kept as a tuple. So are `by`, `increasing` and `decreasing`."""
     group: str | None = None
     time: str | None = None
     seed: int = 0
@@ -38,27 +41,58 @@ class TrainOptions:
     bagging: str = "uniform"
     confidence: float | None = DEFAULT_CONFIDENCE
     prevalence: float | None = None
+    learner: str = "forest"
+    weight: str | None = None
+    review: str | None = None
+    abstain: str | None = None
+    by: Any = ()
+    increasing: Any = ()
+    decreasing: Any = ()
+    params: Any = None
+    """Kept as a dict, less the settings that are options here."""
+    cutoff: Any = None
+    gap: Any = None
+    backtest: int | None = None
     reading: ReadOptions = field(default_factory=ReadOptions)
 
     def __post_init__(self) -> None:
-        drop = () if self.drop is None else self.drop
-        object.__setattr__(self, "drop", (drop,) if isinstance(drop, str | int) else tuple(drop))
+        from ginigrove.learners.blend import LEARNERS
+
+        for name in ("drop", "by", "increasing", "decreasing"):
+            object.__setattr__(self, name, column_names(getattr(self, name), f"--{name}"))
+        object.__setattr__(self, "params", checked_params(self.params or {}))
+        for param, name in OPTION_OF_PARAM.items():
+            if param in self.params:
+                if getattr(self, name) not in (getattr(TrainOptions, name), self.params[param]):
+                    raise InputError(f"--{name} and --param {param} are the same. Give one.")
+                value = self.params.pop(param)
+                object.__setattr__(self, name, None if value == -1 else value)
         check_name(self.target, "--target")
         for flag, name in self.roles.items():
             check_name(name, flag)
         check_decision(self.goal, None, self.confidence, self.prevalence)
+        if self.review is not None:
+            parse_review(self.review)
+        if self.abstain is not None:
+            parse_abstain(self.abstain)
+        for name in ("cutoff", "gap", "backtest"):
+            if getattr(self, name) is not None and self.time is None:
+                raise InputError(f"--{name} needs --time, with a column of dates or numbers.")
+        if self.backtest is not None:
+            check_whole(self.backtest, "--backtest", 2, _MOST_PERIODS)
         check_whole(self.seed, "--seed", 0, 2**32 - 1)
         if self.trees is not None:
             check_whole(self.trees, "--trees", 1, _MOST_TREES)
         if self.threads is not None:
             check_whole(self.threads, "--threads", 1, _MOST_THREADS)
-        if self.bagging not in _BAGGING:
-            raise InputError(f"--bagging cannot be {self.bagging!r}. Choose {', '.join(_BAGGING)}.")
+        for name, choices in {"bagging": _BAGGING, "learner": LEARNERS}.items():
+            if (given := getattr(self, name)) not in choices:
+                raise InputError(f"--{name} cannot be {given!r}. Choose {', '.join(choices)}.")
 
     @property
     def roles(self) -> dict[str, str]:
-        """The target and any group and time columns, by their flags."""
-        named = {"--target": self.target, "--group": self.group, "--time": self.time}
+        """The target and any group, time and weight columns, by their flags."""
+        named = {f"--{role}": getattr(self, role) for role in ROLES}
         return {flag: name for flag, name in named.items() if name is not None}
 
     @property
@@ -94,6 +128,15 @@ def check_name(name: Any, flag: str) -> None:
         )
 
 
+def column_names(given: Any, flag: str) -> tuple[Any, ...]:
+    """From None, one name or several."""
+    if given is None or isinstance(given, str | Integral):
+        return () if given is None else (given,)
+    for name in (names := tuple(given)):
+        check_name(name, flag)
+    return names
+
+
 def read_options(keywords: dict[str, Any]) -> ReadOptions:
     known = [option.name for option in fields(ReadOptions)]
     if unknown := [name for name in keywords if name not in known]:
@@ -110,16 +153,13 @@ def check_whole(value: Any, flag: str, least: int, most: int) -> None:
 
 
 def check_goal_fits(
-    goal: str | None, prevalence: float | None, classes: Sequence[Any], positive: int | None
+    goal: str | None, settings: Any, classes: Sequence[Any], positive: int | None
 ) -> None:
-    from ginigrove.evaluation.costs import cost_matrix
-    from ginigrove.evaluation.thresholds import check_two_class_goal
+    """`settings` has the `review`, `abstain` and `prevalence`."""
+    from ginigrove.evaluation.rule import check_goals
 
-    if positive is not None:
-        check_two_class_goal(None if goal is None else parse_goal(goal))
-        return
-    cost_matrix(goal, classes)
-    if prevalence is not None:
+    check_goals(classes, positive is not None, goal, settings.review, settings.abstain)
+    if positive is None and settings.prevalence is not None:
         raise InputError(
             "A prevalence is the share of one class. Name it with --positive: "
             f"{quote_some(classes, 12)}."

@@ -1,31 +1,22 @@
 """Ways to hold rows out of a fit that keep groups whole and respect time."""
 
-from typing import Any, NamedTuple
-
 import numpy as np
 from numpy.typing import NDArray
 
 from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.text import counted, quote
+from ginigrove.workflow.inputs.periods import Fold
 from ginigrove.workflow.inputs.rows import TrainingRows
 
 FOLDS = 5
-_LATER_SHARE = 0.25
-
-
-class Fold(NamedTuple):
-    """Ascending row numbers."""
-
-    fitted: NDArray[np.intp]
-    held_out: NDArray[np.intp]
 
 
 def splits_of(rows: TrainingRows, seed: int) -> list[Fold]:
-    """The earlier and later rows if they have times, and otherwise folds."""
+    """The earlier and later rows of each period if they have times, and otherwise folds."""
     if rows.times is None:
         return folds(rows.codes, rows.groups, seed)
-    split = split_by_time(rows.times)
-    for side, part in zip(("earlier", "later"), split, strict=True):
+    later = rows.times.held_out
+    for side, part in {"earlier": rows.times.folds[0].fitted, "later": later}.items():
         codes = rows.codes[part]
         if np.ptp(codes if rows.positive is None else (codes == rows.positive).astype(int)) == 0:
             absent = rows.positive is not None and codes[0] != rows.positive
@@ -33,24 +24,14 @@ def splits_of(rows: TrainingRows, seed: int) -> list[Fold]:
             raise InputError(
                 f"Of the {counted(len(part), side + ' row')} by --time, "
                 f"{'none' if absent else 'every one'} is {quote(label)}. Both periods need more "
-                "than one class: add rows, or leave --time out."
+                "than one class: add rows, move the --cutoff, or leave --time out."
             )
-    if rows.groups is not None and np.ptp(rows.groups[split.held_out]) == 0:
+    if rows.groups is not None and np.ptp(rows.groups[later]) == 0:
         raise InputError(
-            f"The {counted(len(split.held_out), 'later row')} by --time are all in one group, "
+            f"The {counted(len(later), 'later row')} by --time are all in one group, "
             "which gives no intervals. Leave out --group or --time."
         )
-    return [split]
-
-
-def split_by_time(times: NDArray[Any]) -> Fold:
-    """Hold out as near the latest quarter as can be, without dividing equal times."""
-    distinct, counts = np.unique(times, return_counts=True)
-    if len(distinct) < 2:
-        raise InputError("Every row has the same time. Give --time another column.")
-    later_rows = len(times) - np.cumsum(counts)[:-1]
-    last_earlier = distinct[np.abs(later_rows - _LATER_SHARE * len(times)).argmin()]
-    return Fold(np.flatnonzero(times <= last_earlier), np.flatnonzero(times > last_earlier))
+    return rows.times.folds
 
 
 def folds(codes: NDArray[np.int32], groups: NDArray[np.int64] | None, seed: int) -> list[Fold]:

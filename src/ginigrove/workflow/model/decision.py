@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,8 +13,14 @@ from ginigrove.evaluation.results import Performance
 from ginigrove.runtime.errors import Notice
 from ginigrove.runtime.spelling import Label
 from ginigrove.runtime.text import counted
+from ginigrove.workflow.inputs.metadata import Metadata
 from ginigrove.workflow.inputs.options import TrainOptions
 from ginigrove.workflow.results.cautions import cautions
+
+if TYPE_CHECKING:
+    from ginigrove.workflow.inputs.rows import LabelledRows
+
+_NO_METADATA = Metadata()
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,9 +33,16 @@ class ScoredRows:
     repeats: NDArray[np.integer[Any]] | None = None
     """For merged counts: the rows that each item stands for, whose scores lie from its own up to
     the next item's."""
+    metadata: Metadata = _NO_METADATA
 
     def counts(self, n_classes: int) -> NDArray[np.int64]:
         return np.bincount(self.codes, self.repeats, n_classes).astype(np.int64)
+
+
+def scored_rows(rows: "LabelledRows", scores: Scores, some: Any = slice(None)) -> ScoredRows:
+    """`some` of the rows, with their `scores`."""
+    groups = None if rows.groups is None else rows.groups[some]
+    return ScoredRows(rows.codes[some], scores, groups, None, rows.metadata.take(some))
 
 
 @dataclass(frozen=True)
@@ -45,6 +58,10 @@ class TrainingRecord:
     seed: int
     confidence: float | None
     prevalence: float | None
+    review: str | None = None
+    abstain: str | None = None
+    base_rate: float | None = None
+    """The share of positives in calibration, once other rows have become the validation rows."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +77,9 @@ def training_record(
     options: TrainOptions, source: str, basis: str, rows: int, notices: Sequence[Notice] = ()
 ) -> TrainingRecord:
     settings = int(options.seed), options.confidence, options.prevalence
-    return TrainingRecord(source, basis, rows, tuple(notices), *settings)
+    return TrainingRecord(
+        source, basis, rows, tuple(notices), *settings, options.review, options.abstain
+    )
 
 
 def choose_and_evaluate(
@@ -76,27 +95,35 @@ def choose_and_evaluate(
     """
     record = held_out.record
 
-    def evaluate(rows: ScoredRows, source: str, threshold: float | None) -> Performance:
+    def evaluate(rows: ScoredRows, source: str, **decision: Any) -> Performance:
         return evaluate_arrays(
             labels_of(classes, rows.codes),
             scores=calibrator.calibrated(rows.scores),
             classes=classes,
             positive=None if calibrator.positive is None else classes[calibrator.positive],
-            goal=goal,
-            threshold=threshold,
             groups=rows.groups,
             repeats=rows.repeats,
             seed=record.seed,
             confidence=record.confidence,
             prevalence=record.prevalence,
             source=source,
+            **{
+                k: v
+                for k, v in (vars(rows.metadata) | decision).items()
+                if v is not None
+                and v is not _NO_METADATA.by
+                and (k not in ("by", "cost_columns") or v)
+            },
         )
 
-    chosen = evaluate(held_out.validation, record.source, threshold)
+    chosen = evaluate(
+        held_out.validation, record.source, goal=goal, threshold=threshold, review=record.review,
+        abstain=record.abstain, base_rate=record.base_rate,
+    )  # fmt: skip
     result, basis, notices = chosen, record.basis, [*record.notices, *chosen.warnings]
     if held_out.test is not None:
-        result = evaluate(held_out.test, "test", chosen.threshold)
-        result = replace(result, goal=chosen.goal, floor=chosen.floor, stability=chosen.stability)
+        result = evaluate(held_out.test, "test", goal=goal, threshold=chosen.threshold)
+        result = result.chosen_on(chosen)
         notices += result.warnings
         basis = f"{counted(result.rows, 'test row')} that the model never saw"
         if chosen.corrected:

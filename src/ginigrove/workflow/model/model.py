@@ -18,7 +18,8 @@ from ginigrove.tables.io.writing import with_added, write_rows
 from ginigrove.tables.options import ReadOptions
 from ginigrove.workflow.explain.reasons import added_columns, explanation
 from ginigrove.workflow.inputs.options import read_options
-from ginigrove.workflow.model.state import ModelState, decide, model_content
+from ginigrove.workflow.model.deciding import decide
+from ginigrove.workflow.model.state import ModelState, model_content
 from ginigrove.workflow.model.storage import load_state, model_bytes
 from ginigrove.workflow.predict.batches import encoded_batches
 from ginigrove.workflow.predict.predictor import Predictor

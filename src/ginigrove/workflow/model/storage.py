@@ -16,9 +16,11 @@ import safetensors.numpy
 
 from ginigrove.evaluation.calibration import Calibration, ClassCalibration
 from ginigrove.evaluation.calibrator import Calibrator
+from ginigrove.evaluation.goals import DEFAULT_GOAL, parse_goal
 from ginigrove.evaluation.results import SOURCES
 from ginigrove.forest.encoding import Encoding
 from ginigrove.forest.storage import Arrays
+from ginigrove.learners.member import require
 from ginigrove.learners.storage import blend_from_arrays, blend_to_arrays
 from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.files import PathLike, user_path
@@ -29,7 +31,9 @@ from ginigrove.tables.columns.schema import Schema
 from ginigrove.workflow.explain.diagnostics import Diagnostics, Importance
 from ginigrove.workflow.inputs.options import check_decision, check_goal_fits
 from ginigrove.workflow.model.decision import HeldOutData, ScoredRows, TrainingRecord
+from ginigrove.workflow.model.provenance import Provenance
 from ginigrove.workflow.model.state import ModelState, model_content
+from ginigrove.workflow.model.stored_rows import rows_from_arrays, rows_to_arrays
 from ginigrove.workflow.predict.predictor import Predictor
 from ginigrove.workflow.results.evaluation import Evaluation, report_bytes
 
@@ -44,6 +48,9 @@ _LENGTH_BYTES = 8
 
 _IMPORTANCES = ("gini", "corrected_gini", "permutation", "permutation_low", "permutation_high")
 _FAR_BEYOND_A_SHARE = 1e100
+_FORMAT_2_KEYS = {
+    "learner", "weight", "increasing", "decreasing", "params", "cutoff", "gap", "decision"
+}  # fmt: skip
 
 
 def model_bytes(model: ModelState) -> bytes:
@@ -58,7 +65,7 @@ def model_bytes(model: ModelState) -> bytes:
         "levels": {names[column]: own for column, own in blend.encoding.levels.items()},
     }
     description = {
-        "format": 1 if model.predictor.schema.fits_format_1 and blend.lone_forest else FORMAT,
+        "format": 1 if _fits_format_1(model) else FORMAT,
         "schema": model.predictor.schema.to_dict(),
         **members,
         "forest": members.get("forest", {}) | columns,
@@ -66,13 +73,27 @@ def model_bytes(model: ModelState) -> bytes:
         "training": to_json(held_out.record),
         "evaluation": model.evaluation.to_dict(),
         "insight": to_json(model.diagnostics),
+        "provenance": to_json(model.provenance),
     }
     for name, rows in {"validation": held_out.validation, "test": held_out.test}.items():
-        for part, values in vars(rows).items() if rows else ():
-            if values is not None:
-                kind = values.dtype if part == "scores" else np.min_scalar_type(int(values.max()))
-                arrays[f"{name}.{part}"] = values.astype(kind, copy=False)
+        if rows is not None:
+            description[name], own = rows_to_arrays(rows)
+            arrays |= {f"{name}.{part}": values for part, values in own.items()}
     return pack(description, arrays)
+
+
+def _fits_format_1(model: ModelState) -> bool:
+    """Whether a reader of format 1 would predict, and decide again, as this version does."""
+    predictor, provenance = model.predictor, model.provenance
+    rule, extra = predictor.rule, model.held_out.validation.metadata
+    return (
+        predictor.schema.fits_format_1
+        and predictor.blend.lone_forest is not None
+        and rule.parsed_goal.has_threshold
+        and not (rule.review or rule.abstain or rule.class_weights)
+        and not (extra.weights is not None or extra.cost_columns or extra.by)
+        and not (provenance and _FORMAT_2_KEYS & {*provenance.options, *provenance.digests})
+    )
 
 
 def model_files(model: ModelState, path: Path | None, page: Path | None) -> dict[Path, bytes]:
@@ -100,33 +121,35 @@ def _model(description: dict[str, Any], arrays: Arrays, path: Path) -> ModelStat
     blend = blend_from_arrays(description, arrays, encoding, len(classes))
     calibrator = _calibrator(description["calibration"], len(classes))
     record: TrainingRecord = from_json(TrainingRecord, description["training"], "training")
-    _require(record.source in SOURCES and record.seed >= 0, "its training record is malformed")
+    require(record.source in SOURCES and record.seed >= 0, "its training record is malformed")
     digests = arrays["training.digests"]
     is_sound = digests.dtype == np.uint32 and digests.ndim == 1 and len(digests) > 0
-    _require(is_sound and np.all(digests[1:] >= digests[:-1]), "its row digests are malformed")
-    held_out = HeldOutData(
-        record,
-        _scored_rows(arrays, "validation", len(classes), calibrator),
-        _scored_rows(arrays, "test", len(classes), calibrator) if "test.codes" in arrays else None,
-        digests,
-    )
+    require(is_sound and np.all(digests[1:] >= digests[:-1]), "its row digests are malformed")
+    require(record.base_rate is None or 0 < record.base_rate < 1, "its base rate is malformed")
+
+    def rows(name: str) -> ScoredRows:
+        return rows_from_arrays(description.get(name, {}), arrays, name, len(classes), calibrator)
+
+    test = rows("test") if "test.codes" in arrays else None
+    held_out = HeldOutData(record, rows("validation"), test, digests)
     evaluation = Evaluation.from_dict(description["evaluation"])
-    threshold, goal = evaluation.threshold, evaluation.goal
-    predictor = Predictor(schema, blend, classes, calibrator, threshold, goal)
+    predictor = Predictor(schema, blend, classes, calibrator)
     _check_evaluation(evaluation, held_out, predictor)
     diagnostics: Diagnostics = from_json(Diagnostics, description["insight"], "insight")
     names = set(map(label_text, classes))
     for curve in diagnostics.dependence:
         is_sound = curve.column in schema.required and set(curve.classes) <= names
-        _require(is_sound, "its dependence curves are malformed")
-    return ModelState(evaluation, predictor, held_out, diagnostics, path=path)
+        require(is_sound, "its dependence curves are malformed")
+    stored = description.get("provenance")
+    provenance = None if stored is None else from_json(Provenance, stored, "provenance")
+    return ModelState(evaluation, predictor, held_out, diagnostics, (), path, provenance)
 
 
 def _encoding(stored: dict[str, Any], arrays: Arrays, schema: Schema) -> Encoding:
     features = list(schema.origins)
     levels = {column.name: list(column.levels) for column in schema.used if column.levels}
-    _require(stored["features"] == features, "the forest has other columns than the schema")
-    _require(stored["levels"] == levels, "the forest has other levels than the schema")
+    require(stored["features"] == features, "the forest has other columns than the schema")
+    require(stored["levels"] == levels, "the forest has other levels than the schema")
     numbers = {name: column for column, name in enumerate(features)}
     encoding = Encoding(len(features), {numbers[n]: own for n, own in levels.items()}, {}, features)
     large = {f"large_integers.{numbers[c.name]}": numbers[c.name] for c in schema.used if c.large}
@@ -134,7 +157,7 @@ def _encoding(stored: dict[str, Any], arrays: Arrays, schema: Schema) -> Encodin
         if name.startswith("large_integers."):
             is_sound = name in large and values.ndim == 1 and values.dtype.kind in "iu"
             is_sound = is_sound and len(values) > 1 and bool(np.all(values[1:] > values[:-1]))
-            _require(is_sound, "the forest has other whole numbers than the schema")
+            require(is_sound, "the forest has other whole numbers than the schema")
             encoding.large_integers[large[name]] = values
     return encoding
 
@@ -143,48 +166,39 @@ def _classes(stored: Any) -> tuple[Label, ...]:
     kinds = {type(label) for label in stored}
     is_sound = isinstance(stored, list) and len(kinds) == 1 and kinds <= {str, int, float, bool}
     is_sound = is_sound and len(stored) > 1 and stored == sorted(set(stored))
-    _require(is_sound, "its classes are malformed")
+    require(is_sound, "its classes are malformed")
     return tuple(stored)
 
 
 def _calibrator(stored: dict[str, Any], classes: int) -> Calibrator:
     positive, fault = stored["positive"], "its calibration does not fit its classes"
     of_classes = None if classes == 2 else ClassCalibration.from_dict(stored["of_classes"])
-    _require(of_classes is None or len(of_classes.offsets) == classes, fault)
+    require(of_classes is None or len(of_classes.offsets) == classes, fault)
     if positive is None and classes > 2:
         return Calibrator(None, None, of_classes)
-    _require(type(positive) is int and 0 <= positive < classes, fault)
+    require(type(positive) is int and 0 <= positive < classes, fault)
     return Calibrator(positive, Calibration.from_dict(stored["of_positive"]), of_classes)
-
-
-def _scored_rows(arrays: Arrays, name: str, classes: int, calibrator: Calibrator) -> ScoredRows:
-    codes, scores = arrays[f"{name}.codes"], arrays[f"{name}.scores"]
-    groups, repeats = arrays.get(f"{name}.groups"), arrays.get(f"{name}.repeats")
-    fault = f"its {name} rows are malformed"
-    for counts in (codes, groups, repeats):
-        _require(counts is None or (counts.shape, counts.dtype.kind) == ((len(codes),), "u"), fault)
-    shape = (len(codes), classes) if calibrator.positive is None else codes.shape
-    _require(len(codes) and codes.max() < classes and scores.shape == shape, fault)
-    _require(scores.dtype.kind == "f" and np.all((scores >= 0) & (scores <= 1)), fault)
-    if repeats is not None:
-        is_sound = repeats.min() > 0 and repeats.sum(dtype=float) < 2**53
-        _require(is_sound and groups is None and calibrator.positive is not None, fault)
-    return ScoredRows(codes, scores, groups, repeats)
 
 
 def _check_evaluation(evaluation: Evaluation, held_out: HeldOutData, predictor: Predictor) -> None:
     classes, calibrator = predictor.classes, predictor.calibrator
     record, threshold = held_out.record, evaluation.threshold
     check_decision(evaluation.goal, None, record.confidence, record.prevalence)
-    check_goal_fits(evaluation.goal, record.prevalence, classes, calibrator.positive)
+    check_goal_fits(evaluation.goal, record, classes, calibrator.positive)
     counts = (held_out.test or held_out.validation).counts(len(classes))
     fits = evaluation.classes == dict(zip(map(str, classes), counts.tolist(), strict=True))
     if calibrator.positive is None:
         fits &= evaluation.positive is None and threshold is None
     else:
         fits &= evaluation.positive == classes[calibrator.positive]
-        fits &= threshold is not None and math.isfinite(threshold)
-    _require(fits and evaluation.target is not None, "its evaluation does not fit the rest")
+        needs_one = parse_goal(evaluation.goal or DEFAULT_GOAL).has_threshold
+        fits &= not needs_one if threshold is None else math.isfinite(threshold)
+    weights, base_rate = evaluation.class_weights, evaluation.base_rate
+    fits &= weights is None or (
+        weights.keys() <= evaluation.classes.keys() and min(weights.values()) >= 0
+    )
+    fits &= base_rate is None or 0 < base_rate < 1
+    require(fits and evaluation.target is not None, "its evaluation does not fit the rest")
     importance: Importance = evaluation.importance
     named = sorted(entry["column"] for entry in importance)
     is_sound = named == sorted(predictor.schema.required) and all(
@@ -193,12 +207,7 @@ def _check_evaluation(evaluation: Evaluation, held_out: HeldOutData, predictor: 
         for entry in importance
         for key in _IMPORTANCES
     )
-    _require(is_sound, "its importances do not fit its columns")
-
-
-def _require(holds: Any, fault: str) -> None:
-    if not holds:
-        raise ValueError(fault)
+    require(is_sound, "its importances do not fit its columns")
 
 
 def pack(description: dict[str, Any], arrays: Arrays) -> bytes:

@@ -1,14 +1,14 @@
 """Typed columns to scores, calibrated probabilities and decisions."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ginigrove.evaluation.calibrator import Calibrator, Scores
-from ginigrove.evaluation.costs import cost_matrix, decide_classes
+from ginigrove.evaluation.costs import decide_classes
+from ginigrove.evaluation.rule import DecisionRule
 from ginigrove.forest.fit.fitted import Forest
 from ginigrove.learners.blend import Blend
 from ginigrove.learners.member import Inputs
@@ -34,14 +34,21 @@ class Predictor:
     blend: Blend
     classes: tuple[Label, ...]
     calibrator: Calibrator
-    threshold: float | None = None
-    goal: str | None = None
+    rule: DecisionRule = field(default_factory=DecisionRule)
     cache: dict[str, Any] = field(default_factory=dict)
-    """Holds the estimator, and is shared with copies that differ only in their threshold."""
+    """Holds the estimator, and is shared with copies that differ only in their rule."""
 
-    @cached_property
+    @property
+    def threshold(self) -> float | None:
+        return self.rule.threshold
+
+    @property
+    def goal(self) -> str | None:
+        return self.rule.goal
+
+    @property
     def costs(self) -> NDArray[np.float64] | None:
-        return cost_matrix(self.goal, self.classes) if self.calibrator.positive is None else None
+        return self.rule.class_costs if self.calibrator.positive is None else None
 
     @property
     def forest(self) -> Forest:

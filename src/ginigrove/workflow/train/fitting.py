@@ -1,5 +1,6 @@
 """Training rows to a forest, and to their held-out scores: out of bag, by folds or by time."""
 
+from collections.abc import Container
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -19,7 +20,12 @@ from ginigrove.workflow.inputs.matrix import TrainingData
 from ginigrove.workflow.inputs.options import UNTUNED_TREES, TrainOptions
 from ginigrove.workflow.inputs.rows import TrainingRows
 from ginigrove.workflow.inputs.splits import splits_of
-from ginigrove.workflow.model.decision import ScoredRows, TrainingRecord, training_record
+from ginigrove.workflow.model.decision import (
+    ScoredRows,
+    TrainingRecord,
+    scored_rows,
+    training_record,
+)
 from ginigrove.workflow.train.tuning import BATCH_TREES, trees_needed, tune
 
 
@@ -36,6 +42,7 @@ def given_parameters(options: TrainOptions) -> ForestParameters:
         n_jobs=options.threads or -1,
         random_state=int(options.seed),
         bagging=options.bagging,
+        **options.params,
     )
 
 
@@ -43,8 +50,11 @@ def fit_with_options(
     data: TrainingData, options: TrainOptions, grow: Grow | None = None
 ) -> BaggedForest:
     """Tune whatever the options leave open, and fit."""
-    counted = options.tune and options.trees is None
-    return fit_forest(data, given_parameters(options), grow, tuned=options.tune, counted=counted)
+    counted, fixed = (
+        options.tune and options.trees is None,
+        options.params if options.tune else None,
+    )
+    return fit_forest(data, given_parameters(options), grow, untuned=fixed, counted=counted)
 
 
 def fit_forest(
@@ -52,12 +62,16 @@ def fit_forest(
     parameters: ForestParameters,
     grow: Grow | None = None,
     *,
-    tuned: bool = False,
+    untuned: Container[str] | None = None,
     counted: bool = False,
 ) -> BaggedForest:
-    """The forest that the estimator would fit. `counted` lets the data choose `n_estimators`."""
+    """The forest that the estimator would fit. `counted` lets the data choose `n_estimators`.
+
+    With `untuned`, the other settings are tuned.
+    """
+    parameters = replace(parameters, monotonic_cst=data.directions)
     fitter = data.fitter(parameters)
-    parameters = tune(data, fitter, parameters) if tuned else parameters
+    parameters = parameters if untuned is None else tune(data, fitter, parameters, untuned)
     joiner, bags, votes, seeds = TreeJoiner(1 + counted), [], None, list[int]()
     wanted = BATCH_TREES if counted else parameters.n_estimators
     while (done := len(seeds)) < wanted:
@@ -69,7 +83,7 @@ def fit_forest(
         bags.append(grown.in_bag)
         del grown  # or the largest batch would be in memory twice
         if counted and votes is not None:
-            wanted = trees_needed(fitter, parameters, votes, latest, len(seeds))
+            wanted = trees_needed(data, parameters, votes, latest, len(seeds))
         elif counted:
             wanted += BATCH_TREES
         votes = latest if votes is None else votes.plus(latest)
@@ -104,24 +118,19 @@ def fit_and_validate(
     if rows.times is None:
         bagged = fit_with_options(data, options, grow)
         return bagged, *_out_of_bag(bagged, rows, options, grow)
-    ((earlier, later),) = splits_of(rows, options.seed)
-    forest = fit_with_options(data.take(earlier), options, grow).forest
-    basis = (
-        f"the latest {counted(len(later), 'row')}, scored by a forest of the "
-        f"{len(earlier):,} earlier ones (the saved forest then learned from all)"
-    )
-    validation, parameters = _scored(rows, later, _scores(forest, data, later)), forest.parameters
-    del forest
+    scores, later = np.zeros((len(rows.codes), data.n_classes)), rows.times.held_out
+    for earlier, held_out in splits_of(rows, options.seed):
+        forest = fit_with_options(data.take(earlier), options, grow).forest
+        scores[held_out], parameters = _scores(forest, data, held_out), forest.parameters
+        del forest
+    basis = f"{rows.times.describe('forest')} (the saved forest then learned from all)"
     bagged = fit_forest(data, parameters, grow, counted=options.tune and options.trees is None)
+    validation = scored_rows(rows, scores[later], later)
     return bagged, validation, training_record(options, "test", basis, len(rows.codes))
 
 
 def _scores(forest: Forest, data: TrainingData, some: NDArray[np.intp]) -> NDArray[np.float64]:
     return forest.predictor.probabilities(data.take(some).matrix, forest.threads)
-
-
-def _scored(rows: TrainingRows, some: NDArray[np.intp], scores: NDArray[np.float64]) -> ScoredRows:
-    return ScoredRows(rows.codes[some], scores, None if rows.groups is None else rows.groups[some])
 
 
 def _out_of_bag(
@@ -130,7 +139,7 @@ def _out_of_bag(
     data, is_scored = rows.encoded, ~np.isnan(bagged.scores[:, 0])
     scored, unscored = np.flatnonzero(is_scored), int(np.count_nonzero(~is_scored))
     whose = "it" if rows.groups is None else "its group"
-    if len(poor := poorly_scored_classes(rows.codes, is_scored)):
+    if len(poor := poorly_scored_classes(rows.codes, is_scored, data.weights)):
         splits, scores = splits_of(rows, options.seed), np.zeros_like(bagged.scores)
         for fitted, held_out in splits:
             forest = fit_forest(data.take(fitted), bagged.forest.parameters, grow).forest
@@ -147,7 +156,7 @@ def _out_of_bag(
         )
         notices = [Notice("cross_validated", message, count=unscored)]
         record = training_record(options, "cv", basis, len(scores), notices)
-        return ScoredRows(rows.codes, scores, rows.groups), record
+        return scored_rows(rows, scores), record
     basis = (
         f"{counted(len(scored), 'training row')}, each scored out of bag (OOB), by the trees "
         f"that never saw {whose}"
@@ -158,7 +167,7 @@ def _out_of_bag(
     )
     notices = [Notice("unscored_rows", message, count=unscored)] if unscored else []
     record = training_record(options, "oob", basis, len(rows.codes), notices)
-    return _scored(rows, scored, bagged.scores[scored]), record
+    return scored_rows(rows, bagged.scores[scored], scored), record
 
 
 def scarcity_notices(

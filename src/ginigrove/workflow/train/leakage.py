@@ -34,7 +34,8 @@ def leakage_notices(
     rows: TrainingRows, validation: ScoredRows, importance: Importance, options: TrainOptions
 ) -> list[Notice]:
     """A warning if near-perfect `validation` scores collapse without the leading column."""
-    gini = {e["column"]: e["gini"] for e in sorted(importance, key=lambda e: -e["gini"])}
+    key = "permutation" if importance[0]["gini"] is None else "gini"
+    gini = {e["column"]: e[key] or 0 for e in sorted(importance, key=lambda e: -(e[key] or 0))}
     if len(gini) < 2:
         return []
     leader, runner_up, *_ = gini
@@ -50,8 +51,9 @@ def leakage_notices(
     size = max(_REFIT_ROWS, 2 * _FEWEST_ROWS_A_CLASS * len(rows.classes))
     sample = rows.encoded.take(
         sample_by_class(rows.codes, size, np.random.default_rng(options.seed))
-    )
-    small = replace(given_parameters(options), n_estimators=_REFIT_TREES, bagging="uniform")
+    )._replace(weights=None, directions=None)
+    plain = replace(options, params=None, bagging="uniform", trees=_REFIT_TREES)
+    small = given_parameters(plain)
     kept = np.array([column != leader for column in rows.schema.origins.values()])
     others = Matrix(sample.matrix.cells[:, kept], sample.matrix.levels[kept])
     without = _refit_auc(sample._replace(matrix=others), small, rows.positive)

@@ -1,6 +1,6 @@
 """A table to a `Model`: read, type, check, encode, fit, score, calibrate, explain, evaluate."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,6 +12,7 @@ from ginigrove.learners.blend import Blend
 from ginigrove.runtime.files import input_paths
 from ginigrove.tables.checks.overlap import row_digests
 from ginigrove.workflow.explain.diagnostics import diagnose
+from ginigrove.workflow.inputs.arrays import with_arrays
 from ginigrove.workflow.inputs.options import (
     DEFAULT_CONFIDENCE,
     TrainOptions,
@@ -29,8 +30,10 @@ from ginigrove.workflow.model.decision import (
     ScoredRows,
     TrainingRecord,
     choose_and_evaluate,
+    scored_rows,
 )
 from ginigrove.workflow.model.model import Model
+from ginigrove.workflow.model.provenance import record_provenance, rows_digest
 from ginigrove.workflow.model.state import ModelState
 from ginigrove.workflow.predict.predictor import Predictor
 from ginigrove.workflow.results.evaluation import Evaluation, ForestFacts
@@ -42,14 +45,14 @@ from ginigrove.workflow.train.leakage import leakage_notices
 
 def train(
     data: Any,
-    target: str,
+    target: Any,
     *,
     positive: Any = None,
     goal: str = "f1",
     test: Any = None,
     drop: str | Iterable[str] = (),
-    group: str | None = None,
-    time: str | None = None,
+    group: Any = None,
+    time: Any = None,
     seed: int = 0,
     trees: int | None = None,
     tune: bool = True,
@@ -57,19 +60,32 @@ def train(
     bagging: str = "uniform",
     confidence: float | None = DEFAULT_CONFIDENCE,
     prevalence: float | None = None,
+    learner: str = "forest",
+    weight: Any = None,
+    review: str | None = None,
+    abstain: str | None = None,
+    by: str | Iterable[str] = (),
+    increasing: str | Iterable[str] = (),
+    decreasing: str | Iterable[str] = (),
+    params: Mapping[str, Any] | None = None,
+    cutoff: Any = None,
+    gap: Any = None,
+    backtest: int | None = None,
     **reading: Any,
 ) -> Model:
     """Fit a forest on a table, calibrate it, and choose the threshold that suits a goal.
 
     Parameters
     ----------
-    data : path, or pandas, Polars or Arrow frame
-    target : str
-        The column of classes.
+    data : path, pandas, Polars or Arrow frame, or 2-D array
+    target : str or array
+        The column of classes. Beside a frame or an array, this, `group`, `time` and `weight` may
+        be the values themselves, as in `train(X, y)`.
     positive : label, optional
         The class to flag. By default 1, true or yes in such a pair, or else the rarer of two.
     goal : str, default="f1"
-        Such as "f2", "mcc", "recall>=0.9", "cost:fp=1,fn=20" or "top:5%".
+        Such as "f2", "mcc", "recall>=0.9", "cost:fp=1,fn=20" or "top:5%". A cost may be a column,
+        as in "cost:fp=5,fn=0.6*balance", and "top:200" is a budget of rows.
     test : path or frame, optional
         Rows that give the figures. They have no part in the fit or the threshold.
     drop : str or list of str, optional
@@ -90,6 +106,26 @@ def train(
         How surely a floor such as "recall>=0.9" must hold on new rows. None takes it at face value.
     prevalence : float, optional
         The share of positives where the model will be used, if it is not the table's.
+    learner : {"forest", "tree", "logistic", "boosted", "blend"}, default="forest"
+    weight : str, optional
+        A column of sampling weights: how many cases each row stands for.
+    review : str, optional
+        The goal of a second, lower cut, such as "npv:0.99". Rows between the two are for review.
+    abstain : str, optional
+        A floor such as "accuracy:0.99", held by leaving the least sure rows undecided.
+    by : str or list of str, optional
+        Columns for whose levels, months or quantile bands the figures are also given.
+    increasing, decreasing : str or list of str, optional
+        Columns of numbers with which the probability may only rise, or only fall.
+    params : dict, optional
+        Arguments of `RandomForestClassifier`, such as {"max_depth": 8}, which tuning leaves alone.
+    cutoff : date, str or number, optional
+        With `time`, the rows from here on give the figures.
+    gap : str or number, optional
+        With `time`, how late labels arrive, such as "30d". A forest that is evaluated on a period
+        learns from no row so close before it.
+    backtest : int, optional
+        With `time`, refit before each of this many periods, and give the figures of each.
     **reading
         Options for reading a table, such as `encoding="cp949"` or `category=["zip"]`.
 
@@ -108,8 +144,8 @@ def train(
     >>> model.evaluation.metrics["recall"].value > 0.9
     True
     """
-    options = from_arguments(TrainOptions, locals(), reading=read_options(reading))
-    state = train_model(data, options)
+    given = with_arrays(data, dict(locals()), how := read_options(reading))
+    state = train_model(given["data"], from_arguments(TrainOptions, given, reading=how))
     warn_caller(state.evaluation.warnings)
     return Model(state)
 
@@ -124,7 +160,8 @@ def fit_model(
     """From rows that have been read, typed and checked: encode, fit, score and calibrate."""
     test = read_test_rows(rows, options)
     blend, validation, sample, record = fit_learner(rows, options, grow)
-    calibrator = Calibrator.fit(validation.codes, validation.scores, rows.positive)
+    weights = validation.metadata.weights
+    calibrator = Calibrator.fit(validation.codes, validation.scores, rows.positive, weights)
     scored = replace(validation, scores=calibrator.deciding(validation.scores))
     calibrated = CalibratedBlend(blend, calibrator, scored, sample, record)
     return finish_model(calibrated, rows, test, options, inputs)
@@ -153,7 +190,7 @@ def finish_model(
     importance, diagnostics = diagnose(predictor, sample, record.seed)
     if test is not None:
         scores = calibrator.deciding(predictor.raw_scores(test.features))
-        tested = ScoredRows(test.codes, scores, test.groups)
+        tested = scored_rows(test, scores)
     notices = (
         *rows.notices,
         *leakage_notices(rows, validation, importance, options),
@@ -175,6 +212,14 @@ def finish_model(
         **vars(replace(performance, target=rows.target)), basis=basis, training_rows=record.rows,
         reading=rows.reading, columns=rows.columns, importance=importance, forest=facts,
     )  # fmt: skip
-    predictor = replace(predictor, threshold=evaluation.threshold, goal=evaluation.goal)
+    digested = {"training": rows if len(rows.codes) == record.rows else None, "test": test}
+    digests = {name: rows_digest(each, rows.classes) for name, each in digested.items() if each}
     inputs = (*inputs, *input_paths(options.test))
-    return ModelState(evaluation, predictor, held_out, diagnostics, inputs)
+    return ModelState(
+        evaluation,
+        predictor,
+        held_out,
+        diagnostics,
+        inputs,
+        provenance=record_provenance(options, digests),
+    )

@@ -7,6 +7,7 @@ its size says when more trees have stopped helping. docs/forest.md has the rules
 
 import functools
 import math
+from collections.abc import Container
 from dataclasses import replace
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -49,8 +50,13 @@ class _Errors(NamedTuple):
         return 1 - covariance**2 / spread if spread > 0 else math.nan
 
 
-def tune(data: TrainingData, fitter: ForestFitter, start: ForestParameters) -> ForestParameters:
-    """Move from the parameters `start` only while a step clearly helps. `fitter` is of `data`."""
+def tune(
+    data: TrainingData, fitter: ForestFitter, start: ForestParameters, fixed: Container[str] = ()
+) -> ForestParameters:
+    """Move from `start`, in all but the `fixed` settings, only while a step clearly helps.
+
+    `fitter` is of `data`.
+    """
     random, n_rows = np.random.default_rng(start.random_state), len(data.codes)
     # Few trees on many rows, since the best settings for a small sample can be the worst for all.
     rates = class_rates(np.bincount(data.codes), max(n_rows // _TRIAL_ONE_IN, _FEWEST_TRIAL_ROWS))
@@ -67,11 +73,12 @@ def tune(data: TrainingData, fitter: ForestFitter, start: ForestParameters) -> F
         for first in (0, batch):
             with as_part_of("Tuning", 2 * batch * error.cache_info().currsize + first, 0):
                 votes.append(trial.votes(trial.grow(tried, seeds[first:][:batch]), part.matrix))
-        return _measure(trial, start, *votes).calibrated(2 * batch / UNTUNED_TREES)
+        return _measure(part, start, *votes).calibrated(2 * batch / UNTUNED_TREES)
 
-    grids = _grids(data.matrix)
+    grids = [(name, values) for name, values in _grids(data.matrix) if name not in fixed]
     chosen = replace(start, **{name: values[0] for name, values in grids})
-    for name, values in [*grids, *grids[:2]]:  # stronger splits overfit sooner
+    again = [grid for grid in grids if grid[0] != "max_features"]  # stronger splits overfit sooner
+    for name, values in [*grids, *again]:
         if (current := getattr(chosen, name)) not in values:
             continue
         best = chosen
@@ -99,10 +106,10 @@ def _grids(matrix: Matrix) -> list[tuple[str, list[Any]]]:
 
 
 def trees_needed(
-    fitter: ForestFitter, parameters: ForestParameters, earlier: Votes, latest: Votes, n_trees: int
+    data: TrainingData, parameters: ForestParameters, earlier: Votes, latest: Votes, n_trees: int
 ) -> int:
     """The number of trees beyond which more stop helping, from the votes of `n_trees` so far."""
-    errors = _measure(fitter, parameters, earlier, latest)
+    errors = _measure(data, parameters, earlier, latest)
     allowed = min(_SETTLED_SHARE_OF_ERROR * errors.total, _SETTLED_SHARE_OF_SPREAD * errors.spread)
     if not allowed > 0:
         return n_trees
@@ -110,15 +117,16 @@ def trees_needed(
 
 
 def _measure(
-    fitter: ForestFitter, parameters: ForestParameters, first: Votes, second: Votes
+    data: TrainingData, parameters: ForestParameters, first: Votes, second: Votes
 ) -> _Errors:
     rows = np.flatnonzero((first.voters > 0) & (second.voters > 0))
-    labels, both = fitter.target.codes[rows, 0], first.plus(second)
+    labels, both = data.codes[rows], first.plus(second)
     if not len(rows) or np.ptp(labels) == 0:
         return _Errors(math.nan, math.nan, math.nan)
     # Balanced bags give scores for a world of equal classes, so measure them in that world.
-    is_balanced = parameters.bagging == "balanced"
-    weights = balancing_weights(labels, None) if is_balanced else np.ones(len(rows))
+    weights = np.ones(len(rows)) if data.weights is None else data.weights[rows]
+    if parameters.bagging == "balanced" or parameters.class_weight:
+        weights *= balancing_weights(labels, weights)
     weights /= weights.sum()
     variance = 1 - np.square(np.bincount(labels, weights)).sum()
 

@@ -1,0 +1,53 @@
+"""`train(X, y)`: arrays given in place of the names of columns join the table as its columns."""
+
+import os
+from dataclasses import replace
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from ginigrove.runtime.errors import InputError
+from ginigrove.tables.io.frames import series_of_objects
+from ginigrove.tables.io.reading import read_table
+from ginigrove.tables.names import unused_name
+from ginigrove.tables.options import ReadOptions
+from ginigrove.workflow.inputs.options import ROLES
+
+
+def with_arrays(data: Any, arguments: dict[str, Any], reading: ReadOptions) -> dict[str, Any]:
+    """`arguments`, in which `data` holds each array among the roles, and the role its name."""
+    arrays = {role: arguments[role] for role in ROLES if _is_array(arguments[role])}
+    if not arrays or isinstance(data, str | os.PathLike):
+        return arguments
+    table = read_table(data, reading)
+    taken, names, columns = set(table.frame.columns), {}, []
+    for role, given in arrays.items():
+        cells = _as_series(given, role)
+        if len(cells) != table.rows:
+            raise InputError(
+                f"The {role} has {len(cells):,} values, and the table has {table.rows:,} rows. "
+                "Give one for each row."
+            )
+        name = getattr(given, "name", None)
+        names[role] = unused_name(name.strip() if isinstance(name, str) and name else role, taken)
+        columns.append(cells.alias(names[role]))
+    return arguments | names | {"data": replace(table, frame=table.frame.hstack(columns))}
+
+
+def _is_array(value: Any) -> bool:
+    return hasattr(value, "__len__") and not isinstance(value, str | Integral)
+
+
+def _as_series(given: Any, role: str) -> pl.Series:
+    if hasattr(given, "to_frame") or hasattr(given, "columns"):
+        frame = read_table(given.to_frame() if hasattr(given, "to_frame") else given).frame
+        if frame.width == 1:
+            return frame.to_series()
+    values = np.asarray(given, dtype=object if isinstance(given, list | tuple) else None)
+    if not (values.ndim == 1 or values.shape[1:] == (1,)):
+        raise InputError(f"The {role} has the shape {values.shape}. Give one value for each row.")
+    if values.dtype.kind in "iufb":
+        return pl.Series(values.ravel(), nan_to_null=True)
+    return series_of_objects(role, list(values.ravel()))

@@ -1,0 +1,85 @@
+"""What made a model: the version, the time, the options and a digest of each table."""
+
+import hashlib
+import json
+import os
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import ginigrove
+from ginigrove.evaluation.goals import DEFAULT_GOAL
+from ginigrove.evaluation.results import stored_label
+from ginigrove.runtime.errors import InputError
+from ginigrove.tables.options import ReadOptions
+from ginigrove.workflow.inputs.options import TrainOptions
+
+if TYPE_CHECKING:
+    from ginigrove.workflow.inputs.rows import LabelledRows
+
+
+@dataclass(frozen=True)
+class Provenance:
+    version: str
+    time: str
+    """When it was trained, in UTC. It alone differs between two runs of the same training."""
+    options: dict[str, Any]
+    """The keywords of `train` that were not at their defaults, as `decide` last left them."""
+    digests: dict[str, str]
+    """The SHA-256 of the `training` rows, and of any `test` rows or `decision` rows."""
+
+    def decided(self, changes: dict[str, Any], digests: dict[str, str]) -> "Provenance":
+        """After `decide`. New rows replace any test rows."""
+        kept = {name: old for name, old in self.digests.items() if name != "test" or not digests}
+        return replace(self, options=_given(self.options | changes), digests=kept | digests)
+
+
+def record_provenance(options: TrainOptions, digests: dict[str, str]) -> Provenance:
+    # The threads change no result, and the test rows have their digest.
+    given = vars(options) | vars(options.reading) | dict.fromkeys(["threads", "test", "reading"])
+    return Provenance(ginigrove.__version__, _now(), _given(given), digests)
+
+
+def rows_digest(rows: "LabelledRows", classes: tuple[Any, ...]) -> str:
+    """Of the typed columns in use, the classes and any weights, whatever file they came from."""
+    import polars as pl
+
+    digest = hashlib.sha256(repr(classes).encode() + rows.codes.astype("<i4").tobytes())
+    for cells in rows.features:
+        levels = cells.dtype.categories.to_list() if isinstance(cells.dtype, pl.Enum) else None
+        texts = cells.to_list() if cells.dtype == pl.String else None
+        digest.update(json.dumps([cells.name, levels, texts]).encode())
+        digest.update(np.packbits(cells.is_null().to_numpy()).tobytes())
+        if texts is None:
+            values = cells.to_physical().fill_null(0).to_numpy()
+            digest.update(values.astype("<f8" if cells.dtype.is_float() else "<i8").data)
+    if rows.metadata.weights is not None:
+        digest.update(rows.metadata.weights.astype("<f8").data)
+    return digest.hexdigest()
+
+
+def _given(options: dict[str, Any]) -> dict[str, Any]:
+    """Those that are not at their defaults, as JSON values, in the order of their names."""
+    values = json.loads(json.dumps(options, sort_keys=True, default=_plain), parse_constant=str)
+    defaults = vars(TrainOptions) | vars(ReadOptions)
+    return {
+        name: value
+        for name, value in values.items()
+        if value not in ([], {}, defaults.get(name)) and (name, value) != ("goal", DEFAULT_GOAL)
+    }
+
+
+def _plain(value: Any) -> Any:
+    return value.item() if isinstance(value, np.number | np.bool_) else stored_label(value)
+
+
+def _now() -> str:
+    """SOURCE_DATE_EPOCH stands in for the clock, as in reproducible builds."""
+    fixed = os.environ.get("SOURCE_DATE_EPOCH")
+    try:
+        moment = datetime.fromtimestamp(int(fixed), UTC) if fixed else datetime.now(UTC)
+    except (ValueError, OverflowError, OSError):
+        raise InputError(f"SOURCE_DATE_EPOCH is {fixed!r}. Give the seconds since 1970.") from None
+    return moment.strftime("%Y-%m-%dT%H:%M:%SZ")
