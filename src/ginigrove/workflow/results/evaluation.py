@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from ginigrove.evaluation.results import PairedComparison, Performance, stored_label
+from ginigrove.learners.blend import LearnerFacts
 from ginigrove.metrics.inputs import Array, as_scores
 from ginigrove.metrics.labels import encode, label_list
 from ginigrove.report.content import Command, Content, ModelResult, ScoreSummary
@@ -111,6 +112,7 @@ class Evaluation(Performance, Reportable):
     reading: str | None = None
     training_rows: int | None = None
     forest: ForestFacts | None = None
+    learner: LearnerFacts | None = None
 
     # Not a field, so that it stays out of `to_dict` and the model file; `replace` still keeps it.
     if TYPE_CHECKING:
