@@ -50,13 +50,15 @@ class ForestFitter:
         weights: Weights | None = None,
         groups: NDArray[Any] | None = None,
         threads: int = 1,
+        *,
+        weighted_draws: bool = True,
     ) -> None:
         self.target, self.threads = target, threads
         labels, n_labels, label_classes = target.labels()
         by_bag = bool(parameters.class_weight == "balanced_subsample" and parameters.bootstrap)
         if not by_bag:
             weights = apply_class_weight(parameters.class_weight, target, weights)
-        self.sampling = plan_sampling(parameters, labels, weights, groups)
+        self.sampling = plan_sampling(parameters, labels, weights, groups, weighted_draws or by_bag)
         rows = self.sampling.rows
         if matrix.is_sparse:
             ranked, sparse = rank_sparse_columns(matrix, rows)

@@ -13,9 +13,13 @@ from ginigrove.forest.grow.bagging import Sampling, plan_bags
 
 
 def plan_sampling(
-    parameters: ForestParameters, labels: NDArray[np.int32], weights: Weights | None, groups: Any
+    parameters: ForestParameters,
+    labels: NDArray[np.int32],
+    weights: Weights | None,
+    groups: Any,
+    weighted_draws: bool = True,
 ) -> Sampling:
-    """As in scikit-learn, weights steer the draws of a bootstrap, and else weigh the rows."""
+    """Weights steer the draws of a bootstrap, as in scikit-learn, or else weigh rows in splits."""
     if weights is not None and not weights.any():
         raise ValueError("Every row has a weight of zero. At least one must be positive.")
     rows = np.argsort(labels, kind="stable")
@@ -25,8 +29,9 @@ def plan_sampling(
     if parameters.bootstrap:
         n_draws = _count_draws(parameters.max_samples, len(labels), weights)
         groups = None if groups is None else groups[rows]
-        bagging = plan_bags(labels[rows], parameters.bagging, n_draws, kept, groups)
-        return Sampling(len(labels), rows, bagging, None)
+        chances, kept = (kept, None) if weighted_draws else (None, kept)
+        bagging = plan_bags(labels[rows], parameters.bagging, n_draws, chances, groups)
+        return Sampling(len(labels), rows, bagging, None if kept is None else _rescaled(kept))
     if parameters.max_samples is not None:
         raise ValueError(
             "`max_sample` cannot be set if `bootstrap=False`. Either switch to `bootstrap=True` "

@@ -44,7 +44,11 @@ class TrainingData(NamedTuple):
 
         target = Target([np.arange(self.n_classes)], self.codes[:, None])
         threads = count_threads(parameters.n_jobs)
-        return ForestFitter(parameters, self.matrix, target, self.weights, self.groups, threads)
+        # Weighted draws would put the heaviest rows in every bag, and leave them with no score.
+        return ForestFitter(
+            parameters, self.matrix, target, self.weights, self.groups, threads,
+            weighted_draws=self.weights is None,
+        )  # fmt: skip
 
 
 def learn_encoding(features: "pl.DataFrame") -> Encoding:
