@@ -294,7 +294,11 @@ def test_column_lookup():
         (b"", "nothing in"),
         (b"PAR1\x15 and no more", "as Parquet"),
         (b"PK\x03\x04 and no more", "as a workbook"),
-        (b'{"a": 1, "y": 0}\n{"a": 2, "y": 1}\n', "JSON"),
+        (b'{"a": 1, "y": 0}\n\n{"a": 2, "y": 1\n', "Line 3 .* not valid JSON"),
+        (b'{\n  "a": 1\n}\n', "one whole object on each line"),
+        (b'{"a": 1}\n[2]\n', "Line 2 .* not an object"),
+        (b'{"a": "caf\xe9"}\n', "not UTF-8"),
+        (b'{"a": "\\ud800"}\n', "not UTF-8"),
         (b'[\n  {\n    "a": 1\n  }\n]', "JSON"),
         (b"<!DOCTYPE html>\n<html>", "markup"),
         (gzip.compress(TEXT.encode())[:-30], "cut short"),
@@ -313,7 +317,7 @@ def test_unreadable_files(tmp_path, content, message):
 
 
 def test_bad_sources_and_options(tmp_path):
-    for source in (tmp_path, tmp_path / "absent.csv", "~$absent.xlsx", [[1, 2]]):
+    for source in (tmp_path, tmp_path / "absent.csv", "~$absent.xlsx", [1, 2], [[1], []], {1}):
         with pytest.raises(InputError):
             read_table(source)
     for field, value in [("decimal", ";"), ("separator", "::"), ("encoding", "klingon")]:

@@ -1,6 +1,6 @@
 """A table as it was read, before the types of its columns are inferred."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -12,6 +12,8 @@ from ginigrove.runtime.errors import Notice
 from ginigrove.runtime.text import printable
 from ginigrove.tables.names import ColumnFinder
 from ginigrove.tables.options import ReadOptions
+
+Format = Literal["CSV", "workbook", "Parquet", "JSON Lines", "frame", "array", "records"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,11 +30,13 @@ class Table:
     details: dict[str, str] = field(default_factory=dict)
     """How it was read, for display only: encoding, separator, sheet and header."""
     notices: tuple[Notice, ...] = ()
-    format: Literal["CSV", "workbook", "Parquet", "frame"] | None = None
+    format: Format | None = None
     separator: str | None = None
     """The field separator of a text file."""
     decimal: str | None = None
     """The decimal mark that its first rows show, if they show one."""
+    records: Sequence[Mapping[Any, Any]] | None = None
+    """The rows as they were given, if they were records. `filter` drops them."""
 
     @property
     def rows(self) -> int:
@@ -41,7 +45,7 @@ class Table:
     @property
     def has_own_types(self) -> bool:
         """Whether the source declares its column types, so that its text is meant as text."""
-        return self.format in ("frame", "Parquet")
+        return self.format not in (None, "CSV", "workbook")
 
     def finder(self) -> ColumnFinder:
         return ColumnFinder(self.frame.columns, self.source, self.details.get("encoding", "utf-8"))
@@ -53,14 +57,24 @@ class Table:
 
     def place(self, row: int) -> str:
         """Where a row came from, such as `line 7 of data.csv`."""
-        unit = "line" if "separator" in self.details else "row"
+        unit = "line" if "separator" in self.details or self.format == "JSON Lines" else "row"
         return f"{unit} {self.positions[row]} of {self.source}"
 
     def filter(self, wanted: NDArray[np.bool_]) -> "Table":
         if wanted.all():
             return self
         frame = self.frame.filter(pl.Series(wanted))
-        return replace(self, frame=frame, positions=self.positions[wanted])
+        return replace(self, frame=frame, positions=self.positions[wanted], records=None)
+
+    def slice(self, start: int, length: int) -> "Table":
+        """Only the first slice has the warnings."""
+        return replace(
+            self,
+            frame=self.frame.slice(start, length),
+            positions=self.positions[start : start + length],
+            notices=() if start else self.notices,
+            records=self.records and self.records[start : start + length],
+        )
 
     def narrowed(self, names: Sequence[str], missing: Iterable[str] = ()) -> "Table":
         """Only these columns, with the values of --missing and of `missing` made null."""

@@ -112,7 +112,10 @@ class _CsvReader:
         if lines and lines[0].count("\0") > 1:
             raise self._decoder.failure()
         if lines and _JSON_OR_MARKUP.match("".join(lines[:3])):
-            raise InputError(f"{self._source} is JSON or markup. Save the table as CSV or Parquet.")
+            raise InputError(
+                f"{self._source} is JSON or markup. Save the table as CSV, Parquet, or JSON Lines "
+                "in UTF-8, which has one object on each line."
+            )
         above = (self._options.header_row or 1) - 1
         self._separator = self._options.separator or guess_separator(lines[above:])
         sample = [row for row, _ in self._rows(deque(lines), more=iter(()))]

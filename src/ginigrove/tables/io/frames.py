@@ -1,12 +1,16 @@
-"""Converting pandas and Arrow frames to Polars, and results back to the kind that was given.
+"""Converting frames and arrays to Polars, and results back to the kind that was given.
 
 Polars' own pandas converters, which Narwhals calls too, need pyarrow for most column types and
 refuse a column of mixed objects. So pandas columns go by way of NumPy here.
 """
 
 import datetime
+import json
+import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from decimal import Decimal
+from enum import Enum
 from typing import Any
 
 import numpy as np
@@ -17,16 +21,22 @@ from ginigrove.tables.io.arrow_types import with_plain_types
 from ginigrove.tables.limits import check_width
 from ginigrove.tables.names import usable_names
 
+_PLAIN_TYPES = {str, float, int, bool, type(None)}
+# Among text, 1.234 could be taken for a thousand and more.
+_THREE_DECIMALS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
+
 
 def to_polars(data: Any) -> tuple[pl.DataFrame, list[Notice]]:
     """The frame in Polars, with usable names and plain types, and warnings about the names."""
     if isinstance(data, pl.LazyFrame):
         data = data.collect()
-    is_pandas = _is_instance(data, "pandas", "DataFrame")
+    if is_array(data):
+        return _from_rows(data), []
+    is_pandas = is_pandas_frame(data)
     if not is_pandas and not (hasattr(data, "__arrow_c_stream__") and hasattr(data, "schema")):
         raise InputError(
             f"Cannot read a table from a {type(data).__name__}. "
-            "Give a file's path, or a pandas, Polars or Arrow frame."
+            "Give a file's path, a pandas, Polars or Arrow frame, a list of dicts or a 2-D array."
         )
     if is_pandas:
         header, columns = data.columns, enumerate(data.items())
@@ -41,9 +51,17 @@ def to_polars(data: Any) -> tuple[pl.DataFrame, list[Notice]]:
     return with_plain_types(frame), notices
 
 
+def is_array(data: Any) -> bool:
+    return isinstance(data, np.ndarray | list | tuple)
+
+
+def is_pandas_frame(data: Any) -> bool:
+    return _is_instance(data, "pandas", "DataFrame")
+
+
 def declared_categories(data: Any, names: Sequence[str]) -> tuple[str, ...]:
     """The pandas categories whose levels are not text, a fact that Polars' types cannot carry."""
-    if not _is_instance(data, "pandas", "DataFrame"):
+    if not is_pandas_frame(data):
         return ()
     return tuple(
         name
@@ -53,8 +71,8 @@ def declared_categories(data: Any, names: Sequence[str]) -> tuple[str, ...]:
 
 
 def frame_like(result: pl.DataFrame, given: Any) -> Any:
-    """`result` as the kind of frame that `given` is, on its index; Polars for a path."""
-    if _is_instance(given, "pandas", "DataFrame"):
+    """`result` as the kind of frame that `given` is, on its index; otherwise Polars."""
+    if is_pandas_frame(given):
         return pandas_frame(result, given.index)
     if _is_instance(given, "pyarrow", "Table", "RecordBatch"):
         return result.to_arrow()
@@ -82,6 +100,45 @@ def series_of_objects(name: str, cells: Sequence[Any]) -> pl.Series:
     elif kinds and all(cell is None or _is_duration(cell) for cell in cells):
         return pl.Series(name, cells, pl.Duration("us"))
     return pl.Series(name, [cell_text(cell) for cell in cells], pl.String)
+
+
+def plain_value(value: Any) -> Any:
+    """None, a bool, a number, text or a duration. Dates and the like become a frame's text."""
+    if isinstance(value, Enum):
+        value = value.value
+    if isinstance(value, np.floating | Decimal):
+        # By way of text, so that a float32 0.1 is the 0.1 of its CSV.
+        value = int(value) if str(value).lstrip("-").isdigit() else float(str(value))
+    elif isinstance(value, np.generic):
+        value = _python_value(value)
+    if type(value) in _PLAIN_TYPES or isinstance(value, datetime.timedelta):
+        return None if value != value else value
+    if _is_instance(value, "pandas.api.typing", "NAType", "NaTType"):
+        return None
+    if isinstance(value, datetime.datetime):
+        in_utc = value.astimezone(datetime.UTC).replace(tzinfo=None) if value.tzinfo else value
+        return in_utc.isoformat(" ", "microseconds")
+    if isinstance(value, Mapping | list | tuple):
+        return json.dumps(value, default=str, ensure_ascii=False, skipkeys=True)
+    return str(value)
+
+
+def series_of_values(name: str, values: Sequence[Any]) -> pl.Series:
+    """The cells of records or rows. Numbers that share a column with text keep their meaning."""
+    kinds = set(map(type, values)) - {type(None)}
+    if kinds in ({str}, {bool}):
+        return pl.Series(name, values)
+    values = list(map(plain_value, values)) if kinds - _PLAIN_TYPES else values
+    cells = series_of_objects(name, values)
+    if cells.dtype != pl.String:
+        return cells
+    unclear = [n for n, v in enumerate(values) if type(v) is float and is_unclear(repr(v))]
+    return cells.scatter(unclear, cells.gather(unclear) + "0") if unclear else cells
+
+
+def is_unclear(text: str) -> bool:
+    """Whether this number's point would separate thousands in a table with decimal commas."""
+    return bool(_THREE_DECIMALS.fullmatch(text))
 
 
 def cell_text(cell: Any) -> str | None:
@@ -116,6 +173,28 @@ def _for_pandas(cells: pl.Series) -> Any:
     return cells.to_numpy(writable=True)
 
 
+def _from_rows(rows: Any) -> pl.DataFrame:
+    """A 2-D array or a list of lists, whose columns are named by their positions."""
+    if not isinstance(rows, np.ndarray):
+        rows = np.array(rows, object)
+    if rows.ndim != 2:
+        raise InputError(
+            f"Cannot read a table from an array of shape {rows.shape}. Give rows that are all of "
+            "one length, as in [[1, 2]] for one row."
+        )
+    check_width(rows.shape[1], "the array")
+    names, _ = usable_names([""] * rows.shape[1])
+    if type(rows) is np.ndarray and rows.dtype.kind in "biuf":
+        return pl.DataFrame(map(_from_numbers, names, rows.T))
+    return pl.DataFrame(map(series_of_values, names, rows.T.tolist()))
+
+
+def _from_numbers(name: str, cells: Any) -> pl.Series:
+    # Polars takes neither the other byte order nor floats of over eight bytes.
+    native = f"{cells.dtype.kind}{min(cells.dtype.itemsize, 8)}"
+    return pl.Series(name, cells.astype(native, copy=False), nan_to_null=True)
+
+
 def _from_arrow(data: Any) -> pl.DataFrame:
     try:
         return pl.DataFrame(data)
@@ -146,9 +225,7 @@ def _from_pandas(name: str, cells: Any) -> pl.Series:
     if getattr(cells.dtype, "tz", None) is not None:
         cells = cells.dt.tz_convert("UTC").dt.tz_localize(None)
     if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "biuf":
-        # Polars takes neither the other byte order nor floats of over eight bytes.
-        native = f"{cells.dtype.kind}{min(cells.dtype.itemsize, 8)}"
-        return pl.Series(name, cells.to_numpy().astype(native, copy=False), nan_to_null=True)
+        return _from_numbers(name, cells.to_numpy())
     if isinstance(cells.dtype, np.dtype) and cells.dtype.kind in "mM":
         return pl.Series(name, cells.to_numpy().astype(f"{cells.dtype.kind}8[us]"))
     missing = cells.isna().to_numpy()

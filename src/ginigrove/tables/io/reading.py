@@ -17,8 +17,9 @@ from ginigrove.runtime.files import user_path
 from ginigrove.runtime.text import printable
 from ginigrove.tables.forking import check_polars_usable
 from ginigrove.tables.io.delimited import read_delimited
-from ginigrove.tables.io.frames import declared_categories, to_polars
+from ginigrove.tables.io.frames import declared_categories, is_array, to_polars
 from ginigrove.tables.io.parquet import read_parquet
+from ginigrove.tables.io.records import are_records, read_json_lines, records_table
 from ginigrove.tables.limits import batch_rows
 from ginigrove.tables.number_text import decimal_shown_by
 from ginigrove.tables.options import ReadOptions
@@ -29,11 +30,15 @@ _WHOLE_BLOCK_BYTES = 8 << 20
 _GZIP = b"\x1f\x8b"
 # Binary data follows the signature, which tells it from a CSV whose first column is called PAR1.
 _PARQUET = re.compile(rb"PAR1.{0,60}[\x00-\x08\x0e-\x1f]", re.DOTALL)
+_JSON_LINES = re.compile(rb'(?:\xef\xbb\xbf)?\s*\{\s*(?:"|\}|\Z)')
 _WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def read_table(source: Any, options: ReadOptions | None = None, hints: Sequence[str] = ()) -> Table:
-    """Read a path, `-` or a frame. `hints` are expected names, which find the header and sheet."""
+    """Read a path, `-`, a frame, records or an array.
+
+    `hints` are expected names, which find the header and the sheet.
+    """
     if isinstance(source, Table):
         return replace(source, options=options or source.options)
     return joined_tables(list(_read(source, options or ReadOptions(), hints, None)))
@@ -44,22 +49,31 @@ def read_batches(
     options: ReadOptions | None = None,
     hints: Sequence[str] = (),
     batch_bytes: int = BATCH_BYTES,
+    as_they_arrive: bool = False,
 ) -> Iterator[Table]:
-    """As `read_table`, in one batch of rows or more. Each warning comes with one batch only."""
-    return _read(source, options or ReadOptions(), hints, batch_bytes)
+    """As `read_table`, in one batch of rows or more. Each warning comes with one batch only.
+
+    JSON Lines are read whole, so that all batches have the same columns, unless `as_they_arrive`.
+    """
+    return _read(source, options or ReadOptions(), hints, batch_bytes, as_they_arrive)
 
 
 def _read(
-    source: Any, options: ReadOptions, hints: Sequence[str], batch_bytes: int | None
-) -> Iterator[Table]:
+    source: Any, options: ReadOptions, hints: Sequence[str], batch_bytes: int | None,
+    as_they_arrive: bool = False,
+) -> Iterator[Table]:  # fmt: skip
     check_polars_usable()
     if isinstance(source, str | os.PathLike):
-        batches = _read_file(os.fspath(source), options, hints, batch_bytes)
+        batches = _read_file(os.fspath(source), options, hints, batch_bytes, as_they_arrive)
+    elif are_records(source):
+        table = records_table(source, "the records", options=options, format="records")
+        batches = _slices(table, batch_bytes)
     else:
         frame, notices = to_polars(source)
         declared = declared_categories(source, frame.columns)
         options = replace(options, category=(*options.category, *declared))
-        table = numbered(frame, "the frame", options=options, format="frame")
+        kind = "array" if is_array(source) else "frame"
+        table = numbered(frame, f"the {kind}", options=options, format=kind)
         batches = _slices(replace(table, notices=tuple(notices)), batch_bytes)
     decimal = options.decimal
     for index, batch in enumerate(batches):
@@ -69,8 +83,9 @@ def _read(
 
 
 def _read_file(
-    path: str, options: ReadOptions, hints: Sequence[str], batch_bytes: int | None
-) -> Iterator[Table]:
+    path: str, options: ReadOptions, hints: Sequence[str], batch_bytes: int | None,
+    as_they_arrive: bool,
+) -> Iterator[Table]:  # fmt: skip
     source = "standard input" if path == "-" else printable(path)
     try:
         with contextlib.ExitStack() as stack:
@@ -87,6 +102,10 @@ def _read_file(
 
                 for sheet in read_workbook(io.BytesIO(stream.read()), source, options, hints):
                     yield from _slices(sheet, batch_bytes)
+            elif _JSON_LINES.match(signature):
+                arriving = batch_bytes if as_they_arrive else None
+                for table in read_json_lines(stream, source, arriving, options=options):
+                    yield from _slices(table, batch_bytes)
             else:
                 block_bytes = batch_bytes or _WHOLE_BLOCK_BYTES
                 yield from read_delimited(stream, source, options, hints, block_bytes)
@@ -120,10 +139,4 @@ def _parquet_batches(
 
 def _slices(table: Table, batch_bytes: int | None) -> Iterator[Table]:
     step = batch_rows(table.rows, table.frame.width, batch_bytes)
-    for start in range(0, max(table.rows, 1), step):
-        yield replace(
-            table,
-            frame=table.frame.slice(start, step),
-            positions=table.positions[start : start + step],
-            notices=() if start else table.notices,
-        )
+    return (table.slice(start, step) for start in range(0, max(table.rows, 1), step))

@@ -1,7 +1,7 @@
 """The public `Model` and `load`, and a model's predictions streamed to a file."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any
 
@@ -10,6 +10,7 @@ import polars as pl
 from ginigrove.report.content import Content
 from ginigrove.runtime.errors import InputError, Notice
 from ginigrove.runtime.files import PathLike, output_path, write_files
+from ginigrove.runtime.records import to_json
 from ginigrove.runtime.spelling import Label
 from ginigrove.tables.columns.encoder import Encoder
 from ginigrove.tables.io.frames import frame_like
@@ -91,6 +92,11 @@ class Model(Reportable):
         """A record for each column in use, the most important first."""
         return [dict(entry) for entry in self.evaluation.importance]
 
+    @property
+    def provenance(self) -> dict[str, Any] | None:
+        """The version, time, options and table digests that made it. None for an older model."""
+        return to_json(self._state.provenance)
+
     def predict(self, data: Any, *, reasons: int | None = None, **reading: Any) -> Any:
         """Decide on each row.
 
@@ -147,20 +153,32 @@ class Model(Reportable):
         threshold: float | None = None,
         confidence: float | EllipsisType | None = ...,
         prevalence: float | EllipsisType | None = ...,
+        review: str | EllipsisType | None = ...,
+        abstain: str | EllipsisType | None = ...,
+        data: Any = None,
+        weight: str | None = None,
+        group: str | None = None,
+        by: str | Sequence[str] = (),
+        **reading: Any,
     ) -> "Model":
-        """A new `Model` on the same forest, with no refit. What is not given stays as it was.
+        """A new `Model` with the same scores, and no refit. What is not given stays as it was.
 
         Parameters
         ----------
-        goal, confidence, prevalence
-            As in `train`.
+        goal, confidence, prevalence, review, abstain
+            As in `train`. None turns any of the last four off.
         threshold : float, optional
             A cut on the calibrated probability, in place of a goal.
+        data : path or frame, optional
+            Fresh labelled rows, which then choose the threshold and give the figures.
+        weight, group, by
+            As in `train`, for columns of `data`.
         """
-        settings = {"confidence": confidence, "prevalence": prevalence}
+        settings: dict[str, Any] = {"confidence": confidence, "prevalence": prevalence}
+        settings |= {"review": review, "abstain": abstain, "weight": weight, "group": group}
         given = {name: value for name, value in settings.items() if value is not ...}
-        state = decide(self._state, goal, threshold, **given)
-        known = state.held_out.record.notices
+        state = decide(self._state, goal, threshold, data, read_options(reading), by=by, **given)
+        known = self._state.held_out.record.notices
         warn_caller(notice for notice in state.evaluation.warnings if notice not in known)
         return Model(state)
 
