@@ -29,7 +29,7 @@ KINDS = ["probabilities", "tied", "margins", "timestamps", "tiny", "huge", "cons
 @pytest.mark.parametrize("kind", KINDS)
 def test_every_stop_has_the_counts_of_its_printed_threshold(kind, rows):
     is_positive, scores = scored(kind, rows, rows)
-    stops, histogram, _ = summarise_cut(is_positive, scores, float(scores[0]))
+    stops, histogram, *_ = summarise_cut(is_positive, scores, float(scores[0]))
     assert stops.thresholds[stops.chosen] == scores[0]
     assert (stops.thresholds[1:] > stops.thresholds[:-1]).all()
     flagged = scores >= np.array([[float(repr(t))] for t in stops.thresholds.tolist()])

@@ -11,24 +11,25 @@ from ginigrove.runtime.errors import Notice
 
 
 class ThresholdCounts(NamedTuple):
-    """The slider's thresholds, ascending, the exact counts at each, and the index of the chosen."""
+    """Thresholds, ascending, and the exact counts or sums of weights at each."""
 
     thresholds: Array
     counts: Counts
-    chosen: int
+    chosen: int | None
+    """The index of the one that decides, if one does."""
     above: Array
     """Any threshold above this, and at most `up_to`, flags the same rows."""
     up_to: Array
 
 
 class ScoreHistogram(NamedTuple):
-    """The rows of each class whose scores lie between successive edges."""
+    """The rows, or their weight, of each class whose scores lie between successive edges."""
 
     edges: Array
     positives: Array
     negatives: Array
-    outliers: int
-    """The rows beyond the outer edges, which are counted in the outer bins."""
+    outliers: float
+    """What lies beyond the outer edges, and is counted in the outer bins."""
 
 
 class CalibrationCurve(NamedTuple):
@@ -41,12 +42,20 @@ class CalibrationCurve(NamedTuple):
     rows: Array
 
 
+class RiskCounts(NamedTuple):
+    """For a decision curve: the counts when rows are flagged from each probability up."""
+
+    risks: Array
+    counts: Counts
+
+
 class ScoreSummary(NamedTuple):
-    """One model's scores. The first two need a positive class, and the last probabilities."""
+    """One model's scores. The first two need a positive class, and the others probabilities."""
 
     by_threshold: ThresholdCounts | None = None
     histogram: ScoreHistogram | None = None
     calibration: CalibrationCurve | None = None
+    by_risk: RiskCounts | None = None
 
 
 class Command(NamedTuple):
@@ -66,6 +75,8 @@ class ModelResult:
     score_name: str
     commands: tuple[Command, ...]
     description: str = ""
+    low: bool = False
+    """Whether it is the low scores that are flagged."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,12 +99,21 @@ class Content:
     """The positive class's place among the tree's classes."""
     inputs: tuple[Path, ...] = ()
     """The files that it came from, which the report must not replace."""
+    learner: dict[str, Any] | None = None
+    """For a model, its `LearnerFacts` as JSON."""
+    provenance: dict[str, Any] | None = None
+    """For a model, its `Provenance` as JSON."""
 
     @property
     def evaluation(self) -> Performance:
         return self.entries[0].evaluation
 
     @property
+    def scored(self) -> list[ModelResult]:
+        """The models that have curves."""
+        return [model for model in self.entries if model.scores.by_threshold is not None]
+
+    @property
     def thresholded(self) -> list[ModelResult]:
         """The models that have a slider."""
-        return [model for model in self.entries if model.scores.by_threshold is not None]
+        return [model for model in self.scored if model.evaluation.threshold is not None]

@@ -5,6 +5,7 @@ import functools
 import hashlib
 import math
 import re
+from collections.abc import Sequence
 from importlib.metadata import distribution
 from importlib.resources import files
 from typing import Any
@@ -28,20 +29,35 @@ _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-
 
 
 def page(content: Content) -> str:
-    static, moving = static_charts(content), list(map(threshold_charts, content.thresholded))
-    figures = {key: chart.figure for key, chart in static.items()}
-    sliders = list(map(_slider_data, content.thresholded, moving))
-    # `files` would import Plotly's Python.
-    plotly: Any = distribution("plotly").locate_file("plotly/package_data/plotly.min.js")
-    scripts = [file.read_text("utf-8") for file in (plotly, _ASSETS / "report.js")]
-    return _template("page.html").render(
+    moving = list(map(threshold_charts, content.thresholded))
+    return render(
+        "page.html",
+        static_charts(content),
+        moving[0] if moving else None,
+        list(map(_slider_data, content.thresholded, moving)),
         content=content,
-        charts=static | (moving[0] if moving else {}),
         priorities=priorities(content.evaluation),
         matrix_pixels=matrix_pixels(len(content.evaluation.labels)),
         leading_columns=LEADING_COLUMNS,
         listed_columns=_LISTED_COLUMNS,
-        data={"figures": figures, "models": sliders},
+    )
+
+
+def render(
+    template: str,
+    charts: dict[str, Chart],
+    moving: dict[str, Chart] | None = None,
+    sliders: Sequence[Json] = (),
+    **variables: Any,
+) -> str:
+    """A page that extends shell.html and places every chart. Those in `moving` follow a slider."""
+    # `files` would import Plotly's Python.
+    plotly: Any = distribution("plotly").locate_file("plotly/package_data/plotly.min.js")
+    scripts = [file.read_text("utf-8") for file in (plotly, _ASSETS / "report.js")]
+    return _template(template).render(
+        variables,
+        charts=charts | (moving or {}),
+        data={"figures": {key: chart.figure for key, chart in charts.items()}, "models": sliders},
         style=Markup((_ASSETS / "report.css").read_text("utf-8")),
         scripts=list(map(Markup, scripts)),
         # The browser then runs these two scripts and nothing else, and fetches nothing.

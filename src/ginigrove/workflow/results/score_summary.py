@@ -5,40 +5,112 @@ import math
 import numpy as np
 
 from ginigrove.evaluation.intervals import wilson
+from ginigrove.evaluation.results import Performance
+from ginigrove.evaluation.rule import DecisionRule
+from ginigrove.evaluation.weights import relative_weights
+from ginigrove.metrics.formulas import ratio
 from ginigrove.metrics.inputs import Array
-from ginigrove.metrics.sweep import Sweep, sweep_bins
-from ginigrove.report.content import CalibrationCurve, ScoreHistogram, ScoreSummary, ThresholdCounts
+from ginigrove.metrics.sweep import Sweep, sweep_bins, sweep_scores
+from ginigrove.report.content import (
+    CalibrationCurve,
+    RiskCounts,
+    ScoreHistogram,
+    ScoreSummary,
+    ThresholdCounts,
+)
 
 _EVERY_CUT_UP_TO = 600
 _STEPS_PER_CLASS = 250
 _HISTOGRAM_BINS = 40
 _CALIBRATION_BINS = 10
 _FEWEST_ROWS_A_BIN = 10
+_RISKS = np.arange(100) / 100
+
+
+def summarise(
+    evaluation: Performance,
+    truth: Array,
+    scores: Array,
+    repeats: Array | None = None,
+    weights: Array | None = None,
+    *,
+    low: bool = False,
+) -> ScoreSummary:
+    """The rows behind `evaluation`. With `low`, those at or below its threshold are flagged."""
+    if evaluation.positive is None:
+        return summarise_classes(truth, scores, weights)
+    threshold, rule = evaluation.threshold, DecisionRule.of(evaluation)
+    if not low:
+        return summarise_cut(truth, scores, threshold, repeats, weights, rule)
+    negated = None if threshold is None else -threshold
+    return _mirrored(summarise_cut(truth, -scores, negated, repeats, weights))
 
 
 def summarise_cut(
-    is_positive: Array, scores: Array, threshold: float, repeats: Array | None = None
+    is_positive: Array,
+    scores: Array,
+    threshold: float | None,
+    repeats: Array | None = None,
+    weights: Array | None = None,
+    rule: DecisionRule | None = None,
 ) -> ScoreSummary:
     """For one class against the rest. With `repeats`, each row is a bin of that many rows."""
-    sweep = sweep_bins(is_positive, scores, repeats)
+    if weights is None:
+        sweep = sweep_bins(is_positive, scores, repeats)
+    else:
+        sweep = sweep_scores(is_positive, scores, weights)
     are_probabilities = _are_probabilities(scores)
-    low, high = _axis_range(sweep, threshold, are_probabilities)
-    named = {threshold}
+    even = _in_rows(sweep, weights)
+    low, high = _axis_range(even, threshold, are_probabilities)
+    named = set() if threshold is None else {threshold}
     if repeats is None and (are_probabilities or len(sweep.scores) > _EVERY_CUT_UP_TO):
         named |= _round_numbers(0, 1) if are_probabilities else _round_numbers(low, high)
-    return ScoreSummary(
-        _by_threshold(sweep, threshold, named, binned=repeats is not None),
-        _histogram(sweep, low, high),
-        _calibration_curve(sweep) if are_probabilities else None,
-    )
+    table = _by_threshold(sweep, threshold, named, binned=repeats is not None)
+    histogram = _histogram(sweep, low, high)
+    if not are_probabilities:
+        return ScoreSummary(table, histogram)
+    calibration = _calibration_curve(is_positive, scores, even, weights)
+    return ScoreSummary(table, histogram, calibration, _by_risk(sweep, rule or DecisionRule()))
 
 
-def summarise_classes(codes: Array, scores: Array) -> ScoreSummary:
+def summarise_classes(codes: Array, scores: Array, weights: Array | None = None) -> ScoreSummary:
     """`scores` has a column a class, and `codes` holds each row's true column."""
     if not _are_probabilities(scores):
         return ScoreSummary()
-    sweep = sweep_bins(scores.argmax(axis=1) == codes, scores.max(axis=1), None)
-    return ScoreSummary(calibration=_calibration_curve(sweep))
+    is_right, highest = scores.argmax(axis=1) == codes, scores.max(axis=1)
+    even = _in_rows(sweep_scores(is_right, highest, weights), weights)
+    return ScoreSummary(calibration=_calibration_curve(is_right, highest, even, weights))
+
+
+def _in_rows(sweep: Sweep, weights: Array | None) -> Sweep:
+    """With weights scaled to average 1, so that their unit moves no axis and no bin."""
+    if weights is None:
+        return sweep
+    scale = np.count_nonzero(weights) / (sweep.tp[-1] + sweep.fp[-1])
+    return Sweep(sweep.scores, sweep.tp * scale, sweep.fp * scale)
+
+
+def _mirrored(negated: ScoreSummary) -> ScoreSummary:
+    """From the summary of negated scores to that of the scores themselves."""
+    assert negated.by_threshold is not None and negated.histogram is not None
+    thresholds, counts, chosen, above, up_to = negated.by_threshold
+    edges, positives, negatives, outliers = negated.histogram
+    # Negating moves the open end of each range to the other side.
+    lowest = np.finfo(float).min
+    above, up_to = (np.nextafter(-end[::-1], lowest) for end in (up_to, above))
+    chosen = None if chosen is None else len(thresholds) - 1 - chosen
+    return ScoreSummary(
+        ThresholdCounts(0 - thresholds[::-1], counts.at(np.s_[::-1]), chosen, above, up_to),
+        ScoreHistogram(-edges[::-1], positives[::-1], negatives[::-1], outliers),
+    )
+
+
+def _by_risk(sweep: Sweep, rule: DecisionRule) -> RiskCounts:
+    """Up to the round number above nearly all real cases, since a rare class stays far below 1."""
+    restated = Sweep(rule.restate(sweep.scores), sweep.tp, sweep.fp)
+    usual = restated.scores[max(int(sweep.tp.searchsorted(sweep.tp[-1] / 20)) - 1, 0)]
+    risks = _RISKS * min(top for top in (0.01, 0.05, 0.1, 0.25, 0.5, 1) if not top < usual)
+    return RiskCounts(risks, sweep.counts_at(list(map(restated.cut_at, risks))))
 
 
 def _are_probabilities(scores: Array) -> bool:
@@ -52,7 +124,9 @@ def _round_numbers(low: float, high: float) -> set[float]:
     return {round(value, digits) + 0.0 for value in grid}  # adding 0 turns -0.0 into 0.0
 
 
-def _by_threshold(sweep: Sweep, chosen: float, named: set[float], binned: bool) -> ThresholdCounts:
+def _by_threshold(
+    sweep: Sweep, chosen: float | None, named: set[float], binned: bool
+) -> ThresholdCounts:
     others = set(_offered_cuts(sweep).tolist()) - set(map(sweep.cut_at, named))
     thresholds = np.array(sorted(named | set(map(sweep.threshold_at, others))))
     # Counting from the thresholds themselves is what lets a command reproduce each stop.
@@ -61,7 +135,7 @@ def _by_threshold(sweep: Sweep, chosen: float, named: set[float], binned: bool) 
     above, up_to = bounds[cuts + 1], bounds[cuts]
     if binned:  # a row may lie anywhere in its bin
         above, up_to = np.nextafter(thresholds, -np.inf), thresholds
-    index = int(thresholds.searchsorted(chosen))
+    index = None if chosen is None else int(thresholds.searchsorted(chosen))
     return ThresholdCounts(thresholds, sweep.counts_at(cuts), index, above, up_to)
 
 
@@ -93,7 +167,7 @@ def _by_score(sweep: Sweep) -> tuple[Array, Array, Array]:
     return sweep.scores[::-1], np.diff(sweep.tp)[::-1], np.diff(sweep.fp)[::-1]
 
 
-def _axis_range(sweep: Sweep, chosen: float, are_probabilities: bool) -> tuple[float, float]:
+def _axis_range(sweep: Sweep, chosen: float | None, are_probabilities: bool) -> tuple[float, float]:
     """The range of scores to draw, without outliers, which would squeeze the rest together."""
     scores, *classes = _by_score(sweep)
     # Each class has a say, since a rare one may lie wholly in the other's tail. Its highest and
@@ -101,8 +175,9 @@ def _axis_range(sweep: Sweep, chosen: float, are_probabilities: bool) -> tuple[f
     for tail in (0.1, 0.002, 0):
         bulk = []
         for rows in (np.cumsum(each) for each in classes if each.any()):
-            skipped = min(math.ceil(tail * rows[-1]), (rows[-1] - 1) // 2)
-            bulk += scores[rows.searchsorted([skipped + 1, rows[-1] - skipped])].tolist()
+            skipped = max(min(math.ceil(tail * rows[-1]), (rows[-1] - 1) // 2), 0)
+            ends = rows.searchsorted(skipped, "right"), rows.searchsorted(rows[-1] - skipped)
+            bulk += scores[list(ends)].tolist()
         if (reach := max(bulk) - min(bulk)) > 0:
             break
     low, high = min(bulk) - reach, max(bulk) + reach
@@ -110,7 +185,7 @@ def _axis_range(sweep: Sweep, chosen: float, are_probabilities: bool) -> tuple[f
         low, high = max(low, 0.0), min(high, math.ceil(10 * scores[-1]) / 10)
     else:
         low, high = scores[(low <= scores) & (scores <= high)][[0, -1]].tolist()
-    if scores[0] <= chosen <= scores[-1]:
+    if chosen is not None and scores[0] <= chosen <= scores[-1]:
         low, high = min(low, chosen), max(high, chosen)
     return (low, high) if low < high else (low - 0.5, high + 0.5)
 
@@ -120,12 +195,14 @@ def _histogram(sweep: Sweep, low: float, high: float) -> ScoreHistogram:
     along = np.arange(_HISTOGRAM_BINS + 1) / _HISTOGRAM_BINS
     edges = np.sort(low * (1 - along) + high * along)
     bins = np.searchsorted(edges[1:-1], scores, side="right")
-    positives, negatives = (np.bincount(bins, n, _HISTOGRAM_BINS).astype(int) for n in classes)
+    positives, negatives = (np.bincount(bins, n, _HISTOGRAM_BINS) for n in classes)
     outliers = np.add(*classes)[(scores < low) | (scores > high)].sum()
-    return ScoreHistogram(edges, positives, negatives, int(outliers))
+    return ScoreHistogram(edges, positives, negatives, float(outliers))
 
 
-def _calibration_curve(sweep: Sweep) -> CalibrationCurve:
+def _calibration_curve(
+    is_positive: Array, scores: Array, sweep: Sweep, weights: Array | None
+) -> CalibrationCurve:
     """Bins hold about equal numbers of expected cases: equal rows would hide a rare class."""
     predicted, positives, negatives = _by_score(sweep)
     sizes = positives + negatives
@@ -134,7 +211,18 @@ def _calibration_curve(sweep: Sweep) -> CalibrationCurve:
     starts = np.searchsorted(expected, expected[-1] * np.arange(1, n_bins) / n_bins)
     # The lowest bin would otherwise span the many rows that score near 0, and those just above.
     edges = np.unique([*predicted[starts], *predicted[ends.searchsorted(ends[starts[:1]] / 2)]])
-    bins = np.searchsorted(edges[edges > predicted[0]], predicted, side="right")
-    rows = np.bincount(bins, sizes).astype(int)
+    edges = edges[edges > predicted[0]]
+    bins = np.searchsorted(edges, predicted, side="right")
+    rows = trials = np.bincount(bins, sizes)
     observed, mean = (np.bincount(bins, sums) / rows for sums in (positives, predicted * sizes))
-    return CalibrationCurve(mean, observed, *wilson(observed, rows), rows)
+    if weights is not None:
+        kept = weights > 0
+        bins, relative = edges.searchsorted(scores[kept], "right"), relative_weights(weights[kept])
+        errors = np.bincount(bins, (relative * (is_positive[kept] - observed[bins])) ** 2)
+        # The equal rows that would be as precise. Kish's number is all that a pure bin allows.
+        spread = observed * (1 - observed)
+        trials = rows**2 * np.where(
+            spread > 0, ratio(spread, errors), 1 / np.bincount(bins, relative**2)
+        )
+        rows = np.bincount(bins)
+    return CalibrationCurve(mean, observed, *wilson(observed, trials), rows.astype(int))
