@@ -16,8 +16,12 @@ from ginigrove.report.content import Command, Content, ModelResult, ScoreSummary
 from ginigrove.report.words import leaders, verdict
 from ginigrove.runtime.errors import Notice
 from ginigrove.runtime.files import PathLike, report_path, write_files
+from ginigrove.workflow.results.frames import figure_frame
 from ginigrove.workflow.results.notices import thinned
-from ginigrove.workflow.results.score_summary import summarise_classes, summarise_cut
+from ginigrove.workflow.results.score_summary import summarise
+
+if TYPE_CHECKING:
+    import polars as pl
 
 _UNSAVED = "model.grove"
 
@@ -28,6 +32,7 @@ class LabelledScores(NamedTuple):
     scores: Array
     calibrate: Callable[[Array], Array] | None = None
     repeats: Array | None = None
+    weights: Array | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +64,23 @@ class Reportable:
 
         return plotly_figures(self._content())
 
+    def to_frame(self) -> "pl.DataFrame":
+        """The figures as a Polars frame, one a row, with their 95% intervals.
+
+        The columns are `section`, `level`, `metric`, `value`, `low` and `high`. The section is
+        "overall", or else `level` names a class, band, decile or subgroup. A comparison adds
+        `model` and `p_value`, and the section "difference".
+
+        Examples
+        --------
+        >>> import ginigrove
+        >>> frame = ginigrove.evaluate(counts="tp=26,fp=14,fn=15,tn=58").to_frame()
+        >>> frame.filter(metric="precision")["value"].item()
+        0.65
+        """
+        assert isinstance(self, Evaluation | Comparison)
+        return figure_frame(self)
+
     def _repr_html_(self) -> str:
         from ginigrove.report.page import notebook_display
 
@@ -76,6 +98,8 @@ class ForestFacts:
     max_features: int
     max_ordered_levels: int | None
     tuned: bool
+    params: dict[str, Any] | None = None
+    """The settings that the user fixed."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -89,10 +113,13 @@ class Evaluation(Performance, Reportable):
     metrics : dict
         Such as "f1", "recall" and "roc_auc". Each has a `value`, and `low` and `high` ends.
     threshold : float or None
-        A row is flagged as the `positive` class when its score is at least this.
+        A row is flagged as the `positive` class when its score is at least this or, if
+        `flags_low`, at most this. None under costs by row and under a budget such as "top:200".
     confusion : ginigrove.metrics.ConfusionMatrix or None
     matrix : tuple of tuples
         Counts, with the true classes in rows and the predicted in columns, both as in `labels`.
+    by : dict or None
+        For each column of `by=`, the figures of its `levels` and the `gaps` beyond chance.
     basis : str
         Which rows the figures come from, in words.
     warnings : tuple
@@ -113,6 +140,8 @@ class Evaluation(Performance, Reportable):
     training_rows: int | None = None
     forest: ForestFacts | None = None
     learner: LearnerFacts | None = None
+    constraints: dict[str, str] | None = None
+    flags_low: bool = False
 
     # Not a field, so that it stays out of `to_dict` and the model file; `replace` still keeps it.
     if TYPE_CHECKING:
@@ -172,9 +201,10 @@ def result_content(
         ModelResult(
             name,
             evaluation,
-            _summarise(evaluation._data.rows if drawn else None, evaluation.threshold),
+            _summarise(evaluation) if drawn else ScoreSummary(),
             evaluation._data.score_name,
             tuple((commands or {}).get(name, ())),
+            low=evaluation.flags_low,
         )
         for name, evaluation in evaluations.items()
     ]
@@ -224,7 +254,11 @@ def path_word(path: Path) -> str:
 
 
 def labelled_scores(
-    evaluation: Performance, truth: Any, scores: Any, classes: Sequence[Any] | None
+    evaluation: Performance,
+    truth: Any,
+    scores: Any,
+    classes: Sequence[Any] | None,
+    weights: Array | None = None,
 ) -> LabelledScores | None:
     """From the arguments that gave `evaluation`. A copy, since the caller may change them later."""
     coded = encode(truth)
@@ -233,19 +267,18 @@ def labelled_scores(
     columns = labels if classes is None else list(map(stored_label, label_list(classes, "classes")))
     if evaluation.positive is None:
         places = np.array([columns.index(label) if label in columns else -1 for label in labels])
-        return LabelledScores(places[coded.codes], values.copy())
+        return LabelledScores(places[coded.codes], values.copy(), weights=weights)
     if values.ndim == 2:
         if evaluation.positive not in columns:
             return None
         values = values[:, columns.index(evaluation.positive)]
     is_positive = np.array([label == evaluation.positive for label in labels])
-    return LabelledScores(is_positive[coded.codes], values.copy())
+    return LabelledScores(is_positive[coded.codes], values.copy(), weights=weights)
 
 
-def _summarise(rows: LabelledScores | None, threshold: float | None) -> ScoreSummary:
-    if rows is None:
+def _summarise(evaluation: Evaluation) -> ScoreSummary:
+    if (rows := evaluation._data.rows) is None:
         return ScoreSummary()
     scores = rows.scores if rows.calibrate is None else rows.calibrate(rows.scores)
-    if threshold is None:
-        return summarise_classes(rows.truth, scores)
-    return summarise_cut(rows.truth, scores, threshold, rows.repeats)
+    low = evaluation.flags_low
+    return summarise(evaluation, rows.truth, scores, rows.repeats, rows.weights, low=low)
