@@ -10,6 +10,7 @@ from ginigrove.forest.encoding import Encoding
 from ginigrove.forest.fit.fitted import Forest
 from ginigrove.learners.forest import ForestMember
 from ginigrove.learners.member import Contributions, Floats, Inputs, Ints, Member, class_shares
+from ginigrove.learners.words import WordsMember
 
 LEARNERS = ("forest", "tree", "logistic", "boosted", "blend")
 
@@ -100,7 +101,15 @@ class Blend:
 
         `column` is its place in the matrix. The lists are empty if no member reads its words.
         """
-        return [[] for _ in classes]
+        found: list[list[tuple[str, float]]] = [[] for _ in classes]
+        for member, weight in zip(self.members, self.weights, strict=True):
+            if isinstance(member, WordsMember) and column in member.columns:
+                rows = zip(inputs.texts[column], *self._outputs(classes), strict=True)
+                found = [
+                    [(word, weight * sign * x) for word, x in member.words(text, column, output)]
+                    for text, output, sign in rows
+                ]
+        return found
 
     def _outputs(self, classes: Ints) -> tuple[Ints, Floats]:
         """The output that stands for each class, and -1 where it is the other class's."""

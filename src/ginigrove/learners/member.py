@@ -76,3 +76,11 @@ def class_shares(log_odds: Floats) -> Floats:
 def require(holds: Any, fault: str) -> None:
     if not holds:
         raise ValueError(fault)
+
+
+def checked_floats(arrays: Arrays, name: str, *shape: int) -> Floats:
+    """An array from a file. Its bound keeps every sum of its items finite."""
+    array = arrays[name]
+    is_sound = (array.dtype, array.shape) == (np.float64, shape) and np.all(np.abs(array) < 1e100)
+    require(is_sound, f"{name} is malformed")
+    return array

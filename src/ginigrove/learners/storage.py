@@ -10,10 +10,15 @@ from typing import Any
 from ginigrove.forest.encoding import Encoding
 from ginigrove.forest.storage import Arrays
 from ginigrove.learners.blend import LEARNERS, Blend
+from ginigrove.learners.boosted import BoostedMember
 from ginigrove.learners.forest import ForestMember
+from ginigrove.learners.logistic import LogisticMember
 from ginigrove.learners.member import Member, count_outputs, require
+from ginigrove.learners.words import WordsMember
 
-_MEMBERS: dict[str, type[Member]] = {kind.kind: kind for kind in (ForestMember,)}
+_MEMBERS: dict[str, type[Member]] = {
+    kind.kind: kind for kind in (ForestMember, LogisticMember, BoostedMember, WordsMember)
+}
 _LONE_FOREST = {"learner": "forest", "weights": {"forest": 1.0}, "intercept": [], "left_out": []}
 
 

@@ -42,9 +42,11 @@ class ReadOptions:
     """Columns to read as numbers, whatever else is in them."""
     keep: tuple[str, ...] = ()
     """Columns to use although they look like identifiers."""
+    text: tuple[str, ...] = ()
+    """Columns of free text, whose words are used."""
 
     def __post_init__(self) -> None:
-        for name in ("missing", "category", "number", "keep"):
+        for name in ("missing", "category", "number", "keep", "text"):
             given = getattr(self, name)
             if given is None or isinstance(given, str | int | float):
                 given = () if given is None else (given,)

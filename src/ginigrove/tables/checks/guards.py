@@ -81,6 +81,9 @@ def _columns(
 ) -> Iterator[tuple[str, NDArray[np.generic], bool]]:
     """Sortable values for each feature, and for each column that was left out."""
     for values in typed.features[rows]:
+        if values.dtype == pl.String:  # equal texts may be repeats, but their order means nothing
+            yield values.name, values.hash(0).to_numpy(), False
+            continue
         if values.dtype != pl.Float64:
             values = values.to_physical().cast(pl.Int64).fill_null(-(2**63))
         yield typed.schema.origins[values.name], values.to_numpy(), True

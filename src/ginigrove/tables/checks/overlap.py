@@ -1,5 +1,7 @@
 """The `duplicates` warning for test rows that are also training rows."""
 
+import zlib
+
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
@@ -20,13 +22,18 @@ def row_digests(features: pl.DataFrame) -> Digests:
     """32 bits for each row, sorted. A model file keeps them, so Polars' own hash will not do."""
     state = np.zeros(features.height, np.uint64)
     for cells in features:
-        values = cells.to_physical().to_numpy().astype(np.float64)
+        numbers = _checksums(cells) if cells.dtype == pl.String else cells.to_physical()
+        values = numbers.to_numpy().astype(np.float64)
         # Adding zero turns -0.0 into 0.0.
         state ^= np.where(np.isnan(values), np.inf, values + 0.0).view(np.uint64)
         for _ in range(2):
             state ^= state >> _HALF
             state *= _MULTIPLIER
     return np.sort((state >> _HALF).astype(np.uint32))
+
+
+def _checksums(texts: pl.Series) -> pl.Series:
+    return pl.Series([text and zlib.crc32(text.encode()) for text in texts], dtype=pl.Float64)
 
 
 def seen_rows(trained: Digests, features: pl.DataFrame, remedy: str) -> list[Notice]:

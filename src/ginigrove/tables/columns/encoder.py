@@ -1,7 +1,7 @@
 """Applying a stored schema to later rows, and keeping count of what did not fit."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -13,7 +13,7 @@ from ginigrove.runtime.spelling import LevelMatcher
 from ginigrove.runtime.text import counted, quote, quote_some
 from ginigrove.tables.columns.dates import feature_frame, parse_dates
 from ginigrove.tables.columns.drift import count_in_bins, drift_notices
-from ginigrove.tables.columns.levels import respelled, spelling_notices
+from ginigrove.tables.columns.levels import free_text, measured, respelled, spelling_notices
 from ginigrove.tables.columns.numbers import parse_numbers, plain_numbers, refuse_infinity
 from ginigrove.tables.columns.parsed import REMEDIES, Parsed, Spellings
 from ginigrove.tables.columns.schema import Column, Schema
@@ -66,7 +66,7 @@ class Encoder:
             values = plain[name].values if name in plain else self._convert(table, name, column)
             typed.append(values)
             if column.profile:
-                self._logs[column.name].bins += count_in_bins(column.profile.cuts, values)
+                self._logs[column.name].bins += count_in_bins(column.profile.cuts, measured(values))
         return feature_frame(self._schema, typed)
 
     def notices(self) -> list[Notice]:
@@ -78,7 +78,7 @@ class Encoder:
             if log.assumed:
                 notices.append(log.assumed)
             if log.rejected:
-                notices.append(_rejection(column, log))
+                notices.append(rejection_notice(column, log.rejected, log.examples))
             if column.profile and np.any(log.bins):
                 # Rejected cells have their own warning, and are not also reported as missing.
                 bins = np.append(log.bins[:-1], log.bins[-1] - log.rejected)
@@ -112,6 +112,8 @@ class Encoder:
         log = self._logs[column.name]
         if column.kind == "category":
             return self._category(as_text(table.frame[name]), column, log)
+        if column.kind == "text":
+            return free_text(table.frame[name])
         if column.kind == "date":
             usual = replace(column, convention=log.shown or column.convention)
             parsed = parse_dates(table, name, usual)
@@ -184,12 +186,12 @@ def _settle_convention(parsed: Parsed, column: Column, log: _ColumnLog, table: T
         log.assumed = Notice("assumed_format", warning, column.name)
 
 
-def _rejection(column: Column, log: _ColumnLog) -> Notice:
+def rejection_notice(column: Column, count: int, examples: Iterable[str]) -> Notice:
     code, fault = "unparsed_value", f"without a {column.kind}"
     if column.kind == "category":
         code, fault = "unseen_category", "with a value not seen in training"
     message = (
-        f"{quote(column.name)} has {counted(log.rejected, 'cell')} {fault}, such as "
-        f"{quote_some(list(log.examples)[:_EXAMPLES])}, treated as missing."
+        f"{quote(column.name)} has {counted(count, 'cell')} {fault}, such as "
+        f"{quote_some(list(examples)[:_EXAMPLES])}, treated as missing."
     )
-    return Notice(code, message, column.name, log.rejected)
+    return Notice(code, message, column.name, count)

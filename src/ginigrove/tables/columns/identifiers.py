@@ -15,6 +15,10 @@ _JOINED_ID = re.compile(
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\da-zA-Z_]+")
 _PROBE_ROWS = 2_000
 
+FREE_TEXT, NOTES = "looks like free text", "holds notes"
+NEARLY_UNIQUE = "has a different value in nearly every row"
+ROW_NUMBER, SERIAL_NUMBER = SERIALS = "looks like a row number", "looks like a serial number"
+
 
 def has_id_name(name: str) -> bool:
     words = [word.lower() for word in _WORDS.findall(name)] or [""]
@@ -43,9 +47,9 @@ def why_text_is_identifier(name: str, counts: Mapping[str, int], rows: int) -> s
     if distinct >= 5 and 2 * distinct > present:
         texts = pl.Series(list(counts)).sort().head(_PROBE_ROWS)
         if texts.str.count_matches(r"\S\s+\S").to_numpy().mean() >= 4:
-            return "looks like free text"
+            return FREE_TEXT
     if once >= 0.85 * present and present >= (5 if once == present else 20):
-        return "has a different value in nearly every row" if 2 * present > rows else "holds notes"
+        return NEARLY_UNIQUE if 2 * present > rows else NOTES
     return None
 
 
@@ -60,10 +64,10 @@ def why_numbers_are_identifier(name: str, values: pl.Series) -> str | None:
         return None
     numbers = values.drop_nulls().to_numpy()
     if (np.diff(numbers) == 1).all():
-        return "looks like a row number"
+        return ROW_NUMBER
     # Measurements packed this closely would repeat by chance many times; serial numbers never do.
     low, high = np.quantile(numbers.astype(np.float64), [0.25, 0.75])
     expected_repeats = len(numbers) ** 2 / (4 * max(high - low, 1))
     if expected_repeats > 10 and len(np.unique(numbers)) == len(numbers):
-        return "looks like a serial number"
+        return SERIAL_NUMBER
     return None

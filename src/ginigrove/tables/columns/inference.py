@@ -12,8 +12,21 @@ from ginigrove.runtime.text import counted, quote, quote_some
 from ginigrove.runtime.threads import map_in_threads
 from ginigrove.tables.columns import dates, numbers
 from ginigrove.tables.columns.drift import PROFILE_ROWS, profile_of
-from ginigrove.tables.columns.identifiers import why_numbers_are_identifier, why_text_is_identifier
-from ginigrove.tables.columns.levels import merge_spellings, respelled, spelling_notices
+from ginigrove.tables.columns.identifiers import (
+    FREE_TEXT,
+    NEARLY_UNIQUE,
+    NOTES,
+    SERIALS,
+    why_numbers_are_identifier,
+    why_text_is_identifier,
+)
+from ginigrove.tables.columns.levels import (
+    free_text,
+    measured,
+    merge_spellings,
+    respelled,
+    spelling_notices,
+)
 from ginigrove.tables.columns.parsed import Parsed, Spellings
 from ginigrove.tables.columns.schema import Column, Schema
 from ginigrove.tables.table import Table
@@ -30,7 +43,7 @@ _Typed = tuple[Column, pl.Series | None]
 class TypedTable:
     schema: Schema
     features: pl.DataFrame
-    """Float64, Int64 or Enum columns, with null for missing."""
+    """Float64, Int64, Enum or, for free text, String columns, with null for missing."""
     notices: list[Notice]
 
 
@@ -44,8 +57,15 @@ def infer_schema(table: Table, exclude: Iterable[str] = ()) -> TypedTable:
     threads = pl.thread_pool_size() if table.rows > PROFILE_ROWS else 1
     typed = map_in_threads(typer.type_column, names, threads)
     used = {column.name: values for column, values in typed if values is not None}
+    if not used and (serials := sorted(typer.serials)):
+        # With nothing else to go by, consecutive numbers are more likely a lesson's measurements.
+        again = replace(table, options=replace(table.options, keep=tuple(serials)))
+        kept = infer_schema(again, excluded)
+        message = f"Used {quote_some(serials)}, which may only number the rows, for want of others."
+        return replace(kept, notices=[*kept.notices, Notice("identifier", message, serials[0])])
     if not used:
-        advice = f"{quote_some(names)} would be ignored; --keep COLUMN uses one anyway."
+        advice = f"{quote_some(names)} would be ignored; --keep COLUMN uses one anyway, "
+        advice += "and --text COLUMN uses its words."
         raise InputError(
             f"No column of {table.source} is left to predict from. "
             + (advice if names else "Give a table with more columns, or check --separator.")
@@ -54,7 +74,9 @@ def infer_schema(table: Table, exclude: Iterable[str] = ()) -> TypedTable:
     if table.rows > PROFILE_ROWS:
         sample = sample[np.sort(np.random.default_rng(0).integers(table.rows, size=PROFILE_ROWS))]
     columns = tuple(
-        replace(column, profile=profile_of(sample[column.name])) if column.name in used else column
+        replace(column, profile=profile_of(measured(sample[column.name])))
+        if column.name in used
+        else column
         for column, _ in typed
     )
     schema = Schema(columns, table.options.missing)
@@ -66,14 +88,16 @@ def infer_schema(table: Table, exclude: Iterable[str] = ()) -> TypedTable:
 class _ColumnTyper:
     def __init__(self, table: Table, names: list[str]) -> None:
         finder = table.finder()
-        self._categories, self._numbers, self._kept = (
+        self._categories, self._numbers, self._kept, self._texts = (
             {finder.find(name, f"--{option}") for name in getattr(table.options, option)}
-            for option in ("category", "number", "keep")
+            for option in ("category", "number", "keep", "text")
         )
         if both := sorted(self._categories & self._numbers):
             raise InputError(f"{quote_some(both)} is under both --category and --number. Choose.")
+        if both := sorted(self._texts & (self._categories | self._numbers)):
+            raise InputError(f"{quote_some(both)} is under --text and another kind. Choose.")
         self._kept |= self._categories | self._numbers
-        self.notices = finder.notices
+        self.notices, self.serials = finder.notices, list[str]()
         self._table = table.narrowed(names)
         self._plain = numbers.plain_numbers(self._table)
 
@@ -81,6 +105,11 @@ class _ColumnTyper:
         cells = self._table.frame[name]
         if is_opaque(cells.dtype):
             return self._ignore(name, "unusable_column", "holds lists, records or bytes")
+        if name in self._texts:
+            texts = free_text(cells)
+            if not texts.count():
+                return self._ignore(name, "unusable_column", "has no values")
+            return Column(name, "text"), texts
         if name not in self._kept and _STORED_INDEX.fullmatch(name):
             return self._ignore(name, "identifier", "is the index of a saved frame")
         if name in self._categories:
@@ -121,6 +150,7 @@ class _ColumnTyper:
             if may_be_codes and _are_codes(as_text(cells), values, plain):
                 return self._category(cells)
             if name not in self._kept and (why := why_numbers_are_identifier(name, values)):
+                self.serials += [name] if why in SERIALS else []
                 return self._ignore(name, "identifier", why)
         parsed.refuse_doubt("number")
         self._warn_of_missing(name, parsed, "a number")
@@ -156,6 +186,10 @@ class _ColumnTyper:
 
     def _ignore(self, name: str, code: str, why: str) -> _Typed:
         advice = f" To use it, give --keep {quote(name)}." if code == "identifier" else ""
+        if why == FREE_TEXT:
+            advice = f" To use its words, give --text {quote(name)}."
+        elif why in (NEARLY_UNIQUE, NOTES):
+            advice += f" If it is free text, give --text {quote(name)}."
         self.notices.append(Notice(code, f"Left out {quote(name)}, which {why}.{advice}", name))
         return Column(name, "ignored"), None
 

@@ -4,10 +4,13 @@ import re
 from collections import defaultdict
 from collections.abc import Mapping
 
+import polars as pl
+
 from ginigrove.runtime.errors import Notice
 from ginigrove.runtime.spelling import fold, tidy
 from ginigrove.runtime.text import quote
-from ginigrove.tables.text import SURE_MARKERS, is_marker
+from ginigrove.tables.columns.schema import text_cell
+from ginigrove.tables.text import SURE_MARKERS, as_text, is_marker
 
 _DOUBLED_LETTERS = re.compile(r"(?:([a-z])[/|]?\1++ ?){1,8}")
 
@@ -42,6 +45,18 @@ def _case_sensitive(groups: Mapping[str, Mapping[str, int]]) -> list[str]:
     doubled = [key for key in groups if _DOUBLED_LETTERS.fullmatch(key)]
     mixed = any(text not in (text.upper(), text.lower()) for key in doubled for text in groups[key])
     return doubled if 2 * len(doubled) >= len(groups) and (mixed or len(groups) == 1) else []
+
+
+def free_text(cells: pl.Series) -> pl.Series:
+    """Each cell as `text_cell` gives it, and null where it is a sure marker of a missing one."""
+    texts = map(text_cell, as_text(cells).to_list())
+    kept = [None if (text or "").lower() in SURE_MARKERS else text for text in texts]
+    return pl.Series(cells.name, kept, pl.String)
+
+
+def measured(values: pl.Series) -> pl.Series:
+    """A typed column as the trees see it: free text becomes its number of characters."""
+    return values.str.len_chars().cast(pl.Float64) if values.dtype == pl.String else values
 
 
 def respelled(mapping: Mapping[str, str]) -> dict[str, str]:

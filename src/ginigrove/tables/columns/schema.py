@@ -8,9 +8,10 @@ from typing import Any, Literal
 import msgspec
 
 from ginigrove.runtime.errors import InputError
+from ginigrove.runtime.spelling import tidy
 from ginigrove.tables.names import unused_name
 
-Kind = Literal["number", "category", "date", "ignored"]
+Kind = Literal["number", "category", "date", "text", "ignored"]
 DatePart = Literal["date", "month", "day", "weekday", "hour"]
 
 _CONVENTIONS = {"number": (".", ","), "date": ("dmy", "mdy", "ymd")}
@@ -68,7 +69,9 @@ class Schema:
 
     @property
     def fits_format_1(self) -> bool:
-        """Whether a reader of format 1, which knows no `years` or durations, reads rows alike."""
+        """Whether a reader of format 1, which knows no text, `years` or durations, reads alike."""
+        if "text" in self.kinds.values():
+            return False
         years = (year for column in self.columns for year in column.years or ())
         return all(1969 <= y <= 2068 for y in years) and all(c.unit != "s" for c in self.columns)
 
@@ -105,6 +108,11 @@ class Schema:
         ):
             raise damaged
         return schema
+
+
+def text_cell(cell: str | None) -> str | None:
+    """A cell of free text with single spaces, which has one length however it was saved."""
+    return " ".join(tidy(cell or "").split()) or None
 
 
 def _is_valid(column: Column) -> bool:

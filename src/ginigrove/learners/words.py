@@ -1,0 +1,158 @@
+"""A logistic model on the TF-IDF of free text's words, or of its character n-grams."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+from itertools import pairwise
+from typing import Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ginigrove.forest.encoding import Encoding
+from ginigrove.forest.storage import Arrays
+from ginigrove.learners.member import (
+    Contributions,
+    Floats,
+    Inputs,
+    Ints,
+    checked_floats,
+    count_outputs,
+    require,
+)
+
+# Scripts that put no spaces between words, or that join particles to them: Thai and Lao, Myanmar,
+# Khmer, kana, Han, and Hangul.
+_UNSPACED = (
+    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005\u3041-\u30fa\u30fc-\u30ff\u3400-\u9fff"
+    "\U00020000-\U0003ffff\u1100-\u11ff\uac00-\ud7a3"
+)
+# `\w` lacks the accents and vowel signs of Latin, Hebrew, Arabic and the scripts of India.
+_MARKS = "\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f\u0900-\u0963\u0966-\u0dff"
+_SIGNS = "!?%$\u00a3\u00a5\u20a0-\u20bf\u2600-\u27bf\U0001f300-\U0001faff"  # currencies, emoji
+_LONGEST_NGRAM, _MOST_NAMED = 3, 20
+
+
+@cache
+def _token_pattern() -> re.Pattern[str]:
+    # Compiled on first use, since such wide ranges take milliseconds.
+    return re.compile(f"([{_UNSPACED}]+)|((?:[^\\W_{_UNSPACED}]|[{_MARKS}])+|[{_SIGNS}])")
+
+
+def terms_of(text: str | None) -> list[str]:
+    """Its words and pairs of words in lower case, and the n-grams of its unspaced runs."""
+    tokens = _token_pattern().findall(unicodedata.normalize("NFKC", text or "").casefold())
+    terms = [word for _, word in tokens if word]
+    terms += [f"{one} {two}" for (_, one), (_, two) in pairwise(tokens) if one and two]
+    for run in (run for run, _ in tokens if run):
+        for size in range(1, _LONGEST_NGRAM + 1):
+            terms += [run[start : start + size] for start in range(len(run) - size + 1)]
+    return terms
+
+
+class TermWeights(NamedTuple):
+    """A sparse matrix of rows by terms, in the order of the rows. Each row has length 1, or 0."""
+
+    rows: NDArray[np.intp]
+    terms: NDArray[np.intp]
+    values: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Vocabulary:
+    """The terms of one text column."""
+
+    terms: Sequence[str]
+    idf: Floats
+
+    @cached_property
+    def _places(self) -> dict[str, int]:
+        return {term: place for place, term in enumerate(self.terms)}
+
+    def weigh(self, texts: Iterable[str | None]) -> TermWeights:
+        """Sublinear TF-IDF: (1 + log count) * idf."""
+        sizes, places, counts = [], list[int](), list[int]()
+        for text in texts:
+            found = Counter(map(self._places.get, terms_of(text)))
+            del found[None]
+            sizes.append(len(found))
+            places += found  # type: ignore[arg-type]
+            counts += found.values()
+        rows, terms = np.repeat(np.arange(len(sizes)), sizes), np.array(places, np.intp)
+        values = (1 + np.log(np.array(counts, np.float64))) * self.idf[terms]
+        return TermWeights(rows, terms, values / np.sqrt(np.bincount(rows, values**2))[rows])
+
+
+class ColumnWords(NamedTuple):
+    vocabulary: Vocabulary
+    coefficients: Floats  # terms by outputs
+    mean: Floats  # by output: of the column's sum over the training rows
+
+    def sums(self, texts: Sequence[str | None]) -> Floats:
+        """Rows by outputs, less the mean."""
+        rows, terms, values = self.vocabulary.weigh(texts)
+        sums = [np.bincount(rows, values * own[terms], len(texts)) for own in self.coefficients.T]
+        return np.column_stack(sums) - self.mean
+
+
+@dataclass(frozen=True, eq=False)
+class WordsMember:
+    kind: ClassVar[str] = "words"
+    columns: dict[int, ColumnWords]  # by column of the matrix
+    intercept: Floats  # by output
+
+    def log_odds(self, inputs: Inputs, threads: int) -> Floats:
+        parts = (own.sums(inputs.texts[column]) for column, own in self.columns.items())
+        return sum(parts, self.intercept)
+
+    def contributions(
+        self, inputs: Inputs, origins: Ints, outputs: Ints, threads: int
+    ) -> Contributions:
+        values, rows = np.zeros((len(outputs), int(origins.max()) + 1)), np.arange(len(outputs))
+        for column, own in self.columns.items():
+            values[:, origins[column]] = own.sums(inputs.texts[column])[rows, outputs]
+        return Contributions(values, self.intercept[outputs])
+
+    def words(self, text: str | None, column: int, output: int) -> list[tuple[str, float]]:
+        """The text's leading terms, and what each adds. None is a part of another in the list."""
+        vocabulary, coefficients, _ = self.columns[column]
+        _, terms, values = vocabulary.weigh([text])
+        amounts, named = values * coefficients[terms, output], dict[str, float]()
+        for place in np.argsort(-np.abs(amounts), kind="stable")[:_MOST_NAMED]:
+            term = vocabulary.terms[terms[place]]
+            if not any(term in terms_of(other) or other in terms_of(term) for other in named):
+                named[term] = float(amounts[place])
+        return list(named.items())
+
+    def to_arrays(self) -> tuple[dict[str, Any], Arrays]:
+        arrays: Arrays = {"intercept": self.intercept}
+        for column, (vocabulary, coefficients, mean) in self.columns.items():
+            terms = np.frombuffer("\n".join(vocabulary.terms).encode(), np.uint8)
+            own = {
+                "terms": terms,
+                "idf": vocabulary.idf,
+                "coefficients": coefficients,
+                "mean": mean,
+            }
+            arrays |= {f"{column}.{name}": array for name, array in own.items()}
+        return {"columns": list(self.columns)}, arrays
+
+    @classmethod
+    def from_arrays(
+        cls, stored: dict[str, Any], arrays: Arrays, encoding: Encoding, n_classes: int
+    ) -> Self:
+        columns, n_outputs = {}, count_outputs(n_classes)
+        for column in stored["columns"]:
+            terms = arrays[f"{column}.terms"].tobytes().decode().split("\n")
+            idf = checked_floats(arrays, f"{column}.idf", len(terms))
+            require(type(column) is int and idf.min() >= 1, "its words are malformed")
+            columns[column] = ColumnWords(
+                Vocabulary(terms, idf),
+                checked_floats(arrays, f"{column}.coefficients", len(terms), n_outputs),
+                checked_floats(arrays, f"{column}.mean", n_outputs),
+            )
+        require(columns, "its words are malformed")
+        return cls(columns, checked_floats(arrays, "intercept", n_outputs))
