@@ -15,7 +15,7 @@ from polars.testing import assert_frame_equal
 
 import ginigrove
 from ginigrove import InputError
-from ginigrove.workflow.model.storage import FORMAT, pack, read_model_file
+from ginigrove.workflow.model.storage import FORMAT, pack, unpack
 from tests.workflow.helpers import customers, quietly, three_classes, train
 
 KEPT = Path(__file__).parents[1] / "released" / "format_1"
@@ -28,7 +28,7 @@ def path(tmp_path):
 
 
 def kept_parts():
-    description, arrays = read_model_file(KEPT / "model.grove")
+    description, arrays = unpack((KEPT / "model.grove").read_bytes(), "")
     return description, {name: a.copy() for name, a in arrays.items() if name != "~sha256"}
 
 
@@ -54,7 +54,7 @@ def test_a_format_1_file_predicts_its_stored_answers():
 def test_a_format_1_file_opens_whole(path):
     model = ginigrove.load(KEPT / "model.grove")
     model.save(path)
-    (description, arrays), (again, arrays_again) = kept_parts(), read_model_file(path)
+    (description, arrays), (again, arrays_again) = kept_parts(), unpack(path.read_bytes(), path)
     assert_holds(again, description)
     for name, array in arrays.items():
         np.testing.assert_array_equal(arrays_again[name], array, err_msg=name)
@@ -145,7 +145,7 @@ def test_the_format_is_the_oldest_whose_reader_reads_rows_alike(column, expected
     frame = customers().with_columns(age=column)
     model = train(frame, trees=5, tune=False)
     model.save(path)
-    assert read_model_file(path)[0]["format"] == expected
+    assert unpack(path.read_bytes(), path)[0]["format"] == expected
     assert ginigrove.load(path).predict(frame).equals(model.predict(frame))
 
 

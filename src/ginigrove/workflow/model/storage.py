@@ -105,16 +105,21 @@ def model_files(model: ModelState, path: Path | None, page: Path | None) -> dict
 
 
 def load_state(path: PathLike) -> ModelState:
-    description, arrays = read_model_file(path)
+    return state_from_bytes(_read(path), path)
+
+
+def state_from_bytes(content: bytes, path: PathLike | None = None) -> ModelState:
+    """The inverse of `model_bytes`. `path` is the file that they came from, if any."""
+    description, arrays = unpack(content, name := "in the pickle" if path is None else path)
     try:
-        return _model(description, arrays, user_path(path))
+        return _model(description, arrays, None if path is None else user_path(path))
     except KeyError as error:
-        raise _damaged(path, f"it lacks {error}") from error
+        raise _damaged(name, f"it lacks {error}") from error
     except (ValueError, TypeError, AttributeError, IndexError, OverflowError) as error:
-        raise _damaged(path, str(error).split(". ")[0].rstrip(".")[:200]) from error
+        raise _damaged(name, str(error).split(". ")[0].rstrip(".")[:200]) from error
 
 
-def _model(description: dict[str, Any], arrays: Arrays, path: Path) -> ModelState:
+def _model(description: dict[str, Any], arrays: Arrays, path: Path | None) -> ModelState:
     schema = Schema.from_dict(description["schema"])
     classes = _classes(description["forest"]["classes"])
     encoding = _encoding(description["forest"], arrays, schema)
@@ -225,8 +230,7 @@ def pack(description: dict[str, Any], arrays: Arrays) -> bytes:
     return b"".join([body, hashlib.sha256(body).digest()])
 
 
-def read_model_file(path: PathLike) -> tuple[dict[str, Any], Arrays]:
-    """The description and the arrays, once the format and the checksum have been checked."""
+def _read(path: PathLike) -> bytes:
     name = printable(str(path))
     try:
         with user_path(path).open("rb") as file:
@@ -237,12 +241,16 @@ def read_model_file(path: PathLike) -> tuple[dict[str, Any], Arrays]:
                     f"{name} is not a ginigrove model file, or is damaged. "
                     "Name a file that `ginigrove train -o` wrote."
                 )
-            content += file.read()
+            return content + file.read()
     except FileNotFoundError as error:
         raise InputError(f"The model {name} does not exist. Check its path.") from error
     except OSError as error:
         reason = error.strerror or error
         raise InputError(f"Cannot read {name}: {reason}. Name a model file.") from error
+
+
+def unpack(content: bytes, path: PathLike) -> tuple[dict[str, Any], Arrays]:
+    """The description and the arrays, once the format and the checksum have been checked."""
     try:
         length = int.from_bytes(content[:_LENGTH_BYTES], "little")
         header = json.loads(content[_LENGTH_BYTES : _LENGTH_BYTES + length])
@@ -253,7 +261,7 @@ def read_model_file(path: PathLike) -> tuple[dict[str, Any], Arrays]:
         raise _damaged(path, "its description cannot be read") from error
     if is_newer:
         raise InputError(
-            f"{name} has model format {description['format']}, newer than the format "
+            f"{printable(str(path))} has model format {description['format']}, newer than the format "
             f"{FORMAT} that this version reads. Upgrade ginigrove."
         )
     body = memoryview(content)[:-_CHECKSUM_BYTES]
