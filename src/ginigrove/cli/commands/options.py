@@ -106,6 +106,7 @@ def reading_flags(
     category: Annotated[Repeated, flag("COL", "Read it as a category. Repeatable.")] = None,
     number: Annotated[Repeated, flag("COL", "Read it as numbers. Repeatable.")] = None,
     keep: Annotated[Repeated, flag("COL", "Use it though it looks like an id. Repeatable.")] = None,
+    text: Annotated[Repeated, flag("COL", "Free text, whose words are used. Repeatable.")] = None,
 ) -> ReadOptions:
     return ReadOptions(**locals())
 

@@ -24,7 +24,7 @@ def with_arrays(data: Any, arguments: dict[str, Any], reading: ReadOptions) -> d
     table = read_table(data, reading)
     taken, names, columns = set(table.frame.columns), {}, []
     for role, given in arrays.items():
-        cells = _as_series(given, role)
+        cells = as_series(given, role)
         if len(cells) != table.rows:
             raise InputError(
                 f"The {role} has {len(cells):,} values, and the table has {table.rows:,} rows. "
@@ -40,7 +40,8 @@ def _is_array(value: Any) -> bool:
     return hasattr(value, "__len__") and not isinstance(value, str | Integral)
 
 
-def _as_series(given: Any, role: str) -> pl.Series:
+def as_series(given: Any, role: str) -> pl.Series:
+    """From any array of one column. `role` is for the error message."""
     if hasattr(given, "to_frame") or hasattr(given, "columns"):
         frame = read_table(given.to_frame() if hasattr(given, "to_frame") else given).frame
         if frame.width == 1:

@@ -44,7 +44,8 @@ class ModelState:
     def __post_init__(self) -> None:
         calibrator, rows = self.predictor.calibrator, self.held_out.test or self.held_out.validation
         truth = rows.codes if calibrator.positive is None else rows.codes == calibrator.positive
-        scores = LabelledScores(truth, rows.scores, calibrator.calibrated, rows.repeats)
+        weights = rows.metadata.weights
+        scores = LabelledScores(truth, rows.scores, calibrator.calibrated, rows.repeats, weights)
         data = ReportData(scores, inputs=self.inputs)
         object.__setattr__(self, "evaluation", as_evaluation(self.evaluation, data))
         rule = DecisionRule.of(self.evaluation, self.predictor.classes)
@@ -59,6 +60,7 @@ def model_content(model: ModelState) -> Content:
         content,
         diagnostics=to_json(model.diagnostics),
         tree=to_json(view_tree(model.predictor, 0, _TREE_DEPTH)) if has_trees else None,
+        provenance=to_json(model.provenance),
         positive_column=model.predictor.calibrator.positive,
         inputs=(*content.inputs, *filter(None, [model.path])),
     )

@@ -208,7 +208,7 @@ def _check_evaluation(evaluation: Evaluation, held_out: HeldOutData, predictor: 
     named = sorted(entry["column"] for entry in importance)
     is_sound = named == sorted(predictor.schema.required) and all(
         (type(entry[key]) is float and abs(entry[key]) < _FAR_BEYOND_A_SHARE)
-        or (entry[key] is None and (key != "gini" or predictor.blend.forest is None))
+        or (entry[key] is None and (key != "gini" or not predictor.blend.lone_forest))
         for entry in importance
         for key in _IMPORTANCES
     )
@@ -261,8 +261,8 @@ def unpack(content: bytes, path: PathLike) -> tuple[dict[str, Any], Arrays]:
         raise _damaged(path, "its description cannot be read") from error
     if is_newer:
         raise InputError(
-            f"{printable(str(path))} has model format {description['format']}, newer than the format "
-            f"{FORMAT} that this version reads. Upgrade ginigrove."
+            f"{printable(str(path))} has model format {description['format']}, newer than the "
+            f"format {FORMAT} that this version reads. Upgrade ginigrove."
         )
     body = memoryview(content)[:-_CHECKSUM_BYTES]
     if description["format"] < 1 or not content.endswith(hashlib.sha256(body).digest()):

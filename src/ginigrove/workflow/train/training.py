@@ -206,11 +206,12 @@ def finish_model(
         settings = forest.parameters.settings(record.rows, rows.features.width)
         facts = ForestFacts(
             forest.trees.n_trees, int(forest.parameters.min_samples_leaf), settings.max_features,
-            forest.parameters.max_ordered_levels, bool(options.tune),
+            forest.parameters.max_ordered_levels, bool(options.tune), options.params or None,
         )  # fmt: skip
     evaluation = Evaluation(
         **vars(replace(performance, target=rows.target)), basis=basis, training_rows=record.rows,
         reading=rows.reading, columns=rows.columns, importance=importance, forest=facts,
+        learner=blend.facts, constraints=_constraints(rows),
     )  # fmt: skip
     digested = {"training": rows if len(rows.codes) == record.rows else None, "test": test}
     digests = {name: rows_digest(each, rows.classes) for name, each in digested.items() if each}
@@ -223,3 +224,11 @@ def finish_model(
         inputs,
         provenance=record_provenance(options, digests),
     )
+
+
+def _constraints(rows: TrainingRows) -> dict[str, str] | None:
+    if rows.directions is None:
+        return None
+    rising = 1 if rows.positive == 1 else -1
+    pairs = zip(rows.schema.origins, rows.directions, strict=True)
+    return {name: "increasing" if way == rising else "decreasing" for name, way in pairs if way}
