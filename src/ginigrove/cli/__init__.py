@@ -1,5 +1,7 @@
 """The command line: arguments in, words out. Heavy imports wait inside the commands."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -25,6 +27,9 @@ app = typer.Typer(
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    # Searching the objects that imports make for cycles takes a sixth of a short command's time.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     prepare_streams()
     try:
         with _exit_status():
