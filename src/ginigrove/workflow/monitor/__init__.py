@@ -1,0 +1,1 @@
+"""Whether a model still fits new rows, judged without their labels."""
