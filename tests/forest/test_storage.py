@@ -48,3 +48,17 @@ def test_altered_arrays_are_refused_or_still_form_trees(fitted):
             assert change != 2, f"a shortened {name} was accepted"
             np.testing.assert_allclose(shares(restored, matrix).sum(axis=1), 1)
     assert 500 < refused < 1500
+
+
+def test_monotonic_trees_keep_their_order_exactly_and_their_bits_in_a_file():
+    random = np.random.default_rng(0)
+    X, weights = random.normal(size=(400, 2)), random.exponential(size=400)
+    y = X[:, 0] + random.normal(size=400) > 0
+    forest = RandomForestClassifier(9, monotonic_cst=[1, 0], bootstrap=False, random_state=0)
+    trees = forest.fit(X, y, weights)._forest.trees
+    assert not trees.entry_rows.all() and not trees.entry_weight.all()
+    grid = np.column_stack([np.tile(np.sort(X[:, 0]), 40), X[:40, 1].repeat(400)])
+    shares = forest.predict_proba(grid)
+    assert np.diff(shares[:, 1].reshape(40, 400)).min() == 0
+    loaded = trees_from_arrays(trees_to_arrays(trees), np.zeros(2, np.int64), 2)
+    assert np.array_equal(TreePredictor(loaded, 2).probabilities(forest._encode(grid), 1), shares)

@@ -93,7 +93,11 @@ def trees_from_arrays(
     thresholds, weights = arrays["split_threshold"], arrays["entry_weight"].astype(np.float64)
     _require(thresholds.shape == (n_splits,) and np.all(thresholds < np.inf), "bad thresholds")
     _require(weights.shape == (n_entries,), "entry_weight has the wrong length")
-    _require(np.all(weights > 0) and np.isfinite(weights.sum()), "entry_weight is out of range")
+    _require(np.all(weights >= 0) and np.isfinite(weights.sum()), "entry_weight is out of range")
+    # A monotonic constraint gives a leaf both classes, so one may have no rows or no weight.
+    rows, leaves = counts("entry_rows", n_entries, 0, _MAX_COUNT), node_entries[node_entries > 0]
+    for name, own in {"entry_weight": weights, "entry_rows": rows}.items():
+        _require(np.maximum.reduceat(own, _starts(leaves)[:-1]).all(), f"{name} is out of range")
     n_levels = int(levels.sum())
     level_ranks = counts("level_ranks", len(tree_nodes) * n_levels, 0, int(levels.max()))
     trees = Trees(
@@ -102,7 +106,7 @@ def trees_from_arrays(
         np.empty(len(node_entries), NODE),
         counts("entry_class", n_entries, 0, n_classes - 1),
         weights,
-        counts("entry_rows", n_entries, 1, _MAX_COUNT),
+        rows,
         level_ranks.reshape(len(tree_nodes), n_levels),
     )
     _require(np.diff(trees.first_entry).max() <= _MAX_COUNT, "a tree is too large")

@@ -104,6 +104,10 @@ def clip_shares(tree: Trees, lowest: Buffer, highest: Buffer) -> Trees:
     totals = leaf_weight(tree.nodes)[leaves]
     second = np.bincount(of_entry, tree.entry_weight * tree.entry_class, size)[leaves]
     second = np.clip(second, lowest[leaves] * totals, highest[leaves] * totals)
+    # Let the two weights add up exactly, and round inwards so that no share passes its bound.
+    second = totals - (totals - second)
+    second += np.spacing(totals) * (second / totals < lowest[leaves])
+    second -= np.spacing(totals) * (second / totals > highest[leaves])
     rows = np.bincount(of_entry + size * tree.entry_class, tree.entry_rows, 2 * size)
     weights = np.concatenate([totals - second, second])
     classes, leaves = np.repeat([0, 1], len(leaves)), np.tile(leaves, 2)
