@@ -30,7 +30,7 @@ MERITS = {
     "specificity>=0.9": lambda m: m.recall if m.specificity >= 0.9 else -1,
 }
 MALFORMED = (
-    "auc f f-1 f1e999 recall recall>=90 recall>=0 recall<=0.9 top:5 top:101% cost: cost:fp=1 "
+    "auc f f-1 f1e999 recall recall>=90 recall>=0 recall<=0.9 top:5.5 top:101% cost: cost:fp=1 "
     "cost:fp=0,fn=0 cost:fp=-1,fn=2 cost:fp=1,fn=2,fp=3 cost:fp=1,fn=2,x"
 )
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from ginigrove.evaluation.groups import Groups
-from ginigrove.metrics.confusion import count_flags
+from ginigrove.evaluation.sample import Sample
 
 
 @pytest.mark.parametrize("spell", [np.asarray, lambda n: 1000 * n - 7, lambda n: n.astype(str)])
@@ -24,9 +24,10 @@ def test_sums_over_shared_rows_equal_sums_over_all_groups(most, spell):
     found, sizes = np.array([((truth & flagged)[m].sum(), truth[m].sum()) for m in members]).T
     recall, count = found.sum() / sizes.sum(), np.count_nonzero(sizes)
     variance = ((found - recall * sizes) ** 2).sum() / sizes.sum() ** 2 * count / (count - 1)
-    shared = truth[groups.shared], flagged[groups.shared]
-    assert groups.effective_trials("recall", count_flags(truth, flagged), *shared) == pytest.approx(
+    sample = Sample(groups)
+    assert sum(sample.rates(truth, flagged)["recall"].effective()) == pytest.approx(
         recall * (1 - recall) / variance
     )
-    flawless = groups.effective_trials("recall", count_flags(truth, truth), shared[0], shared[0])
+    flawless = sum(sample.rates(truth, truth)["recall"].effective())
     assert flawless == pytest.approx(sizes.sum() ** 2 / (sizes**2).sum())
+    assert sample.kish_size(truth) == pytest.approx(flawless)

@@ -5,16 +5,19 @@ from collections.abc import Iterator, Mapping
 from itertools import combinations
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from ginigrove.evaluation.binary import BinaryPredictions
-from ginigrove.evaluation.bootstrap import Resampler
 from ginigrove.evaluation.evaluator import Evaluator
-from ginigrove.evaluation.multiclass import ClassPredictions
-from ginigrove.evaluation.results import Difference, PairedComparison, Performance
+from ginigrove.evaluation.figures.bootstrap import Resampler
+from ginigrove.evaluation.figures.multiclass import ClassPredictions
+from ginigrove.evaluation.figures.two_classes import TwoClassDecision
+from ginigrove.evaluation.goals import DEFAULT_GOAL, parse_goal
+from ginigrove.evaluation.results import Difference, McNemar, PairedComparison, Performance
+from ginigrove.evaluation.rule import DecisionRule
 from ginigrove.metrics.inputs import Array
-from ginigrove.metrics.labels import encode, listing
-from ginigrove.runtime.distributions import t_tail
+from ginigrove.metrics.labels import encode, encode_pair, listing, sorted_labels
+from ginigrove.runtime.distributions import incomplete_beta, t_tail
 from ginigrove.runtime.errors import InputError
 
 _ROUNDING = 1e-12
@@ -27,60 +30,109 @@ class ModelErrors(NamedTuple):
     evaluation: Performance
     errors: dict[str, Array]
     influence: dict[str, Array]
+    right: Array
+    """Whether it decides each row rightly."""
 
 
 def compare_arrays(
     y_true: ArrayLike,
-    scores: Mapping[str, ArrayLike],
+    scores: Mapping[str, ArrayLike] | None = None,
     *,
+    predicted: Mapping[str, ArrayLike] | None = None,
     threshold: float | Mapping[str, float] | None = None,
+    rules: Mapping[str, DecisionRule] | None = None,
     **options: Any,
 ) -> PairedComparison:
     """`evaluate_arrays` for each model, and the differences within every pair, in the order given.
 
-    `threshold` is one for all or a mapping by name; a model without one gets its own for the goal.
+    A model gives `scores` or `predicted` labels. `threshold` is one for all or a mapping by name.
+    Scores with neither a threshold nor one of the `rules` get their own for the goal.
     """
-    if len(scores) < 2:
-        raise InputError("A comparison needs the scores of at least two models.")
+    scores, predicted, rules = scores or {}, predicted or {}, rules or {}
+    if len(scores) + len(predicted) < 2:
+        raise InputError("A comparison needs the scores or labels of at least two models.")
+    if twice := [name for name in scores if name in predicted]:
+        raise InputError(f"{listing(twice)} has both scores and predicted labels. Give one.")
+    if threshold is not None and not scores:
+        raise InputError("Predicted labels have no threshold to set. Give scores instead.")
     thresholds = threshold if isinstance(threshold, Mapping) else dict.fromkeys(scores, threshold)
-    if unknown := [name for name in thresholds if name not in scores]:
+    if unknown := [name for name in (*thresholds, *rules) if name not in scores]:
         raise InputError(f"No model is named {listing(unknown)}. Choose from {listing([*scores])}.")
-    evaluator = Evaluator(encode(y_true), **options)
+    labels = {name: encode_pair(y_true, each, warn=False)[1] for name, each in predicted.items()}
+    truth = encode(y_true)
+    seen = [label for each in (truth, *labels.values()) for label in each.labels]
+    goals = [rule.parsed_goal for rule in rules.values()] if options.get("goal") is None else []
+    prices = {goal.costs or goal for goal in goals if goal.optimises == "cost"}
+    if len(prices) == 1:
+        options["prices"] = next(iter(prices)).costs
+    evaluator = Evaluator(truth.recode(sorted_labels(seen, "The labels")), **options)
     resampler, models = evaluator.resampler(paired=True), []
-    for name, values in scores.items():
-        result, rows = evaluator.evaluate_scores(
-            values, thresholds.get(name), f"The score {name!r}"
-        )
+    for name in (*scores, *labels):
+        if name in labels:
+            result, rows = evaluator.evaluate_labels(labels[name])
+        else:
+            result, rows = evaluator.evaluate_scores(
+                scores[name], thresholds.get(name), f"The score {name!r}", rule=rules.get(name)
+            )
         models.append(ModelErrors(name, result, *_errors(rows, resampler)))
+        if len(prices) > 1:  # Costs at different prices cannot be compared.
+            models[-1].errors.pop("cost", None)
+    pairs = list(combinations(models, 2))
+    differences = tuple(each for pair in pairs for each in _differences(*pair, resampler))
+    metric = parse_goal(models[0].evaluation.goal or DEFAULT_GOAL).optimises
     return PairedComparison(
-        evaluator.goal.optimises if evaluator.goal else "f1",
+        metric if all(metric in model.errors for model in models) else "f1",
         {model.name: model.evaluation for model in models},
-        tuple(each for pair in combinations(models, 2) for each in _differences(*pair, resampler)),
+        differences,
+        mcnemar=tuple(_mcnemar(*pair, resampler) for pair in pairs),
     )
 
 
 def _errors(
-    predictions: BinaryPredictions | ClassPredictions, resampler: Resampler
-) -> tuple[dict[str, Array], dict[str, Array]]:
-    """The `errors` and the `influence` of a `ModelErrors`."""
+    predictions: TwoClassDecision | ClassPredictions, resampler: Resampler
+) -> tuple[dict[str, Array], dict[str, Array], Array]:
+    """The `errors`, `influence` and `right` of a `ModelErrors`."""
     if isinstance(predictions, ClassPredictions):
         observed, drawn = predictions.figures(predictions.resample(resampler), resampler)
         influence = {name: of_rows for name, (_, of_rows) in predictions.areas.items()}
-        return {name: drawn[name] - observed[name] for name in observed}, influence
-    resampled = predictions.resample(resampler)
-    errors = predictions.cut_errors(resampled, resampler)
+        right = predictions.predicted == predictions.truth.codes
+        return {name: drawn[name] - observed[name] for name in observed}, influence, right
+    flagged, decision, ranking, mistakes = predictions
+    resampled, right = decision.resample(resampler), flagged == decision.is_positive
+    errors = decision.cut_errors(resampled, resampler)
     del errors["flagged"]  # Neither more nor less of it is better.
-    if not predictions.sweep.has_both_classes():
-        return errors, {}
-    errors["average_precision"] = predictions.precision_errors(resampled)
-    return errors, {"roc_auc": predictions.auc_influence(slice(None))}
+    if mistakes and "cost" not in errors:
+        errors["cost"] = mistakes.errors(flagged, resampler)
+    if ranking is None or not ranking.sweep.has_both_classes():
+        return errors, {}, right
+    if ranking.sweep is not decision.sweep:
+        resampled = ranking.resample(resampler)
+    errors["average_precision"] = ranking.precision_errors(resampled)
+    return errors, {"roc_auc": ranking.auc_influence(slice(None))}, right
+
+
+def _mcnemar(first: ModelErrors, second: ModelErrors, resampler: Resampler) -> McNemar:
+    sample, lead = resampler.sample, first.right * 1.0 - second.right
+    losses, _, wins = map(int, np.bincount((lead + 1).astype(np.intp), sample.repeats, 3))
+    if sample.is_simple and resampler.widening == 1:
+        tail = (
+            incomplete_beta(max(wins, losses), min(wins, losses) + 1, 0.5) if wins != losses else 1
+        )
+        return McNemar(first.name, second.name, wins, losses, min(2 * float(tail), 1.0), "exact")
+    lead = sample.weighed(lead)
+    total = lead.sum() if sample.repeats is None else wins - losses
+    error = resampler.widening * math.sqrt(sample.variance(lead))
+    p_value = 2 * t_tail(abs(total) / error, sample.groups.degrees) if error else 1.0
+    return McNemar(first.name, second.name, wins, losses, p_value, "score")
 
 
 def _differences(
     first: ModelErrors, second: ModelErrors, resampler: Resampler
 ) -> Iterator[Difference]:
-    groups = resampler.groups
+    groups = resampler.sample.groups
     for metric in (*first.errors, *first.influence):
+        if metric not in second.errors and metric not in second.influence:
+            continue
         value = first.evaluation.metrics[metric].value - second.evaluation.metrics[metric].value
         z = p_value = None
         if metric in first.errors:

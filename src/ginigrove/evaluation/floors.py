@@ -15,6 +15,7 @@ from itertools import pairwise
 import numpy as np
 
 from ginigrove.evaluation.goals import Floor, floor_goal
+from ginigrove.evaluation.sample import shifted
 from ginigrove.metrics.formulas import RATES, Counts, rate, ratio
 from ginigrove.metrics.inputs import Array
 from ginigrove.runtime.distributions import incomplete_beta, normal_quantile
@@ -24,27 +25,40 @@ _ROUNDING = 1e-12
 
 
 def meets_floor(
-    counts: Counts, goal: Floor, confidence: float | None, prevalence: float | None
+    counts: Counts,
+    goal: Floor,
+    confidence: float | None,
+    prevalence: float | None,
+    units: tuple[float, float] = (1.0, 1.0),
 ) -> Array:
+    """`units` are what one independent success, and one failure, add to the counts."""
     if confidence is None:
         return rate(goal.metric, counts.restated(prevalence)) >= goal.floor - _ROUNDING
     (successes, failures), error = RATES[goal.metric](counts), 1 - confidence
-    if goal.metric in ("recall", "specificity"):
-        return _p_values(successes, failures, goal.floor, error, error) <= error
-    floor = _floor_in_sample(counts, goal, prevalence)
+    is_monotone = goal.metric in ("recall", "specificity")
+    floor = goal.floor if is_monotone else _floor_in_sample(counts, goal, prevalence)
+    if units != (1, 1):
+        successes, failures = successes / units[0], failures / units[1]
+        floor = shifted(floor, units[1] / units[0])
+    if is_monotone:
+        return _p_values(successes, failures, floor, error, error) <= error
     outward = slice(None, None, 1 if goal.metric == "precision" else -1)
     passed = _test_in_order(successes[:, outward], failures[:, outward], floor, error)
     return passed[:, outward]
 
 
 def nearest_floor(
-    counts: Counts, goal: Floor, confidence: float | None, prevalence: float | None
+    counts: Counts,
+    goal: Floor,
+    confidence: float | None,
+    prevalence: float | None,
+    units: tuple[float, float],
 ) -> Floor | None:
     """A floor below the goal's that can be met, while the next short decimal up cannot."""
 
     def is_met(floor: float) -> bool:
         candidate = floor_goal(goal.metric, floor)
-        return bool(meets_floor(counts, candidate, confidence, prevalence).any())
+        return bool(meets_floor(counts, candidate, confidence, prevalence, units).any())
 
     steps = 1_000_000 if goal.floor > 0.999 and is_met(0.999) else 1000
     met, unmet = 0, math.ceil(goal.floor * steps)

@@ -4,7 +4,6 @@ import math
 import re
 from dataclasses import dataclass
 
-from ginigrove.metrics.formulas import SYNONYMS
 from ginigrove.runtime.errors import InputError
 
 DEFAULT_GOAL = "f1"
@@ -14,6 +13,14 @@ _FLOOR_PARTNERS = {
     "npv": "specificity",
     "precision": "recall",
     "specificity": "recall",
+}
+# Other fields' names for the measures.
+SYNONYMS = {
+    **dict.fromkeys(("sensitivity", "tpr", "true_positive_rate"), "recall"),
+    **dict.fromkeys(("ppv", "positive_predictive_value"), "precision"),
+    **dict.fromkeys(("tnr", "true_negative_rate", "selectivity"), "specificity"),
+    "negative_predictive_value": "npv",
+    **dict.fromkeys(("youden_j", "youdens_j", "youden_index", "informedness"), "youden"),
 }
 _CHOICES = (
     "Choose from: f1, f2, f0.5 or another beta; balanced-accuracy; mcc; a floor such as "
@@ -231,7 +238,7 @@ def _term(goal: str, text: str) -> tuple[float, str | None]:
         return float(match[1]), match[2]
     if match := re.fullmatch(rf"(.+?)\s*\*\s*({_NUMBER})", text):
         return float(match[2]), match[1]
-    if not re.search(r"[^\W\d]", text) or re.search(",[^,]*=", text):
+    if not re.search(r"[^\W\d]", text) or re.search(rf",[^,]*=|^{_NUMBER}\s*,", text):
         raise _refusal(goal, "needs fp and fn each as a NUMBER, a COLUMN or NUMBER*COLUMN")
     return 1.0, text
 

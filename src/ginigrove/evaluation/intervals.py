@@ -16,6 +16,8 @@ Z = normal_quantile((1 + LEVEL) / 2)
 # independent. In benchmarks/honesty.py, figures stray 1.1 to 1.2 times their standard error.
 SHARED_ROWS_WIDENING = 1.2
 
+Sizes = tuple[float, float] | None
+
 
 def wilson(share: Any, trials: Any, z: float = Z) -> tuple[Any, Any]:
     """The score interval, which stays inside [0, 1] and is never a single point."""
@@ -25,24 +27,28 @@ def wilson(share: Any, trials: Any, z: float = Z) -> tuple[Any, Any]:
     return np.clip(low, 0, share), np.clip(high, share, 1)
 
 
-def auc_influence(tp: Array, fp: Array) -> tuple[Array, Array]:
+def auc_influence(tp: Array, fp: Array, rows: Sizes = None) -> tuple[Array, Array]:
     """DeLong's components for a positive and for a negative at each score.
 
     They are centred and scaled so that their squares, summed over rows, give DeLong's variance.
+    Under weights, give the classes' effective `rows`, and multiply each by its row's weight.
     """
     positives, negatives, area = tp[-1], fp[-1], roc_area(tp, fp)
     negatives_below = 1 - ratio(fp[1:] + fp[:-1], 2 * negatives)
     positives_above = ratio(tp[1:] + tp[:-1], 2 * positives)
-    return _scaled(negatives_below - area, positives), _scaled(positives_above - area, negatives)
+    sizes = rows or (positives, negatives)
+    of_positive = _scaled(negatives_below - area, positives, sizes[0])
+    return of_positive, _scaled(positives_above - area, negatives, sizes[1])
 
 
-def precision_influence(tp: Array, fp: Array) -> tuple[Array, Array]:
+def precision_influence(tp: Array, fp: Array, rows: Sizes = None) -> tuple[Array, Array]:
     """How average precision moves with the weight of a positive or a negative at each score."""
     flagged = tp[1:] + fp[1:]
     precision, pull = tp[1:] / flagged, np.diff(tp) / flagged
     gain = np.cumsum((pull * (1 - precision))[::-1])[::-1]
     loss = np.cumsum((pull * precision)[::-1])[::-1]
-    return _scaled(precision - average_precision(tp, fp) + gain, tp[-1]), _scaled(-loss, tp[-1])
+    sizes = tp[-1], rows[0] if rows else tp[-1]
+    return _scaled(precision - average_precision(tp, fp) + gain, *sizes), _scaled(-loss, *sizes)
 
 
 def delong_variance(tp: Array, fp: Array) -> float:
@@ -65,5 +71,18 @@ def area_interval(
     return max(area - reach, 0.0), min(max(area, least) + reach, 1.0)
 
 
-def _scaled(deviations: Array, rows: float) -> Array:
-    return deviations / math.sqrt(max(rows * (rows - 1), 1.0))
+def skewed_interval(mean: float, variance: float, z: float, step: float) -> tuple[float, float]:
+    """For a sum of terms that are 0 or more: Fay and Feuer's gamma interval (1997).
+
+    A few rows tend to miss the large terms, so the upper limit allows for one more, of size `step`.
+    """
+
+    def quantile(mean: float, variance: float, z: float) -> float:
+        spread = variance / (9 * mean**2) if mean else 0.0  # Wilson and Hilferty's cube root
+        return mean * max(1 - spread + z * math.sqrt(spread), 0.0) ** 3
+
+    return quantile(mean, variance, -z), quantile(mean + step, variance + step**2, z)
+
+
+def _scaled(deviations: Array, total: float, rows: float) -> Array:
+    return deviations * (rows / total) / math.sqrt(max(rows * (rows - 1), 1.0))

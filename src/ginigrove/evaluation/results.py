@@ -50,6 +50,12 @@ class Estimate:
         face = value if face_value is None else face_value
         return cls(float(value), low, high, float(face), method)
 
+    def scaled(self, factor: float, shift: float = 0.0) -> "Estimate":
+        """The same figure in other units. `factor` is above 0."""
+        numbers = self.value, self.low, self.high, self.face_value
+        value, low, high, face = (factor * number + shift for number in numbers)
+        return Estimate(value, low, high, face, self.method, self.reason)
+
 
 @dataclass(frozen=True)
 class FloorCheck:

@@ -103,9 +103,16 @@ class DecisionRule:
         return (1 - np.eye(len(weights))) * weights
 
     def apply(
-        self, probability: Array, cost_columns: Mapping[str, Array] | None = None
+        self,
+        probability: Array,
+        cost_columns: Mapping[str, Array] | None = None,
+        budget: int | None = None,
     ) -> Decisions:
-        """Decide from the positive class's probability, or from a column for each class."""
+        """Decide from the positive class's probability, or from a column for each class.
+
+        For a part of a table, `budget` is the share of the rule's own that falls to these rows.
+        """
+        budget = self.budget if budget is None else budget
         saving = band = restated = undecided = None
         if probability.ndim == 2:
             predicted = decide_classes(probability, self.class_costs)
@@ -118,16 +125,20 @@ class DecisionRule:
                 chance = probability if restated is None else restated
                 saving = chance * fn - (1 - chance) * fp
                 predicted = saving > 0
-                if self.budget is not None:
-                    predicted &= best_rows(saving, self.budget)
+                if budget is not None:
+                    predicted &= best_rows(saving, budget)
             else:
-                assert self.budget is not None
-                predicted = best_rows(probability, self.budget)
+                assert budget is not None
+                predicted = best_rows(probability, budget)
             if self.review_threshold is not None:
-                band = ~predicted * (1 + (probability < self.review_threshold))
+                band = self.bands(probability, predicted)
         if self.abstain_threshold is not None:
             undecided = self.confidence(probability, predicted) < self.abstain_threshold
         return Decisions(predicted, saving, band, restated, undecided)
+
+    def bands(self, probability: Array, flagged: Array) -> Array:
+        """Each row's place in `BANDS`."""
+        return ~flagged * (1 + (probability < self.review_threshold))
 
     def restate(self, probability: Array) -> Array:
         """By Bayes' rule, from the base rate to the prevalence. With none, it is unchanged."""
@@ -147,8 +158,8 @@ class DecisionRule:
 
 def best_rows(merit: Array, rows: int) -> Array:
     """A mask of the `rows` highest values. Of equal ones, the earlier rows are taken."""
-    if rows >= len(merit):
-        return np.ones(len(merit), dtype=bool)
+    if not 0 < rows < len(merit):
+        return np.full(len(merit), rows > 0)
     least = np.partition(merit, -rows)[-rows]
     taken = merit > least
     taken[np.flatnonzero(merit == least)[: rows - taken.sum()]] = True

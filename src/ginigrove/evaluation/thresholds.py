@@ -18,9 +18,9 @@ from ginigrove.evaluation.goals import (
 from ginigrove.evaluation.groups import Groups
 from ginigrove.evaluation.intervals import wilson
 from ginigrove.evaluation.results import FloorCheck
+from ginigrove.evaluation.sample import Sample
 from ginigrove.metrics import formulas
-from ginigrove.metrics.confusion import cell_of_rows, count_flags
-from ginigrove.metrics.formulas import RATES, Counts, rate
+from ginigrove.metrics.formulas import RATES, Counts, rate, ratio
 from ginigrove.metrics.inputs import Array, rescaled
 from ginigrove.metrics.sweep import Sweep
 from ginigrove.runtime.errors import InputError, Notice
@@ -37,10 +37,14 @@ class Objective:
     goal: Goal
     confidence: float | None
     prevalence: float | None = None
-    effective_share: float = 1.0
-    """The effective sample size of one counted row, or of one unit of weight."""
+    units: tuple[float, float] = (1.0, 1.0)
+    """What one independent success of a floor's rate, and one failure, add to the counts."""
     least_rate: float = 0.0
     """What a floor's own rate must also reach, at face value."""
+
+    @property
+    def needs_evidence(self) -> bool:
+        return isinstance(self.goal, Floor) and self.confidence is not None
 
 
 class ChosenCut(NamedTuple):
@@ -61,21 +65,20 @@ def choose_cut(
     weights: Array | None = None,
 ) -> ChosenCut:
     """The best cut of a sweep, given also the rows that the sweep was made from."""
-    goal, is_plain = objective.goal, weights is None and not len(groups.shared)
-    if is_plain or not isinstance(goal, Floor) or objective.confidence is None:
-        return _search(sweep, objective)
-    # Groups and unequal weights each leave less evidence for a floor than the counts suggest.
+    sample = Sample(groups, None if weights is None else rescaled(weights))
+    return _search(sweep, with_evidence(objective, sweep, is_positive, scores, sample))
+
+
+def with_evidence(
+    objective: Objective, sweep: Sweep, is_positive: Array, scores: Array, sample: Sample
+) -> Objective:
+    """Groups and unequal weights each leave less evidence for a floor than the counts suggest."""
+    if sample.is_simple or not objective.needs_evidence:
+        return objective
+    assert isinstance(objective.goal, Floor)
     flagged = scores >= sweep.threshold_at(_search(sweep, replace(objective, confidence=None)).cut)
-    cells, share = cell_of_rows(is_positive, flagged), 1.0
-    tried = np.logical_or(*RATES[goal.metric](Counts(*(cells == cell for cell in range(4)))))
-    if tried.any():
-        shared = is_positive[groups.shared], flagged[groups.shared]
-        trials = groups.effective_trials(goal.metric, count_flags(is_positive, flagged), *shared)
-        share = trials / tried.sum()
-        if weights is not None:
-            weights = rescaled(weights)[tried]
-            share *= weights.sum() / (weights**2).sum()
-    return _search(sweep, replace(objective, effective_share=share))
+    success, failure = sample.rates(is_positive, flagged)[objective.goal.metric].units
+    return replace(objective, units=(float(success), float(failure)))
 
 
 def _search(sweep: Sweep, objective: Objective) -> ChosenCut:
@@ -91,7 +94,7 @@ def _search(sweep: Sweep, objective: Objective) -> ChosenCut:
         cut = len(sweep.scores) if sweep.tp[-1] else 0
         return ChosenCut(cut, objective, None, (Notice("one_class", message),))
     if isinstance(goal, Floor):
-        return _search_floor(sweep, objective, goal)
+        return search_floor(sweep, objective)
     cut, best = 0, -np.inf
     for block in blocks(len(sweep.tp), _BLOCK):
         utility = _utility(sweep.counts_at(block), objective)
@@ -105,13 +108,16 @@ def best_cuts(counts: Counts, objective: Objective) -> Array:
     goal, prevalence = objective.goal, objective.prevalence
     if not isinstance(goal, Floor):
         return _utility(counts, objective).argmax(axis=1)
-    counts = _effective_counts(counts, objective)
+    units = objective.units
     eligible = meets_floor(counts, replace(goal, floor=objective.least_rate), None, prevalence)
-    allowed = eligible & meets_floor(counts, goal, objective.confidence, prevalence)
+    allowed = eligible & meets_floor(counts, goal, objective.confidence, prevalence, units)
     unmet = ~allowed.any(axis=1)
     if unmet.any():
         successes, failures = RATES[goal.metric](counts.at(unmet))
-        bound = np.nan_to_num(wilson(rate(goal.metric, counts.at(unmet)), successes + failures)[0])
+        successes, failures = successes / units[0], failures / units[1]
+        bound = np.nan_to_num(
+            wilson(ratio(successes, successes + failures), successes + failures)[0]
+        )
         bound += eligible[unmet]  # Those rank above all others.
         allowed[unmet] = bound == bound.max(axis=1, keepdims=True)
     partner = np.where(allowed, RATES[goal.optimises](counts)[0], -1.0)
@@ -119,15 +125,17 @@ def best_cuts(counts: Counts, objective: Objective) -> Array:
     return np.where(tied, counts.tp + counts.tn, -1.0).argmax(axis=1)
 
 
-def _search_floor(sweep: Sweep, objective: Objective, goal: Floor) -> ChosenCut:
+def search_floor(sweep: Sweep, objective: Objective) -> ChosenCut:
+    """The best cut that meets the objective's floor, or else the nearest floor that can be met."""
+    goal, units = objective.goal, objective.units
+    assert isinstance(goal, Floor)
     counts = Counts.along(sweep.tp[None], sweep.fp[None])
     confidence, prevalence = objective.confidence, objective.prevalence
-    evidence = _effective_counts(counts, objective)
-    if meets_floor(evidence, goal, confidence, prevalence).any():
+    if meets_floor(counts, goal, confidence, prevalence, units).any():
         cut = int(best_cuts(counts, objective)[0])
         check = FloorCheck(goal.metric, goal.floor, confidence, True, None)
         return ChosenCut(cut, objective, check, _extreme_cut_warnings(sweep, cut, goal))
-    nearest = nearest_floor(evidence, goal, confidence, prevalence)
+    nearest = nearest_floor(counts, goal, confidence, prevalence, units)
     # Whoever asks for more of a rate must not get less of it than the best F1 gives.
     default = _search(sweep, replace(objective, goal=parse_goal("f1"))).cut
     least = np.nan_to_num(rate(goal.metric, sweep.counts_at(default).restated(prevalence)))
@@ -136,7 +144,7 @@ def _search_floor(sweep: Sweep, objective: Objective, goal: Floor) -> ChosenCut:
     lower, setting = "They support no lower floor either", "the one that comes closest"
     if nearest:
         lower = f"The nearest floor they support is {nearest}"
-        if meets_floor(evidence, nearest, confidence, prevalence)[0, cut]:
+        if meets_floor(counts, nearest, confidence, prevalence, units)[0, cut]:
             setting = "set for that"
     surety = "" if confidence is None else f" with {100 * confidence:g}% confidence"
     message = f"These rows cannot support {goal}{surety}. {lower}, and the threshold is {setting}."
@@ -159,11 +167,6 @@ def _utility(counts: Counts, objective: Objective) -> Array:
     else:
         utility = (formulas.mcc if goal.text == "mcc" else formulas.balanced_accuracy)(counts)
     return np.where(np.isnan(utility), 0.0, utility)
-
-
-def _effective_counts(counts: Counts, objective: Objective) -> Counts:
-    share = objective.effective_share
-    return counts if share == 1 else Counts(*(cell * share for cell in counts))
 
 
 def _extreme_cut_warnings(sweep: Sweep, cut: int, goal: Goal) -> tuple[Notice, ...]:

@@ -32,6 +32,13 @@ def relative_weights(weights: Array) -> Array:
     return np.ldexp(np.rint(np.ldexp(fractions, _BITS)), exponents - _BITS)
 
 
+def effective_sizes(weights: Array | None, members: Array) -> tuple[float, float] | None:
+    """The `effective_rows` of the members and of the other rows, if there are weights."""
+    if weights is None:
+        return None
+    return effective_rows(weights[members]), effective_rows(weights[~members])
+
+
 def effective_rows(weights: Array) -> float:
     """The number of equal rows that would give as precise a mean (Kish, 1965)."""
     return float(np.nan_to_num(ratio(weights.sum() ** 2, (weights**2).sum())))

@@ -59,16 +59,6 @@ RATES: dict[str, Callable[[Counts], tuple[Any, Any]]] = {
 }
 
 
-# Other fields' names for the measures.
-SYNONYMS = {
-    **dict.fromkeys(("sensitivity", "tpr", "true_positive_rate"), "recall"),
-    **dict.fromkeys(("ppv", "positive_predictive_value"), "precision"),
-    **dict.fromkeys(("tnr", "true_negative_rate", "selectivity"), "specificity"),
-    "negative_predictive_value": "npv",
-    **dict.fromkeys(("youden_j", "youdens_j", "youden_index", "informedness"), "youden"),
-}
-
-
 def rate(name: str, counts: Counts) -> Any:
     successes, failures = RATES[name](counts)
     return ratio(successes, successes + failures)

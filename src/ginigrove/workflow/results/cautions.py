@@ -24,7 +24,8 @@ def cautions(evaluation: Performance, *, own_scores: bool) -> Iterator[Notice]:
         elif auc.high < _CHANCE and evaluation.positive is not None:
             message = (
                 f"High scores point away from {str(evaluation.positive)!r} ({figure}). If they are "
-                "another class's scores, name that one with --positive."
+                "another class's scores, name that one with --positive. If low is the bad end, "
+                "give them as --low-score."
             )
             yield Notice("inverted_scores", message)
     # A floor that was met where the threshold was chosen may fail on other rows.

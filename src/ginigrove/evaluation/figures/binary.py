@@ -2,16 +2,18 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from ginigrove.evaluation import intervals
-from ginigrove.evaluation.bootstrap import RESAMPLES, Resampler, bin_cuts
+from ginigrove.evaluation.figures.bootstrap import RESAMPLES, Resampler, bin_cuts, smoothing_rows
 from ginigrove.evaluation.goals import Cost, FBeta, Goal
-from ginigrove.evaluation.groups import Groups
 from ginigrove.evaluation.results import Estimate, Stability
+from ginigrove.evaluation.sample import Rate, Rates, Sample
 from ginigrove.evaluation.thresholds import Objective, best_cuts
+from ginigrove.evaluation.weights import effective_sizes
 from ginigrove.metrics import formulas
 from ginigrove.metrics.formulas import RATES, Counts, rate, why_undefined
 from ginigrove.metrics.inputs import Array
@@ -45,10 +47,14 @@ class BinaryPredictions:
     expected: Counts
     """The counts to expect on as many new rows: those at the cut, until `corrected`."""
     goal: Goal | None
+    costs: Cost | None
     prevalence: float | None
+    sample: Sample
 
     def resample(self, resampler: Resampler) -> ResampledCounts:
-        cuts = bin_cuts(self.sweep, self.cut)
+        weights = self.sample.weights
+        first = 1.0 if weights is None else weights[weights > 0].min()
+        cuts = bin_cuts(self.sweep, self.cut, first)
         counts = resampler.sweeps(self.sweep, cuts, self.is_positive, self.scores)
         return ResampledCounts(cuts, counts)
 
@@ -58,8 +64,8 @@ class BinaryPredictions:
         figures = {"f1": formulas.fbeta(counts)}
         if isinstance(goal, FBeta):
             figures[goal.text] = formulas.fbeta(counts, goal.beta)
-        if isinstance(goal, Cost):
-            figures["cost"] = formulas.cost(counts, goal.fp, goal.fn) / counts.total()
+        if self.costs and not self.costs.columns:
+            figures["cost"] = formulas.cost(counts, self.costs.fp, self.costs.fn) / counts.total()
         return figures | {
             **{name: rate(name, counts) for name in RATES},
             "balanced_accuracy": formulas.balanced_accuracy(counts),
@@ -67,11 +73,21 @@ class BinaryPredictions:
             "kappa": formulas.kappa(counts),
         }
 
-    def effective_trials(self, name: str, groups: Groups) -> float:
-        """The number of independent rows behind a rate at the cut."""
-        flagged = self.scores[groups.shared] >= self.sweep.threshold_at(self.cut)
-        counts = self.sweep.counts_at(self.cut)
-        return groups.effective_trials(name, counts, self.is_positive[groups.shared], flagged)
+    @cached_property
+    def rates(self) -> Rates:
+        """The evidence behind each rate at the cut."""
+        rows, counts = self.sample.special, self.sweep.counts_at(self.cut)
+        flagged = self.scores[rows] >= self.sweep.threshold_at(self.cut)
+        return self.sample.rates(self.is_positive[rows], flagged, counts)
+
+    @cached_property
+    def class_sizes(self) -> tuple[float, float]:
+        """The effective numbers of positive and of negative rows."""
+        return self.sample.kish_size(self.is_positive), self.sample.kish_size(~self.is_positive)
+
+    @cached_property
+    def corners(self) -> Array:
+        return corners(self.sweep)
 
     def cut_errors(self, resampled: ResampledCounts, resampler: Resampler) -> dict[str, Array]:
         """Each figure at this cut in every resample, less its estimate."""
@@ -80,9 +96,8 @@ class BinaryPredictions:
         expected = np.array(self.expected)[:, None]
         # Centre the resamples on the expected counts: cells shrink in proportion, or gain rows.
         kept = np.fmin(formulas.ratio(expected, observed), 1) * drawn
-        trials = [[self.effective_trials(name, resampler.groups)] for name in _FREE_OF_PREVALENCE]
-        design_effects = np.tile(formulas.ratio(observed[:2] + observed[2:], trials), (2, 1))
-        smoothed = resampler.smoothed(kept, design_effects, np.maximum(expected - observed, 0))
+        row = smoothing_rows(self.rates["recall"], self.rates["specificity"])
+        smoothed = resampler.smoothed(kept, row, np.maximum(expected - observed, 0))
         estimates = self.figures(self.expected)
         return {name: each - estimates[name] for name, each in self.figures(smoothed).items()}
 
@@ -94,9 +109,12 @@ class BinaryPredictions:
 
     def auc_influence(self, rows: Array | slice) -> Array:
         """The influence of each of `rows` on ROC AUC."""
-        of_positive, of_negative = intervals.auc_influence(self.sweep.tp, self.sweep.fp)
+        weights, is_positive = self.sample.weights, self.is_positive
+        sizes = effective_sizes(weights, is_positive)
+        of_positive, of_negative = intervals.auc_influence(self.sweep.tp, self.sweep.fp, sizes)
         levels = self.sweep.levels(self.scores[rows])
-        return np.where(self.is_positive[rows], of_positive[levels], of_negative[levels])
+        influence = np.where(is_positive[rows], of_positive[levels], of_negative[levels])
+        return influence if weights is None else influence * weights[rows]
 
     def corrected(self, resampled: ResampledCounts, objective: Objective) -> tuple[Self, Stability]:
         """Let each resample choose its own cut, and take what that gains it off these counts.
@@ -135,8 +153,7 @@ class BinaryPredictions:
                 estimates[name] = Estimate.undefined(why_undefined(name, counts))
                 continue
             if name in RATES and (self.prevalence is None or name in _FREE_OF_PREVALENCE):
-                trials = self.effective_trials(name, resampler.groups)
-                bounds, method = intervals.wilson(value, trials, resampler.z), "wilson"
+                bounds, method = self.rates[name].bounds(resampler.z, value), "wilson"
             else:
                 low, high = np.clip(resampler.bounds(value + errors[name]), *figure_range(name))
                 bounds, method = (low, high), "bootstrap"
@@ -147,15 +164,16 @@ class BinaryPredictions:
         self, resampled: ResampledCounts, resampler: Resampler
     ) -> dict[str, Estimate]:
         """ROC AUC and average precision, with intervals."""
-        sweep, groups = self.sweep, resampler.groups
+        sweep, groups = self.sweep, self.sample.groups
         if not sweep.has_both_classes():
             return undefined_areas(why_undefined("roc_auc", sweep.counts_at(0)))
-        kept, positive = corners(sweep), self.is_positive[groups.shared]
-        tp, fp = sweep.tp[kept], sweep.fp[kept]
-        variance = intervals.delong_variance(tp, fp)
-        if len(groups.shared):
-            variance = groups.variance(variance, self.auc_influence(groups.shared))
-        pairs = min(groups.kish_size(tp[-1], positive), groups.kish_size(fp[-1], ~positive))
+        tp, fp, pairs = sweep.tp[self.corners], sweep.fp[self.corners], min(self.class_sizes)
+        if self.sample.weights is not None:
+            variance = self.sample.variance(self.auc_influence(slice(None)))
+        else:
+            variance = intervals.delong_variance(tp, fp)
+            if len(groups.shared):
+                variance = groups.variance(variance, self.auc_influence(groups.shared))
         area, precision = float(roc_area(tp, fp)), average_precision(tp, fp, self.prevalence)
         area_bounds = intervals.area_interval(
             area, variance, pairs, resampler.z, resampler.least_auc
@@ -168,6 +186,13 @@ class BinaryPredictions:
             "roc_auc": Estimate.within(area, area_bounds, "delong"),
             "average_precision": Estimate.within(precision, (low, high), "bootstrap"),
         }
+
+
+def rate_estimate(rate: Rate, z: float, reason: str = "there are no such rows") -> Estimate:
+    """With Wilson's interval. `reason` is why it is undefined, if it is."""
+    if math.isnan(rate.value):
+        return Estimate.undefined(reason)
+    return Estimate.within(rate.value, rate.bounds(z), "wilson")
 
 
 def undefined_areas(

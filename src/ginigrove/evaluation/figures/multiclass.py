@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 
 from ginigrove.evaluation import intervals
-from ginigrove.evaluation.binary import figure_range, undefined_areas
-from ginigrove.evaluation.bootstrap import Resampler
+from ginigrove.evaluation.figures.binary import figure_range, rate_estimate, undefined_areas
+from ginigrove.evaluation.figures.bootstrap import Resampler, smoothing_rows
 from ginigrove.evaluation.results import ClassFigures, Estimate, stored_label
+from ginigrove.evaluation.sample import Sample
+from ginigrove.evaluation.weights import effective_sizes
 from ginigrove.metrics import formulas
 from ginigrove.metrics.formulas import Counts, against_the_rest, rate, why_undefined
 from ginigrove.metrics.inputs import Array
@@ -43,14 +45,17 @@ class ClassPredictions:
     predicted: Array
     scores: Array | None
     costs: Array | None
+    sample: Sample
 
-    def matrix(self) -> Array:
-        labels, codes, repeats = self.truth
-        return count_matrix(codes, self.predicted, len(labels), repeats).astype(np.intp)
-
+    @cached_property
     def counts(self) -> Counts:
-        matrix = self.matrix()
-        return against_the_rest(matrix.diagonal(), matrix.sum(axis=1), matrix.sum(axis=0))
+        """Each class's against the rest, by weight."""
+        size, codes, mass = len(self.truth.labels), self.truth.codes, self.sample.mass
+        matrix = count_matrix(codes, self.predicted, size, mass)
+        hits = matrix.diagonal().astype(np.float64)
+        # Summed apart, so that a class with no mistakes has exactly none.
+        mistakes = matrix - np.diag(hits)
+        return against_the_rest(hits, hits + mistakes.sum(axis=1), hits + mistakes.sum(axis=0))
 
     def resample(self, resampler: Resampler) -> Counts:
         size, codes = len(self.truth.labels), self.truth.codes
@@ -62,18 +67,18 @@ class ClassPredictions:
         self, drawn: Counts, resampler: Resampler
     ) -> tuple[dict[str, Any], dict[str, Array]]:
         """The figures on these rows, and in each resample."""
-        observed, resampled = overall_figures(self.counts()), overall_figures(drawn)
+        observed, resampled = overall_figures(self.counts), overall_figures(drawn)
         if self.costs is not None:
             paid = self.costs[self.truth.codes, self.predicted]
             totals = resampler.tally(np.zeros(len(paid), dtype=np.intp), 1, paid)[:, 0]
-            observed["cost"] = np.average(paid, weights=self.truth.repeats)
+            observed["cost"] = self.sample.mean(paid)
             resampled["cost"] = totals / drawn.total()[:, 0]
         return observed, resampled
 
     @cached_property
     def areas(self) -> dict[str, tuple[float, Array]]:
         """Macro one-against-the-rest areas over the true classes, with each row's influence."""
-        present = np.flatnonzero(self.truth.counts())
+        present = np.flatnonzero(self.counts.tp + self.counts.fn)
         if self.scores is None or len(present) < 2:
             return {}
         methods: dict[str, tuple[Any, Any]] = {
@@ -84,14 +89,16 @@ class ClassPredictions:
         influence = {name: np.zeros(len(self.predicted)) for name in methods}
         for code in present:
             column, members = np.ascontiguousarray(self.scores[:, code]), self.truth.codes == code
-            sweep = sweep_scores(members, column)
+            sweep = sweep_scores(members, column, self.sample.weights)
+            sizes = effective_sizes(self.sample.weights, members)
             tp, fp, levels = sweep.tp, sweep.fp, sweep.levels(column)
             for name, (area_of, influence_of) in methods.items():
-                of_member, of_other = influence_of(tp, fp)
+                of_member, of_other = influence_of(tp, fp, sizes)
                 areas[name] += float(area_of(tp, fp))
                 influence[name] += np.where(members, of_member[levels], of_other[levels])
         return {
-            name: (areas[name] / len(present), influence[name] / len(present)) for name in areas
+            name: (areas[name] / len(present), self.sample.weighed(influence[name]) / len(present))
+            for name in areas
         }
 
 
@@ -100,11 +107,12 @@ def overall_estimates(
 ) -> dict[str, Estimate]:
     """Accuracy, macro averages and the other figures over all classes, with intervals."""
     observed, resampled = predictions.figures(drawn, resampler)
-    groups, counts = resampler.groups, predictions.counts()
-    right = (predictions.truth.codes == predictions.predicted)[groups.shared]
+    sample, counts = predictions.sample, predictions.counts
+    right = (predictions.truth.codes == predictions.predicted)[sample.special]
     # Accuracy is the recall of all classes pooled.
     pooled = Counts(*map(np.sum, counts))
-    trials = groups.effective_trials("recall", pooled, np.ones_like(right), right)
+    accuracy = sample.rates(np.ones_like(right), right, pooled)["recall"]
+    trials = sum(accuracy.effective())
     # No resample finds a rare class that these rows never find, or misses one that they never
     # miss. So the interval of a macro average also spans that of the smoothed counts.
     macro = overall_figures(smoothed.at((..., counts.tp + counts.fp + counts.fn > 0)))
@@ -121,14 +129,15 @@ def overall_estimates(
         low, high = np.clip((min(limits), max(limits)), *figure_range(name))
         # With no mistakes, every resample agrees; that is not certainty.
         if name == "accuracy" or (high - low < 1e-12 and name != "cost" and value >= 0):
-            estimates[name] = _wilson(min(value, 1.0), trials, resampler)
+            value = min(value, 1.0)
+            estimates[name] = Estimate.within(value, accuracy.bounds(resampler.z, value), "wilson")
         else:
             estimates[name] = Estimate.within(value, (low, high), "bootstrap")
     if predictions.scores is None:
         return estimates | undefined_areas()
     estimates |= undefined_areas("all rows share one true class")
     for name, (area, influence) in predictions.areas.items():
-        variance = groups.variance((influence**2).sum(), influence[groups.shared])
+        variance = sample.groups.variance((influence**2).sum(), influence[sample.groups.shared])
         method, least = ("delong", resampler.least_auc) if name == "roc_auc" else ("delta", 0.0)
         bounds = intervals.area_interval(area, variance, trials / 2, resampler.z, least)
         estimates[name] = Estimate.within(area, bounds, method)
@@ -139,25 +148,23 @@ def class_figures(
     predictions: ClassPredictions, drawn: Counts, resampler: Resampler
 ) -> tuple[tuple[ClassFigures, ...], Counts]:
     """Each class's precision, recall and F1 against the rest, and `drawn` after smoothing."""
-    counts, groups, figures, smoothed = predictions.counts(), resampler.groups, [], []
-    true, predicted = predictions.truth.codes[groups.shared], predictions.predicted[groups.shared]
+    sample, rows, figures, smoothed = predictions.sample, predictions.truth.counts(), [], []
+    true, predicted = predictions.truth.codes[sample.special], predictions.predicted[sample.special]
     for code, label in enumerate(predictions.truth.labels):
-        own = counts.at(code)
+        own = predictions.counts.at(code)
+        rates = sample.rates(true == code, predicted == code, own)
         estimates = {
-            name: Estimate.undefined(why_undefined(name, own))
-            for name in ("precision", "recall", "f1")
+            name: rate_estimate(rates[name], resampler.z, why_undefined(name, own))
+            for name in ("precision", "recall")
         }
-        for name in ("precision", "recall"):
-            if trials := groups.effective_trials(name, own, true == code, predicted == code):
-                estimates[name] = _wilson(rate(name, own), trials, resampler)
-        design_effect = formulas.ratio(own.tp + own.fn, trials)
-        smoothed.append(resampler.smoothed(drawn.at((..., code)), design_effect))
+        recall = rates["recall"]
+        row = smoothing_rows(
+            recall, rates["specificity"]._replace(design_effect=recall.design_effect)
+        )
+        smoothed.append(resampler.smoothed(drawn.at((..., code)), row))
+        estimates["f1"] = Estimate.undefined(why_undefined("f1", own))
         if own.tp + own.fp + own.fn:
             bounds = resampler.bounds(formulas.fbeta(smoothed[-1]))
             estimates["f1"] = Estimate.within(formulas.fbeta(own), bounds, "bootstrap")
-        figures.append(ClassFigures(stored_label(label), int(own.tp + own.fn), **estimates))
+        figures.append(ClassFigures(stored_label(label), int(rows[code]), **estimates))
     return tuple(figures), Counts(*np.stack(smoothed, axis=-1))
-
-
-def _wilson(value: float, trials: float, resampler: Resampler) -> Estimate:
-    return Estimate.within(value, intervals.wilson(value, trials, resampler.z), "wilson")

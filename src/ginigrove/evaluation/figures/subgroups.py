@@ -1,0 +1,176 @@
+"""One decision's figures in each level of a column, and the gaps that are beyond chance."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ginigrove.evaluation.intervals import LEVEL
+from ginigrove.evaluation.results import Estimate, Gap, Level, Subgroups
+from ginigrove.evaluation.sample import Levels, Rate, Sample, shifted
+from ginigrove.metrics.confusion import cell_of_rows
+from ginigrove.metrics.formulas import ratio
+from ginigrove.metrics.inputs import Array
+from ginigrove.runtime.distributions import t_quantile, t_tail
+
+_EMPTY = {
+    "precision": "no row is flagged",
+    "recall": "no row is positive",
+    "specificity": "no row is negative",
+}
+# These describe a level's rows, and not how the model treats them.
+_UNTESTED = ("positive_rate", "mean_probability")
+_GRID = np.linspace(0, 1, 101)[:, None]
+
+
+class Measure(NamedTuple):
+    """By level: a rate, less an `offset`. For calibration, that is the mean probability."""
+
+    rate: Rate
+    offset: Array
+
+    @property
+    def value(self) -> Array:
+        return self.rate.value - self.offset
+
+
+def subgroups(
+    by: Mapping[str, tuple[Sequence[Any], Array]],
+    sample: Sample,
+    outcome: Array,
+    flagged: Array | None,
+    probability: Array | None,
+    widening: float,
+) -> dict[str, Subgroups] | None:
+    """`outcome` is whether a row is positive or, with no `flagged`, whether its class is right."""
+    if not by:
+        return None
+    cells, columns = cell_of_rows(outcome, outcome if flagged is None else flagged), {}
+    for column, (labels, given) in by.items():
+        size = len(labels)
+        codes = np.where(np.asarray(given) < 0, size, np.asarray(given, dtype=np.intp))
+        levels = Levels(sample, codes, size + 1)
+        measures = _measures(levels, cells, outcome, flagged is not None, probability)
+        degrees = levels.degrees if len(sample.groups.shared) else np.full(size + 1, math.inf)
+        z = widening * np.array([t_quantile((1 + LEVEL) / 2, each) for each in degrees.tolist()])
+        estimates = {name: list(_estimates(name, each, z)) for name, each in measures.items()}
+        rows, positives = (np.bincount(codes, each, size + 1) for each in (None, outcome))
+        described = tuple(
+            Level(
+                str(label),
+                int(rows[code]),
+                None if flagged is None else int(positives[code]),
+                {name: each[code] for name, each in estimates.items()},
+            )
+            for code, label in enumerate(labels)
+        )
+        tested = {name: each for name, each in measures.items() if name not in _UNTESTED}
+        columns[column] = described, tested, degrees
+    filled = (np.isfinite(m.value[:-1]).sum() for _, ms, _ in columns.values() for m in ms.values())
+    # Two levels make one comparison.
+    tests = sum(int(count if count > 2 else count == 2) for count in filled)
+    found = {}
+    for column, (described, tested, degrees) in columns.items():
+        gaps = [
+            Gap(described[code].level, name, value, rest, p_value)
+            for name, measure in tested.items()
+            for code, value, rest, p_value in _gaps(measure, degrees, widening, tests)
+        ]
+        found[column] = Subgroups(described, tuple(sorted(gaps, key=lambda gap: gap.p_value)))
+    return found
+
+
+def _measures(
+    levels: Levels, cells: Array, outcome: Array, has_positive: bool, probability: Array | None
+) -> dict[str, Measure]:
+    rates, zero = levels.rates(cells), np.zeros(levels.size)
+    observed = rates.by_level("positive_rate")
+    names = ("flagged", "precision", "recall", "specificity") if has_positive else ()
+    measures = {name: Measure(rates.by_level(name), zero) for name in names}
+    measures["positive_rate" if has_positive else "accuracy"] = Measure(observed, zero)
+    if probability is None:
+        return measures
+    (mean, of_mean), total = levels.means(probability), observed.successes + observed.failures
+    # A mean of probabilities is bounded as a rate is, but steadier: it has more effective rows.
+    one_row = ratio(observed.units[0], total) ** 2
+    unit = np.where(of_mean > 1e-24, ratio(of_mean * total, mean * (1 - mean)), 1e-12 * total)
+    steadier = Rate(mean * total, (1 - mean) * total, unit, unit, zero + 1)
+    # Likewise the probabilities explain part of the outcomes' variance. Few events show that part
+    # poorly, so one row is added to both sides.
+    of_residual, of_outcome = (levels.means(each)[1] for each in (outcome - probability, outcome))
+    left = (of_residual + one_row) / (of_outcome + one_row)
+    residual = observed._replace(design_effect=observed.design_effect * left)
+    return measures | {
+        "mean_probability": Measure(steadier, zero),
+        "calibration": Measure(residual, mean),
+    }
+
+
+def _estimates(name: str, measure: Measure, z: Array) -> Iterator[Estimate]:
+    with np.errstate(invalid="ignore", divide="ignore"):
+        low, high = measure.rate.bounds(z)
+    for value, *bounds in zip(
+        measure.value, low - measure.offset, high - measure.offset, strict=True
+    ):
+        if math.isnan(value):
+            yield Estimate.undefined(_EMPTY.get(name, "there are no rows"))
+        else:
+            yield Estimate.within(value, (bounds[0], bounds[1]), "wilson")
+
+
+def _gaps(
+    measure: Measure, degrees: Array, widening: float, tests: int
+) -> Iterator[tuple[int, float, float, float]]:
+    """Each level that stands out, with its value, that of the rest and a Bonferroni p-value.
+
+    A level that is named leaves the rest, so that one odd level does not make all others look odd.
+    """
+    codes = np.flatnonzero(np.isfinite(measure.value[:-1]))
+    while len(codes) > 1:
+        own = Measure(measure.rate.at(codes), measure.offset[codes])
+        rest = _rest(own)
+        z = _likelihood_root(own, rest) / widening
+        freedom = degrees[codes]
+        if len(codes) == 2:  # One comparison: name the smaller level.
+            z[(own.rate.successes + own.rate.failures).argmax()] = 0
+            freedom[:] = freedom.min()
+        tails = [
+            t_tail(each, df) if each > 1.9 else 0.5 for each, df in zip(z, freedom, strict=True)
+        ]
+        place = int(np.lexsort((-z, tails))[0])
+        if (p_value := 2 * tails[place] * tests) > 1 - LEVEL:
+            return
+        yield int(codes[place]), float(own.value[place]), float(rest.value[place]), float(p_value)
+        codes = np.delete(codes, place)
+
+
+def _rest(own: Measure) -> Measure:
+    """For each level, all the others together."""
+
+    def others(values: Array) -> Array:
+        return np.maximum(values.sum() - values, 0)
+
+    rate, total = own.rate, own.rate.successes + own.rate.failures
+    units = []
+    for sums, unit in zip((rate.successes, rate.failures), rate.units, strict=True):
+        shares = sums + 1e-6 * total  # so that a side with no rows still has a unit
+        units.append(others(shares * unit) / others(shares))
+    rest = Rate(others(rate.successes), others(rate.failures), *units, np.ones(len(total)))
+    return Measure(rest, others(own.offset * total) / others(total))
+
+
+def _likelihood_root(first: Measure, second: Measure) -> Array:
+    """The root of the likelihood ratio statistic for equal values, with Yates's correction.
+
+    Unlike a difference over its standard error, it stays near normal far out in the tail.
+    """
+    common, deviance = first.value + _GRID * (second.value - first.value), 0.0
+    for rate, offset in (first, second):
+        won, lost = rate.effective()
+        share = shifted(np.clip(common + offset, 1e-12, 1 - 1e-12), rate.units[1] / rate.units[0])
+        expected = share * (won + lost)
+        moved = np.clip(expected - won, -0.5, 0.5)
+        for count, mean in ((won + moved, expected), (lost - moved, (1 - share) * (won + lost))):
+            deviance = deviance + 2 * count * np.log(np.maximum(count, 1e-300) / mean)
+    return np.sqrt(np.maximum(np.min(deviance, axis=0), 0))
