@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ginigrove.evaluation.arrays import evaluate_arrays
 from ginigrove.evaluation.calibrator import Calibrator, Scores
 from ginigrove.evaluation.results import Performance
+from ginigrove.evaluation.rule import DecisionRule
 from ginigrove.runtime.errors import Notice
 from ginigrove.runtime.spelling import Label
 from ginigrove.runtime.text import counted
@@ -107,23 +108,19 @@ def choose_and_evaluate(
             confidence=record.confidence,
             prevalence=record.prevalence,
             source=source,
-            **{
-                k: v
-                for k, v in (vars(rows.metadata) | decision).items()
-                if v is not None
-                and v is not _NO_METADATA.by
-                and (k not in ("by", "cost_columns") or v)
-            },
+            **vars(rows.metadata),
+            **decision,
         )
 
     chosen = evaluate(
         held_out.validation, record.source, goal=goal, threshold=threshold, review=record.review,
         abstain=record.abstain, base_rate=record.base_rate,
+        calibrated_here=record.base_rate is None,
     )  # fmt: skip
     result, basis, notices = chosen, record.basis, [*record.notices, *chosen.warnings]
     if held_out.test is not None:
-        result = evaluate(held_out.test, "test", goal=goal, threshold=chosen.threshold)
-        result = result.chosen_on(chosen)
+        rule = DecisionRule.of(chosen, classes)
+        result = evaluate(held_out.test, "test", rule=rule).chosen_on(chosen)
         notices += result.warnings
         basis = f"{counted(result.rows, 'test row')} that the model never saw"
         if chosen.corrected:
