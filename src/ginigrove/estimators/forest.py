@@ -9,12 +9,8 @@ from typing import Any, ClassVar, Self
 import numpy as np
 import sklearn.ensemble
 from numpy.typing import ArrayLike, NDArray
-from sklearn.base import ClassifierMixin, MultiOutputMixin
-from sklearn.utils import Tags, check_consistent_length, check_random_state, column_or_1d
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils import check_consistent_length, check_random_state, column_or_1d
 
-from ginigrove.estimators.columns import has_columns, read_input, table_shape
-from ginigrove.estimators.encoding import encode_input, learn_encoding, marked_categories
 from ginigrove.estimators.ensemble import TreeEnsemble
 from ginigrove.estimators.parameters import FOREST_CONSTRAINTS, check_parameters
 from ginigrove.estimators.targets import (
@@ -34,10 +30,8 @@ from ginigrove.forest.predict.traversal import TreePredictor
 from ginigrove.forest.trees import join_trees
 from ginigrove.runtime.progress import listening
 
-_FEW_ROWS = 32  # asking joblib for the number of threads takes as long as predicting these
 
-
-class RandomForestClassifier(ClassifierMixin, MultiOutputMixin, TreeEnsemble):
+class RandomForestClassifier(TreeEnsemble):
     """A random forest with exact Gini splits: a faster drop-in for scikit-learn's.
 
     `X` is an array, a sparse matrix or a pandas or Polars frame. It may hold missing values and
@@ -64,6 +58,8 @@ monotonic_cst
     ----------
     classes_, n_classes_, n_outputs_, n_features_in_, feature_names_in_
         As in scikit-learn.
+    expected_value_ : ndarray of shape (n_classes,)
+        What a row's `shap_values` add to, to give its probabilities.
     oob_decision_function_ : ndarray of shape (n_samples, n_classes)
         Out-of-bag probabilities, under `oob_score`. NaN for a row that was in every bag.
     oob_score_ : float
@@ -158,9 +154,7 @@ monotonic_cst
                 [self.classes_] if self.n_outputs_ == 1 else self.classes_
             )
         else:
-            # A fit that fails or is interrupted must not leave old trees beside new columns.
-            self._forget_fit()
-            (encoding, matrix), target = self._learn_columns(X, y), self._learn_classes(y)
+            encoding, matrix, target = self._start_fit(X, y)
         check_consistent_length(matrix.cells, target.codes, groups)
         bags = []
         if self.oob_score:
@@ -175,54 +169,6 @@ monotonic_cst
             self.oob_decision_function_, self.oob_score_ = scored
         return self
 
-    def predict_proba(self, X: Any) -> Any:
-        """The mean over the trees of each leaf's class shares, in the order of `classes_`.
-
-        With several outputs, a list with an array for each.
-        """
-        matrix = self._encode(X)
-        threads = self._threads() if matrix.n_rows > _FEW_ROWS else 1
-        shares = self._forest.predictor.probabilities(matrix, threads)
-        if self.n_outputs_ == 1:
-            return shares
-        return [part.copy() for part in np.split(shares, np.cumsum(self.n_classes_)[:-1], axis=1)]
-
-    def predict_log_proba(self, X: Any) -> Any:
-        """The logarithm of `predict_proba`."""
-        shares = self.predict_proba(X)
-        with np.errstate(divide="ignore"):
-            return np.log(shares) if self.n_outputs_ == 1 else [np.log(own) for own in shares]
-
-    def predict(self, X: Any) -> NDArray[Any]:
-        """The most probable class, and the first of them on a tie."""
-        shares = self.predict_proba(X)
-        if self.n_outputs_ == 1:
-            return self.classes_[shares.argmax(axis=1)]
-        outputs = zip(self.classes_, shares, strict=True)
-        return np.column_stack([classes[own.argmax(axis=1)] for classes, own in outputs])
-
-    @property
-    def feature_importances_(self) -> NDArray[np.float64]:
-        """Each column's share of the decrease in impurity. It favours columns with many values."""
-        check_is_fitted(self)
-        return self._forest.importances(self._threads())
-
-    @property
-    def is_categorical_(self) -> NDArray[np.bool_] | None:
-        """A mask of the columns that are split as categories, or None if there are none."""
-        check_is_fitted(self)
-        mask = self._forest.encoding.level_counts > 0
-        return mask if mask.any() else None
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "_forest")
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.sparse = True
-        tags.classifier_tags.multi_label = True
-        return tags
-
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
         if "_router" in state:  # pickled by the first release, which kept the parts apart
@@ -235,10 +181,6 @@ monotonic_cst
 
     def _parameters(self) -> ForestParameters:
         return ForestParameters(**{name: getattr(self, name) for name in FOREST_CONSTRAINTS})
-
-    def _forget_fit(self) -> None:
-        for name in ("_forest", "_converted", "oob_score_", "oob_decision_function_"):
-            self.__dict__.pop(name, None)
 
     def _count_kept_trees(self) -> int:
         n_kept = len(self) if self.warm_start and self.__sklearn_is_fitted__() else 0
@@ -254,21 +196,6 @@ monotonic_cst
             message = "Warm-start fitting without increasing n_estimators does not fit new trees."
             warnings.warn(message, stacklevel=3)
         return n_kept
-
-    def _learn_columns(self, X: Any, y: Any) -> tuple[Encoding, Matrix]:
-        table = read_input(X, self)
-        validate_data(self, X, y, skip_check_array=True)
-        names = getattr(self, "feature_names_in_", None)
-        is_category = marked_categories(self.categorical_features, table, names)
-        encoding = learn_encoding(table, is_category, names)
-        return encoding, encode_input(table, encoding)
-
-    def _learn_classes(self, y: Any) -> Target:
-        target = read_target(y)
-        self.n_outputs_, counts = len(target.classes), list(map(len, target.classes))
-        self.classes_: Any = target.classes[0] if self.n_outputs_ == 1 else target.classes
-        self.n_classes_ = counts[0] if self.n_outputs_ == 1 else counts
-        return target
 
     def _add_trees(
         self, n_kept: int, encoding: Encoding, matrix: Matrix, target: Target, weights: Any,
@@ -293,20 +220,6 @@ monotonic_cst
         predictor = TreePredictor(trees, int(np.sum(self.n_classes_)))
         self._forest = Forest(predictor, encoding, parameters, seeds, samplings)
         return in_bag
-
-    def _encode(self, X: Any) -> Matrix:
-        if not self.__sklearn_is_fitted__():
-            check_is_fitted(self)
-        table, encoding = read_input(X, self), self._forest.encoding
-        names = getattr(self, "feature_names_in_", None)
-        # scikit-learn's check takes longer than a row's prediction, so skip it where it must pass.
-        if names is None:
-            is_alike = table is X and table_shape(table)[1] == encoding.n_columns
-        else:
-            is_alike = has_columns(X, names.tolist())
-        if not is_alike:
-            validate_data(self, X, reset=False, skip_check_array=True)
-        return encode_input(table, encoding)
 
     def _verbosity(self) -> AbstractContextManager[None]:
         def print_line(_: str, done: int, total: int) -> None:

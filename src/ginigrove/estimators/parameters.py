@@ -86,6 +86,13 @@ FOREST_CONSTRAINTS = {
     "max_ordered_levels": [_int(1), _NONE],
     "bagging": [_one_of("uniform", "stratified", "balanced")],
 }
+_OF_FORESTS_ONLY = {"n_estimators", "bootstrap", "oob_score", "n_jobs", "verbose", "warm_start"}
+_OF_FORESTS_ONLY |= {"max_samples", "max_ordered_levels", "bagging"}
+TREE_CONSTRAINTS = {
+    **{name: own for name, own in FOREST_CONSTRAINTS.items() if name not in _OF_FORESTS_ONLY},
+    "splitter": [("'best', as ginigrove draws no thresholds at random", _one_of("best")[1])],
+    "class_weight": [_one_of("balanced"), _instance("a dict or a list", dict, list), _NONE],
+}
 THRESHOLD_CONSTRAINTS = {
     "estimator": [_has("fit", "predict_proba"), _has("fit", "decision_function")],
     "goal": [_instance("a str", str)],

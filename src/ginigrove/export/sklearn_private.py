@@ -6,10 +6,16 @@ Import this only on use, so that fitting and predicting do not depend on it.
 from typing import Any
 
 from sklearn.base import BaseEstimator
-from sklearn.tree._tree import NODE_DTYPE, Tree
+from sklearn.tree._tree import NODE_DTYPE, Tree, ccp_pruning_path
 from sklearn.utils._param_validation import InvalidParameterError
 
-__all__ = ["NODE_DTYPE", "InvalidParameterError", "Tree", "stored_attributes_html"]
+__all__ = [
+    "NODE_DTYPE",
+    "InvalidParameterError",
+    "Tree",
+    "ccp_pruning_path",
+    "stored_attributes_html",
+]
 
 
 def stored_attributes_html(ours: Any, doc_link: str) -> Any:

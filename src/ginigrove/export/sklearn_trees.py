@@ -14,7 +14,7 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from ginigrove.export.checks import float32_message, large_integers_message
-from ginigrove.export.sklearn_private import NODE_DTYPE, Tree
+from ginigrove.export.sklearn_private import NODE_DTYPE, Tree, ccp_pruning_path
 from ginigrove.forest import nodes as packed
 from ginigrove.forest.fit.fitted import Forest
 from ginigrove.forest.structure import tree_structure
@@ -26,7 +26,7 @@ _NO_CHILD, _NO_FEATURE = -1, -2
 
 
 class UnconvertibleError(ValueError, AttributeError):
-    """An AttributeError too, like NotFittedError, so `hasattr(forest, "estimators_")` works."""
+    """An AttributeError too, like NotFittedError, so `hasattr(tree, "tree_")` works."""
 
 
 def to_sklearn(forest: Forest, ours: Any) -> Any:
@@ -44,6 +44,24 @@ def to_sklearn(forest: Forest, ours: Any) -> Any:
     converted.is_categorical_ = None
     # The size of the training set is withheld: with it, `estimators_samples_` would replay
     # scikit-learn's generator and report bags that these trees never saw.
+    return _with_fitted_attributes(converted, ours)
+
+
+def to_sklearn_tree(forest: Forest, ours: Any) -> Any:
+    """scikit-learn's own tree, fitted like the lone tree `ours` and sharing nothing with it."""
+    converted = _with_shared_arguments(build_trees(forest, ours)[0], ours)
+    return _with_fitted_attributes(converted, ours)
+
+
+def pruning_path(forest: Forest, ours: Any) -> dict[str, NDArray[np.float64]]:
+    """Of a lone tree. It reads no thresholds, so categories do no harm."""
+    n_classes = np.array(ours.n_classes_, np.intp, ndmin=1)
+    path = ccp_pruning_path(_convert(forest.trees, ours.n_features_in_, n_classes, ours.criterion))
+    # Rounding can leave a split of no gain below zero, which `ccp_alpha` would refuse.
+    return {name: np.maximum(values, 0.0) for name, values in path.items()}
+
+
+def _with_fitted_attributes(converted: Any, ours: Any) -> Any:
     for name in (
         "classes_", "n_classes_", "n_outputs_", "n_features_in_", "feature_names_in_",
         "oob_score_", "oob_decision_function_",
@@ -67,7 +85,8 @@ def build_trees(forest: Forest, ours: Any) -> list[Any]:
     template.n_classes_ = n_classes if len(classes) > 1 else n_classes[0]
 
     estimators = []
-    for index, seed in enumerate(forest.seeds if forest.knows_bags else [None] * len(ours)):
+    unknown = [None] * forest.trees.n_trees
+    for index, seed in enumerate(forest.seeds if forest.knows_bags else unknown):
         estimator = copy.copy(template)
         estimator.random_state = seed
         estimator.tree_ = _convert(forest.trees.tree(index), n_columns, n_classes, ours.criterion)
@@ -130,15 +149,26 @@ def _with_shared_arguments(target: Any, ours: Any) -> Any:
     return target.set_params(**{name: copy.deepcopy(given[name]) for name in shared})
 
 
-def _check_convertible(forest: Forest) -> None:
+def why_unconvertible(forest: Forest) -> str | None:
+    """The reason that scikit-learn's trees cannot hold these, with what to call instead."""
+    instead = (
+        "ginigrove.tree_text(estimator) prints a tree, and estimator.shap_values(X) gives SHAP "
+        "values."
+    )
     if categories := np.flatnonzero(forest.encoding.level_counts).tolist():
-        raise UnconvertibleError(
-            f"Column(s) {forest.encoding.named(categories)} are split as categories, "
-            "which the tools that read scikit-learn's trees would take for numbers. Encode them as "
-            "numbers and fit again."
+        return (
+            f"Column(s) {forest.encoding.named(categories)} are split as categories, which shap, "
+            f"plot_tree and other readers of scikit-learn's trees would take for numbers. {instead}"
+            " For those tools, encode the columns first, as with pandas.get_dummies, and fit again."
         )
     if forest.encoding.large_integers:
-        raise UnconvertibleError(large_integers_message(forest))
+        return f"{large_integers_message(forest)} Or else, {instead}"
+    return None
+
+
+def _check_convertible(forest: Forest) -> None:
+    if reason := why_unconvertible(forest):
+        raise UnconvertibleError(reason)
     if message := float32_message(forest):
         warnings.warn(f"scikit-learn's trees read float32. {message}", stacklevel=3)
 

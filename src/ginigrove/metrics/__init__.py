@@ -3,6 +3,7 @@
 The functions that bear scikit-learn's names take its arguments and keep its defaults.
 """
 
+from ginigrove.metrics.class_report import classification_report, precision_recall_fscore_support
 from ginigrove.metrics.confusion import ConfusionMatrix
 from ginigrove.metrics.impurity import gini_decrease, gini_impurity
 from ginigrove.metrics.label_scores import (
@@ -30,6 +31,7 @@ __all__ = [
     "average_precision_score",
     "balanced_accuracy_score",
     "brier_score_loss",
+    "classification_report",
     "cohen_kappa_score",
     "confusion_matrix",
     "f1_score",
@@ -39,6 +41,7 @@ __all__ = [
     "log_loss",
     "matthews_corrcoef",
     "precision_recall_curve",
+    "precision_recall_fscore_support",
     "precision_score",
     "recall_score",
     "roc_auc_score",

@@ -29,7 +29,12 @@ _PARAMETERS = {
     "scale_by_half": ("bool or 'auto'", "Halve the loss. 'auto' does so for two classes."),
     "counts": ("array-like", "A count or weight for each class. Several nodes are one a row."),
     "left": ("array-like", "One child's count or weight for each class."),
-    "right": ("array-like", "The other child's. Two Series or frames are matched by class."),
+    "right": ("array-like", "The next child's. Series or frames are matched by class."),
+    "others": ("array-like", "Those of any further children, an argument each."),
+    "warn_for": ("collection of str", "Which of 'precision', 'recall' and 'f-score' may warn."),
+    "target_names": ("list of str", "A name to show for each of the classes, in their order."),
+    "digits": ("int", "The decimals to print."),
+    "output_dict": ("bool", "Give the unrounded figures as a dict, and not as text."),
     "normalize": ("bool", "Take the mean over rows, not the sum."),
 }
 

@@ -24,26 +24,28 @@ def gini_impurity(counts: ArrayLike) -> Any:
 
 
 @documented("float, or ndarray for several splits")
-def gini_decrease(left: ArrayLike, right: ArrayLike) -> Any:
-    """A parent's impurity less the weighted mean of its two children's.
+def gini_decrease(left: ArrayLike, right: ArrayLike, *others: ArrayLike) -> Any:
+    """A parent's impurity less the weighted mean of its children's, of which there are two or more.
 
     Examples
     --------
     >>> gini_decrease([2, 0], [3, 5])
     0.125
+    >>> round(gini_decrease([3, 2], [0, 4], [2, 3]), 3)
+    0.116
     """
-    children = [_as_counts(left), _as_counts(right)]
-    names = _class_names(left), _class_names(right)
-    if all(names) and names[0] != names[1]:
-        classes = list(dict.fromkeys(names[0] + names[1]))
+    given = (left, right, *others)
+    children, names = list(map(_as_counts, given)), list(map(_class_names, given))
+    if all(names) and any(own != names[0] for own in names):
+        classes = list(dict.fromkeys(name for own in names for name in own))
         # `value_counts` puts each node's classes in its own order, and leaves out absent ones.
         children = [
             counts @ [[name == label for label in classes] for name in own]
             for counts, own in zip(children, names, strict=True)
         ]
-    if children[0].shape != children[1].shape:
-        raise InputError("The two children differ in shape. Give each a count for every class.")
-    parent = children[0] + children[1]
+    if len({child.shape for child in children}) > 1:
+        raise InputError("The children differ in shape. Give each a count for every class.")
+    parent = np.sum(children, axis=0)
     weighted = sum(child.sum(axis=-1) * np.nan_to_num(_impurity(child)) for child in children)
     # Rounding alone could make a split of no gain look harmful.
     return _plain(np.maximum(_impurity(parent) - ratio(weighted, parent.sum(axis=-1)), 0.0))

@@ -65,7 +65,7 @@ def accuracy_score(
     >>> accuracy_score([0, 1, 1, 1], [0, 1, 0, 1])
     0.75
     """
-    counts = _class_counts(*encode_pair(y_true, y_pred), sample_weight)
+    counts = class_counts(*encode_pair(y_true, y_pred), sample_weight)
     return float(counts.tp.sum() / ((counts.tp + counts.fn).sum() if normalize else 1))
 
 
@@ -84,7 +84,7 @@ def balanced_accuracy_score(
     >>> balanced_accuracy_score([0, 0, 0, 1], [0, 0, 0, 0])
     0.5
     """
-    recalls = rate("recall", _class_counts(*encode_pair(y_true, y_pred), sample_weight))
+    recalls = rate("recall", class_counts(*encode_pair(y_true, y_pred), sample_weight))
     recalls = recalls[~np.isnan(recalls)]
     chance = 1 / len(recalls) if adjusted else 0.0
     return float(ratio(recalls.mean() - chance, 1 - chance))
@@ -101,7 +101,7 @@ def matthews_corrcoef(
     >>> matthews_corrcoef([0, 0, 1, 1], [1, 1, 0, 0])
     -1.0
     """
-    counts = _class_counts(*encode_pair(y_true, y_pred), sample_weight)
+    counts = class_counts(*encode_pair(y_true, y_pred), sample_weight)
     return float(np.nan_to_num(formulas.class_mcc(counts.rescaled())))
 
 
@@ -152,8 +152,8 @@ def precision_score(
     >>> precision_score([0, 1, 0, 0], [0, 1, 1, 0])
     0.5
     """
-    counts = _chosen_counts(y_true, y_pred, labels, pos_label, average, sample_weight)
-    return _averaged("precision", partial(rate, "precision"), counts, average, zero_division)
+    counts = chosen_counts(y_true, y_pred, labels, pos_label, average, sample_weight)
+    return averaged("precision", partial(rate, "precision"), counts, average, zero_division)
 
 
 @documented("float, or ndarray of shape (n_classes,) with average=None")
@@ -174,8 +174,8 @@ def recall_score(
     >>> recall_score([0, 1, 1, 0], [0, 1, 0, 0])
     0.5
     """
-    counts = _chosen_counts(y_true, y_pred, labels, pos_label, average, sample_weight)
-    return _averaged("recall", partial(rate, "recall"), counts, average, zero_division)
+    counts = chosen_counts(y_true, y_pred, labels, pos_label, average, sample_weight)
+    return averaged("recall", partial(rate, "recall"), counts, average, zero_division)
 
 
 @documented("float, or ndarray of shape (n_classes,) with average=None")
@@ -196,8 +196,8 @@ def f1_score(
     >>> f1_score(["a", "b", "c", "c"], ["a", "c", "c", "c"], average="macro")
     0.6
     """
-    counts = _chosen_counts(y_true, y_pred, labels, pos_label, average, sample_weight)
-    return _averaged("f1", formulas.fbeta, counts, average, zero_division)
+    counts = chosen_counts(y_true, y_pred, labels, pos_label, average, sample_weight)
+    return averaged("f1", formulas.fbeta, counts, average, zero_division)
 
 
 @documented("float, or ndarray of shape (n_classes,) with average=None")
@@ -219,13 +219,17 @@ def fbeta_score(
     >>> fbeta_score([1, 0, 0, 0], [1, 1, 1, 1], beta=2)
     0.625
     """
+    counts = chosen_counts(y_true, y_pred, labels, pos_label, average, sample_weight)
+    return averaged("fbeta", fbeta_formula(beta), counts, average, zero_division)
+
+
+def fbeta_formula(beta: float) -> Callable[[Counts], Array]:
     if as_beta(beta).ndim:
         raise InputError("beta must be one number here. ConfusionMatrix.fbeta takes an array.")
-    counts = _chosen_counts(y_true, y_pred, labels, pos_label, average, sample_weight)
-    return _averaged("fbeta", partial(formulas.fbeta, beta=beta), counts, average, zero_division)
+    return partial(formulas.fbeta, beta=beta)
 
 
-def _chosen_counts(
+def chosen_counts(
     y_true: ArrayLike,
     y_pred: ArrayLike,
     labels: Labels,
@@ -251,12 +255,12 @@ def _chosen_counts(
         cells = count_flags(truth.rows_of(pos_label), predicted.rows_of(pos_label), weights)
         return Counts(*np.array(cells, dtype=np.float64)[:, None])
     if labels is None:
-        return _class_counts(truth, predicted, sample_weight)
+        return class_counts(truth, predicted, sample_weight)
     chosen = label_list(labels, "labels")
-    return _class_counts(truth.recode(chosen), predicted.recode(chosen), sample_weight)
+    return class_counts(truth.recode(chosen), predicted.recode(chosen), sample_weight)
 
 
-def _class_counts(
+def class_counts(
     truth: EncodedLabels, predicted: EncodedLabels, sample_weight: ArrayLike | None
 ) -> Counts:
     """From the margins alone, so that many classes need no square matrix."""
@@ -269,7 +273,7 @@ def _class_counts(
     return against_the_rest(*margins).at(slice(size))
 
 
-def _averaged(
+def averaged(
     name: str,
     formula: Callable[[Counts], Array],
     counts: Counts,
