@@ -93,7 +93,7 @@ def test_trees_without_a_split():
 def test_categories_are_refused_by_name_but_still_have_paths():
     X = pd.DataFrame({"colour": ["red", "green", "blue", "green"] * 5})
     forest = RandomForestClassifier(1, bootstrap=False).fit(X, X["colour"] == "green")
-    with pytest.raises(ValueError, match=r"'colour'.*categories") as refusal:
+    with pytest.raises(ValueError, match=r"'colour'.*categories.*tree_text") as refusal:
         forest.to_sklearn()
     assert isinstance(refusal.value, AttributeError)
     paths, _ = forest.decision_path(X)

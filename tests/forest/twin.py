@@ -3,7 +3,7 @@
 import numpy as np
 
 from ginigrove.forest.grow.bagging import draw_bag
-from ginigrove.forest.grow.levels import SMOOTHING_ROWS
+from ginigrove.forest.grow.levels import MOST_LEVELS_TRIED, SMOOTHING_ROWS
 from ginigrove.runtime.random import new_stream
 
 TOLERANCE = 1e-9
@@ -44,14 +44,16 @@ def every_cut(values):
     return np.vstack([below, missing, below | missing]) if missing.any() else below
 
 
-def check_level_order(codes, ranks, class_weights):
+def check_level_order(codes, ranks, class_weights, sees_all):
     """`class_weights` is the bag's rows by classes."""
     present = np.unique(codes[~np.isnan(codes)]).astype(int)
     assert sorted(ranks[present]) == list(range(1, len(present) + 1))
     assert np.count_nonzero(ranks) == len(present)
     present = present[np.argsort(ranks[present])]
     weights = (codes == present[:, None]) @ class_weights
-    smoothed = weights + class_weights.mean(axis=0) * SMOOTHING_ROWS
+    if sees_all and weights.shape[1] > 2 and len(present) <= MOST_LEVELS_TRIED:
+        return  # tests/estimators/test_tree.py holds this order to brute force
+    smoothed = weights + class_weights.mean(axis=0) * (0 if sees_all else SMOOTHING_ROWS)
     shares, sizes = smoothed / smoothed.sum(axis=1, keepdims=True), weights.sum(axis=1)
     scores = shares[:, -1]
     if shares.shape[1] > 2 and len(present) > 1:
@@ -88,10 +90,11 @@ class Twin:
 
     def rank_levels(self, cells):
         levels = self.forest._forest.encoding.level_counts
+        sees_all = not self.forest.bootstrap and self.settings.max_features >= len(levels)
         for column, ranks in enumerate(np.split(self.tree.level_ranks[0], np.cumsum(levels)[:-1])):
             if len(ranks):
                 known = ~np.isnan(cells[:, column])
-                check_level_order(cells[:, column], ranks, self.class_weights)
+                check_level_order(cells[:, column], ranks, self.class_weights, sees_all)
                 cells[known, column] = ranks[cells[known, column].astype(int)]
         return cells
 

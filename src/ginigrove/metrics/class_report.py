@@ -116,8 +116,7 @@ def classification_report(
 
 
 def _support(counts: formulas.Counts, sample_weight: ArrayLike | None) -> Any:
-    is_whole = sample_weight is None or np.asarray(sample_weight).dtype.kind in "iu"
-    return (counts.tp + counts.fn).astype(np.int64 if is_whole else np.float64)
+    return (counts.tp + counts.fn).astype(np.int64 if sample_weight is None else np.float64)
 
 
 def _as_text(classes: list[Any], means: list[Any], digits: int) -> str:

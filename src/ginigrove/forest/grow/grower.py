@@ -69,7 +69,9 @@ class Grower:
         shape = (data.n_labels, 1) if outputs is None else (outputs.max() + 1, outputs.shape[1])
         self._scratch = new_scratch(n_rows, data.n_labels, *shape)
         self._buffers = new_tree_buffers(n_rows, len(data.levels))
-        self._order = LevelOrder(data.ranked, data.levels, n_rows, settings.max_ordered_levels)
+        sees_all = self._bagging is None and settings.max_features >= len(data.levels)
+        most_ordered = settings.max_ordered_levels
+        self._order = LevelOrder(data.ranked, data.levels, n_rows, most_ordered, sees_all)
         directions = None if extras.directions is None else np.array(extras.directions, np.int32)
         self._options = new_split_options(n_rows, self._logs(), directions, outputs, data.sparse)
 

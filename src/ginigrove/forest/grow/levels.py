@@ -4,6 +4,10 @@ The order comes from the tree's in-bag rows alone: one made from all rows would 
 out-of-bag rows into the tree. Levels are sorted by their share of the second class, or beyond two
 classes by the first principal component of their class shares (Coppersmith, Hong and Hosking,
 1999). A level that is not in the bag counts as missing.
+
+A tree that sees every row and column is grown as in the textbook: its shares are not smoothed, so
+the order holds the root's best division of the levels (Breiman and others, 1984). Beyond two
+classes that division is found by trying them all, where levels are few.
 """
 
 import numpy as np
@@ -19,6 +23,7 @@ from ginigrove.runtime.jit.pointers import Buffer, Float64s2D, Int32s, advance, 
 # Each level is given this many rows with the bag's class shares, so that a level seen once or
 # twice sorts near the middle and not at an end.
 SMOOTHING_ROWS = 10.0
+MOST_LEVELS_TRIED = 12  # in every division
 
 
 class LevelOrder:
@@ -28,12 +33,12 @@ class LevelOrder:
     """
 
     def __init__(
-        self, ranked: RankedColumns, levels: Buffer, n_rows: int, max_ordered: int
+        self, ranked: RankedColumns, levels: Buffer, n_rows: int, max_ordered: int, is_exact: bool
     ) -> None:
         size = np.where(levels > 0, n_rows << ranked.width_log, 0)
         start = np.where(levels > 0, np.cumsum(size) - size, -1)
         self.columns = OrderedColumns(np.zeros(size.sum() + READ_AHEAD, np.uint8), start)
-        self._ranked = ranked
+        self._ranked, self._is_exact = ranked, is_exact
         n_codes = levels[levels > 0] + 1
         self._owners = np.repeat(np.arange(len(n_codes)), n_codes)
         self._is_ordered = (n_codes - 1 <= max_ordered)[self._owners]
@@ -50,7 +55,8 @@ class LevelOrder:
         present = np.flatnonzero(self._is_level & (weights.sum(axis=1) > 0))
         owners, prior = self._owners[present], class_weights * (SMOOTHING_ROWS / len(bag.rows))
         scores, ordered = np.zeros(len(present)), self._is_ordered[present]
-        scores[ordered] = _score_levels(weights[present[ordered]], owners[ordered], prior)
+        score, totals = (_exact_scores, class_weights) if self._is_exact else (_score_levels, prior)
+        scores[ordered] = score(weights[present[ordered]], owners[ordered], totals)
         by_score = np.lexsort((scores, owners))
         ranks[present[by_score]] = np.arange(1, len(present) + 1) - owners.searchsorted(owners)
         _look_up(self._ranked, self.columns, len(sample.labels), ranks)
@@ -66,6 +72,20 @@ def _score_levels(weights: Buffer, owners: Buffer, prior: Buffer) -> NDArray[np.
         for own in np.split(np.arange(len(owners)), np.flatnonzero(np.diff(owners)) + 1):
             if len(own) > 1:
                 scores[own] = _first_component(shares[own], level_weights[own])
+    return scores
+
+
+def _exact_scores(weights: Buffer, owners: Buffer, totals: Buffer) -> NDArray[np.float64]:
+    """`totals` are the class weights of all rows, those with a missing level too."""
+    scores = _score_levels(weights, owners, np.zeros_like(totals))
+    for own in np.split(np.arange(len(owners)), np.flatnonzero(np.diff(owners)) + 1):
+        if len(totals) > 2 and 2 < len(own) <= MOST_LEVELS_TRIED:
+            # Each subset of the levels against the others and the missing rows.
+            chosen = np.arange(1, 1 << len(own))[:, None] >> np.arange(len(own)) & 1
+            inside = np.einsum("sl,lc->sc", chosen, weights[own])
+            sides = np.maximum([inside, totals - inside], np.finfo(np.float64).tiny)
+            purity = (sides * (sides / sides.sum(axis=2, keepdims=True))).sum(axis=(0, 2))
+            scores[own] += (np.ptp(scores[own]) + 1) * chosen[purity.argmax()]
     return scores
 
 
