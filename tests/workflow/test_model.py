@@ -138,8 +138,8 @@ def test_more_classes_have_a_probability_each_and_macro_figures():
     model = train(three_classes(), test=new)
     result, evaluation = model.predict(new), model.evaluation
     assert (evaluation.positive, evaluation.threshold, evaluation.confusion) == (None,) * 3
-    assert result.columns[1:] == ["probability_low", "probability_mid", "probability_top"]
-    np.testing.assert_allclose(result.drop("prediction").sum_horizontal(), 1)
+    assert result.columns[1:4] == ["probability_low", "probability_mid", "probability_top"]
+    np.testing.assert_allclose(result[:, 1:4].sum_horizontal(), 1)
     assert evaluation.matrix == matrix_of(model, new)
     f1 = metrics.f1_score(new["y"], result["prediction"], average="macro")
     assert evaluation.metrics["f1"].value == pytest.approx(f1)
@@ -163,7 +163,7 @@ def test_300_classes(tmp_path):
     frame = pl.DataFrame({"x": number * 1.5, "y": [f"class {n}" for n in number]})
     train(frame, trees=15).save(path := tmp_path / "model.grove")
     result = ginigrove.load(path).predict(frame)
-    assert (result["prediction"].to_list(), result.width) == (frame["y"].to_list(), 301)
+    assert (result["prediction"].to_list(), result.width) == (frame["y"].to_list(), 303)
 
 
 @pytest.mark.parametrize("bagging", ["uniform", "stratified", "balanced"])
@@ -226,7 +226,7 @@ def test_a_positive_class_may_be_absent_from_the_rows():
         (lambda: train(ROWS.clear()), "no rows"),
         (lambda: train(ROWS, "amount"), "continuous"),
         (lambda: train(ROWS.drop("y"), ROWS["y"]), "name of a column"),
-        (lambda: train(ROWS.to_numpy()), "pandas, Polars or Arrow"),
+        (lambda: train(set(ROWS.columns)), "pandas, Polars or Arrow"),
         (lambda: train(ROWS, drop="y"), "is the target"),
         (lambda: train(ROWS, test=three_classes()), "does not know"),
         (lambda: train(ROWS.with_columns(t=pl.int_range(400), g=pl.int_range(400) // 100),

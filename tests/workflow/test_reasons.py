@@ -18,7 +18,7 @@ from ginigrove.tables.columns.encoder import Encoder
 from ginigrove.tables.io.reading import read_table
 from ginigrove.tables.options import ReadOptions
 from ginigrove.workflow.explain.diagnostics import Diagnostics
-from ginigrove.workflow.explain.reasons import explanation, reason_columns
+from ginigrove.workflow.explain.reasons import explanation
 from ginigrove.workflow.explain.tree_view import view_tree
 from ginigrove.workflow.inputs.options import TrainOptions
 from ginigrove.workflow.inputs.rows import read_training_rows
@@ -161,11 +161,10 @@ def test_reasons_quote_the_cells_as_they_were_typed(churn, tmp_path):
         "Lifetime,town b,?,15 Nov 2020,\n"
     )
     predictor = churn[0]._state.predictor
-    table, features = encoded(churn[0], tmp_path / "new.csv")
-    reasons, values = (
-        reason_columns(predictor, table, features, 9),
-        explanation(predictor, features),
-    )
+    _, features = encoded(churn[0], tmp_path / "new.csv")
+    with pytest.warns(ginigrove.DataWarning):
+        reasons = churn[0].predict(tmp_path / "new.csv", reasons=9)[:, 2:]
+    values = explanation(predictor, features)
     assert reasons.columns == [f"reason_{n}" for n in range(1, 6)]
     first, second = ([re.fullmatch(r"(.*) \(([-+].*)\)", r) for r in row] for row in reasons.rows())
     assert first[0][0] == f"plan = Monthly ({values['plan'][0]:+.2f})"
@@ -177,7 +176,7 @@ def test_reasons_quote_the_cells_as_they_were_typed(churn, tmp_path):
     expected = sorted(values.drop("base_value").row(1), key=abs, reverse=True)
     np.testing.assert_allclose([float(m[2]) for m in second], expected, rtol=0.05)
     with pytest.raises(InputError, match="--reasons is 0"):
-        reason_columns(predictor, table, features, 0)
+        churn[0].predict(features, reasons=0)
 
 
 def test_a_users_column_may_be_called_base_value():

@@ -53,6 +53,7 @@ def predict(
     *,
     client: Any = None,
     reasons: int | None = None,
+    reasons_for: str = "score",
     prefix: str = "",
     **reading: Any,
 ) -> Any:
@@ -74,12 +75,14 @@ def predict(
     >>> ginigrove.cluster.predict("fraud.grove", "april/", "scored")  # doctest: +SKIP
     """
     from ginigrove.cluster.predicting import predict_frame, write_predictions
+    from ginigrove.workflow.model.predicting import Request
 
-    source, frame = (model, data, client, read_options(reading)), None
+    request, frame = Request(reasons, reasons_for, prefix), None
+    source = model, data, client, read_options(reading), request
     if output is None:
-        frame, notices = predict_frame(*source, reasons=reasons, prefix=prefix)
+        frame, notices = predict_frame(*source)
     else:
-        _, notices = write_predictions(*source, output, reasons=reasons, prefix=prefix)
+        _, notices = write_predictions(*source, output)
     warn_caller(notices)
     return frame
 

@@ -4,13 +4,14 @@ import secrets
 import shutil
 import tempfile
 from collections import ChainMap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from ginigrove.cluster.connection import Cluster
@@ -26,12 +27,25 @@ from ginigrove.runtime.files import (
 )
 from ginigrove.tables.columns.encoder import Encoder, merged_notices
 from ginigrove.tables.io.frames import frame_like, pandas_frame
-from ginigrove.tables.io.writing import check_format, with_added, write_rows
+from ginigrove.tables.io.writing import check_format, write_rows
 from ginigrove.tables.options import ReadOptions
 from ginigrove.tables.table import Table
-from ginigrove.workflow.explain.reasons import added_columns
 from ginigrove.workflow.model.model import state_of
-from ginigrove.workflow.predict.batches import small_batches
+from ginigrove.workflow.model.predicting import (
+    Request,
+    Tally,
+    added_frame,
+    tally_notices,
+    with_new_names,
+)
+from ginigrove.workflow.model.state import ModelState
+from ginigrove.workflow.predict.batches import (
+    Batch,
+    best_merits,
+    budget_shares,
+    small_batches,
+    table_batch,
+)
 from ginigrove.workflow.predict.predictor import Predictor
 
 
@@ -41,32 +55,32 @@ def for_workers(predictor: Predictor) -> Predictor:
 
 
 def predict_frame(
-    model: Any, data: Any, client: Any, reading: ReadOptions, **columns: Any
+    model: Any, data: Any, client: Any, reading: ReadOptions, request: Request
 ) -> tuple[Any, list[Notice]]:
-    """The new columns as a Dask DataFrame, and the warnings. `columns` are `reasons`, `prefix`."""
-    predictor = for_workers(state_of(model).predictor)
-    with open_table(data, reading, predictor.schema.required, client) as table:
+    """The new columns as a Dask DataFrame, and the warnings."""
+    state = state_of(model)
+    with open_table(data, reading, list(state.predictor.needed), client) as table:
         if not table.cluster.is_borrowed:
             raise InputError("These workers stop after the call. Give a Dask client, or an output.")
         import dask.dataframe
 
-        frames, _, notices = _predict(table, predictor=predictor, folder=None, **columns)
+        frames, _, notices = _predict(table, state, request, None)
         sample = table.cluster.client.submit(lambda frame: frame.iloc[:0], frames[0]).result()
         return dask.dataframe.from_delayed(frames, meta=sample, verify_meta=False), notices
 
 
 def write_predictions(
-    model: Any, data: Any, client: Any, reading: ReadOptions, output: PathLike | None,
-    **columns: Any,
-) -> tuple[int, list[Notice]]:  # fmt: skip
-    """Write to `output`, or else standard output. Returns the number of rows, and the warnings."""
+    model: Any, data: Any, client: Any, reading: ReadOptions, request: Request,
+    output: PathLike | None,
+) -> tuple[Tally, list[Notice]]:  # fmt: skip
+    """Write to `output`, or else standard output. Returns the counts of rows, and the warnings."""
     path = None if output is None else user_path(output).absolute()
     if path is not None:
         _check_output(path, input_paths(data, model))
-    predictor = for_workers(state_of(model).predictor)
-    hints = predictor.schema.required
+    state = state_of(model)
+    hints = list(state.predictor.needed)
     with _draft_folder(path) as draft, open_table(data, reading, hints, client) as table:
-        filled, rows, notices = _predict(table, predictor=predictor, folder=draft, **columns)
+        filled, tally, notices = _predict(table, state, request, draft)
         files = [_part_path(draft, partition) for partition in table.partitions]
         _type_empty_columns(table.cluster, files, filled)
         if path is not None and not path.suffix:
@@ -74,7 +88,7 @@ def write_predictions(
         else:
             scans = [pl.scan_parquet(file, glob=False, hive_partitioning=False) for file in files]
             write_rows(pl.concat(scans, how="vertical_relaxed").collect_batches(), path)
-    return rows, notices
+    return tally, notices
 
 
 def _check_output(path: Path, inputs: tuple[Path, ...]) -> None:
@@ -118,49 +132,78 @@ def _retype(file: Path, filled: dict[str, Any], types: dict[str, Any]) -> None:
             scan.with_columns(nulls).sink_parquet(draft)
 
 
-def _predict(table: PartitionedTable, **keywords: Any) -> tuple[list[Any], int, list[Notice]]:
-    """A future of each partition's result, the number of rows, and the warnings."""
-    cluster, done = table.cluster, table.map(_predict_partition, **keywords)
+def _predict(
+    table: PartitionedTable, model: ModelState, request: Request, folder: Path | None
+) -> tuple[list[Any], Tally, list[Notice]]:
+    """A future of each partition's result, the counts of rows, and the warnings."""
+    cluster, budget = table.cluster, model.predictor.rule.budget
+    keywords = {"predictor": for_workers(model.predictor), "request": request}
+    budgets: list[list[int]] = [[]] * len(table.partitions)
+    if budget is not None:
+        merits = list(table.gather("Ranking rows", _best_merits, **keywords))
+        shares = iter(budget_shares(list(chain(*merits)), budget))
+        budgets = [list(islice(shares, len(own))) for own in merits]
+    done = table.map(_predict_partition, budgets, folder=folder, **keywords)
     logs = cluster.results(cluster.items(done, 1), "Predicting partitions")
-    sizes, notices, encoders = zip(*logs, strict=True)
-    if not sum(sizes):
+    tallies, notices, encoders = zip(*logs, strict=True)
+    if not (tally := sum(tallies, Tally())):
         raise InputError(f"There are no rows in {table.name}. Check that it was saved in full.")
     merged = [*table.notices, *chain(*notices), *merged_notices(encoders)]
-    return cluster.items(done, 0), sum(sizes), merged
+    return cluster.items(done, 0), tally, [*merged, *tally_notices(model, tally)]
+
+
+def _batches(
+    partition: Partition, predictor: Predictor, request: Request, encoder: Encoder,
+    notices: list[Notice],
+) -> Iterator[tuple[Table, Batch]]:  # fmt: skip
+    """The same batches each time. A table of no rows comes with a batch of one, to be dropped."""
+    for table in partition.batches():
+        notices += table.notices
+        features = encoder.encode(table)
+        for rows, own in small_batches(predictor, table, features, request.reasons is not None):
+            yield rows, table_batch(predictor, rows, own)
+        if not table.rows:  # the forest takes no empty table, yet the columns are needed
+            costs = dict.fromkeys(predictor.cost_columns, np.zeros(1))
+            yield (
+                table,
+                Batch(predictor.inputs(features.clear(1)), costs, lambda _, r: [None] * len(r)),
+            )
+
+
+def _best_merits(partition: Partition, predictor: Predictor, request: Request) -> list[Any]:
+    batches = _batches(partition, predictor, request, Encoder(predictor.schema), [])
+    return [best_merits(predictor, batch)[: rows.rows] for rows, batch in batches]
 
 
 def _predict_partition(
-    partition: Partition, predictor: Predictor, folder: Path | None, reasons: int | None,
-    prefix: str,
-) -> tuple[Any, tuple[int, list[Notice], Encoder]]:  # fmt: skip
-    """Its result, and its number of rows, its warnings and its encoder.
+    partition: Partition, budgets: Sequence[int], predictor: Predictor, request: Request,
+    folder: Path | None,
+) -> tuple[Any, tuple[Tally, list[Notice], Encoder]]:  # fmt: skip
+    """Its result, and its counts of rows, its warnings and its encoder.
 
     The result is the new columns or, if the rows go to `folder`, the types of those with values.
+    Under a budget, `budgets` has each batch's share of it.
     """
-    encoder, notices, sizes = Encoder(predictor.schema), list[Notice](), []
-    filled = dict[str, pl.DataType]()
+    encoder, notices, tally = Encoder(predictor.schema), list[Notice](), Tally()
+    filled, shares = dict[str, pl.DataType](), iter(budgets)
 
     def predictions() -> Iterator[tuple[Table, pl.DataFrame]]:
-        for batch in partition.batches():
-            notices.extend(batch.notices)
-            sizes.append(batch.rows)
-            filled.update({cells.name: cells.dtype for cells in batch.frame if cells.count()})
-            features = encoder.encode(batch)
-            for rows, own in small_batches(predictor, batch, features, reasons is not None):
-                yield rows, added_columns(predictor, rows, own, reasons, prefix)
-            if not batch.rows:  # the forest takes no empty table, yet the columns are needed
-                rows, own = replace(batch, frame=batch.frame.clear(1)), features.clear(1)
-                yield batch, added_columns(predictor, rows, own, reasons, prefix).clear()
+        for rows, batch in _batches(partition, predictor, request, encoder, notices):
+            filled.update({cells.name: cells.dtype for cells in rows.frame if cells.count()})
+            batch = batch._replace(budget=next(shares, None))
+            added = added_frame(predictor, batch, request, tally if rows.rows else Tally())
+            yield rows, added.head(rows.rows)
 
     result, source = filled, partition.source
     if folder is None:
         added = pl.concat(added for _, added in predictions())
         result = pandas_frame(added) if isinstance(source, str) else frame_like(added, source)
     elif folder.is_dir():
-        write_rows((with_added(*pair) for pair in predictions()), _part_path(folder, partition))
+        frames = (with_new_names(*pair, notices) for pair in predictions())
+        write_rows(frames, _part_path(folder, partition))
     else:
         raise InputError(f"A worker cannot see {folder.parent}. Name an output that all can reach.")
-    return result, (sum(sizes), notices, encoder)
+    return result, (tally, notices, encoder)
 
 
 def _part_path(folder: Path, partition: Partition) -> Path:

@@ -13,15 +13,20 @@ _pool_owner: int | None = None
 """The id of the process in which Polars started its threads."""
 
 
+def is_polars_usable() -> bool:
+    return _pool_owner in (None, os.getpid())
+
+
 def check_polars_usable() -> None:
     """Call before using Polars. Raises RuntimeError if its threads were lost in a fork."""
     global _pool_owner
     _pool_owner = _pool_owner or os.getpid()
-    if _pool_owner != os.getpid():
+    if not is_polars_usable():
         raise RuntimeError(
             "This process was forked after Polars had started its threads, so reading a table "
             'would hang. Start workers with multiprocessing.get_context("spawn"), or fork before '
-            "the first train, predict or other use of Polars. Loading a model first is safe."
+            "the first train, predict or other use of Polars. Loading a model first is safe. "
+            "Here it can predict only dicts and pandas frames of numbers, text and ISO dates."
         )
 
 

@@ -1,6 +1,6 @@
 """`ginigrove predict`."""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from ginigrove.cli.commands import options
 from ginigrove.cli.commands.options import checked_output, flag, with_flags
@@ -8,19 +8,25 @@ from ginigrove.cli.output.terminal import progress_bar, tell, tell_warnings
 from ginigrove.runtime.text import counted, quote
 from ginigrove.tables.options import ReadOptions
 
+if TYPE_CHECKING:
+    from ginigrove.workflow.model.predicting import Tally
+    from ginigrove.workflow.model.state import ModelState
+
+_OUTPUT = "A .csv, .tsv, .parquet or .jsonl file, or - for standard output."
+
 
 @with_flags(reading=options.reading_flags)
 def predict(
     model: options.ModelPath,
     data: options.Data,
     *,
-    output: Annotated[
-        str,
-        flag("FILE", "A .csv, .tsv or .parquet file, or - for standard output.", "-o", "--output"),
-    ] = "-",
+    output: Annotated[str, flag("FILE", _OUTPUT, "-o", "--output")] = "-",
     reasons: Annotated[
         int | None, flag("K", "Add the K columns that move each row's score most.")
     ] = None,
+    reasons_for: Annotated[
+        str, flag("WHAT", "score, or prediction: only what pushed a row toward its class.")
+    ] = "score",
     prefix: Annotated[str, flag("TEXT", "Begin the names of the new columns with this.")] = "",
     cluster: options.Cluster = None,
     reading: ReadOptions,
@@ -28,20 +34,55 @@ def predict(
     """Write each row with its prediction and probability."""
     path = None if output == "-" else checked_output(output, model, data)
     with progress_bar(wanted=path is not None):
-        from ginigrove.workflow.model.model import write_predictions
+        from ginigrove.workflow.model.predicting import Request, write_predictions
         from ginigrove.workflow.model.storage import load_state
 
-        saved = load_state(model)
+        request, saved = Request(reasons, reasons_for, prefix), load_state(model)
         if cluster is None:
-            rows, notices = write_predictions(saved.predictor, data, path, prefix, reasons, reading)
+            tally, notices = write_predictions(saved, data, path, request, reading, tell_warnings)
         else:
             from ginigrove.cluster import predicting
 
-            rows, notices = predicting.write_predictions(
-                saved, data, cluster, reading, path, reasons=reasons, prefix=prefix
+            tally, notices = predicting.write_predictions(
+                saved, data, cluster, reading, request, path
             )
     tell_warnings(notices)
-    positive, threshold = saved.evaluation.positive, saved.evaluation.threshold
-    rule = f", predicting {quote(positive)} where probability >= {threshold!r}"
     where = "" if path is None else f" to {path}"
-    tell(f"Wrote {counted(rows, 'row')}{where}{'' if threshold is None else rule}")
+    tell(f"Wrote {counted(tally['rows'], 'row')}{where}{_rule_words(saved)}")
+    if counts := _count_words(saved, tally):
+        tell(counts)
+
+
+def _rule_words(model: "ModelState") -> str:
+    rule, positive = model.predictor.rule, model.evaluation.positive
+    if positive is None:
+        words = "" if rule.class_costs is None else f", predicting the best class for {rule.goal}"
+    elif rule.threshold is not None:
+        words = f", predicting {quote(positive)} where probability >= {rule.threshold!r}"
+    elif rule.budget is None:
+        words = f", predicting {quote(positive)} where expected_saving > 0 under {rule.goal}"
+    else:
+        merit = "expected_saving, if above 0" if rule.parsed_goal.costs else "probability"
+        words = f", predicting {quote(positive)} for the {rule.budget:,} of highest {merit}"
+    if rule.review_threshold is not None:
+        words += f", with others for review where probability >= {rule.review_threshold!r}"
+    if rule.abstain_threshold is not None:
+        words += f", leaving rows undecided where confidence < {rule.abstain_threshold!r}"
+    return words
+
+
+def _count_words(model: "ModelState", tally: "Tally") -> str:
+    from ginigrove.workflow.monitor.counts import check_flagged
+
+    rows, flagged, sentences = tally["rows"], tally["flagged"], []
+    if model.evaluation.positive is not None:
+        expected, _ = check_flagged(model.evaluation, rows, flagged)
+        beside = "" if expected is None else f", against about {expected:,.0f} expected"
+        sentences.append(f"Flagged {counted(flagged, 'row')} ({flagged / rows:.1%}){beside}.")
+    if model.predictor.rule.abstain_threshold is not None:
+        among = f", {tally['flagged and undecided']:,} of them among those" if sentences else ""
+        share = tally["undecided"] / rows
+        sentences.append(
+            f"Left {counted(tally['undecided'], 'row')} undecided ({share:.1%}){among}."
+        )
+    return " ".join(sentences)

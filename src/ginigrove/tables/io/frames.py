@@ -71,7 +71,14 @@ def declared_categories(data: Any, names: Sequence[str]) -> tuple[str, ...]:
 
 
 def frame_like(result: pl.DataFrame, given: Any) -> Any:
-    """`result` as the kind of frame that `given` is, on its index; otherwise Polars."""
+    """`result` as the kind of frame that `given` is, on its index; otherwise Polars.
+
+    A dict gives a dict, and a list of them a list.
+    """
+    if isinstance(given, Mapping):
+        return result.row(0, named=True)
+    if isinstance(given, list | tuple) and isinstance(given[0], Mapping):
+        return result.to_dicts()
     if is_pandas_frame(given):
         return pandas_frame(result, given.index)
     if _is_instance(given, "pyarrow", "Table", "RecordBatch"):

@@ -1,14 +1,19 @@
-"""Writing rows as CSV or Parquet. The output appears only once every batch has succeeded."""
+"""Writing rows as CSV, Parquet or JSON Lines.
+
+The output appears only once every batch has succeeded, except for JSON Lines on standard output.
+"""
 
 import gzip
+import re
 import shutil
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import IO, cast
+from typing import IO, Any, cast
 
+import msgspec
 import polars as pl
 
 from ginigrove.runtime.errors import InputError
@@ -22,6 +27,8 @@ _FORMULA = r"^[\s\x00]*[-=+@]|^[\t\r]"
 # A signed number or a lone sign cannot call anything.
 _HARMLESS = r"^\s*[-+]+\s*$|^\s*[-+]\p{Sc}?[\d.,'\s]+(?:[eE][-+]?\d+)?\s*[%\p{Sc}]?\s*$"
 _CONTROLS = [chr(code) for code in (*range(32), *range(127, 160)) if chr(code) not in "\t\n\r"]
+# JSON leaves these as they are, though a terminal may act on them and `splitlines` breaks at some.
+_UNESCAPED = re.compile(f"[\\x7f-\\x9f\\u2028\\u2029{BIDI_CONTROLS}]")
 
 
 def check_added_names(table: Table, added: Sequence[str]) -> None:
@@ -38,28 +45,75 @@ def with_added(table: Table, added: pl.DataFrame) -> pl.DataFrame:
     return table.frame.hstack(added)
 
 
+def lines_with_added(table: Table, added: pl.DataFrame) -> bytes:
+    """JSON Lines of the table's records as they were read, each followed by its new keys."""
+    check_added_names(table, added.columns)
+    pairs = zip(table.records or (), added.to_dicts(), strict=True)
+    return _json_lines([{**record, **new} for record, new in pairs])
+
+
+def is_json_lines(output: PathLike) -> bool:
+    return str(output).lower().removesuffix(".gz").endswith((".jsonl", ".ndjson"))
+
+
 def check_format(output: PathLike) -> None:
     if str(output).lower().endswith(_UNWRITABLE):
-        raise InputError(f"Cannot write the format of {output}. Name a .csv or .parquet file.")
+        raise InputError(
+            f"Cannot write the format of {output}. Name a .jsonl, .csv or .parquet file."
+        )
 
 
 def write_rows(batches: Iterable[pl.DataFrame], output: PathLike | None = None) -> None:
     """Write one batch or more. The name picks the format; None or `-` is CSV on standard output."""
     name = "-" if output is None else str(output).lower()
     check_format(output or "-")
-    try:
+    if is_json_lines(name):
+        return write_lines((_json_lines(_plain_records(batch)) for batch in batches), output)
+    with _as_input_error(output):
         if output is None or name == "-":
             _write_standard_output(batches)
-            return
-        with atomic_output(output) as draft:
-            if name.endswith((".parquet", ".pq")):
+        elif name.endswith((".parquet", ".pq")):
+            with atomic_output(output) as draft:
                 _write_parquet(batches, draft)
-                return
-            separator = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
-            with draft.open("wb") as file:
-                zipped = name.endswith(".gz")
-                with gzip.GzipFile("", "wb", 6, file, mtime=0) if zipped else file as out:
-                    _write_csv(batches, cast(IO[bytes], out), separator, [])
+        else:
+            with _text_file(output) as file:
+                separator = "\t" if name.removesuffix(".gz").endswith(".tsv") else ","
+                _write_csv(batches, file, separator, [])
+
+
+def write_lines(blocks: Iterable[bytes], output: PathLike | None) -> None:
+    """Write to a file or, for None, to standard output as soon as each block is ready."""
+    with _as_input_error(output), _text_file(output) if output else nullcontext() as file:
+        for block in blocks:
+            (file or sys.stdout.buffer).write(block)
+            sys.stdout.flush()
+
+
+@contextmanager
+def _text_file(output: PathLike) -> Iterator[IO[bytes]]:
+    is_zipped = str(output).lower().endswith(".gz")
+    with (
+        atomic_output(output) as draft,
+        draft.open("wb") as file,
+        gzip.GzipFile("", "wb", 6, file, mtime=0) if is_zipped else file as out,
+    ):
+        yield cast(IO[bytes], out)
+
+
+def _plain_records(frame: pl.DataFrame) -> list[dict[str, Any]]:
+    """Dates and durations become the text that a CSV would hold."""
+    return frame.with_columns(as_text(c) for c in frame if c.dtype.is_temporal()).to_dicts()
+
+
+def _json_lines(records: list[dict[str, Any]]) -> bytes:
+    text = msgspec.json.Encoder(enc_hook=str).encode_lines(records).decode()
+    return _UNESCAPED.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode()
+
+
+@contextmanager
+def _as_input_error(output: PathLike | None) -> Iterator[None]:
+    try:
+        yield
     except BrokenPipeError:
         raise
     except OSError as error:

@@ -1,12 +1,17 @@
-"""The public `Model` and `load`, and a model's predictions streamed to a file."""
+"""The public `Model` and `load`."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
+from ginigrove.learners.forest import ForestMember
 from ginigrove.report.content import Content
 from ginigrove.runtime.errors import InputError, Notice
 from ginigrove.runtime.files import PathLike, output_path, write_files
@@ -15,28 +20,32 @@ from ginigrove.runtime.spelling import Label
 from ginigrove.tables.columns.encoder import Encoder
 from ginigrove.tables.io.frames import frame_like
 from ginigrove.tables.io.reading import read_table
-from ginigrove.tables.io.writing import with_added, write_rows
-from ginigrove.tables.options import ReadOptions
-from ginigrove.workflow.explain.reasons import added_columns, explanation
+from ginigrove.workflow.explain.reasons import explanation
 from ginigrove.workflow.inputs.options import read_options
 from ginigrove.workflow.model.deciding import decide
+from ginigrove.workflow.model.predicting import Request, predict_rows
 from ginigrove.workflow.model.state import ModelState, model_content
-from ginigrove.workflow.model.storage import load_state, model_bytes
+from ginigrove.workflow.model.storage import load_state, model_bytes, state_from_bytes
 from ginigrove.workflow.predict.batches import encoded_batches
-from ginigrove.workflow.predict.predictor import Predictor
+from ginigrove.workflow.predict.keys import as_records
+from ginigrove.workflow.predict.records import RecordReader
 from ginigrove.workflow.results.evaluation import Evaluation, Reportable, result_content
 from ginigrove.workflow.results.notices import warn_caller
 
 if TYPE_CHECKING:
     from ginigrove.estimators.forest import RandomForestClassifier
 
+# What `Model.forest` knows of its training, beyond the model file.
+_BAGS = ("seeds", "samplings", "out_of_bag")
+
 
 class Model(Reportable):
-    """A forest with its calibration, its threshold and the figures to expect of it.
+    """A trained model with its calibration, its threshold and the figures to expect of it.
 
     It comes from `ginigrove.train` or `ginigrove.load`, and never changes. Its methods take `data`
-    as a path, or a pandas, Polars or Arrow frame, and the `reading` options of `train`. They return
-    the same kind of frame, or Polars for a path.
+    as a pandas, Polars or Arrow frame, a dict, a list of dicts, a path or a 2-D array, and the
+    `reading` options of `train`. They return the same kind of thing, or Polars for the last two.
+    Threads can share a model, and it pickles.
 
     Examples
     --------
@@ -47,6 +56,9 @@ class Model(Reportable):
     >>> model = ginigrove.train(table, "virginica")
     >>> model.predict(table, reasons=1).columns
     ['prediction', 'probability', 'reason_1']
+    >>> model.predict({"column_0": 7.7, "column_1": 3, "column_2": "6.1", "column_3": 2.3})
+    ... # doctest: +ELLIPSIS
+    {'prediction': True, 'probability': 0.9...}
     >>> model.decide("cost:fp=1,fn=50").threshold < model.threshold
     True
     """
@@ -97,28 +109,43 @@ class Model(Reportable):
         """The version, time, options and table digests that made it. None for an older model."""
         return to_json(self._state.provenance)
 
-    def predict(self, data: Any, *, reasons: int | None = None, **reading: Any) -> Any:
+    def predict(
+        self, data: Any, *, reasons: int | None = None, reasons_for: str = "score", **reading: Any
+    ) -> Any:
         """Decide on each row.
 
         Parameters
         ----------
-        data : path or frame
+        data : frame, dict, list of dicts, path or array
+            A dict's values may be as JSON gives them. A key that it lacks is taken as missing.
         reasons : int, optional
             Add this many of the columns that move each row's score most, as `reason_1` and on.
+        reasons_for : {"score", "prediction"}
+            "prediction" keeps only those that pushed the row toward its predicted class.
 
         Returns
         -------
-        frame
-            `prediction`, the positive class's `probability` and, beyond two classes, each class's.
+        frame, dict or list of dicts
+            `prediction`, the positive class's `probability` and, beyond two classes, each class's
+            with the `confidence` and the `runner_up`. Where the model's rule has them, there are
+            also `restated_probability`, `expected_saving`, `band` and `undecided`.
         """
-        predictor, notices, explained = self._state.predictor, list[Notice](), reasons is not None
-        batches = encoded_batches(predictor, data, read_options(reading), notices, explained)
-        added = pl.concat([added_columns(predictor, *batch, reasons, "") for batch in batches])
+        request, notices = Request(reasons, reasons_for), list[Notice]()
+        added = predict_rows(self._state, self._reader, data, request, reading, notices)
+        if notices:
+            warn_caller(notices)
+        return added
+
+    def predict_proba(self, data: Any, **reading: Any) -> NDArray[np.float64]:
+        """Calibrated probabilities: an array of rows by `classes`, or one such row for a dict."""
+        predictor, notices = self._state.predictor, list[Notice]()
+        batches = encoded_batches(predictor, data, read_options(reading), notices, False)
+        parts = [predictor.class_probabilities(predictor.inputs(part)) for _, part in batches]
         warn_caller(notices)
-        return frame_like(added, data)
+        return parts[0][0] if isinstance(data, Mapping) else np.concatenate(parts)
 
     def explain(self, data: Any, *, label: Label | None = None, **reading: Any) -> Any:
-        """Each row's exact SHAP values.
+        """What each column adds to each row's score: for a forest, its exact SHAP values.
 
         Parameters
         ----------
@@ -130,7 +157,8 @@ class Model(Reportable):
         Returns
         -------
         frame
-            A column for each column in use, and `base_value`. A row adds up to its raw score.
+            A column for each column in use, and `base_value`. A row adds up to its raw score, on
+            the scale that `evaluation.learner` names.
         """
         predictor, notices = self._state.predictor, list[Notice]()
         batches = encoded_batches(predictor, data, read_options(reading), notices, True)
@@ -141,7 +169,8 @@ class Model(Reportable):
     def features(self, data: Any, **reading: Any) -> Any:
         """The rows as `forest` takes them: its columns only, typed, with dates in parts."""
         schema = self._state.predictor.schema
-        table, encoder = read_table(data, read_options(reading), schema.required), Encoder(schema)
+        table = read_table(as_records(data), read_options(reading), schema.required)
+        encoder = Encoder(schema)
         features = encoder.encode(table)
         warn_caller([*table.notices, *encoder.notices()])
         return frame_like(features, data)
@@ -189,6 +218,38 @@ class Model(Reportable):
     def _content(self, *, drawn: bool = True) -> Content:
         return model_content(self._state) if drawn else result_content(self.evaluation, drawn=False)
 
+    @cached_property
+    def _reader(self) -> RecordReader:
+        return RecordReader(self._state.predictor)
+
+    def __getstate__(self) -> dict[str, Any]:
+        # The file's bytes, which every later version opens, however the classes in it have moved.
+        state, blend = self._state, self._state.predictor.blend
+        return {
+            "file": model_bytes(state),
+            "paths": {"inputs": state.inputs, "path": state.path},
+            "bags": {name: getattr(blend.forest, name) for name in _BAGS if blend.forest},
+            "n_jobs": state.predictor.cache.get("estimator", blend).n_jobs,
+        }
+
+    def __setstate__(self, stored: dict[str, Any]) -> None:
+        if "file" not in stored:  # Earlier pickles hold the parts themselves.
+            self._state = replace(stored["_state"])
+            return
+        state = state_from_bytes(stored["file"])
+        blend, n_jobs = state.predictor.blend, stored["n_jobs"]
+        if old := blend.forest:
+            new = replace(old, parameters=replace(old.parameters, n_jobs=n_jobs), **stored["bags"])
+            members = (
+                replace(m, forest=new) if isinstance(m, ForestMember) else m for m in blend.members
+            )
+            blend = replace(blend, members=tuple(members))
+        predictor = replace(state.predictor, blend=replace(blend, n_jobs=n_jobs))
+        self._state = replace(state, predictor=predictor, **stored["paths"])
+
+    def __copy__(self) -> "Model":
+        return Model(self._state)
+
     def __repr__(self) -> str:
         e = self.evaluation
         shown = {"target": e.target, "positive": e.positive, "goal": e.goal}
@@ -217,24 +278,3 @@ def state_of(model: Model | ModelState | PathLike) -> ModelState:
     if not isinstance(model, ModelState | str | os.PathLike):
         raise InputError(f"The model cannot be {model!r:.40}. Give a Model, or its path.")
     return model if isinstance(model, ModelState) else load_state(model)
-
-
-def write_predictions(
-    predictor: Predictor,
-    source: Any,
-    output: PathLike | None,
-    prefix: str,
-    reasons: int | None,
-    reading: ReadOptions,
-) -> tuple[int, list[Notice]]:
-    """Stream the rows, with their new columns, to `output`. Returns their count and warnings."""
-    notices: list[Notice] = []
-    explained, sizes = reasons is not None, []
-
-    def batches() -> Iterator[pl.DataFrame]:
-        for batch, features in encoded_batches(predictor, source, reading, notices, explained):
-            sizes.append(batch.rows)
-            yield with_added(batch, added_columns(predictor, batch, features, reasons, prefix))
-
-    write_rows(batches(), output)
-    return sum(sizes), notices

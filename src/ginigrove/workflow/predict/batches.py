@@ -1,18 +1,31 @@
-"""A table of new rows to their features, a batch at a time."""
+"""A table of new rows to what a model reads of them, a batch at a time."""
 
-from collections.abc import Iterator
-from typing import Any
+import pickle
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
+from ginigrove.evaluation.rule import best_rows
+from ginigrove.learners.member import Floats, Inputs
 from ginigrove.runtime.errors import InputError, Notice
 from ginigrove.runtime.progress import report_progress
+from ginigrove.runtime.text import counted
 from ginigrove.tables.columns.encoder import Encoder
+from ginigrove.tables.columns.roles import read_amounts
 from ginigrove.tables.io.reading import read_batches
 from ginigrove.tables.options import ReadOptions
 from ginigrove.tables.table import Table
+from ginigrove.tables.text import as_text
+from ginigrove.workflow.predict.keys import as_records, with_every_key
 from ginigrove.workflow.predict.predictor import Predictor
+
+Rows = TypeVar("Rows")
 
 # Rows are scored this many probabilities at a time, which bounds memory with hundreds of classes.
 _CELLS_AT_ONCE = 2_000_000
@@ -20,13 +33,29 @@ _CELLS_AT_ONCE = 2_000_000
 _EXPLAINED_AT_ONCE = 1_000
 
 
+class Batch(NamedTuple):
+    """Rows that are ready to be decided."""
+
+    inputs: Inputs
+    cost_columns: Mapping[str, Floats]
+    written: Callable[[str, NDArray[np.intp]], Iterable[str | None]]
+    """Gives a column's cells in some rows, as the user wrote them."""
+    budget: int | None = None
+    """Under `top:N`, how many of the N fall to these rows, if they are part of a table."""
+
+
 def encoded_batches(
-    predictor: Predictor, source: Any, reading: ReadOptions, notices: list[Notice], explained: bool
-) -> Iterator[tuple[Table, pl.DataFrame]]:
+    predictor: Predictor, source: Any, reading: ReadOptions, notices: list[Notice], explained: bool,
+    as_they_arrive: bool = False,
+) -> Iterator[tuple[Table, pl.DataFrame]]:  # fmt: skip
     """Batches of rows, each with its features. `notices` is complete after the last."""
-    encoder, done = Encoder(predictor.schema), 0
-    for batch in read_batches(source, reading, predictor.schema.required):
+    encoder, done, hints = Encoder(predictor.schema), 0, list(predictor.needed)
+    for batch in read_batches(as_records(source), reading, hints, as_they_arrive=as_they_arrive):
         notices += batch.notices
+        if batch.format == "array" and batch.frame.width > len(predictor.schema.columns):
+            notices.append(_wider_array(batch, predictor))
+        if batch.records is not None:
+            batch = with_every_key(batch, predictor, notices)
         for part, features in small_batches(predictor, batch, encoder.encode(batch), explained):
             yield part, features
             done += part.rows
@@ -41,5 +70,61 @@ def small_batches(
 ) -> Iterator[tuple[Table, pl.DataFrame]]:
     step = _EXPLAINED_AT_ONCE if explained else _CELLS_AT_ONCE // len(predictor.classes)
     for start in range(0, batch.rows, step):
-        is_inside = np.arange(batch.rows) // step == start // step
-        yield batch.filter(is_inside), features.slice(start, step)
+        yield batch.slice(start, step), features.slice(start, step)
+
+
+def table_batch(predictor: Predictor, table: Table, features: pl.DataFrame) -> Batch:
+    """`features` were encoded from `table`."""
+    costs = {}
+    for name, column in predictor.cost_columns.items():
+        if predictor.schema.kinds.get(column) == "number":
+            cells = replace(table, frame=features[[column]])  # so that it is read one way only
+        else:
+            column = table.finder().find(column, "the costs in the model's goal")
+            cells = table.narrowed([column], predictor.schema.missing)
+        costs[name] = read_amounts(cells, column, "cost")
+    return Batch(predictor.inputs(features), costs, partial(_written, table))
+
+
+def within_budget(
+    predictor: Predictor, batches: Iterable[tuple[Rows, Batch]]
+) -> Iterator[tuple[Rows, Batch]]:
+    """The batches with their shares of any budget. They wait on disk until the last is scored."""
+    if predictor.rule.budget is None:
+        yield from batches
+        return
+    with tempfile.TemporaryFile() as held:
+        merits = []
+        for table, batch in batches:
+            merits.append(best_merits(predictor, batch))
+            pickle.dump((table, batch), held, pickle.HIGHEST_PROTOCOL)
+        held.seek(0)
+        for share in budget_shares(merits, predictor.rule.budget):
+            table, batch = pickle.load(held)
+            yield table, batch._replace(budget=share)
+
+
+def best_merits(predictor: Predictor, batch: Batch) -> Floats:
+    """What a budget ranks rows by, for those that would be flagged if no other batch came."""
+    found = predictor.predict(batch.inputs, batch.cost_columns)
+    saving = found.decisions.expected_saving
+    return np.asarray(found.probability if saving is None else saving)[found.decisions.predicted]
+
+
+def budget_shares(merits: Sequence[Floats], budget: int) -> list[int]:
+    """How many of the best rows of all are in each batch, given each batch's `best_merits`."""
+    owners = np.repeat(np.arange(len(merits)), list(map(len, merits)))
+    taken = best_rows(np.concatenate([[], *merits]), budget)
+    return np.bincount(owners[taken], minlength=len(merits)).tolist()
+
+
+def _written(table: Table, name: str, rows: NDArray[np.intp]) -> pl.Series:
+    return as_text(table.frame[table.finder().find(name, "--reasons")].gather(rows))
+
+
+def _wider_array(table: Table, predictor: Predictor) -> Notice:
+    message = (
+        f"The array has {table.frame.width:,} columns, and the model knows "
+        f"{counted(len(predictor.schema.columns), 'column')}. Check that each is in its place."
+    )
+    return Notice("extra_columns", message)

@@ -1,14 +1,16 @@
 """Typed columns to scores, calibrated probabilities and decisions."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ginigrove.evaluation.calibrator import Calibrator, Scores
 from ginigrove.evaluation.costs import decide_classes
-from ginigrove.evaluation.rule import DecisionRule
+from ginigrove.evaluation.rule import DecisionRule, Decisions
 from ginigrove.forest.fit.fitted import Forest
 from ginigrove.learners.blend import Blend
 from ginigrove.learners.member import Inputs
@@ -16,6 +18,7 @@ from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.spelling import Label
 from ginigrove.runtime.threads import count_threads
 from ginigrove.tables.columns.schema import Schema
+from ginigrove.tables.names import ColumnFinder
 from ginigrove.workflow.inputs.matrix import feature_inputs
 
 if TYPE_CHECKING:
@@ -24,6 +27,16 @@ if TYPE_CHECKING:
     from ginigrove.estimators.forest import RandomForestClassifier
 
 _FEW_ROWS = 1_000  # are scored sooner than joblib, which counts the cores, is imported
+
+
+class Prediction(NamedTuple):
+    codes: NDArray[Any]
+    """Each row's class, even if the row is left undecided."""
+    probability: Scores | None
+    """Of the positive class."""
+    by_class: Scores | None
+    """Beyond two classes, the probability of each."""
+    decisions: Decisions
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +51,11 @@ class Predictor:
     cache: dict[str, Any] = field(default_factory=dict)
     """Holds the estimator, and is shared with copies that differ only in their rule."""
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "forest" in state:  # as pickles from before there were other learners have it
+            state["blend"] = Blend.of_forest(state.pop("forest"), len(state["classes"]))
+        vars(self).update(state)
+
     @property
     def threshold(self) -> float | None:
         return self.rule.threshold
@@ -49,6 +67,22 @@ class Predictor:
     @property
     def costs(self) -> NDArray[np.float64] | None:
         return self.rule.class_costs if self.calibrator.positive is None else None
+
+    @cached_property
+    def cost_columns(self) -> dict[str, str]:
+        """For each column that the rule's costs name, its spelling in training if that is known."""
+        finder = ColumnFinder(list(self.schema.kinds), "the model")
+        return {name: finder.get(name) or name for name in self.rule.columns}
+
+    @cached_property
+    def needed(self) -> dict[str, None]:
+        """The columns that new rows must have, in order."""
+        return dict.fromkeys([*self.schema.required, *self.cost_columns.values()])
+
+    @cached_property
+    def known(self) -> frozenset[str]:
+        """Those, and the columns that training left out."""
+        return frozenset([*self.needed, *self.schema.kinds])
 
     @property
     def forest(self) -> Forest:
@@ -80,26 +114,50 @@ class Predictor:
 
     def raw_scores(self, features: "pl.DataFrame") -> NDArray[np.float64]:
         """Rows by classes, before calibration."""
-        inputs = self.inputs(features)
-        return self.blend.scores(inputs, 1 if inputs.matrix.n_rows <= _FEW_ROWS else self.threads)
+        return self._scores(self.inputs(features))
 
     def probabilities(self, features: "pl.DataFrame") -> Scores:
         """Calibrated: the positive class's, or else a column for each class."""
         return self.calibrator.calibrated(self.calibrator.deciding(self.raw_scores(features)))
 
+    def class_probabilities(self, inputs: Inputs) -> Scores:
+        """Calibrated, with a column for each class."""
+        probability, by_class, _ = self._calibrated(inputs)
+        if by_class is not None:
+            return by_class
+        pair = [1 - probability, probability]
+        return np.column_stack(pair if self.calibrator.positive else pair[::-1])
+
     def predict(
-        self, features: "pl.DataFrame"
-    ) -> tuple[NDArray[Any], Scores | None, Scores | None]:
-        """Each row's class, the positive class's probability and, beyond two, every class's."""
-        raw, positive = self.raw_scores(features), self.calibrator.positive
+        self,
+        inputs: Inputs,
+        cost_columns: Mapping[str, NDArray[np.float64]] | None = None,
+        budget: int | None = None,
+    ) -> Prediction:
+        """`budget` is the share of the rule's own that falls to these rows."""
+        probability, by_class, others = self._calibrated(inputs)
+        decisions = self.rule.apply(probability, cost_columns, budget)
+        if (positive := self.calibrator.positive) is None:
+            return Prediction(decisions.predicted, None, by_class, decisions)
+        other = 1 - positive if others is None else decide_classes(others)
+        codes = np.where(decisions.predicted, positive, other)
+        return Prediction(codes, probability, by_class, decisions)
+
+    def _scores(self, inputs: Inputs) -> NDArray[np.float64]:
+        return self.blend.scores(inputs, 1 if inputs.matrix.n_rows <= _FEW_ROWS else self.threads)
+
+    def _calibrated(self, inputs: Inputs) -> tuple[Scores, Scores | None, Scores | None]:
+        """What the rule decides on and, beyond two classes, each class's probability.
+
+        The last is how the other classes share what a positive one leaves.
+        """
+        raw, positive = self._scores(inputs), self.calibrator.positive
         probability = self.calibrator.calibrated(self.calibrator.deciding(raw))
         if positive is None:
-            return decide_classes(probability, self.costs), None, probability
-        assert self.threshold is not None
-        flagged = probability >= self.threshold
+            return probability, probability, None
         if len(self.classes) == 2:
-            return np.where(flagged, positive, 1 - positive), probability, None
-        shares = self.calibrator.other_shares(raw)
-        by_class = shares * (1 - probability[:, None])
+            return probability, None, None
+        others = self.calibrator.other_shares(raw)
+        by_class = others * (1 - probability[:, None])
         by_class[:, positive] = probability
-        return np.where(flagged, positive, decide_classes(shares)), probability, by_class
+        return probability, by_class, others

@@ -1,0 +1,223 @@
+"""The columns that `predict` adds: for a frame, for records, or streamed to a file."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import chain
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from ginigrove.evaluation.rule import BANDS
+from ginigrove.runtime.errors import InputError, Notice
+from ginigrove.runtime.files import PathLike
+from ginigrove.runtime.spelling import label_text
+from ginigrove.runtime.text import counted, quote
+from ginigrove.tables.forking import is_polars_usable
+from ginigrove.tables.io.frames import frame_like, is_pandas_frame, series_of_objects
+from ginigrove.tables.io.records import are_records
+from ginigrove.tables.io.writing import (
+    is_json_lines,
+    lines_with_added,
+    with_added,
+    write_lines,
+    write_rows,
+)
+from ginigrove.tables.names import unused_name
+from ginigrove.tables.options import ReadOptions
+from ginigrove.tables.table import Table
+from ginigrove.workflow.explain.reasons import reason_columns
+from ginigrove.workflow.inputs.options import read_options
+from ginigrove.workflow.model.state import ModelState
+from ginigrove.workflow.monitor.counts import check_flagged
+from ginigrove.workflow.predict.batches import Batch, encoded_batches, table_batch, within_budget
+from ginigrove.workflow.predict.predictor import Predictor
+from ginigrove.workflow.predict.records import RecordReader
+
+Tally = Counter[str]
+"""The numbers of `rows` so far, and of those `flagged`, `undecided` or `flagged and undecided`."""
+
+# These come unasked, so a table that already has such a column is not refused for it.
+_UNASKED = ("confidence", "runner_up", "restated_probability")
+# From here on records are read as a table, which is as quick by then and also warns of drift.
+_MANY_RECORDS = 1_000
+
+
+@dataclass(slots=True)
+class Request:
+    """What the user asks of `predict`."""
+
+    reasons: int | None = None
+    reasons_for: str = "score"
+    prefix: str = ""
+
+    def __post_init__(self) -> None:
+        count = self.reasons
+        if count is not None and (
+            type(count) is bool or not isinstance(count, Integral) or count < 1
+        ):
+            raise InputError(f"--reasons is {count!r}. Give a whole number of 1 or more.")
+        if self.reasons_for not in ("score", "prediction"):
+            raise InputError(
+                f"--reasons-for cannot be {self.reasons_for!r}. Choose 'score' or 'prediction'."
+            )
+        if count is None and self.reasons_for != "score":
+            raise InputError("--reasons-for needs a number of reasons, as in --reasons 4.")
+
+
+class _Coded(NamedTuple):
+    labels: Sequence[Any]
+    codes: NDArray[Any]
+
+    def tolist(self) -> list[Any]:
+        return [self.labels[code] for code in self.codes.tolist()]
+
+
+def predict_rows(
+    model: ModelState, reader: RecordReader, data: Any, request: Request, reading: dict[str, Any],
+    notices: list[Notice],
+) -> Any:  # fmt: skip
+    """The new columns alone, as the kind of thing that `data` is."""
+    is_one, tally = isinstance(data, dict | Mapping), Tally()
+    if is_one or are_records(data):
+        records = [data] if is_one else data
+        if not records:
+            return []
+        is_quick = not reading and (len(records) < _MANY_RECORDS or not is_polars_usable())
+        if is_quick and (batch := reader.read(records, notices)):
+            added = _added_records(model.predictor, batch, request, tally)
+            notices += tally_notices(model, tally)
+            return added[0] if is_one else added
+    elif is_pandas_frame(data) and len(data) and not is_polars_usable():
+        # A worker that multiprocessing forked can still read the frame's rows as records.
+        rows = zip(*(cells.array for _, cells in data.items()), strict=True)
+        records = [dict(zip(data.columns, row, strict=True)) for row in rows]
+        added = predict_rows(model, reader, records, request, reading, notices)
+        return type(data)(added, index=data.index)
+    batches = _predicted_batches(model, data, read_options(reading), request, tally, notices)
+    return frame_like(pl.concat([added for _, added in batches]), data)
+
+
+def added_frame(predictor: Predictor, batch: Batch, request: Request, tally: Tally) -> pl.DataFrame:
+    """The new columns of these rows, which are counted in `tally`."""
+    columns = []
+    for name, values in _added(predictor, batch, request, tally).items():
+        if isinstance(values, _Coded):
+            columns.append(series_of_objects(name, values.labels).gather(values.codes))
+        elif values.dtype == object:
+            columns.append(pl.Series(name, values.tolist(), pl.String))
+        else:
+            columns.append(pl.Series(name, values))
+    return pl.DataFrame([column.alias(request.prefix + column.name) for column in columns])
+
+
+def _added_records(
+    predictor: Predictor, batch: Batch, request: Request, tally: Tally
+) -> list[dict[str, Any]]:
+    """As `added_frame`, with a dict of plain Python values for each row."""
+    added = _added(predictor, batch, request, tally)
+    rows = zip(*[values.tolist() for values in added.values()], strict=True)
+    return [dict(zip(added, row, strict=True)) for row in rows]
+
+
+def _predicted_batches(
+    model: ModelState, source: Any, reading: ReadOptions, request: Request, tally: Tally,
+    notices: list[Notice], as_they_arrive: bool = False,
+) -> Iterator[tuple[Table, pl.DataFrame]]:  # fmt: skip
+    """Batches of rows with their new columns. `notices` is complete after the last."""
+    predictor, explained = model.predictor, request.reasons is not None
+    encoded = encoded_batches(predictor, source, reading, notices, explained, as_they_arrive)
+    batches = ((table, table_batch(predictor, table, features)) for table, features in encoded)
+    for table, batch in within_budget(predictor, batches):
+        yield table, added_frame(predictor, batch, request, tally)
+    notices += tally_notices(model, tally)
+
+
+def write_predictions(
+    model: ModelState, source: Any, output: PathLike | None, request: Request,
+    reading: ReadOptions, warn: Callable[[list[Notice]], None],
+) -> tuple[Tally, list[Notice]]:  # fmt: skip
+    """Stream the rows, with their new columns, to `output` or else to standard output.
+
+    A pipe of JSON Lines may never end, so its warnings about keys go to `warn` as they arise.
+    The others are returned.
+    """
+    tally, notices = Tally(), list[Notice]()
+    by_line = output is None or is_json_lines(output)
+    batches = _predicted_batches(model, source, reading, request, tally, notices, by_line)
+    batches = chain([first := next(batches)], batches)
+    if not by_line or first[0].records is None:
+        write_rows((with_new_names(*pair, notices) for pair in batches), output)
+        return tally, notices
+    told = 0
+
+    def lines() -> Iterator[bytes]:
+        nonlocal told
+        for table, added in batches:
+            warn(notices[told:])
+            told = len(notices)
+            yield lines_with_added(table, added)
+
+    write_lines(lines(), output)
+    return tally, notices[told:]
+
+
+def with_new_names(table: Table, added: pl.DataFrame, notices: list[Notice]) -> pl.DataFrame:
+    """The rows and their new columns, of which those that came unasked are numbered if need be."""
+    taken = set(table.frame.columns)
+    for name in [name for name in added.columns if name.endswith(_UNASKED) and name in taken]:
+        added = added.rename({name: (numbered := unused_name(name, taken))})
+        message = f"There is already a column {quote(name)}, so the new one is {quote(numbered)}."
+        notices.append(Notice("renamed_column", message, numbered))
+    return with_added(table, added)
+
+
+def tally_notices(model: ModelState, tally: Tally) -> list[Notice]:
+    """Warnings about the number of rows that were flagged in all."""
+    budget, rows = model.predictor.rule.budget, tally["rows"]
+    if budget is not None and rows <= budget:
+        message = (
+            f"The model flags the best {budget:,} rows of what it is given, and was given only "
+            f"{counted(rows, 'row')}. Give all the rows at once, or decide on a threshold."
+        )
+        return [Notice("within_budget", message, count=rows)]
+    return check_flagged(model.evaluation, rows, tally["flagged"])[1]
+
+
+def _added(
+    predictor: Predictor, batch: Batch, request: Request, tally: Tally
+) -> dict[str, _Coded | NDArray[Any]]:
+    classes = predictor.classes
+    codes, probability, by_class, decisions = predictor.predict(
+        batch.inputs, batch.cost_columns, batch.budget
+    )
+    flagged, undecided = decisions.predicted, decisions.undecided
+    added: dict[str, Any] = {"prediction": _Coded(classes, codes), "probability": probability}
+    if by_class is not None:
+        for label, values in zip(classes, by_class.T, strict=True):
+            added[f"probability_{label_text(label)}"] = values
+    if request.reasons is not None:
+        only_toward = request.reasons_for == "prediction"
+        added |= reason_columns(predictor, batch, codes, request.reasons, only_toward)
+    added["restated_probability"] = decisions.restated
+    added["expected_saving"] = decisions.expected_saving
+    if decisions.band is not None:
+        added["band"] = _Coded(BANDS, decisions.band)
+    if by_class is not None:
+        own = np.arange(len(classes)) == codes[:, None]
+        added["confidence"] = by_class[own]
+        added["runner_up"] = _Coded(classes, np.where(own, -1, by_class).argmax(axis=1))
+    if undecided is not None:
+        if probability is not None:  # Then the decision is the positive class against the rest.
+            added["confidence"] = predictor.rule.confidence(probability, flagged)
+            tally["flagged and undecided"] += int(np.count_nonzero(flagged & undecided))
+        added["prediction"] = _Coded((*classes, None), np.where(undecided, len(classes), codes))
+        added["undecided"] = undecided
+        tally["undecided"] += int(np.count_nonzero(undecided))
+    tally["rows"] += len(codes)
+    if probability is not None:
+        tally["flagged"] += int(np.count_nonzero(flagged))
+    return {name: values for name, values in added.items() if values is not None}
