@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -9,11 +11,14 @@ from numpy.typing import NDArray
 
 from ginigrove.runtime.errors import Notice
 from ginigrove.runtime.text import quote
-from ginigrove.tables.columns.schema import Profile
+from ginigrove.tables.columns.levels import measured
+from ginigrove.tables.columns.schema import Profile, Schema
 
 PROFILE_ROWS = 10_000
+COMMON_SHARE = 0.25  # A value this common, as 0 often is, has a bin of its own.
+_MOST_ROWS = 30_000
 _FEWEST_ROWS = 20
-_QUANTILES = np.linspace(0, 1, 9)
+_QUANTILES = np.linspace(0, 1, 11)
 _LEVELS_WATCHED = 12
 
 
@@ -23,9 +28,64 @@ def profile_of(sample: pl.Series) -> Profile:
         counts = np.bincount(present.astype(np.intp))
         cuts = np.sort(np.argsort(-counts, kind="stable")[:_LEVELS_WATCHED]).astype(np.float64)
     elif sample.dtype.is_numeric() and len(present):
-        cuts = np.unique(present[(_QUANTILES * (len(present) - 1)).astype(np.intp)])
+        cuts = _deciles(present)
+        ties = np.searchsorted(present, cuts, side="right") - np.searchsorted(present, cuts)
+        if COMMON_SHARE <= ties.max() / len(present) < 1:
+            common = cuts[ties.argmax()]
+            others = present[present != common]
+            cuts = np.concatenate([_deciles(others), [common], others[others > common][:1]])
+        cuts = np.unique(cuts)
         cuts = np.append(cuts, np.nextafter(cuts[-1], np.finfo(np.float64).max))
     return Profile(tuple(cuts.tolist()), tuple(count_in_bins(cuts.tolist(), sample).tolist()))
+
+
+def with_training_counts(
+    schema: Schema, features: pl.DataFrame, codes: NDArray[Any], positive: int | None,
+    weights: NDArray[np.float64] | None,
+) -> Schema:  # fmt: skip
+    """The same cuts, with the counts of the training rows and of the positive ones among them.
+
+    Weighted counts add up to the number of equal rows that would be as precise (Kish).
+    """
+    if features.height > _MOST_ROWS:
+        rows = np.sort(np.random.default_rng(0).choice(features.height, _MOST_ROWS, replace=False))
+        features, codes = features[rows], codes[rows]
+        weights = None if weights is None else weights[rows]
+    if weights is not None:
+        weights = weights / weights.max()
+        weights = weights * weights.sum() / (weights**2).sum()
+    profiles, is_positive = {}, codes == positive
+    for column, values in zip(schema.used, column_values(schema, features), strict=True):
+        assert column.profile is not None
+        size = len(column.profile.counts)
+        cells = bins_of(column.profile.cuts, values) + size * is_positive
+        others, positives = np.rint(np.bincount(cells, weights, 2 * size)).reshape(2, -1)
+        if others.any() or positives.any():
+            kept = () if positive is None else tuple(map(int, positives))
+            counts = tuple(map(int, others + positives))
+            profiles[column.name] = Profile(column.profile.cuts, counts, kept)
+    columns = (replace(c, profile=profiles.get(c.name, c.profile)) for c in schema.columns)
+    return replace(schema, columns=tuple(columns))
+
+
+def column_values(schema: Schema, features: pl.DataFrame) -> list[pl.Series]:
+    """What the profile of each used column counts. A date's first part shows if it is missing."""
+    first: dict[str, pl.Series] = {}
+    for name, cells in zip(schema.origins.values(), features, strict=True):
+        first.setdefault(name, cells)
+    return list(map(measured, first.values()))
+
+
+def bins_of(cuts: Sequence[float], values: pl.Series) -> NDArray[np.uint8]:
+    """Each row's place in the `counts` of a `Profile` with these cuts."""
+    numbers = values.to_physical().to_numpy().astype(np.float64, copy=False)
+    if values.dtype == pl.Enum:
+        bins = np.searchsorted(cuts, numbers)
+        bins[np.append(cuts, np.nan)[bins] != numbers] = len(cuts)
+    else:
+        bins = np.searchsorted(cuts, numbers, side="right")
+    bins[np.isnan(numbers)] = len(cuts) + 1
+    return bins.astype(np.uint8)
 
 
 def count_in_bins(cuts: Sequence[float], values: pl.Series) -> NDArray[np.int64]:
@@ -72,6 +132,10 @@ def drift_notices(
         )
         return [Notice("drift", message, column, round(moved * present))]
     return []
+
+
+def _deciles(ordered: NDArray[np.float64]) -> NDArray[np.float64]:
+    return ordered[(_QUANTILES * (len(ordered) - 1)).astype(np.intp)]
 
 
 def _chance(bins: int, rows: int, trained: int) -> float:

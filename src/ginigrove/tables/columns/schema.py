@@ -28,6 +28,8 @@ class Profile:
 
     cuts: tuple[float, ...]
     counts: tuple[int, ...]
+    positives: tuple[int, ...] = ()
+    """The part of each count that is of the positive class, where that is known."""
 
 
 @dataclass(frozen=True)
@@ -130,5 +132,7 @@ def _is_valid(column: Column) -> bool:
         and list(cuts) == sorted(filter(math.isfinite, cuts))
         and len(counts) == len(cuts) + 2
         and min(counts) >= 0
+        and len(positives := column.profile.positives) in (0, len(counts))
+        and all(0 <= part <= count for part, count in zip(positives, counts, strict=False))
         and 0 < sum(counts) < 2**62
     )
