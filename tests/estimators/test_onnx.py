@@ -9,8 +9,10 @@ import pytest
 from ginigrove.estimators.forest import RandomForestClassifier
 from ginigrove.evaluation.calibration import Calibration, ClassCalibration
 from ginigrove.evaluation.calibrator import Calibrator
+from ginigrove.evaluation.rule import DecisionRule
 from ginigrove.export import onnx_builder
 from ginigrove.export.onnx_graph import build_onnx
+from ginigrove.learners.blend import Blend
 from ginigrove.runtime.errors import InputError
 
 onnx = pytest.importorskip("onnx")
@@ -33,8 +35,13 @@ def cut_at(positive, score):
     return Calibrator(positive, STEEP, None), float(STEEP.apply([score])[0])
 
 
-def as_onnx(forest, *arguments):
-    return build_onnx(forest._forest, forest.classes_.tolist(), *arguments)
+def as_onnx(forest, calibrator, threshold, goal, *arguments):
+    classes = forest.classes_.tolist()
+    blend, rule = (
+        Blend.of_forest(forest._forest, len(classes)),
+        DecisionRule(goal, threshold, classes),
+    )
+    return build_onnx(blend, classes, calibrator, rule, *arguments)
 
 
 def run(model, X):
@@ -75,7 +82,8 @@ def test_many_classes(costs):
     calibration = ClassCalibration(1.7, (0.3, -0.2, 0.0, -0.1))
     choice = Calibrator(None, None, calibration)
     new, _ = make_table(seed=1)
-    prediction, probability = run(as_onnx(forest, choice, None, costs, {}), new)
+    goal = None if costs is None else "cost:0/*=5,7/*=2"
+    prediction, probability = run(as_onnx(forest, choice, None, goal, {}), new)
     expected = calibration.apply(forest.predict_proba(new))
     chosen = expected.argmax(axis=1) if costs is None else (expected @ costs).argmin(axis=1)
     np.testing.assert_allclose(probability, expected, rtol=0, atol=1e-7)

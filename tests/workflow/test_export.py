@@ -12,12 +12,33 @@ import pytest
 
 import ginigrove
 from ginigrove.cli import main
+from ginigrove.export.onnx_builder import GraphBuilder
+from ginigrove.export.onnx_inputs import add_columns
+from ginigrove.tables.columns.dates import date_column, feature_frame
+from ginigrove.tables.columns.parsed import Parsed
+from ginigrove.tables.columns.schema import Schema
 from ginigrove.workflow.model.export import export_onnx
 from ginigrove.workflow.model.model import state_of
 
 pytest.importorskip("onnx")
 onnxruntime = pytest.importorskip("onnxruntime")
 pytestmark = pytest.mark.filterwarnings("ignore::ginigrove.DataWarning")
+
+
+def assert_same_outputs(outputs, expected, within=1e-7):
+    """Every column of `predict` that the graph has, and every one that it should have."""
+    by_class = [name for name in expected.columns if name.startswith("probability_")]
+    if by_class:
+        np.testing.assert_allclose(outputs.pop("probabilities"), expected[by_class], atol=within)
+    derived = {"runner_up", *by_class} | (set() if "undecided" in outputs else {"confidence"})
+    assert set(outputs) == set(expected.columns) - derived
+    if "undecided" in outputs:
+        outputs["prediction"] = np.where(outputs["undecided"], None, outputs["prediction"])
+    for name, values in outputs.items():
+        if values.dtype == float:
+            np.testing.assert_allclose(values, expected[name], rtol=within, atol=within)
+        else:
+            assert values.tolist() == expected[name].to_list()
 
 
 def make_frame(labels, seed=0, rows=400):
@@ -30,6 +51,7 @@ def make_frame(labels, seed=0, rows=400):
             "size": pl.Series(np.where(random.random(rows) < 0.1, np.nan, size), dtype=pl.Float64),
             "kind": [["a", "b", None, "ç", "unseen"][code] for code in kind],
             "day": np.datetime64("2024-01-01") + random.integers(0, 90, rows),
+            "amount": random.integers(0, 40, rows),
             "y": [labels[code] for code in codes],
         }
     )
@@ -42,10 +64,10 @@ def export(model, folder, *flags):
     return ended.value.code
 
 
-def run_documented_example(frame):
+def run_documented_example(frame, inputs="matrix"):
     page = (Path(__file__).parents[2] / "docs" / "export.md").read_text(encoding="utf-8")
     names = {"rows": frame}
-    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
+    exec(re.findall(r"```python\n(.*?)```", page, re.DOTALL)[inputs == "matrix"], names)
     return names["outputs"]
 
 
@@ -58,17 +80,23 @@ def run_documented_example(frame):
         ([1, 2, 30], {}),
         (["x", "y", "z"], {"goal": "cost:z/*=6"}),
         (["x", "y", "z"], {"positive": "y", "goal": "f2"}),
+        (["no", "yes"], {"goal": "cost:fp=9,fn=0.6*Amount", "prevalence": 0.2}),
+        (["no", "yes"], {"goal": "cost:fp=amount,fn=20", "drop": "amount", "review": "recall:0.9"}),
+        (["no", "yes"], {"goal": "precision:0.7", "review": "npv:0.8", "confidence": None}),
+        (["no", "yes"], {"abstain": "accuracy:0.8", "confidence": None, "prevalence": 0.3}),
+        (["x", "y", "z"], {"abstain": "accuracy:0.7", "confidence": None}),
+        (["x", "y", "z"], {"goal": "balanced-accuracy"}),
     ],
 )
 def test_onnx_runtime_decides_as_the_model_does(labels, options, tmp_path, monkeypatch):
-    model = ginigrove.train(make_frame(labels), "y", trees=20, **options)
-    assert export(model, tmp_path) == 0
     monkeypatch.chdir(tmp_path)
+    model = ginigrove.train(make_frame(labels), "y", trees=20, **options)
     new = make_frame(labels, seed=1)
-    outputs, expected = run_documented_example(new), model.predict(new)
-    assert outputs.pop("prediction").tolist() == expected["prediction"].to_list()
-    probabilities = np.column_stack(list(outputs.values()))
-    np.testing.assert_allclose(probabilities, expected.drop("prediction"), rtol=0, atol=1e-7)
+    expected = model.predict(new)
+    assert all(expected[name].n_unique() > 1 for name in expected.columns)
+    for inputs, flags in {"matrix": [], "columns": ["--inputs", "columns"]}.items():
+        assert export(model, tmp_path, *flags) == 0
+        assert_same_outputs(run_documented_example(new, inputs), expected)
 
 
 def typed_columns():
@@ -168,3 +196,72 @@ def test_a_refusal_writes_nothing(tmp_path, capsys):
     assert [path.name for path in tmp_path.iterdir()] == ["model.grove"]
     assert export(model, tmp_path, "-o", str(tmp_path / "model.grove")) == 2
     assert "also an input" in capsys.readouterr().err
+
+
+def run_on_columns(model, folder, **columns):
+    export_onnx(state_of(model), folder / "model.onnx", inputs="columns")
+    pytest.importorskip("onnx").checker.check_model(folder / "model.onnx", full_check=True)
+    session = onnxruntime.InferenceSession(folder / "model.onnx")
+    outputs = session.run(None, {name: np.array(cells) for name, cells in columns.items()})
+    return dict(zip([each.name for each in session.get_outputs()], outputs, strict=True))
+
+
+def test_the_graph_splits_a_date_as_polars_does():
+    random = np.random.default_rng(0)
+    days = np.arange(-25_600, 48_000)  # from 1899 to 2101, with two years that are not leap years
+    moments = days * 86_400_000_000 + random.integers(0, 86_400_000_000, len(days)) * (days % 2)
+    moments = pl.Series([*moments.tolist(), None]).cast(pl.Datetime("us"))
+    schema = Schema((date_column("when", Parsed(moments)),))
+    graph = GraphBuilder()
+    graph.output("parts", add_columns(graph, schema)[0], np.float64, [5])
+    seconds = moments.dt.epoch("us").to_numpy() / 1e6
+    (parts,) = onnxruntime.InferenceSession(graph.finish({})).run(None, {"when": seconds})
+    np.testing.assert_array_equal(parts, feature_frame(schema, [moments]).to_numpy())
+
+
+def test_spellings_markers_and_names_that_the_graph_would_use(tmp_path):
+    names = {"probability": (STEP % 3).cast(pl.String) + ".50", "constant_0": STEP * 1.0}
+    plans = STEP.replace_strict(dict(enumerate(["Gold plan", "금", "7", "none"] * 3)))
+    frame = pl.DataFrame(names | {"plan": plans, "y": STEP % 4 + STEP % 3 > 2})
+    frame = frame.with_columns(pl.when(pl.col("constant_0") != 5).then("constant_0").otherwise(-99))
+    model = ginigrove.train(frame, "y", trees=20, category="probability", missing="-99")
+    new = pl.DataFrame({"plan": ["GOLD PLAN", " Gold plan", "금", "7.0", "None", "new", ""]})
+    new = new.join(pl.DataFrame({"probability": ["0.5", "1.50", "9"]}), how="cross")
+    new = new.join(pl.DataFrame({"constant_0": [-99.0, np.nan, 0.0]}), how="cross")
+    outputs = run_on_columns(model, tmp_path, **new.to_dict(as_series=False))
+    np.testing.assert_allclose(outputs["probability_2"], model.predict(new)["probability"])
+
+
+@pytest.mark.parametrize("cost", [np.nan, -1.0, np.inf])
+def test_a_run_fails_on_a_cost_that_predict_refuses(cost, tmp_path):
+    frame = make_frame([0, 1]).select("size", "amount", "y")
+    model = ginigrove.train(frame, "y", trees=5, goal="cost:fp=5,fn=amount")
+    with pytest.raises(Exception, match="cost of 0 or more in 'amount'"):
+        run_on_columns(model, tmp_path, size=[0.0, 0.0], amount=[3.0, cost])
+
+
+@pytest.mark.parametrize(
+    ("options", "flags", "message"),
+    [
+        ({"goal": "top:20"}, [], "whole table"),
+        ({"goal": "top:20,cost:fp=1,fn=amount"}, ["--inputs", "columns"], "whole table"),
+        ({"text": "kind", "learner": "logistic"}, ["--inputs", "columns"], "free text of 'kind'"),
+        ({}, ["--inputs", "rows"], "'matrix' or 'columns'"),
+    ],
+)
+def test_what_a_graph_cannot_match_is_refused(options, flags, message, tmp_path, capsys):
+    model = ginigrove.train(make_frame([0, 1], rows=150), "y", trees=5, **options)
+    assert export(model, tmp_path, *flags) == 2
+    assert message in capsys.readouterr().err and not (tmp_path / "model.onnx").exists()
+
+
+@pytest.mark.parametrize("labels", [["no", "yes"], ["x", "y", "z"]])
+@pytest.mark.parametrize("learner", ["tree", "logistic", "boosted", "blend"])
+def test_every_learner(learner, labels, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    trees = {"trees": 20} if learner == "blend" else {}
+    model = ginigrove.train(make_frame(labels, rows=200), "y", learner=learner, **trees)
+    new = make_frame(labels, seed=1).with_columns(pl.col("size") * 2)
+    for inputs in ("matrix", "columns"):
+        export_onnx(state_of(model), "model.onnx", inputs=inputs)
+        assert_same_outputs(run_documented_example(new, inputs), model.predict(new), 1e-6)

@@ -1,15 +1,21 @@
 """Messages about the columns whose values may not carry over to an exported forest."""
 
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 
 from ginigrove.forest.fit.fitted import Forest
 from ginigrove.forest.nodes import ALL_VALUES, is_split, split_column, split_threshold
+from ginigrove.learners.blend import Blend
+from ginigrove.learners.forest import ForestMember
+from ginigrove.learners.logistic import LogisticMember
 
 _LARGEST_WHOLE_FLOAT32 = 2**24
 
 
-def large_integers_message(forest: Forest) -> str:
-    columns = forest.encoding.named(forest.encoding.large_integers)
+def large_integers_message(model: Forest | Blend) -> str:
+    columns = model.encoding.named(model.encoding.large_integers)
     return (
         f"Column(s) {columns} hold whole numbers "
         "that the floating-point input of an exported forest cannot tell apart. Drop them, or "
@@ -17,12 +23,11 @@ def large_integers_message(forest: Forest) -> str:
     )
 
 
-def float32_message(forest: Forest) -> str | None:
+def float32_message(model: Forest | Blend) -> str | None:
     """A warning if there are cuts among numbers, such as timestamps, that float32 merges."""
-    splits = forest.trees.nodes[is_split(forest.trees.nodes)]
-    splits = splits[split_threshold(splits) < ALL_VALUES]
-    cuts, columns = split_threshold(splits), split_column(splits)
-    low, high = np.full((2, forest.encoding.n_columns), np.nan)
+    parts = [model] if isinstance(model, Forest) else model.members
+    cuts, columns = map(np.concatenate, zip(*map(_cuts, parts), strict=True))
+    low, high = np.full((2, model.encoding.n_columns), np.nan)
     np.fmin.at(low, columns, cuts)
     np.fmax.at(high, columns, cuts)
     size, spread = np.abs(cuts), (high - low)[columns]
@@ -32,7 +37,17 @@ def float32_message(forest: Forest) -> str | None:
     if not is_coarse.any():
         return None
     return (
-        f"Column(s) {forest.encoding.named(np.unique(columns[is_coarse]).tolist())} are cut among "
+        f"Column(s) {model.encoding.named(np.unique(columns[is_coarse]).tolist())} are cut among "
         "numbers too large, too small or too close together for float32, so a row near a cut may "
         "take the other branch."
     )
+
+
+def _cuts(part: Any) -> tuple[NDArray[np.float64], NDArray[Any]]:
+    """The cuts of a forest or a member, or the knots of its curves, and the column of each."""
+    if isinstance(part, LogisticMember):
+        return part.knots, np.repeat(np.arange(len(part.missing)), np.diff(part.first))
+    nodes = (part.forest if isinstance(part, ForestMember) else part).trees.nodes
+    splits = nodes[is_split(nodes)]
+    splits = splits[split_threshold(splits) < ALL_VALUES]
+    return split_threshold(splits), split_column(splits)

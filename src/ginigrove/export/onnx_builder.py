@@ -1,12 +1,13 @@
 """An ONNX graph under construction, so that each formula can be written as one nested call."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from ginigrove.runtime.errors import InputError
+from ginigrove.tables.names import unused_name
 
 # ai.onnx.ml 3 is the oldest that holds float64 cuts, and so the most widely read.
 _OPSETS, _IR_VERSION = {"": 17, "ai.onnx.ml": 3}, 8
@@ -14,7 +15,8 @@ _MOST_BYTES = 2**31 - 2**20  # of a protocol buffer, less room for the rest of t
 
 
 class GraphBuilder:
-    def __init__(self) -> None:
+    def __init__(self, reserved: Iterable[str] = ()) -> None:
+        """`reserved` names are kept for inputs. A value or output that wants one is numbered."""
         try:
             import onnx
         except ImportError as error:
@@ -29,24 +31,28 @@ class GraphBuilder:
         )
         self._graph, self._bytes = self._model.graph, 0
         self._graph.name = "ginigrove"
+        self._taken = set(reserved)
 
     def input(self, name: str, kind: DTypeLike, shape: Sequence[int]) -> str:
         self._graph.input.append(self._declare(name, kind, shape))
         return name
 
     def output(self, name: str, value: str, kind: DTypeLike, shape: Sequence[int]) -> None:
+        name = unused_name(name, self._taken)
         self._graph.node.append(self._onnx.helper.make_node("Identity", [value], [name]))
         self._graph.output.append(self._declare(name, kind, shape))
 
-    def op(self, operator: str, *operands: Any, domain: str = "", **attributes: Any) -> str:
+    def op(
+        self, operator: str, *operands: Any, domain: str = "", name: str = "", **attributes: Any
+    ) -> str:
         """Add a node and return its result's name. An operand that is no name is a constant."""
         names = [item if isinstance(item, str) else self._constant(item) for item in operands]
-        result = f"{operator}_{len(self._graph.node)}"
+        result = unused_name(name or f"{operator}_{len(self._graph.node)}", self._taken)
         node = self._graph.node.add(
             op_type=operator, input=names, output=[result], name=result, domain=domain
         )
-        for name, value in attributes.items():
-            self._set_attribute(node.attribute.add(name=name), value)
+        for key, value in attributes.items():
+            self._set_attribute(node.attribute.add(name=key), value)
         self._count(node)
         return result
 
@@ -58,7 +64,7 @@ class GraphBuilder:
         return self._model.SerializeToString()
 
     def _constant(self, values: Any) -> str:
-        name = f"constant_{len(self._graph.initializer)}"
+        name = unused_name(f"constant_{len(self._graph.initializer)}", self._taken)
         self._graph.initializer.append(self._onnx.numpy_helper.from_array(np.asarray(values), name))
         self._count(self._graph.initializer[-1])
         return name

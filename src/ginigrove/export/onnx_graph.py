@@ -1,4 +1,4 @@
-"""A forest, its calibration and its decision as one ONNX model."""
+"""A model's scores, calibration and decision as one ONNX model."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -9,52 +9,124 @@ from numpy.typing import NDArray
 
 from ginigrove.evaluation.calibration import PADDING, RAW_SHARE, Calibration, ClassCalibration
 from ginigrove.evaluation.calibrator import Calibrator
+from ginigrove.evaluation.rule import BANDS, DecisionRule
 from ginigrove.export.checks import large_integers_message
 from ginigrove.export.onnx_builder import GraphBuilder
-from ginigrove.export.onnx_trees import add_forest
-from ginigrove.forest.fit.fitted import Forest
+from ginigrove.export.onnx_inputs import add_columns, add_numbers, checked_costs
+from ginigrove.export.onnx_members import add_scores
+from ginigrove.learners.blend import Blend
 from ginigrove.runtime.errors import InputError
+from ginigrove.runtime.text import quote
+from ginigrove.tables.columns.schema import Schema
+
+# A runtime's logarithms differ from NumPy's in their last digits, and many rows may lie on a cut.
+_ROUNDING = 1e-11
 
 
 def build_onnx(
-    forest: Forest,
+    blend: Blend,
     classes: Sequence[Any],
     calibrator: Calibrator,
-    threshold: float | None,
-    costs: NDArray[np.float64] | None,
+    rule: DecisionRule,
     metadata: Mapping[str, Any],
-    kind: type = np.float32,
+    inputs: type | Schema = np.float32,
+    cost_inputs: Mapping[str, str] | None = None,
 ) -> bytes:
-    """The file that docs/export.md describes. `costs` serve if there is no positive class."""
-    graph = GraphBuilder()
-    if forest.encoding.large_integers:
-        raise InputError(large_integers_message(forest))
-    cells = graph.input("features", kind, [forest.encoding.n_columns])
-    levels = forest.encoding.level_counts
-    scores = add_forest(graph, cells, kind, forest.trees, levels, len(classes))
+    """The file that docs/export.md describes.
 
-    positive, of_classes = calibrator.positive, calibrator.of_classes
+    `inputs` is the type of a matrix, or a schema for an input a column. `cost_inputs` names the
+    input for each of the rule's cost columns.
+    """
+    if blend.encoding.large_integers:
+        raise InputError(large_integers_message(blend))
+    graph, cells, costs = _begin(inputs, blend.encoding.n_columns, cost_inputs or {})
+    scores = add_scores(graph, cells, np.float64 if isinstance(inputs, Schema) else inputs, blend)
+
+    op, positive, of_classes = graph.op, calibrator.positive, calibrator.of_classes
     probability = by_class = None
     if positive is None:
         assert of_classes is not None
-        chosen, by_class = _choose_class(graph, scores, of_classes, costs)
+        chosen, by_class = _choose_class(graph, scores, of_classes, rule.class_costs)
+        own = op("GatherElements", by_class, op("Unsqueeze", chosen, [1]), axis=1)
+        confidence, others = op("Squeeze", own, [1]), dict[str, tuple[str, type]]()
     else:
-        assert calibrator.of_positive is not None and threshold is not None
-        score = graph.op("Gather", scores, positive, axis=1)
+        assert calibrator.of_positive is not None
+        score = op("Gather", scores, positive, axis=1)
         probability = _calibrated(graph, score, calibrator.of_positive)
         otherwise: int | str = 1 - positive
         if of_classes is not None:
             otherwise, by_class = _choose_other(graph, scores, of_classes, positive, probability)
-        cut = float(calibrator.of_positive.raw_threshold(threshold))
-        chosen = graph.op("Where", graph.op("GreaterOrEqual", score, cut), positive, otherwise)
+        flagged, confidence, others = _flag(
+            graph, score, probability, calibrator.of_positive, rule, costs
+        )
+        chosen = op("Where", flagged, positive, otherwise)
+    if rule.abstain_threshold is not None:
+        undecided = op("Less", confidence, rule.abstain_threshold - _ROUNDING)
+        others |= {"confidence": (confidence, np.float64), "undecided": (undecided, bool)}
 
     labels = _label_array(classes)
-    graph.output("prediction", graph.op("Gather", labels, chosen), labels.dtype, [])
+    graph.output("prediction", op("Gather", labels, chosen), labels.dtype, [])
     if probability is not None:
         graph.output("probability", probability, np.float64, [])
     if by_class is not None:
         graph.output("probabilities", by_class, np.float64, [len(labels)])
+    for name, (value, kind) in others.items():
+        graph.output(name, value, kind, [])
     return graph.finish({key: json.dumps(value) for key, value in metadata.items()})
+
+
+def _begin(
+    inputs: type | Schema, width: int, cost_inputs: Mapping[str, str]
+) -> tuple[GraphBuilder, str, dict[str, str]]:
+    """A graph with its inputs, its matrix, and the rule's cost columns."""
+    names = inputs.required if isinstance(inputs, Schema) else ["features"]
+    graph = GraphBuilder([*names, *cost_inputs.values()])
+    if isinstance(inputs, Schema):
+        (cells, numbers), markers = add_columns(graph, inputs), inputs.missing
+    else:
+        cells, numbers, markers = graph.input("features", inputs, [width]), {}, ()
+    for name in cost_inputs.values():
+        if name in names and name not in numbers:
+            raise InputError(
+                f"The cost column {quote(name)} must be an input of numbers, but another input has "
+                "its name. Copy it to a column of another name, and give that in the goal."
+            )
+        numbers[name] = numbers.get(name) or add_numbers(graph, name, markers)
+    costs = checked_costs(graph, {name: numbers[name] for name in cost_inputs.values()})
+    return graph, cells, {column: costs[name] for column, name in cost_inputs.items()}
+
+
+def _flag(
+    graph: GraphBuilder, score: str, probability: str, calibration: Calibration, rule: DecisionRule,
+    costs: Mapping[str, str],
+) -> tuple[str, str, dict[str, tuple[str, type]]]:  # fmt: skip
+    """As `DecisionRule.apply`: the flags, their confidence, and other outputs with their types."""
+    op, chance, others = graph.op, probability, dict[str, tuple[str, type]]()
+
+    def reaches(threshold: float) -> str:
+        return op("GreaterOrEqual", score, float(calibration.raw_threshold(threshold)))
+
+    def price(factor: float, column: str | None) -> Any:
+        return float(factor) if column is None else op("Mul", costs[column], float(factor))
+
+    if rule.prevalence is not None and rule.base_rate is not None:
+        case = op("Mul", probability, rule.prevalence / rule.base_rate)
+        rest = op("Mul", op("Sub", 1.0, probability), (1 - rule.prevalence) / (1 - rule.base_rate))
+        chance = op("Div", case, op("Add", case, rest))
+        others["restated_probability"] = chance, np.float64
+    against = op("Sub", 1.0, chance)
+    if rule.threshold is not None:
+        flagged = reaches(rule.threshold)
+    else:
+        goal = rule.parsed_goal.costs
+        assert goal is not None and rule.budget is None
+        miss, alarm = price(goal.fn, goal.fn_column), price(goal.fp, goal.fp_column)
+        saving = op("Sub", op("Mul", chance, miss), op("Mul", against, alarm))
+        flagged, others["expected_saving"] = op("Greater", saving, 0.0), (saving, np.float64)
+    if rule.review_threshold is not None:
+        band = op("Where", flagged, 0, op("Where", reaches(rule.review_threshold), 1, 2))
+        others["band"] = op("Gather", np.array(BANDS, object), band), object
+    return flagged, op("Where", flagged, chance, against), others
 
 
 def _label_array(labels: Sequence[Any]) -> NDArray[Any]:

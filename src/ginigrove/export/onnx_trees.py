@@ -38,14 +38,14 @@ def add_forest(
     n_classes: int,
 ) -> str:  # fmt: skip
     """Rows by classes, from `cells` of the type `kind`. `levels` counts those of each column."""
-    level_rows = _level_rows(graph, cells, levels) if levels.any() else None
+    rows = level_rows(graph, cells, levels) if levels.any() else None
     total = None
     for group in blocks(trees.n_trees, _GROUP):
         features = cells
-        if level_rows is not None:
+        if rows is not None:
             ranks = np.pad(trees.level_ranks[group].T, ((0, 1), (0, 0)))
             table: NDArray[Any] = level_values(ranks).astype(kind)
-            own_ranks = graph.op("Flatten", graph.op("Gather", table, level_rows))
+            own_ranks = graph.op("Flatten", graph.op("Gather", table, rows))
             features = graph.op("Concat", cells, own_ranks, axis=1)
         members = [trees.tree(index) for index in range(group.start, group.stop)]
         shares = _add_group(graph, features, kind, members, levels, n_classes)
@@ -54,7 +54,7 @@ def add_forest(
     return graph.op("Div", total, float(trees.n_trees))
 
 
-def _level_rows(graph: GraphBuilder, cells: str, levels: NDArray[np.int64]) -> str:
+def level_rows(graph: GraphBuilder, cells: str, levels: NDArray[np.int64]) -> str:
     """Each category cell's row in a table of ranks. Whatever is no level gets the last row."""
     columns = np.flatnonzero(levels)
     codes = graph.cast(graph.op("Gather", cells, columns, axis=1), np.float64)
