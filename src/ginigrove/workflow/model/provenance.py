@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import ginigrove
-from ginigrove.evaluation.goals import DEFAULT_GOAL
+from ginigrove.evaluation.goals import DEFAULT_GOAL, parse_goal
 from ginigrove.evaluation.results import stored_label
 from ginigrove.runtime.errors import InputError
 from ginigrove.tables.options import ReadOptions
@@ -62,6 +62,7 @@ def rows_digest(rows: "LabelledRows", classes: tuple[Any, ...]) -> str:
 
 def _given(options: dict[str, Any]) -> dict[str, Any]:
     """Those that are not at their defaults, as JSON values, in the order of their names."""
+    options = options | {"goal": parse_goal(options.get("goal") or DEFAULT_GOAL).text}
     values = json.loads(json.dumps(options, sort_keys=True, default=_plain), parse_constant=str)
     defaults = vars(TrainOptions) | vars(ReadOptions)
     return {

@@ -11,6 +11,7 @@ from ginigrove.forest.fit.fitter import Grow
 from ginigrove.learners.blend import Blend
 from ginigrove.runtime.files import input_paths
 from ginigrove.tables.checks.overlap import row_digests
+from ginigrove.tables.columns.drift import with_training_counts
 from ginigrove.workflow.explain.diagnostics import diagnose
 from ginigrove.workflow.inputs.arrays import with_arrays
 from ginigrove.workflow.inputs.options import (
@@ -186,7 +187,9 @@ def finish_model(
 ) -> ModelState:
     """Explain the forest, check it for leaks, choose its threshold and evaluate it."""
     blend, calibrator, validation, sample, record = calibrated
-    predictor, tested = Predictor(rows.schema, blend, rows.classes, calibrator), None
+    weights = rows.metadata.weights
+    schema = with_training_counts(rows.schema, rows.features, rows.codes, rows.positive, weights)
+    predictor, tested = Predictor(schema, blend, rows.classes, calibrator), None
     importance, diagnostics = diagnose(predictor, sample, record.seed)
     if test is not None:
         scores = calibrator.deciding(predictor.raw_scores(test.features))
@@ -216,14 +219,8 @@ def finish_model(
     digested = {"training": rows if len(rows.codes) == record.rows else None, "test": test}
     digests = {name: rows_digest(each, rows.classes) for name, each in digested.items() if each}
     inputs = (*inputs, *input_paths(options.test))
-    return ModelState(
-        evaluation,
-        predictor,
-        held_out,
-        diagnostics,
-        inputs,
-        provenance=record_provenance(options, digests),
-    )
+    provenance = record_provenance(options, digests)
+    return ModelState(evaluation, predictor, held_out, diagnostics, inputs, provenance=provenance)
 
 
 def _constraints(rows: TrainingRows) -> dict[str, str] | None:
