@@ -10,9 +10,12 @@ if TYPE_CHECKING:
     from ginigrove import cluster, metrics
     from ginigrove.estimators.forest import RandomForestClassifier
     from ginigrove.estimators.threshold import ThresholdClassifier
+    from ginigrove.estimators.tree import DecisionTreeClassifier
     from ginigrove.runtime.errors import InputError
     from ginigrove.workflow.evaluate.evaluating import evaluate
+    from ginigrove.workflow.explain.splits import splits
     from ginigrove.workflow.model.model import Model, load
+    from ginigrove.workflow.model.tree_text import tree_text
     from ginigrove.workflow.results.evaluation import Evaluation
     from ginigrove.workflow.results.notices import DataWarning
     from ginigrove.workflow.train.training import train
@@ -20,6 +23,7 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = [
     "DataWarning",
+    "DecisionTreeClassifier",
     "Evaluation",
     "InputError",
     "Model",
@@ -29,12 +33,15 @@ __all__ = [
     "evaluate",
     "load",
     "metrics",
+    "splits",
     "train",
+    "tree_text",
 ]
 
 # scikit-learn and Polars are slow to import, so each name is fetched on first use.
 _HOMES = {
     "DataWarning": "workflow.results.notices",
+    "DecisionTreeClassifier": "estimators.tree",
     "Evaluation": "workflow.results.evaluation",
     "InputError": "runtime.errors",
     "Model": "workflow.model.model",
@@ -42,7 +49,9 @@ _HOMES = {
     "ThresholdClassifier": "estimators.threshold",
     "evaluate": "workflow.evaluate.evaluating",
     "load": "workflow.model.model",
+    "splits": "workflow.explain.splits",
     "train": "workflow.train.training",
+    "tree_text": "workflow.model.tree_text",
 }
 
 

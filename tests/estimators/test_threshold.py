@@ -187,3 +187,27 @@ def test_estimator_checks(estimator):
         ThresholdClassifier(estimator), expected_failed_checks=excused, on_fail=None
     )
     assert {r["check_name"]: r["exception"] for r in results if r["status"] == "failed"} == {}
+
+
+def test_synonyms_choose_the_same_cut_and_goals_with_no_threshold_are_refused():
+    X = np.random.default_rng(0).normal(size=(200, 2))
+    y = X[:, 0] + X[::-1, 1] > 0
+
+    def cut(goal):
+        return ThresholdClassifier(LogisticRegression(), goal=goal, cv=2).fit(X, y).threshold_
+
+    assert cut("sensitivity>=0.8") == cut("recall:0.8") != cut("ppv:0.7") == cut("precision:0.7")
+    assert cut("youden") == cut("balanced-accuracy")
+    for goal in ("top:20", "cost:fp=1,fn=amount"):
+        with pytest.raises(ValueError, match=r"no threshold can do\. Use ginigrove\.train"):
+            cut(goal)
+
+
+def test_balanced_accuracy_divides_each_probability_by_its_class_size():
+    random = np.random.default_rng(0)
+    y = random.choice(3, 300, p=[0.8, 0.15, 0.05])
+    X = y[:, None] + random.normal(size=(300, 1))
+    fitted = ThresholdClassifier(LogisticRegression(), goal="balanced-accuracy").fit(X, y)
+    expected = (fitted.predict_proba(X) / np.bincount(y)).argmax(axis=1)
+    np.testing.assert_array_equal(fitted.predict(X), expected)
+    assert (expected != fitted.estimator_.predict(X)).any()

@@ -9,8 +9,7 @@ import pytest
 from scipy import sparse
 from sklearn import ensemble, tree
 
-from ginigrove import RandomForestClassifier
-from ginigrove.estimators.tree import DecisionTreeClassifier
+from ginigrove import DecisionTreeClassifier, RandomForestClassifier
 
 NODE_ARRAYS = (
     "children_left children_right feature threshold impurity value n_node_samples "

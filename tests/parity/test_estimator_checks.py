@@ -3,8 +3,7 @@ from sklearn import ensemble, tree
 from sklearn.utils._test_common.instance_generator import _get_expected_failed_checks
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from ginigrove import RandomForestClassifier
-from ginigrove.estimators.tree import DecisionTreeClassifier
+from ginigrove import DecisionTreeClassifier, RandomForestClassifier
 
 
 def excused_for_scikit_learn(_):

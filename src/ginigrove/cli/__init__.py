@@ -10,7 +10,17 @@ from typing import Annotated
 import typer
 
 import ginigrove
-from ginigrove.cli.commands import compare, decide, demo, evaluate, export, predict, show, train
+from ginigrove.cli.commands import (
+    compare,
+    decide,
+    demo,
+    evaluate,
+    export,
+    predict,
+    show,
+    splits,
+    train,
+)
 from ginigrove.cli.output.terminal import drop_unwritten, prepare_streams, say, tell
 from ginigrove.runtime.errors import InputError
 
@@ -77,6 +87,7 @@ for _command in (
     decide.decide,
     compare.compare,
     show.show,
+    splits.splits,
     export.export,
 ):
     app.command()(_exit_status()(_command))

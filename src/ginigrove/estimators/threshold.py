@@ -16,15 +16,23 @@ from ginigrove.estimators.held_out import Rows, Scores, class_scores, fit_and_sc
 from ginigrove.estimators.parameters import THRESHOLD_CONSTRAINTS, check_parameters
 from ginigrove.estimators.targets import check_weights
 from ginigrove.evaluation.costs import cost_matrix, decide_classes
-from ginigrove.evaluation.goals import DEFAULT_GOAL, Goal, parse_goal
+from ginigrove.evaluation.goals import DEFAULT_GOAL, Goal, check_two_class_goal, parse_goal
 from ginigrove.evaluation.groups import Groups
-from ginigrove.evaluation.thresholds import Objective, check_two_class_goal, choose_cut
+from ginigrove.evaluation.rule import BALANCED
+from ginigrove.evaluation.thresholds import Objective, choose_cut
 from ginigrove.metrics.labels import choose_positive, encode
 from ginigrove.metrics.sweep import sweep_scores
 
 
 def _estimator_has(method: str) -> Callable[[Any], bool]:
     return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
+
+
+def _class_costs(goal: Goal, rows: Rows) -> NDArray[np.float64] | None:
+    if goal.text != BALANCED:
+        return cost_matrix(goal, rows.truth.labels)
+    totals = np.bincount(rows.truth.codes, rows.weights)
+    return (1 - np.eye(len(totals))) / np.where(totals > 0, totals, np.inf)[:, None]
 
 
 class ThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
@@ -38,12 +46,13 @@ class ThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     ----------
     estimator : a classifier with `predict_proba` or `decision_function`
     goal : str
-        Such as "f1", "f2", "mcc", "recall>=0.9", "cost:fp=1,fn=20" or "top:5%".
+        Such as "f1", "f2", "mcc", "recall>=0.9", "cost:fp=1,fn=20" or "top:5%". Goals that no
+        threshold can follow, "top:200" and costs from a column, are refused.
     positive : label or None
         By default 1, True or "yes" in such a pair, and else the rarer of two classes. Beyond two
         classes, rows below the threshold get the best of the other classes. With none named there
         is no threshold: rows get the most probable class, or the cheapest under a goal such as
-        "cost:TRUE/PREDICTED=5".
+        "cost:TRUE/PREDICTED=5" or "balanced-accuracy".
     confidence : float or None
         How surely a floor such as "recall>=0.9" must hold on new rows. None takes it at face value.
     cv : int, splitter, iterable of splits or None
@@ -96,11 +105,16 @@ class ThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         check_parameters(self, THRESHOLD_CONSTRAINTS)
         self.__dict__.pop("estimator_", None)
         goal, rows = parse_goal(self.goal), self._check_rows(X, y, sample_weight, groups)
+        if not goal.has_threshold:
+            raise ValueError(
+                f"The goal {goal} decides by each row's costs or by its rank in a table, which no "
+                "threshold can do. Use ginigrove.train, or a goal like cost:fp=1,fn=20 or top:5%."
+            )
         self.positive_ = choose_positive(rows.truth.labels, rows.truth.counts(), self.positive)
         self.threshold_: float | None = None
         self.source_: str | None = None
         if self.positive_ is None:
-            self._costs = cost_matrix(goal, rows.truth.labels)
+            self._costs = _class_costs(goal, rows)
             if self._costs is not None and not hasattr(self.estimator, "predict_proba"):
                 raise ValueError(f"The goal {goal} needs an estimator with predict_proba.")
             fitted = fit_clone(self.estimator, rows)

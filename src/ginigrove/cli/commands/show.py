@@ -2,11 +2,11 @@
 
 from typing import Annotated
 
+from ginigrove.cli.commands.formats import Format, check_format, say_figures
 from ginigrove.cli.commands.options import Json, ModelPath, Report, checked_report, flag
 from ginigrove.cli.output.terminal import say, say_json, tell_report
+from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.files import write_files
-
-_DEPTH = 3
 
 
 def show(
@@ -14,12 +14,17 @@ def show(
     *,
     tree: Annotated[int | None, flag("N", "Print tree N, counting from 0, instead.")] = None,
     depth: Annotated[
-        int | None, flag("D", f"How many splits deep to print the tree; {_DEPTH} by default.")
+        int | None, flag("D", "How many splits deep to print it; 3, or all of a small lone tree.")
     ] = None,
     report: Report = None,
     json: Json = False,
+    format: Format = None,
 ) -> None:
     """Print a saved model's decision and figures, or one of its trees."""
+    wants_tree = (tree, depth) != (None, None)
+    check_format(format, json)
+    if format is not None and wants_tree:
+        raise InputError("--format is for a model's figures. For a tree as data, give --json.")
     page = checked_report(report, model)
     from ginigrove.cli.output.summary import present
     from ginigrove.cli.output.tree import tree_lines
@@ -28,10 +33,12 @@ def show(
     from ginigrove.workflow.model.storage import load_state, model_files
 
     saved, view = load_state(model), None
-    if (tree, depth) != (None, None):
-        view = view_tree(saved.predictor, tree or 0, _DEPTH if depth is None else depth)
+    if wants_tree:
+        view = view_tree(saved.predictor, tree or 0, depth)
     write_files(model_files(saved, None, page))
-    if view is None:
+    if format is not None:
+        say_figures(saved.evaluation, format)
+    elif view is None:
         present(saved.evaluation, json)
     elif json:
         say_json(to_json(view))
