@@ -49,7 +49,7 @@ class Split:
 
 @dataclass(frozen=True, repr=False)
 class Splits:
-    """The root of a tree, and the splits open to it. It prints as a table, and indexes as a list."""
+    """A table's classes, and the splits open to it. It prints as a table and indexes as a list."""
 
     target: str
     classes: tuple[str, ...]
@@ -172,9 +172,8 @@ def splits_lines(found: Splits, width: int = 100) -> list[str]:
         figures = (f"{figure:.{digits}f}" for figure in (split.gini, split.decrease))
         rows = [[title, *[""] * (1 + len(classes)), *figures]]
         for child in split.children[:_MOST_CHILDREN_PRINTED]:
-            rows.append(
-                group(" " + child.rule.removeprefix(split.column), child.counts, child.gini)
-            )
+            test = child.rule.removeprefix(split.column)
+            rows.append(group(f" {test}", child.counts, child.gini))
         if rest := split.children[_MOST_CHILDREN_PRINTED:]:
             rows.append([f"  and {len(rest):,} more"])
         return rows
@@ -185,15 +184,20 @@ def splits_lines(found: Splits, width: int = 100) -> list[str]:
         rows += [[""], *block(split, split.column)]
         if split.by_level and len(split.by_level.children) > 2:
             rows += block(split.by_level, f"{split.column}, by level")
+    lines = _aligned(rows, width)
+    if found.constant:
+        lines += ["", f"With one value, and so no split: {quote_some(found.constant)}."]
+    return lines
+
+
+def _aligned(rows: list[list[str]], width: int) -> list[str]:
+    """The first column gives way to the figures, which are set to the right."""
     cells = [[printable(text) for text in row] + [""] * (len(rows[0]) - len(row)) for row in rows]
     first, *sizes = (max(map(cell_len, column)) for column in zip(*cells, strict=True))
     first, lines = min(first, max(width - sum(sizes) - 2 * len(sizes), 24)), []
     for name, *figures in cells:
         name = elided(name, first, "...")
-        padded = (
-            " " * (n + 2 - cell_len(text)) + text for text, n in zip(figures, sizes, strict=True)
-        )
+        pairs = zip(figures, sizes, strict=True)
+        padded = (" " * (size + 2 - cell_len(text)) + text for text, size in pairs)
         lines.append((name + " " * (first - cell_len(name)) + "".join(padded)).rstrip())
-    if found.constant:
-        lines += ["", f"With one value, and so no split: {quote_some(found.constant)}."]
     return lines
