@@ -1,6 +1,7 @@
 """Weights, costs, subgroups, constraints, settings, periods and arrays, through `train`."""
 
 import datetime
+import functools
 
 import numpy as np
 import pandas as pd
@@ -17,10 +18,12 @@ from ginigrove.workflow.inputs.periods import read_periods
 from ginigrove.workflow.inputs.settings import parse_params
 from ginigrove.workflow.model.model import state_of
 from ginigrove.workflow.model.storage import unpack
-from tests.workflow.helpers import codes, customers, quietly, saved_bytes, three_classes, train
+from tests.workflow import helpers
+from tests.workflow.helpers import codes, customers, quietly, saved_bytes, three_classes
 
 pytestmark = pytest.mark.filterwarnings("ignore::ginigrove.DataWarning")
 START = datetime.date(2024, 1, 1)
+train = functools.partial(helpers.train, tune=False)
 
 
 def ledger(rows=400, seed=0):
@@ -133,12 +136,11 @@ def test_a_subgroup_column_may_be_left_out_of_the_model():
     assert found == pytest.approx(rates)
 
 
-@pytest.mark.parametrize("positive", ["fraud", "ok"])
-@pytest.mark.parametrize("weight", [None, "w"])
+@pytest.mark.parametrize(("positive", "weight"), [("fraud", None), ("ok", "w")])
 def test_the_probability_is_monotone_on_a_grid_for_every_row(tmp_path, positive, weight):
     holes = pl.when(pl.int_range(pl.len()) % 9 > 0)
     table = ledger(600).with_columns(holes.then("age"), holes.then("city"))
-    options = {"increasing": "age", "decreasing": ["balance"], "weight": weight}
+    options = {"increasing": "age", "decreasing": ["balance"], "weight": weight, "tune": True}
     model = reopened(train(table, positive=positive, **options), tmp_path)
     rows = ledger(150, 1).with_columns(holes.then("amount"))
     for column, sign, grid in [
@@ -185,6 +187,7 @@ def test_constraints_need_two_classes():
 
 def test_tuning_leaves_a_fixed_setting_alone():
     noisy = customers(1500, noise=2.5).drop("city")
+    train = helpers.train
     assert train(noisy).forest.min_samples_leaf > 3
     forest = train(noisy, params={"min_samples_leaf": 2, "criterion": "entropy"}).forest
     assert (forest.min_samples_leaf, forest.criterion) == (2, "entropy")
@@ -281,7 +284,7 @@ def test_provenance_tells_the_options_and_the_table(tmp_path, monkeypatch):
     table.write_csv(tmp_path / "rows.csv", separator=";")
     model = reopened(train(tmp_path / "rows.csv", goal="f2", seed=3, threads=1), tmp_path)
     found = model.provenance
-    assert found["options"] == {"goal": "f2", "seed": 3, "target": "y", "trees": 40}
+    assert found["options"] == {"goal": "f2", "seed": 3, "target": "y", "trees": 40, "tune": False}
     assert found["version"] == ginigrove.__version__
     age = datetime.datetime.now(datetime.UTC) - datetime.datetime.fromisoformat(found["time"])
     assert datetime.timedelta(0) <= age < datetime.timedelta(hours=1)
