@@ -1,0 +1,113 @@
+"""A model and a table to a `Monitoring`: scan the rows, check them, and rank the columns."""
+
+from dataclasses import replace
+from typing import Any
+
+from ginigrove.runtime.errors import Notice
+from ginigrove.runtime.files import input_paths
+from ginigrove.runtime.text import counted
+from ginigrove.tables.checks.overlap import seen_rows
+from ginigrove.tables.options import ReadOptions
+from ginigrove.workflow.inputs.options import column_names
+from ginigrove.workflow.model.state import ModelState
+from ginigrove.workflow.monitor.checking import SELECTIVE, check
+from ginigrove.workflow.monitor.columns import Reference
+from ginigrove.workflow.monitor.counts import design_effect, positive_share
+from ginigrove.workflow.monitor.effects import ranked_by_effect
+from ginigrove.workflow.monitor.results import Check, Monitoring, Period
+from ginigrove.workflow.monitor.tally import Scan, Tally
+
+_DRAWN_COLUMNS, _FEW_ROWS = 6, 200
+_ASSUMPTION = (
+    "Implied figures assume that a row with the same values is as likely to be of each class as it "
+    "was in training. They cannot see that change, nor allow for a column whose units or meaning "
+    "have changed. Only labels can."
+)
+
+
+def monitor_model(
+    model: ModelState, source: Any, reading: ReadOptions, by: Any = None, weight: str | None = None
+) -> Monitoring:
+    predictor, evaluation, rule = model.predictor, model.evaluation, model.predictor.rule
+    usual_weight = model.provenance.options.get("weight") if model.provenance else None
+    scan = Scan(predictor, str(evaluation.target), column_names(by, "--by"), weight, usual_weight)
+    tally, tallies = scan.run(source, reading)
+    trained = model.held_out.record.rows, design_effect(evaluation), rule.prevalence, rule.base_rate
+    references = [Reference.of(column, *trained) for column in predictor.schema.used]
+    seen = seen_rows(model.held_out.digests, scan.sample, "")
+    seen_share = (seen[0].count or 0) / scan.sample.height if seen else 0.0
+    n_periods = sum(map(len, tallies.values()))
+
+    def checked(some: Tally, tables: int, cut_by: str | None = None) -> Check:
+        watched = {n: each for n, each in enumerate(references) if each.column.name != cut_by}
+        return check(some, evaluation, predictor.classes, watched, tables, seen_share < 0.5)
+
+    def period(column: str, level: str) -> Period:
+        found = checked(tallies[column][level], 2 * n_periods, column)
+        shifted = sorted((each for each in found.columns if each.shifted), key=lambda c: -c.psi)
+        names = tuple(each.column for each in shifted)
+        return Period(**vars(replace(found, columns=tuple(shifted), shifted=names)), level=level)
+
+    whole, shares = checked(tally, 2 if n_periods else 1), tally.bins / tally.implied.sum()
+    periods = {name: tuple(period(name, level) for level in own) for name, own in tallies.items()}
+    importance = {
+        str(each["column"]): max(float(each["permutation"] or each["gini"] or 0), 0)
+        for each in evaluation.importance
+    }
+    columns = ranked_by_effect(whole.columns, references, shares, scan, importance)
+    whole = replace(
+        whole,
+        columns=tuple(columns),
+        shifted=tuple(each.column for each in columns if each.shifted),
+        alarm=whole.alarm or any(each.alarm for own in periods.values() for each in own),
+    )
+    drawn = [predictor.schema.required.index(each.column) for each in columns[:_DRAWN_COLUMNS]]
+    held_out = {
+        key: evaluation.metrics[key].value for key in whole.implied if key != "positive_rate"
+    }
+    if evaluation.positive is not None:
+        held_out["positive_rate"] = rule.prevalence or positive_share(evaluation)
+    # The encoder's own warnings of drift are coarser forms of what is found here.
+    notices = [notice for notice in scan.notices if notice.code != "drift"]
+    notices += _cautions(whole, seen_share, any(each.slack for each in references))
+    return Monitoring(
+        **vars(whole),
+        target=evaluation.target,
+        positive=evaluation.positive,
+        held_out=held_out,
+        assumption=_ASSUMPTION,
+        weight=scan.weight,
+        by=periods or None,
+        warnings=tuple(dict.fromkeys(notices)),
+        _spreads={
+            references[n].column.name: (references[n].labels(), *references[n].paired(shares[n]))
+            for n in drawn
+        },
+        _inputs=(*model.inputs, *filter(None, [model.path]), *input_paths(source)),
+    )
+
+
+def _cautions(whole: Check, seen_share: float, has_slack: bool) -> list[Notice]:
+    notices = []
+    if whole.rows < _FEW_ROWS:
+        message = f"In {counted(whole.rows, 'row')}, only a large shift can be told from chance."
+        notices.append(Notice("few_rows", message, count=whole.rows))
+    if seen_share:
+        message = (
+            f"About {seen_share:.0%} of these rows are training rows, which the model scores "
+            "otherwise than new ones. Check it on new rows."
+        )
+        notices.append(Notice("duplicates", message, count=round(seen_share * whole.rows)))
+    if has_slack:
+        message = (
+            "The model does not record how its columns are spread at its prevalence, so a small "
+            "shift may pass for the other mix of classes. Train it again to record that."
+        )
+        notices.append(Notice("coarse_profile", message))
+    if whole.labelled and whole.labelled.recall.reason == SELECTIVE:
+        message = (
+            f"It seems that {SELECTIVE}, and the labels give no recall. To measure it, label a "
+            "random sample of all rows."
+        )
+        notices.append(Notice("selective_labels", message))
+    return notices

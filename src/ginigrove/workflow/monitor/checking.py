@@ -1,0 +1,104 @@
+"""The sums of some rows, against what the model's held-out rows and profiles lead it to expect."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ginigrove.evaluation.intervals import wilson
+from ginigrove.evaluation.results import Estimate, Performance
+from ginigrove.metrics.formulas import ratio
+from ginigrove.runtime.spelling import Label
+from ginigrove.workflow.monitor import counts
+from ginigrove.workflow.monitor.columns import Floats, Reference
+from ginigrove.workflow.monitor.counts import COUNT_ALPHA, Count
+from ginigrove.workflow.monitor.results import Check, Labelled
+from ginigrove.workflow.monitor.tally import Tally
+
+SELECTIVE = "only the flagged rows have labels, so missed cases cannot be counted"
+_COLUMN_ALPHA = 0.03  # With COUNT_ALPHA, this leaves a margin under 5% of false alarms.
+_FEWEST_MISSES_EXPECTED = 5
+
+
+def check(
+    tally: Tally, evaluation: Performance, classes: Sequence[Label],
+    references: dict[int, Reference], tables: int, judges_counts: bool,
+) -> Check:  # fmt: skip
+    """`references` are by column number. So many `tables` share the chance of a false alarm."""
+    total = tally.implied.sum()
+    effective = total**2 / tally.squares / counts.design_effect(evaluation)
+    alpha = _COLUMN_ALPHA / tables / max(len(references), 1)
+    columns = [
+        each.compare(tally.bins[n] / total, effective, alpha) for n, each in references.items()
+    ]
+    decisions = _decisions(tally, evaluation, classes)
+    if judges_counts:
+        held_out, alpha = counts.held_out_rows(evaluation), COUNT_ALPHA / tables / len(decisions)
+        decisions = [each.judged(int(tally.rows), effective, held_out, alpha) for each in decisions]
+    shifted = tuple(each.column for each in columns if each.shifted)
+    alarm, flagged, labelled = bool(shifted) or any(d.shifted for d in decisions), None, None
+    if evaluation.positive is None:
+        implied = {"accuracy": np.trace(tally.implied) / total}
+    else:
+        flagged, (missed, caught) = decisions.pop(0), tally.implied[1]
+        # A table of flagged rows alone says nothing of the cases that were missed.
+        is_whole = 1 - flagged.share > 0.1 * (1 - counts.expected_share(evaluation))
+        implied = {
+            "precision": ratio(caught, tally.implied[:, 1].sum()),
+            "recall": ratio(caught, caught + missed) if is_whole else math.nan,
+            "positive_rate": (caught + missed) / total,
+        }
+        labelled = _labelled(tally, is_whole, counts.design_effect(evaluation))
+    implied = {key: float(value) for key, value in implied.items()}
+    rows = int(tally.rows)
+    return Check(rows, alarm, shifted, flagged, tuple(decisions), implied, labelled, tuple(columns))
+
+
+def _decisions(tally: Tally, evaluation: Performance, classes: Sequence[Label]) -> list[Count]:
+    total, is_free = tally.implied.sum(), not counts.has_budget(evaluation)
+
+    def count(decision: str, weight: float, usual: float, label: Label | None = None) -> Count:
+        share, rows = float(weight / total), int(tally.rows)
+        return Count.of(decision, label, share, float(usual) if is_free else None, rows)
+
+    predicted, (review, undecided) = tally.implied.sum(axis=0), tally.held_back
+    if evaluation.positive is None:
+        sums = np.sum((evaluation.weighted or evaluation).matrix, axis=0)
+        usual = dict(zip(evaluation.labels, sums / sums.sum(), strict=True))
+        pairs = zip(classes, predicted, strict=True)
+        found = [count("predicted", weight, usual.get(label, 0), label) for label, weight in pairs]
+    else:
+        found = [count("flagged", predicted[1], counts.expected_share(evaluation))]
+    if evaluation.review:
+        found.append(count("review", review, evaluation.review.bands[1].share.value))
+    if evaluation.abstention:
+        found.append(count("undecided", undecided, 1 - evaluation.abstention.kept.value))
+    return found
+
+
+def _labelled(tally: Tally, is_whole: bool, design_effect: float) -> Labelled | None:
+    if not tally.labelled.any():
+        return None
+    # Each label stands for the unlabelled rows with the same decision.
+    coverage = np.nan_to_num(ratio(tally.labelled.sum(axis=0), tally.implied.sum(axis=0)))
+    scale = 1 / np.where(coverage > 0, coverage, np.inf)
+    sums, squares = tally.labelled * scale, tally.labelled_squares * scale**2 * design_effect
+    precision = _rate(sums[:, 1], squares[:, 1], "no flagged row has a label")
+    recall = _rate(sums[1], squares[1], "no labelled row is positive")
+    # Rows that nobody looked into are often filled in as negative.
+    misses = tally.implied[1, 0] * coverage[0] * tally.implied.sum() / tally.squares
+    are_filled_in = not sums[1, 0] and misses >= _FEWEST_MISSES_EXPECTED
+    if not is_whole or are_filled_in or coverage[0] < coverage[1] / 2:
+        recall = Estimate.undefined(SELECTIVE)
+    elif not coverage[1] and tally.implied[:, 1].any():
+        recall = precision  # which is undefined, for the same reason
+    others, flagged = map(int, tally.labelled_rows.sum(axis=0))
+    return Labelled(flagged, others, precision, recall)
+
+
+def _rate(sums: Floats, squares: Floats, reason: str) -> Estimate:
+    """The second sum's share, with Wilson's interval for the effective number of rows."""
+    if not sums.any():
+        return Estimate.undefined(reason)
+    share = sums[1] / sums.sum()
+    return Estimate.within(share, wilson(share, sums.sum() ** 2 / squares.sum()), "wilson")
