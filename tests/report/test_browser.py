@@ -196,7 +196,8 @@ def test_many_classes_get_the_whole_matrix(visit, tmp_path):
     evaluation = ginigrove.evaluate(names[truth], predicted=names[guessed])
     evaluation.report(tmp_path / "r.html")
     page = visit(tmp_path / "r.html", width=360)
-    assert page.locator("#per-class th[scope=row]").all_inner_texts() == names.tolist()
+    worst_first = names[np.argsort([own.f1.value for own in evaluation.per_class], kind="stable")]
+    assert page.locator("#per-class th[scope=row]").all_inner_texts() == worst_first.tolist()
     assert page.locator('[data-figure="matrix"] .ytick').all_text_contents() == names.tolist()
     cells = page.locator('[data-figure="matrix"] .heatmap-label').all_text_contents()
     assert sorted(filter(None, cells)) == sorted(str(n) for n in np.ravel(evaluation.matrix) if n)
@@ -231,7 +232,7 @@ def test_figures_follow_the_window_and_no_control_hides_under_the_slider(graded)
         page.set_viewport_size({"width": width, "height": height})
         wait_for_figures(page)
         boxes = figure_boxes(page)
-        assert len(boxes) == 8 and all(box == [box[0], box[0], 280] for box in boxes)
+        assert len(boxes) == 11 and all(box == [box[0], box[0], 280] for box in boxes)
         assert page.evaluate("document.documentElement.scrollWidth") == width
     for control in ("#cost-fn", "#beta", ".copy"):
         page.eval_on_selector(control, "(c) => scrollBy(0, c.getBoundingClientRect().top - 40)")

@@ -15,6 +15,7 @@ from tests.report.helpers import churn, hostile, page_data, page_text, slider_co
 pytestmark = pytest.mark.filterwarnings("ignore::ginigrove.DataWarning")
 
 OF_SCORES = {"scores", "trade_off", "precision_recall", "roc", "beta", "cost", "calibration"}
+OF_SCORES |= {"gains", "lift", "decision_curve"}
 OF_FORESTS = {"trees", "importance_permutation", "importance_corrected_gini", "importance_gini"}
 OF_FORESTS |= {"dependence_1", "dependence_2", "dependence_3"}
 

@@ -6,7 +6,13 @@ from ginigrove.report import class_charts
 from ginigrove.report.content import Content
 from ginigrove.report.drawing import Chart, literal
 from ginigrove.report.forest_charts import forest_charts
-from ginigrove.report.threshold_charts import precision_recall, roc, threshold_charts
+from ginigrove.report.group_charts import decile_charts, subgroup_charts
+from ginigrove.report.threshold_charts import (
+    decision_curve,
+    precision_recall,
+    roc,
+    threshold_charts,
+)
 
 
 def static_charts(content: Content) -> dict[str, Chart]:
@@ -14,11 +20,15 @@ def static_charts(content: Content) -> dict[str, Chart]:
     charts = {"calibration": class_charts.calibration(content.entries)}
     if content.evaluation.positive is None:
         charts["matrix"] = class_charts.matrix(content.evaluation)
-    if not (rivals := content.thresholded):
+    if not content.thresholded:
         charts |= threshold_charts(content.entries[0])
-    if len(rivals) > 1:
+    if len(rivals := content.scored) > 1:
         charts["compared_precision_recall"] = precision_recall(rivals)
         charts["compared_roc"] = roc(rivals)
+    charts["decision_curve"] = decision_curve(rivals or content.entries)
+    charts |= decile_charts(content.evaluation.deciles)
+    for place, (_, column, subgroups) in enumerate(content.subgroups, 1):
+        charts |= subgroup_charts(f"by_{place}", column, subgroups)
     charts |= forest_charts(content.importance, content.diagnostics)
     return {key: chart for key, chart in charts.items() if chart is not None}
 

@@ -9,6 +9,7 @@ from ginigrove.metrics.formulas import ratio
 from ginigrove.report import drawing
 from ginigrove.report.content import ModelResult
 from ginigrove.report.drawing import Chart, Json, chart, line, name_axis, share_axis
+from ginigrove.report.words import amount, tallies
 
 # The most classes at which cells show their counts, axes their names, and pointing its count.
 _MOST_NUMBERED, _MOST_NAMED, _MOST_COUNTED = 40, 110, 500
@@ -24,7 +25,7 @@ def matrix_pixels(classes: int) -> tuple[int, int]:
 
 
 def matrix(evaluation: Performance) -> Chart:
-    counts, labels = np.array(evaluation.matrix), evaluation.labels
+    counts, labels = np.array(tallies(evaluation).matrix), evaluation.labels
     shares = np.nan_to_num(ratio(counts, counts.sum(axis=1, keepdims=True)))
     # The root lets a few mistakes show beside a full diagonal. One digit a mistake keeps the page
     # small with a thousand classes; the diagonal has the upper half of the colour scale.
@@ -41,12 +42,12 @@ def matrix(evaluation: Performance) -> Chart:
         "hovertemplate": "%{y} taken for %{x}<extra></extra>",
     }
     if len(labels) <= _MOST_COUNTED:
-        cells["customdata"] = counts.tolist()
+        cells["customdata"] = counts.round(3).tolist()
         cells["hovertemplate"] = "%{y} taken for %{x}: %{customdata:,}<extra></extra>"
     ticks: Json = {"ticks": "", "showticklabels": len(labels) <= _MOST_NAMED}
     if len(labels) <= _MOST_NUMBERED:
         cells |= {
-            "text": [[f"{count:,}" if count else "" for count in row] for row in evaluation.matrix],
+            "text": [[amount(count) if count else "" for count in row] for row in counts.tolist()],
             "texttemplate": "%{text}",
             "textfont": {"size": 12 if len(labels) <= 8 else 10},
             "xgap": 1,

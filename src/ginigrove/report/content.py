@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ginigrove.evaluation.results import PairedComparison, Performance
+from ginigrove.evaluation.results import PairedComparison, Performance, Subgroups
 from ginigrove.metrics.formulas import Counts
 from ginigrove.metrics.inputs import Array
 from ginigrove.runtime.errors import Notice
@@ -99,14 +99,17 @@ class Content:
     """The positive class's place among the tree's classes."""
     inputs: tuple[Path, ...] = ()
     """The files that it came from, which the report must not replace."""
-    learner: dict[str, Any] | None = None
-    """For a model, its `LearnerFacts` as JSON."""
     provenance: dict[str, Any] | None = None
     """For a model, its `Provenance` as JSON."""
 
     @property
     def evaluation(self) -> Performance:
         return self.entries[0].evaluation
+
+    @property
+    def subgroups(self) -> list[tuple[str, str, Subgroups]]:
+        """For each model and each `by` column: their names, and the levels' figures."""
+        return [(m.name, *by) for m in self.entries for by in (m.evaluation.by or {}).items()]
 
     @property
     def scored(self) -> list[ModelResult]:

@@ -1,4 +1,4 @@
-"""Figures of the forest itself: enough trees, which columns matter, and in which direction."""
+"""Figures of the model itself: enough trees, which columns matter, and in which direction."""
 
 from collections.abc import Sequence
 
@@ -8,13 +8,13 @@ from ginigrove.report import drawing
 from ginigrove.report.drawing import Chart, Json, axis, chart, line, literal
 from ginigrove.report.words import metric_name
 
-LEADING_COLUMNS = 12
+LEADING_COLUMNS, MOST_EFFECTS = 12, 30
 _NAME_CELLS = 22
 _BAR_PIXELS = 26
 _IMPORTANCES = {
     "permutation": (
         "When it is shuffled",
-        "The balanced accuracy that a tree loses when the column is scrambled; a whisker that "
+        "The balanced accuracy that is lost when the column is scrambled; a whisker that "
         "reaches 0 means that the column may not matter.",
         "Permutation importance",
         drawing.FOUND,
@@ -43,14 +43,18 @@ def forest_charts(importance: Sequence[Json], diagnostics: Json | None) -> dict[
     dependences = diagnostics["dependence"]
     # One scale for all columns, so that a flat curve looks flat.
     top = 1.08 * max((float(np.max(each["probabilities"])) for each in dependences), default=1.0)
-    classes = sorted({name for each in dependences for name in each["classes"]})
+    effects = diagnostics.get("effects", [])
+    classes = sorted({name for each in (*dependences, *effects) for name in each["classes"]})
     for place, dependence in enumerate(dependences, 1):
         charts[f"dependence_{place}"] = _dependence(dependence, [0.0, top], classes)
+    reach = 1.08 * max((float(np.abs(each["log_odds"]).max()) for each in effects), default=1.0)
+    for place, effect in enumerate(effects[:MOST_EFFECTS], 1):
+        charts[f"effect_{place}"] = _effect(effect, [-reach, reach], classes)
     return charts
 
 
-def _trees(curve: Json) -> Chart | None:
-    if not curve["trees"]:
+def _trees(curve: Json | None) -> Chart | None:
+    if not (curve and curve["trees"]):
         return None
     mode = "lines" if len(curve["trees"]) > 1 else "markers"
     hover = "%{y:.3f} with %{x} trees"
@@ -81,33 +85,50 @@ def _importance(importance: Sequence[Json], key: str) -> Chart | None:
 
 
 def _dependence(dependence: Json, y_range: list[float], all_classes: list[str]) -> Chart:
-    column, kind, labels, classes = (dependence[k] for k in ("name", "kind", "labels", "classes"))
+    scale = _percent_axis(f"Probability of {_whose(dependence)}", range=y_range)
+    caption = "The mean probability if every row had this value"
+    return _column_chart(dependence, "probabilities", ".1%", caption, scale, all_classes)
+
+
+def _effect(effect: Json, y_range: list[float], all_classes: list[str]) -> Chart:
+    title = f"Log odds of {_whose(effect)}"
+    scale = axis(title, range=y_range, zeroline=True, zerolinecolor=drawing.QUIET)
+    caption = "What this value adds, beside an average row"
+    return _column_chart(effect, "log_odds", "+.2f", caption, scale, all_classes)
+
+
+def _whose(curve: Json) -> str:
+    return literal(curve["classes"][0], _NAME_CELLS) if len(curve["classes"]) == 1 else "each class"
+
+
+def _column_chart(
+    curve: Json, key: str, spec: str, caption: str, scale: Json, all_classes: list[str]
+) -> Chart:
+    """`curve[key]` against a column's values, for each class. `spec` is its number format."""
+    column, kind, labels, classes = (curve[k] for k in ("name", "kind", "labels", "classes"))
     # A class keeps its colour from figure to figure, if there are colours enough.
     order = all_classes if len(all_classes) <= len(drawing.SERIES) else sorted(classes)
     traces = []
-    for name, shares in sorted(zip(classes, dependence["probabilities"], strict=True)):
+    for name, values in sorted(zip(classes, curve[key], strict=True)):
         colour = drawing.series_colour(order.index(name))
         if kind == "category":
-            trace = _bars(shares, labels, colour)
+            trace = _bars(values, labels, colour, spec)
         else:
-            trace = line([], shares, colour, "%{y:.1%} at %{customdata}")
+            trace = line([], values, colour, f"%{{y:{spec}}} at %{{customdata}}")
             trace |= {"mode": "lines+markers", "marker": {"size": 4}}
             trace["customdata"] = texts = list(map(literal, labels))
-            trace["x"] = texts if kind == "date" else dependence["values"]
+            trace["x"] = texts if kind == "date" else curve["values"]
         traces.append(trace | ({"name": literal(name, 16)} if len(classes) > 1 else {}))
-    caption = "The mean probability if every row had this value"
-    if dependence["levels_left_out"]:
-        caption += f" ({dependence['levels_left_out']:,} rarer ones are left out)"
-    if dependence["missing"] is not None and len(classes) == 1:
-        caption += f"; with the value missing it is {dependence['missing'][0]:.1%}"
-    whose = literal(classes[0], _NAME_CELLS) if len(classes) == 1 else "each class"
-    probability = _percent_axis(f"Probability of {whose}", range=y_range)
+    if curve["levels_left_out"]:
+        caption += f" ({curve['levels_left_out']:,} rarer ones are left out)"
+    if curve["missing"] is not None and len(classes) == 1:
+        caption += f"; with the value missing it is {curve['missing'][0]:{spec}}"
     if kind == "category":
-        return _bar_chart(column, f"{caption}.", traces, labels, probability, least_height=200)
-    return chart(column, f"{caption}.", traces, axis(literal(column, 40)), probability, height=260)
+        return _bar_chart(column, f"{caption}.", traces, labels, scale, least_height=200)
+    return chart(column, f"{caption}.", traces, axis(literal(column, 40)), scale, height=260)
 
 
-def _bars(values: object, names: Sequence[object], colour: str) -> Json:
+def _bars(values: object, names: Sequence[object], colour: str, spec: str = ".2%") -> Json:
     return {
         "type": "bar",
         "orientation": "h",
@@ -115,7 +136,7 @@ def _bars(values: object, names: Sequence[object], colour: str) -> Json:
         "y": list(range(len(names))),
         "customdata": list(map(literal, names)),
         "marker": {"color": colour},
-        "hovertemplate": "%{customdata}: %{x:.2%}<extra></extra>",
+        "hovertemplate": f"%{{customdata}}: %{{x:{spec}}}<extra></extra>",
     }
 
 

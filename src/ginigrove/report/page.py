@@ -14,7 +14,7 @@ import jinja2
 from markupsafe import Markup
 
 from ginigrove.metrics.formulas import Counts
-from ginigrove.report import words
+from ginigrove.report import decision_words, model_words, words
 from ginigrove.report.charts import static_charts
 from ginigrove.report.class_charts import matrix_pixels
 from ginigrove.report.content import Content, ModelResult
@@ -25,7 +25,7 @@ from ginigrove.runtime.text import counted, printable, shell_line
 
 _ASSETS = files("ginigrove.report") / "assets"
 _LISTED_COLUMNS = 500
-_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:; script-src "
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data: blob:; script-src "
 
 
 def page(content: Content) -> str:
@@ -73,9 +73,10 @@ def notebook_display(content: Content) -> str:
 def _slider_data(model: ModelResult, charts: dict[str, Chart]) -> Json:
     assert model.scores.by_threshold is not None
     thresholds, counts, chosen, above, up_to = model.scores.by_threshold
-    cells = {name: cell.astype(int).tolist() for name, cell in counts._asdict().items()}
+    kind = float if model.evaluation.weighted else int
+    cells = {name: cell.astype(kind).tolist() for name, cell in counts._asdict().items()}
     # What one positive and one negative row count for, at the prevalence in use.
-    one_each = Counts(1, 1, counts.tp[0] - 1, counts.fp[0] - 1)
+    one_each = Counts(1, 1, counts.tp.max() - 1, counts.fp.max() - 1)
     # A column's name is found whatever its spacing, so a line break in one can become a space.
     commands = [shell_line(*command.words, "--threshold") for command in model.commands]
     return cells | {
@@ -85,6 +86,7 @@ def _slider_data(model: ModelResult, charts: dict[str, Chart]) -> Json:
         "upTo": up_to.tolist(),
         "weights": one_each.restated(model.evaluation.prevalence)[:2],
         "chosen": chosen,
+        "low": model.low,
         "commands": [printable(re.sub(r"[\t\r\n]", " ", command)) for command in commands],
         "figures": {key: chart.figure for key, chart in charts.items()},
     }
@@ -102,7 +104,9 @@ def _template(name: str) -> jinja2.Template:
     )
     environment.policies["json.dumps_kwargs"] = {"allow_nan": False, "separators": (",", ":")}
     environment.globals |= {"words": words, "counted": counted}
+    environment.globals |= {"decision_words": decision_words, "model_words": model_words}
     environment.filters |= {"whole": lambda count: f"{round(count):,}", "percent": words.percent}
+    environment.filters["amount"] = words.amount
     environment.tests["nan"] = math.isnan
     return environment.get_template(name)
 

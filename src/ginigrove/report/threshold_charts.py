@@ -5,50 +5,87 @@ from typing import Any
 
 import numpy as np
 
-from ginigrove.evaluation.goals import Cost, FBeta, parse_goal
+from ginigrove.evaluation.goals import FBeta, parse_goal
 from ginigrove.evaluation.results import Performance
 from ginigrove.metrics import formulas
 from ginigrove.metrics.formulas import Counts, rate, ratio
 from ginigrove.report import drawing
 from ginigrove.report.content import ModelResult, ScoreHistogram, ThresholdCounts
 from ginigrove.report.drawing import Chart, Json, axis, chart, line, literal, share_axis
-from ginigrove.report.words import other_label
+from ginigrove.report.words import measure, other_label, tallies
 from ginigrove.runtime.text import counted
 
 _BETAS = np.linspace(0, 10, 101)
+_RISKS = np.arange(100) / 100
+_BENEFIT = "net benefit %{y:.3f} at %{x:.1%}"
+_SHADING = {"type": "rect", "fillcolor": drawing.ALARM, "opacity": 0.09, "layer": "below"} | {
+    "line": {"width": 0}
+}
 
 
 def priorities(evaluation: Performance) -> tuple[float, float, float]:
     """The goal's beta, cost of a false positive and cost of a false negative; 1 if it has none."""
     goal = parse_goal(evaluation.goal) if evaluation.goal else None
-    fp, fn = (goal.fp, goal.fn) if isinstance(goal, Cost) else (1.0, 1.0)
+    costs = goal.costs if goal and not goal.columns else None
+    fp, fn = (costs.fp, costs.fn) if costs else (1.0, 1.0)
     return goal.beta if isinstance(goal, FBeta) else 1.0, fp, fn
 
 
 def threshold_charts(model: ModelResult) -> dict[str, Chart]:
-    """The figures that follow the slider. Predicted labels have only the one for beta."""
-    if (c := model.evaluation.confusion) is None:
+    """The figures that follow the slider, or those of them that suit a decision with none."""
+    if model.evaluation.confusion is None:
         return {}
-    at_threshold = Counts(c.tp, c.fp, c.fn, c.tn).restated(model.evaluation.prevalence)
     beta, *costs = priorities(model.evaluation)
+    charts = {"beta": _beta(_decided(model), beta)}
     if (histogram := model.scores.histogram) is None:
-        return {"beta": _beta(at_threshold, beta)}
+        return charts
+    charts["scores"] = _scores(model, histogram)
+    charts |= {"precision_recall": precision_recall([model]), "roc": roc([model])}
+    if model.evaluation.threshold is None:
+        return charts
     table, x = _restated(model), axis("Threshold", range=histogram.edges[[0, -1]].tolist())
-    return {
-        "scores": _scores(model, histogram),
-        "trade_off": _trade_off(table, x, beta),
-        "precision_recall": precision_recall([model]),
-        "roc": roc([model]),
-        "beta": _beta(at_threshold, beta),
-        "cost": _cost(table, x, *costs),
-    }
+    return charts | {"trade_off": _trade_off(table, x, beta), "cost": _cost(table, x, *costs)}
+
+
+def decision_curve(models: Sequence[ModelResult]) -> Chart | None:
+    """Net benefit (Vickers and Elkin, 2006). Without probabilities, that of the one decision."""
+    if models[0].evaluation.confusion is None:
+        return None
+    c = _decided(models[0])
+    everyone = Counts(c.tp + c.fn, c.fp + c.tn, 0.0, 0.0)
+    positive_rate, traces, reach = float(rate("precision", everyone)), [], 0.0
+    for index, model in enumerate(models):
+        if (curve := model.scores.by_risk) is None:
+            risks, counts = _RISKS * min(1.0, 20 * positive_rate), _decided(model)
+        else:
+            risks, counts = curve.risks, curve.counts.restated(model.evaluation.prevalence)
+        name = literal(model.name, 24) or ("This decision" if curve is None else "This model")
+        benefit, reach = formulas.net_benefit(counts, risks), max(reach, risks[-1])
+        traces.append(line(risks, benefit, drawing.series_colour(index), _BENEFIT, name=name))
+    if not 0 < positive_rate < 1:
+        return None
+    risks = np.linspace(0, reach, len(_RISKS))
+    traces += [
+        drawing.guide(risks, formulas.net_benefit(everyone, risks)) | {"name": "Flag all"},
+        line([0, reach], [0, 0], drawing.MUTED, "", name="Flag none", hoverinfo="skip"),
+    ]
+    return chart(
+        "Is it worth acting on? (decision curve)",
+        "Pick the risk at which you would act: the highest line there is the best policy. Net "
+        "benefit is the real cases found a row, less false alarms weighted by that risk's odds.",
+        traces,
+        axis("Threshold probability", tickformat=".3~%", range=[0, reach]),
+        axis("Net benefit", range=[-0.15 * positive_rate, 1.08 * positive_rate]),
+    )
 
 
 def precision_recall(models: Sequence[ModelResult]) -> Chart:
     traces = _curves(models, "recall", "precision", "finds %{x:.1%}; %{y:.1%} of flags are real")
-    for curve in traces[::2]:
-        curve["line"]["shape"] = "hv"  # a slope between two thresholds would flatter
-    chance = rate("precision", _restated(models[0]).counts.at(0))  # with every row flagged
+    for model, curve in zip(models, traces[::2], strict=True):
+        # A slope between two thresholds would flatter.
+        curve["line"]["shape"] = "vh" if model.low else "hv"
+    c = _decided(models[0])
+    chance = ratio(c.tp + c.fn, c.total())
     return chart(
         "Precision against recall",
         "Each point of a curve is a threshold; the top right corner would be perfect, and the "
@@ -61,32 +98,44 @@ def precision_recall(models: Sequence[ModelResult]) -> Chart:
 
 def roc(models: Sequence[ModelResult]) -> Chart:
     traces = _curves(models, "fpr", "recall", "finds %{y:.1%}; flags %{x:.1%} of the others")
+    for model, curve in zip(models, traces[::2], strict=True):
+        auc = model.evaluation.metrics["roc_auc"]
+        value, low, high = (measure(each, "roc_auc") for each in (auc.value, auc.low, auc.high))
+        own = f"AUC {value}" + f" ({low} to {high})" * (len(models) == 1 and auc.reason is None)
+        curve["name"] = f"{literal(model.name, 18)}: {own}" if model.name else own
     return chart(
         "Cases found against false alarms (ROC)",
         "The nearer a curve comes to the top left corner, the better real cases rank above the "
         "rest; the dotted line is chance.",
         [drawing.guide([0, 1], [0, 1]), *traces],
-        share_axis("Other rows flagged by mistake"),
-        share_axis("Real cases found (recall)"),
+        share_axis("Other rows flagged (1 - specificity)"),
+        share_axis("Real cases found (sensitivity)"),
+        showlegend=True,
+        legend={"x": 1, "xanchor": "right", "y": 0.03, "bgcolor": "rgba(255,255,255,0.8)"},
     )
 
 
 def _curves(models: Sequence[ModelResult], across: str, up: str, hover: str) -> list[Json]:
-    """A curve for each model, with a dot at its threshold."""
+    """A curve for each model, with a dot at its decision. Costs by row can put that off it."""
+
+    def places(counts: Counts) -> tuple[Any, Any]:
+        x = 1 - rate("specificity", counts) if across == "fpr" else rate(across, counts)
+        return x, rate(up, counts)
+
     traces = []
     for index, model in enumerate(models):
-        _, counts, chosen, *_ = _restated(model)
-        x = 1 - rate("specificity", counts) if across == "fpr" else rate(across, counts)
-        y, colour = rate(up, counts), drawing.series_colour(index)
+        colour, decided = drawing.series_colour(index), places(_decided(model))
+        curve = line(*places(_restated(model).counts), colour, hover)
         if len(models) == 1:
-            return [line(x, y, colour, hover), _dot(x[chosen], y[chosen])]
-        dot = _dot(x[chosen], y[chosen], colour) | {"uid": f"dot{index}"}
-        traces += [line(x, y, colour, hover, name=literal(model.name, 24)), dot]
+            return [curve, _dot(*decided)]
+        dot = _dot(*decided, colour) | {"uid": f"dot{index}"}
+        traces += [curve | {"name": literal(model.name, 24)}, dot]
     return traces
 
 
 def _scores(model: ModelResult, histogram: ScoreHistogram) -> Chart:
     evaluation, edges = model.evaluation, histogram.edges
+    unit = "weighted rows" if evaluation.weighted else "rows"
     classes = (
         (evaluation.positive, histogram.positives, 1, drawing.FOUND),
         (other_label(evaluation), histogram.negatives, -1, drawing.QUIET),
@@ -97,23 +146,27 @@ def _scores(model: ModelResult, histogram: ScoreHistogram) -> Chart:
             "name": literal(label, 24),
             "x": (edges[1:] / 2 + edges[:-1] / 2).tolist(),
             "y": drawing.numbers(side * ratio(rows, rows.max())),
-            "customdata": rows.tolist(),
+            "customdata": drawing.numbers(rows),
             "marker": {"color": colour},
-            "hovertemplate": "%{customdata:,} rows<extra></extra>",
+            "hovertemplate": "%{customdata:,} " + unit + "<extra></extra>",
         }
         for label, rows, side, colour in classes
     ]
-    shading = {"type": "rect", "fillcolor": drawing.ALARM, "opacity": 0.09, "line": {"width": 0}}
-    flagged = _upright(evaluation.threshold) | shading | {"x1": float(edges[-1]), "layer": "below"}
-    beyond = f" The end bars also hold {counted(histogram.outliers, 'row')} beyond the axis."
+    caption, shapes = "Real cases point up and the other rows down.", []
+    if (threshold := evaluation.threshold) is not None:
+        side, end = ("left", edges[0]) if model.low else ("right", edges[-1])
+        caption += f" Everything in the shaded part, {side} of the threshold, is flagged."
+        shapes = [_upright(threshold), _upright(threshold) | _SHADING | {"x1": float(end)}]
+    if histogram.outliers:
+        beyond = "the rows" if evaluation.weighted else counted(round(histogram.outliers), "row")
+        caption += f" The end bars also hold {beyond} beyond the axis."
     return chart(
         "How the two kinds of row score",
-        "Real cases point up and the other rows down; everything in the shaded part, right of "
-        "the threshold, is flagged." + (beyond if histogram.outliers else ""),
+        caption,
         bars,
-        axis(model.score_name.capitalize(), range=edges[[0, -1]].tolist()),
-        axis("Rows (each kind to its own scale)", showticklabels=False, showgrid=False),
-        shapes=[_upright(evaluation.threshold), flagged],
+        axis(literal(model.score_name.capitalize()), range=edges[[0, -1]].tolist()),
+        axis(f"{unit.capitalize()} (each to its own scale)", showticklabels=False, showgrid=False),
+        shapes=shapes,
         barmode="relative",
         bargap=0.08,
     )
@@ -125,7 +178,7 @@ def _trade_off(table: ThresholdCounts, x: Json, beta: float) -> Chart:
 
     return chart(
         "The trade-off",
-        "A higher threshold finds fewer real cases (recall) but makes the flags more often "
+        "A stricter threshold finds fewer real cases (recall) but makes the flags more often "
         "right (precision); F-beta peaks where they balance.",
         [
             curve("Recall", rate("recall", table.counts), drawing.FOUND),
@@ -162,6 +215,13 @@ def _beta(counts: Counts, beta: float) -> Chart:
     )
 
 
+def _decided(model: ModelResult) -> Counts:
+    """The counts of the model's decision, at the prevalence in use."""
+    c = tallies(model.evaluation).confusion
+    assert c is not None
+    return Counts(c.tp, c.fp, c.fn, c.tn).restated(model.evaluation.prevalence)
+
+
 def _restated(model: ModelResult) -> ThresholdCounts:
     """The model's counts at each threshold, at the prevalence in use."""
     table = model.scores.by_threshold
@@ -184,6 +244,6 @@ def _dot(x: Any, y: Any, colour: str = drawing.INK) -> Json:
     return {"type": "scatter", "uid": "dot"} | look | place
 
 
-def _upright(x: float | None) -> Json:
+def _upright(x: float) -> Json:
     place = {"x0": x, "x1": x, "yref": "paper", "y0": 0, "y1": 1}
     return {"type": "line", "line": {"color": drawing.INK, "width": 2}} | place

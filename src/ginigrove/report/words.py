@@ -1,11 +1,16 @@
 """An evaluation in plain words, for a reader who has never heard of F1."""
 
 import math
-from collections import Counter
 from collections.abc import Callable, Iterable
 
-from ginigrove.evaluation.goals import ClassCosts, Cost, FBeta, Floor, Top, parse_goal
-from ginigrove.evaluation.results import Difference, Estimate, PairedComparison, Performance
+from ginigrove.evaluation.results import (
+    ClassFigures,
+    Difference,
+    Estimate,
+    PairedComparison,
+    Performance,
+    WeightedCounts,
+)
 from ginigrove.runtime.spelling import Label
 from ginigrove.runtime.text import counted, quote, quote_some
 
@@ -15,6 +20,16 @@ _NAMES = {
     "npv": "NPV",
     "cost": "Cost per row",
     "flagged": "Share flagged",
+    "youden": "Youden's J",
+    "ks": "KS",
+    "brier": "Brier score",
+    "tp": "True positives",
+    "fp": "False positives",
+    "fn": "False negatives",
+    "tn": "True negatives",
+    "cost_flagging_none": "Cost of flagging none",
+    "cost_flagging_all": "Cost of flagging all",
+    "accuracy_of_kept": "Accuracy if kept",
 }
 _OF_TWO_CLASSES = {
     "recall": "Of the real cases, the share that is flagged",
@@ -41,13 +56,25 @@ _OF_EITHER = {
     "mcc": "Correlation of the calls with the truth; 0 is chance, 1 perfect",
     "kappa": "Agreement with the truth; 0 is chance, 1 perfect",
 }
-_FLOORS = {
-    "recall": "find at least {} of the real cases",
-    "precision": "have at least {} of the flags be real",
-    "specificity": "leave at least {} of the other rows alone",
-    "npv": "be right about at least {} of the rows left alone",
+# Beyond the figures that every summary has.
+DIAGNOSTIC = {
+    "positive_likelihood_ratio": "How many times a flag multiplies the odds of a real case",
+    "negative_likelihood_ratio": "The same for a row left alone; the nearer 0, the better",
+    "diagnostic_odds_ratio": "The first ratio over the second; 1 is chance",
+    "youden": "Sensitivity plus specificity, less 1; 0 is chance",
+    "ks": "The widest gap between the two kinds of row at any threshold",
+    "brier": "Mean squared error of the probabilities; 0 is perfect",
+    "calibration_slope": "1 is right; below it, the probabilities are too extreme",
+    "calibration_intercept": "0 is right; below it, the probabilities are too high",
 }
-_NOT_SHARES = ("cost", "mcc", "kappa", "roc_auc")
+CLINICAL_NAMES = {
+    "recall": "Sensitivity",
+    "specificity": "Specificity",
+    "precision": "Positive predictive value",
+    "npv": "Negative predictive value",
+}
+COST_CHOICES = {"decision": "This decision", "flag_none": "Flag no row", "flag_all": "Flag all"}
+_NOT_SHARES = ("cost", "mcc", "kappa", "roc_auc", "lift", *DIAGNOSTIC)
 _MOST_MISTAKES = 8
 
 
@@ -57,12 +84,35 @@ def metric_name(key: str) -> str:
 
 def meaning(key: str, evaluation: Performance) -> str:
     own = _OF_CLASSES if evaluation.positive is None else _OF_TWO_CLASSES
-    return (own | _OF_EITHER).get(key, f"Like F1, with recall {key[1:]} times as important")
+    return (own | _OF_EITHER | DIAGNOSTIC).get(
+        key, f"Like F1, with recall {key[1:]} times as important"
+    )
 
 
-def metrics_from(evaluation: Performance, *first: str) -> dict[str, Estimate]:
-    """All the metrics, with those named in `first` ahead."""
-    return {key: evaluation.metrics[key] for key in (*first, *evaluation.metrics)}
+def main_metrics(evaluation: Performance, *first: str) -> dict[str, Estimate]:
+    """The metrics that are not diagnostic ones, with those named in `first` ahead."""
+    keys = [key for key in (*first, *evaluation.metrics) if key not in DIAGNOSTIC]
+    return {key: evaluation.metrics[key] for key in keys}
+
+
+def diagnostic_metrics(evaluation: Performance) -> dict[str, Estimate]:
+    return {key: evaluation.metrics[key] for key in DIAGNOSTIC if key in evaluation.metrics}
+
+
+def tallies(evaluation: Performance) -> Performance | WeightedCounts:
+    """What holds the `matrix` and `confusion` that the figures come from."""
+    return evaluation.weighted or evaluation
+
+
+def amount(value: float) -> str:
+    """A count, a sum of weights or a cost. report.js spells them alike."""
+    if math.isnan(value):
+        return "undefined"
+    return f"{value:.3g}" if abs(value) < 100 else f"{math.floor(value + 0.5):,}"
+
+
+def p_value(p: float) -> str:
+    return "p<0.001" if p < 0.001 else f"p={p:.3f}"
 
 
 def percent(share: float) -> str:
@@ -105,33 +155,38 @@ def headline(evaluation: Performance) -> str:
     return f"Of {rows} it flags {tp + fp:,}; {tp:,} of those {_are(tp)} real, and {missed}."
 
 
-def correct_rows(evaluation: Performance) -> int:
-    return sum(counts[index] for index, counts in enumerate(evaluation.matrix))
+def correct_rows(counts: Performance | WeightedCounts) -> float:
+    return sum(row[index] for index, row in enumerate(counts.matrix))
 
 
-def majority_class(evaluation: Performance) -> tuple[Label, int]:
-    """The commonest class and its rows. A tie goes to flagging nothing."""
-    sizes = zip(evaluation.labels, map(sum, evaluation.matrix), strict=True)
+def majority_class(evaluation: Performance) -> tuple[Label, float]:
+    """The commonest class and its rows, or their weight. A tie goes to flagging nothing."""
+    sizes = zip(evaluation.labels, map(sum, tallies(evaluation).matrix), strict=True)
     return max(sizes, key=lambda pair: (pair[1], pair[0] != evaluation.positive))
 
 
-def found_of(evaluation: Performance) -> tuple[int, int]:
+def found_of(evaluation: Performance) -> tuple[float, float]:
     """The real cases found, and all of them. With no positive class, the same of classes."""
-    if (c := evaluation.confusion) is not None:
-        return int(c.tp), int(c.tp + c.fn)
+    if (c := tallies(evaluation).confusion) is not None:
+        return c.tp, c.tp + c.fn
     recognised = sum(counts[index] > 0 for index, counts in enumerate(evaluation.matrix))
     return recognised, sum(map(any, evaluation.matrix))
 
 
-def commonest_mistakes(evaluation: Performance) -> list[tuple[tuple[Label, Label], int]]:
-    """Pairs of the true and the predicted class, each with its rows."""
-    mistakes = {
-        (true, predicted): count
-        for true, counts in zip(evaluation.labels, evaluation.matrix, strict=True)
+def commonest_mistakes(evaluation: Performance) -> list[tuple[tuple[Label, Label], float]]:
+    """Pairs of the true and the predicted class, each with its rows or their weight."""
+    mistakes = [
+        ((true, predicted), count)
+        for true, counts in zip(evaluation.labels, tallies(evaluation).matrix, strict=True)
         for predicted, count in zip(evaluation.labels, counts, strict=True)
         if count and true != predicted
-    }
-    return Counter(mistakes).most_common(_MOST_MISTAKES)
+    ]
+    return sorted(mistakes, key=lambda mistake: -mistake[1])[:_MOST_MISTAKES]
+
+
+def worst_first(evaluation: Performance) -> list[ClassFigures]:
+    """By F1. A class with no rows comes last."""
+    return sorted(evaluation.per_class, key=lambda own: own.f1.value if own.rows else math.inf)
 
 
 def ranked_counts(classes: Iterable[str], counts: Iterable[int], few: int) -> list[tuple[str, int]]:
@@ -146,43 +201,28 @@ def or_missing(rule: str | None, takes_missing: bool) -> str | None:
     return "or missing" if takes_missing and not str(rule).endswith(" is missing") else None
 
 
-def aim(evaluation: Performance) -> str:
-    """Why the threshold, or each row's class, is what it is."""
-    goal = parse_goal(evaluation.goal) if evaluation.goal else None
-    if isinstance(goal, ClassCosts):
-        return f"Mistakes are priced by {goal}."
-    if evaluation.threshold is None:
-        return ""
-    if goal is None or evaluation.stability is None:
-        return "The threshold was set beforehand."
-    if isinstance(goal, Floor):
-        wish = _FLOORS[goal.metric].format(f"{100 * goal.floor:g}%")
-        if evaluation.floor is not None and not evaluation.floor.supported:
-            return f"The aim was to {wish}. These rows cannot promise that; see the warnings."
-    elif isinstance(goal, Cost):
-        wish = f"cost least, when a false alarm costs {goal.fp:g} and a missed case {goal.fn:g}"
-    elif isinstance(goal, Top):
-        wish = f"flag at most {100 * goal.share:g}% of the rows"
-    elif isinstance(goal, FBeta):
-        lean = "missed cases" if goal.beta > 1 else "false alarms"
-        wish = "balance missed cases against false alarms"
-        wish += "" if goal.beta == 1 else f", with more weight on {lean}"
-    else:
-        wish = "do well on both kinds of row"
-    return f"The threshold was chosen to {wish} (goal {goal})."
+def listed_metrics(comparison: PairedComparison) -> list[str]:
+    """The metrics that are shown for each model."""
+    return _defined(comparison, "recall", "precision", "roc_auc")
 
 
 def compared_metrics(comparison: PairedComparison) -> list[str]:
-    """The metrics whose paired differences are shown."""
-    return list(dict.fromkeys([comparison.metric, "roc_auc", "average_precision"]))
+    """The metrics whose paired differences are shown. Labels have no ranking to compare."""
+    keys = _defined(comparison, "roc_auc", "average_precision")
+    return keys if "roc_auc" in keys else _defined(comparison, "recall", "precision")
+
+
+def _defined(comparison: PairedComparison, *keys: str) -> list[str]:
+    """The goal's metric, and those of `keys` that some model has."""
+    figures = [evaluation.metrics for evaluation in comparison.evaluations.values()]
+    known = (key for key in keys if not all(math.isnan(own[key].value) for own in figures))
+    return list(dict.fromkeys([comparison.metric, *known]))
 
 
 def standing(d: Difference, unclear: str) -> str:
     """How the first model stands to the second, with the p-value if the metric has a test."""
     word = unclear if d.better is None else "better" if d.better == d.first else "worse"
-    if d.p_value is None:
-        return word
-    return f"{word}, p<0.001" if d.p_value < 0.001 else f"{word}, p={d.p_value:.3f}"
+    return word if d.p_value is None else f"{word}, {p_value(d.p_value)}"
 
 
 def leaders(comparison: PairedComparison, metric: str | None = None) -> list[str]:
@@ -227,6 +267,9 @@ def correction(evaluation: Performance, spell: Callable[[float], str] | None = N
 def provenance(evaluation: Performance, basis: str | None) -> str:
     """Which rows the figures come from, and what they allow for."""
     sentences = [f"The figures come from {basis}."]
+    if (weighted := evaluation.weighted) is not None:
+        worth = f"as precise as {counted(round(weighted.effective_rows), 'equal row')}"
+        sentences.append(f"They are weighted, and {worth}.")
     if evaluation.groups:
         sentences.append(f"The intervals allow for {counted(evaluation.groups, 'group')}.")
     if evaluation.prevalence is not None:

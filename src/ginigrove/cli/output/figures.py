@@ -1,21 +1,31 @@
 """The tables of a summary: matrices, figures with their intervals, and columns."""
 
 import math
+from collections.abc import Sequence
+from typing import Any
 
 from ginigrove.cli.output.terminal import aligned, fits, shortened, wrapped
 from ginigrove.evaluation.results import Estimate, Performance
-from ginigrove.report.words import commonest_mistakes, correction, metric_name, metrics_from
+from ginigrove.report import words
+from ginigrove.report.model_words import ODDS_CAVEAT, odds_ratios
+from ginigrove.report.words import amount, commonest_mistakes, correction, metric_name
 from ginigrove.workflow.results.evaluation import Evaluation
 
 _MEANINGS = {
-    "precision": "flagged rows that are real",
-    "recall": "real cases that are flagged",
+    "precision": "flags that are real (PPV)",
+    "recall": "cases flagged (sensitivity)",
     "f1": "balances precision and recall",
     "specificity": "other rows that are left alone",
     "npv": "unflagged rows that are right",
     "roc_auc": "ranking; 0.5 is chance",
 }
-_MOST_CLASSES = 30
+_SHORT_NAMES = {
+    "positive_likelihood_ratio": "LR+",
+    "negative_likelihood_ratio": "LR-",
+    "diagnostic_odds_ratio": "Odds ratio",
+    "brier": "Brier",
+}
+_MOST_CLASSES, _MOST_RATIOS = 30, 12
 _LEADING_COLUMNS = 8
 _IMPORTANCES = ("permutation", "permutation_low", "permutation_high", "corrected_gini", "gini")
 
@@ -31,7 +41,10 @@ def interval(estimate: Estimate) -> str:
 def metric_lines(evaluation: Performance) -> list[str]:
     rows = [["", "Value", "95% interval", ""]]
     reasons: dict[str, list[str]] = {}
-    for key, estimate in metrics_from(evaluation, "precision", "recall").items():
+    shown, further = words.main_metrics(evaluation, "precision", "recall"), {}
+    # Labels have so few figures that the diagnostic ones fit the table.
+    (further if evaluation.deciles else shown).update(words.diagnostic_metrics(evaluation))
+    for key, estimate in shown.items():
         note = _MEANINGS.get(key, "") if evaluation.positive is not None else ""
         if key in evaluation.averaged:
             note = f"mean of {len(evaluation.averaged[key]):,} classes"
@@ -42,6 +55,8 @@ def metric_lines(evaluation: Performance) -> list[str]:
             rows.append([metric_name(key), number(estimate.value), interval(estimate), note])
     if not fits(*(lines := aligned(rows, "<>><"))):
         lines = aligned([row[:-1] for row in rows])
+    if evaluation.deciles:
+        lines += _further_lines(further | {"top_decile_lift": evaluation.deciles[0].lift})
     if evaluation.corrected:
         lines += wrapped(correction(evaluation, number), "  ")
     for reason, names in reasons.items():
@@ -49,30 +64,45 @@ def metric_lines(evaluation: Performance) -> list[str]:
     return lines
 
 
+def _further_lines(metrics: dict[str, Estimate]) -> list[str]:
+    """Several to a line, under short names, without the undefined ones."""
+    lines: list[str] = []
+    for key, estimate in metrics.items():
+        if not math.isnan(estimate.value):
+            name = _SHORT_NAMES.get(key, metric_name(key))
+            text = f"  {name} {number(estimate.value)} ({interval(estimate)})"
+            if lines and fits(lines[-1] + text):
+                lines[-1] += text
+            else:
+                lines.append(text)
+    return lines
+
+
 def matrix_lines(evaluation: Performance) -> list[str]:
     """The confusion matrix if it fits the terminal, and otherwise its largest mistakes."""
+    weighted = " (sums of weights)" if evaluation.weighted else ""
     for most in (24, 16, 10):
         names = [shortened(label, most) for label in evaluation.labels]
         if len(set(names)) < len(names):
             break
         rows = [
-            [name, *(f"{count:,}" for count in counts)]
-            for name, counts in zip(names, evaluation.matrix, strict=True)
+            [name, *map(amount, counts)]
+            for name, counts in zip(names, words.tallies(evaluation).matrix, strict=True)
         ]
         if fits(*(lines := aligned([["true \\ predicted", *names], *rows]))):
-            return ["Confusion matrix", *lines]
+            return [f"Confusion matrix{weighted}", *lines]
     if not (mistakes := commonest_mistakes(evaluation)):
         return ["No row is mistaken."]
-    rows = [[*map(shortened, pair), f"{count:,}"] for pair, count in mistakes]
+    rows = [[*map(shortened, pair), amount(count)] for pair, count in mistakes]
     title = "Commonest mistakes (--json has the whole confusion matrix)"
-    return [title, *aligned([["True", "Predicted", "Rows"], *rows], "<<")]
+    return [title, *aligned([["True", "Predicted", "Weight" if weighted else "Rows"], *rows], "<<")]
 
 
 def class_lines(evaluation: Performance) -> list[str]:
-    classes, title = list(evaluation.per_class), "Each class"
+    classes, title = words.worst_first(evaluation), "Each class, the worst first"
     if len(classes) > _MOST_CLASSES:
         title = f"The 10 weakest of {len(classes):,} classes (--json has them all)"
-        classes = sorted((c for c in classes if c.rows), key=lambda c: c.f1.value)[:10]
+        classes = [c for c in classes if c.rows][:10]
     rows = [["", "Rows", "Precision", "Recall", "F1", "F1 interval"]]
     for c in classes:
         values = [number(estimate.value) for estimate in (c.precision, c.recall, c.f1)]
@@ -86,10 +116,13 @@ def class_lines(evaluation: Performance) -> list[str]:
 
 
 def importance_lines(evaluation: Evaluation) -> list[str]:
-    leading = [column for column in evaluation.importance if column["gini"]][:_LEADING_COLUMNS]
+    is_sum = evaluation.importance[0]["gini"] is None
+    measure = "permutation" if is_sum else "gini"
+    leading = [column for column in evaluation.importance if column[measure]][:_LEADING_COLUMNS]
     if not leading:
         return ["No column helps to tell the classes apart."]
-    title = "Leading columns, by the balanced accuracy that a tree loses when one is shuffled"
+    loser = "the model" if is_sum else "a tree"
+    title = f"Leading columns, by the balanced accuracy that {loser} loses when one is shuffled"
     note = "Plain Gini favours columns with many values; corrected Gini does not."
     if leading[0]["permutation"] is None:
         title = "Leading columns, by plain Gini alone, as no row is out of bag"
@@ -100,6 +133,21 @@ def importance_lines(evaluation: Evaluation) -> list[str]:
         )
         bounds = "-" if column["permutation_low"] is None else f"{low} to {high}"
         rows.append([shortened(column["column"], 24), shuffled, bounds, corrected, plain])
+    if is_sum:
+        return [*wrapped(title), *aligned([row[:3] for row in rows])]
     if not fits(*(lines := aligned(rows))):
         lines = aligned([row[:2] + row[3:] for row in rows])
     return [*wrapped(title), *lines, *wrapped(note, "  ")]
+
+
+def odds_lines(effects: Sequence[dict[str, Any]], has_classes: bool) -> list[str]:
+    """The logistic learner's odds ratios, for its leading categories."""
+    if not (ratios := odds_ratios(effects)):
+        return []
+    rows = [["Column", "Level", "Against", *["Class"] * has_classes, "Odds ratio"]]
+    for *names, ratio in ratios[:_MOST_RATIOS]:
+        cells = 14 if has_classes else 20
+        rows.append([*(shortened(name, cells) for name in names[: 3 + has_classes]), amount(ratio)])
+    note = ODDS_CAVEAT + f" The report has all {len(ratios):,}." * (len(ratios) > _MOST_RATIOS)
+    table = aligned(rows, "<" * (3 + has_classes))
+    return ["Odds ratios, with the other columns held fixed", *table, *wrapped(note, "  ")]

@@ -1,32 +1,63 @@
 """An evaluation in words, for someone who must act on it."""
 
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
 from ginigrove.cli.output import figures
+from ginigrove.cli.output.groups import outcome_blocks, subgroup_blocks
 from ginigrove.cli.output.terminal import say, say_json, tell_warnings, wrapped
-from ginigrove.report.words import correct_rows, majority_class, provenance
+from ginigrove.report.decision_words import chosen_class, goal_status, without_threshold
+from ginigrove.report.model_words import model_facts, provenance_facts
+from ginigrove.report.words import correct_rows, percent, provenance
+from ginigrove.runtime.records import to_json
 from ginigrove.runtime.text import counted, quote, quote_some
-from ginigrove.workflow.results.evaluation import Evaluation, ForestFacts
+from ginigrove.workflow.results.evaluation import Evaluation
 
-_KINDS = {"number": "numeric", "category": "categorical", "date": "date"}
-_ROLES = {"group": "grouped by", "time": "ordered by", "ignored": "left out"}
+if TYPE_CHECKING:
+    from ginigrove.workflow.model.state import ModelState
+
+_KINDS = {"number": "numeric", "category": "categorical", "date": "date", "text": "of text"}
+_ROLES = {
+    "group": "grouped by",
+    "time": "ordered by",
+    "weight": "weighted by",
+    "ignored": "left out",
+}
 
 
-def present(evaluation: Evaluation, as_json: bool, score: str = "probability") -> None:
+def present(
+    evaluation: Evaluation,
+    as_json: bool,
+    score: str = "probability",
+    more: Sequence[list[str]] = (),
+) -> None:
     """Print an evaluation and its warnings. `score` names what the threshold is applied to."""
     if as_json:
         say_json(evaluation.to_dict())
     else:
-        say(_summary_lines(evaluation, score))
+        say(paragraphs(_summary_lines(evaluation, score), *more))
     tell_warnings(evaluation.warnings)
 
 
+def present_model(model: "ModelState", as_json: bool, provenance: bool = False) -> None:
+    """`present`, with what only a model holds."""
+    effects = to_json(model.diagnostics).get("effects", [])
+    odds = figures.odds_lines(effects, len(model.evaluation.labels) > 2)
+    made = fact_lines(provenance_facts(to_json(model.provenance) if provenance else None))
+    present(model.evaluation, as_json, more=[odds, made])
+
+
 def _summary_lines(evaluation: Evaluation, score: str) -> list[str]:
+    opening = [*_decision_sentences(evaluation, score), _outcome(evaluation)]
     return paragraphs(
-        wrapped(_decision(evaluation, score)) + wrapped(_outcome(evaluation)),
+        [line for sentence in opening for line in wrapped(sentence)],
         fact_lines(facts(evaluation) | _threshold_facts(evaluation)),
+        *outcome_blocks(evaluation),
         figures.matrix_lines(evaluation),
         figures.metric_lines(evaluation),
         wrapped(provenance(evaluation, evaluation.basis)),
         figures.class_lines(evaluation) if evaluation.per_class else [],
+        *subgroup_blocks(evaluation),
         figures.importance_lines(evaluation) if evaluation.importance else [],
     )
 
@@ -45,52 +76,46 @@ def facts(e: Evaluation) -> dict[str, str | None]:
         cases = int(e.confusion.tp + e.confusion.fn)
         share = f"{cases:,} of {counted(e.rows, 'row')} ({cases / e.rows:.1%})"
         positive = f"{quote(e.positive)}, {share}"
+        if e.weighted is not None:
+            weight = e.weighted.classes.get(str(e.positive), 0)
+            positive += f", {percent(weight / e.weighted.total)} by weight"
+    classes = f"{len(e.classes):,} class{'es' * (len(e.classes) > 1)}"
     return {
-        "Target": f"{quote(e.target)}, {len(e.classes):,} class{'es' * (len(e.classes) > 1)}",
+        "Target": None if e.target is None else f"{quote(e.target)}, {classes}",
         "Read as": e.reading,
         "Columns": _columns(e.columns),
-        "Forest": None if e.forest is None else _forest(e.forest),
+        **model_facts(e),
         "Positive class": positive,
-        "Goal": _goal(e),
+        "Goal": goal_status(e.goal, e.floor),
+        "Review goal": e.review and goal_status(e.review.goal, e.review.floor),
+        "Abstain goal": e.abstention and goal_status(e.abstention.goal, e.abstention.floor),
     }
 
 
-def _decision(e: Evaluation, score: str) -> str:
+def _decision_sentences(e: Evaluation, score: str) -> list[str]:
+    passes = f"{score} {'<=' if e.flags_low else '>='}"
     if e.threshold is not None:
-        return f"Decision: flag a row as {quote(e.positive)} when {score} >= {e.threshold!r}"
-    if not score:
-        return "Decision: the predicted labels, as given."
-    return f"Decision: give each row its {'cheapest' if e.goal else 'most probable'} class."
+        rule = f"flag a row as {quote(e.positive)} when {passes} {e.threshold!r}"
+    elif condition := without_threshold(e, score):
+        rule = f"flag a row as {quote(e.positive)} {condition}"
+    else:
+        rule = f"give each row {chosen_class(e)}." if score else "the predicted labels, as given."
+    sentences = [f"Decision: {rule}"]
+    if e.review is not None:
+        sentences.append(f"Of the rest, review a row when {passes} {e.review.threshold!r}")
+    if e.abstention is not None:
+        unsure = f"the probability of its class < {e.abstention.threshold!r}"
+        sentences.append(f"Leave a row undecided when {unsure}")
+    return sentences
 
 
 def _outcome(evaluation: Evaluation) -> str:
     rows = counted(evaluation.rows, "row")
     if (c := evaluation.confusion) is None:
-        right, (_, commonest) = correct_rows(evaluation), majority_class(evaluation)
+        right, commonest = correct_rows(evaluation), max(map(sum, evaluation.matrix))
         return f"Of {rows} it gets {right:,} right; always guessing one class gets {commonest:,}."
     flags = f"{int(c.tp + c.fp):,}: {int(c.tp):,} rightly and {int(c.fp):,} wrongly"
     return f"Of {rows} it flags {flags}. It misses {counted(int(c.fn), 'real case')}."
-
-
-def _forest(forest: ForestFacts) -> str:
-    return (
-        f"{counted(forest.trees, 'tree')}, at least {counted(forest.min_samples_leaf, 'row')} a "
-        f"leaf, {counted(forest.max_features, 'column')} tried a split{' (tuned)' * forest.tuned}"
-    )
-
-
-def _goal(evaluation: Evaluation) -> str | None:
-    goal, floor = evaluation.goal, evaluation.floor
-    if floor is None:
-        return goal
-    surety = "at face value"
-    if floor.confidence is not None:
-        surety = f"with {100 * floor.confidence:g}% confidence"
-    if floor.supported:
-        return f"{goal}, met {surety}"
-    if floor.nearest is None:
-        return f"{goal}, NOT met {surety}"
-    return f"{goal}, NOT met {surety}; set for {floor.metric}>={floor.nearest:g} instead"
 
 
 def _threshold_facts(e: Evaluation) -> dict[str, str | None]:

@@ -77,10 +77,16 @@ function amount(value) {
   return value.toLocaleString("en", digits);
 }
 
+// A count, or a sum of weights.
+function tally(value) {
+  const digits = value < 100 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 };
+  return value.toLocaleString("en", digits);
+}
+
 // Of equally good stops, the one that flags fewest rows, as in Python.
-function bestStop(merits) {
+function bestStop(merits, low) {
   const known = merits.map((merit) => (Number.isNaN(merit) ? -Infinity : merit));
-  return known.lastIndexOf(Math.max(...known));
+  return known[low ? "indexOf" : "lastIndexOf"](Math.max(...known));
 }
 
 function startSlider() {
@@ -105,7 +111,7 @@ function startSlider() {
       fbeta: percent(fbeta(c, beta())),
       cost: amount(cost(c, prices())),
     };
-    for (const [cell, count] of Object.entries(countsAt(model, stop))) texts[cell] = amount(count);
+    for (const [cell, count] of Object.entries(countsAt(model, stop))) texts[cell] = tally(count);
     for (const place of document.querySelectorAll("[data-show]")) {
       place.textContent = texts[place.dataset.show];
     }
@@ -160,6 +166,8 @@ function startSlider() {
   function choose(index) {
     model = data.models[index];
     Object.assign(figures, model.figures);
+    byId("explorer").classList.toggle("low", model.low);
+    document.querySelector("[data-side]").textContent = model.low ? "below" : "above";
     slider.max = model.thresholds.length - 1;
     goTo(model.chosen);
   }
@@ -198,8 +206,8 @@ function startSlider() {
   byId("lower").onclick = () => step(-1);
   byId("raise").onclick = () => step(1);
   byId("reset").onclick = () => goTo(model.chosen);
-  byId("highest").onclick = () => goTo(bestStop(allFbetas()));
-  byId("cheapest").onclick = () => goTo(bestStop(allCosts().map((total) => -total)));
+  byId("highest").onclick = () => goTo(bestStop(allFbetas(), model.low));
+  byId("cheapest").onclick = () => goTo(bestStop(allCosts().map((total) => -total), model.low));
   for (const button of document.querySelectorAll(".copy")) button.onclick = copyCommand;
   byId("model")?.addEventListener("change", (event) => choose(event.target.selectedIndex));
   choose(0);
@@ -214,5 +222,19 @@ for (const key of Object.keys(figures)) {
   draw(key);
   resizing.observe(placeOf(key));
 }
-addEventListener("beforeprint", () => stale.forEach(draw));
+for (const button of document.querySelectorAll("[data-save]")) {
+  const filename = button.closest("figure").querySelector(".plot").dataset.figure;
+  const format = button.dataset.save;
+  button.onclick = () => {
+    // One size whatever the window's, and a PNG fine enough to print.
+    const figure = structuredClone(figures[filename]);
+    const width = Math.max(640, parseInt(placeOf(filename).style.minWidth) || 0);
+    const height = Math.max(440, figure.layout.height);
+    Plotly.downloadImage(figure, { filename, format, width, height, scale: format === "png" ? 3 : 1 });
+  };
+}
+addEventListener("beforeprint", () => {
+  stale.forEach(draw);
+  for (const folded of document.querySelectorAll("#ranking details")) folded.open = true;
+});
 if (data.models.length) startSlider();
