@@ -26,7 +26,7 @@ def show(
     if format is not None and wants_tree:
         raise InputError("--format is for a model's figures. For a tree as data, give --json.")
     page = checked_report(report, model)
-    from ginigrove.cli.output.summary import present
+    from ginigrove.cli.output.summary import present_model
     from ginigrove.cli.output.tree import tree_lines
     from ginigrove.runtime.records import to_json
     from ginigrove.workflow.explain.tree_view import view_tree
@@ -39,7 +39,7 @@ def show(
     if format is not None:
         say_figures(saved.evaluation, format)
     elif view is None:
-        present(saved.evaluation, json)
+        present_model(saved, json, provenance=True)
     elif json:
         say_json(to_json(view))
     else:
