@@ -18,7 +18,7 @@ from sklearn.metrics import confusion_matrix, f1_score, roc_auc_score
 
 import ginigrove
 from ginigrove import InputError, cluster
-from ginigrove.cluster import connection, evaluating
+from ginigrove.cluster import connection, evaluating, gathering
 from ginigrove.runtime.progress import listening
 from tests.cluster.helpers import graded, payments, save_parts, workers
 from tests.workflow.helpers import saved_bytes
@@ -234,8 +234,9 @@ def test_merged_counts_are_exact_at_the_threshold(client, tmp_path, monkeypatch,
     error = abs(merged.metrics["roc_auc"].value - roc_auc_score(truth, table["risk"]))
     assert 0 < error <= bound < 1e-4
     for name, figure in local.metrics.items():
-        own = merged.metrics[name]
-        assert (own.low, own.high) == pytest.approx((figure.low, figure.high), abs=0.004)
+        own, scale = merged.metrics[name], np.log if name.endswith("_ratio") else np.array
+        expected = scale([figure.low, figure.high])
+        assert scale([own.low, own.high]) == pytest.approx(expected, abs=0.004)
 
 
 def test_merged_counts_of_models_and_labels(client, model, tmp_path, monkeypatch):
@@ -263,6 +264,66 @@ def test_merged_counts_of_models_and_labels(client, model, tmp_path, monkeypatch
             assert (own.value, own.low, own.high) == pytest.approx(expected, abs=0.006, nan_ok=True)
 
 
+def sampled_payments(rows, seed=0):
+    """Each fine row stands for five, and a few rows for none."""
+    weight = pl.when(pl.col("y") == "fine").then(5).otherwise(1) * (pl.int_range(rows) % 50 > 0)
+    return payments(rows, seed, base=-1.5).with_columns(w=weight, loss=pl.col("amount").exp() * 9)
+
+
+def test_partitioned_training_takes_weights_costs_subgroups_and_constraints(client, tmp_path):
+    table, fresh = sampled_payments(6_000).sort("y"), sampled_payments(6_000, 1)
+    model = cluster.train(
+        save_parts(table, tmp_path / "parts"), "y", weight="w", goal="cost:fp=2,fn=loss", by="city",
+        review="recall:0.95", increasing=["amount", "loss"], params={"max_depth": 4}, trees=24,
+        sample_rows=1_500, client=client,
+    )  # fmt: skip
+    found, scored, kept = model.evaluation, model.predict(fresh), table.filter(pl.col("w") > 0)
+    assert "partitioned" in codes_of(found) and found.weighted.total == table["w"].sum()
+    assert {s.level: s.rows for s in found.by["city"].levels} == dict(
+        kept["city"].value_counts().rows()
+    )
+    assert found.total_cost.flag_none.value == pytest.approx(kept.filter(y="fraud")["loss"].sum())
+    rate, mean = (
+        np.average(own, weights=fresh["w"])
+        for own in (fresh["y"] == "fraud", scored["probability"])
+    )
+    assert mean == pytest.approx(rate, rel=0.1) and scored["band"].null_count() == 0
+    assert max(tree.get_depth() for tree in model.forest.estimators_) == 4
+    grid = fresh[[0] * 200].with_columns(amount=np.linspace(-3, 3, 200))
+    steps = model.predict(grid)["probability"].diff()
+    assert steps.min() >= 0 and steps.max() > 0
+
+    table[5_000, "loss"] = -1
+    with pytest.raises(InputError, match=r"'loss' has a negative cost .* row 501 of .*part\.3"):
+        folder = save_parts(table, tmp_path / "bad")
+        cluster.train(folder, "y", goal="cost:fp=2,fn=loss", sample_rows=1_500, client=client)
+
+
+def test_what_counts_cannot_judge_is_gathered(client, model, tmp_path, monkeypatch):
+    monkeypatch.setattr(evaluating, "MOST_COLLECTED_CELLS", 3_000)
+    table = sampled_payments(2_000, 1).with_columns(shop=pl.int_range(2_000) // 4)
+    folder, budgeted = save_parts(table, tmp_path / "parts"), model.decide("top:70")
+    for asked in (
+        {"model": {"a": model, "b": budgeted}, "weight": "w", "by": "noise", "group": "shop"},
+        {"model": model, "goal": "cost:fp=2,fn=loss", "abstain": "accuracy:0.8"},
+        {"target": "y", "positive": "fine", "low_scores": "amount", "review": "recall:0.95"},
+    ):
+        remote = cluster.evaluate(folder, client=client, **asked)
+        assert remote.to_frame().equals(ginigrove.evaluate(table, **asked).to_frame())
+    banded = model.decide("f1", review="recall:0.95")
+    merged, local = cluster.evaluate(folder, model=banded, client=client), banded.predict(table)
+    assert "bins" in merged.basis
+    assert [b.rows for b in merged.review.bands] == [
+        (local["band"] == b.band).sum() for b in merged.review.bands
+    ]
+
+    monkeypatch.setattr(gathering, "MOST_GATHERED_CELLS", 3_000)
+    drawn = cluster.evaluate(folder, model=model, weight="w", client=client)
+    assert 900 < drawn.rows < 1_100 and "drawn at random from 2,000" in drawn.basis
+    with pytest.raises(InputError, match="top:70 needs every row at once"):
+        cluster.evaluate(folder, model=budgeted, client=client)
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -282,8 +343,12 @@ def test_partitions_whose_columns_differ(client, model, tmp_path, change, messag
 
 def test_other_bad_input(client, model, tmp_path):
     folder = save_parts(payments(400), tmp_path / "parts")
-    with pytest.raises(InputError, match="--group and --time need the whole table"):
-        cluster.train(folder, "y", group="city", sample_rows=100, client=client)
+    refused = {"group": "city", "time": "amount", "learner": "blend", "text": "city"}
+    message = "--group and --time and --learner and --param max_samples and --text need the whole"
+    with pytest.raises(InputError, match=message):
+        cluster.train(
+            folder, "y", params={"max_samples": 50}, sample_rows=100, client=client, **refused
+        )
     with pytest.raises(InputError, match="inside the input folder"):
         cluster.predict(model, folder, folder / "out.csv", client=client)
     with pytest.raises(InputError, match="Workers read a Dask DataFrame"):

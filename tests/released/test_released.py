@@ -85,7 +85,9 @@ def test_a_pickle_opens_before_anything_is_imported():
 def test_every_released_argument_and_flag_is_there_with_its_default():
     now = make.surface()
     for name, arguments in json.loads((KEPT / "surface.json").read_text()).items():
-        assert [each for each in now[name] if each in arguments] == arguments, name
+        # An argument that was required may have become optional.
+        kept = [each if each in arguments else each.partition("=")[0] for each in now[name]]
+        assert [each for each in kept if each in arguments] == arguments, name
 
 
 def test_new_results_have_every_released_key():

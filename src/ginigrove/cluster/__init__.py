@@ -5,7 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 from ginigrove.runtime.files import PathLike
 from ginigrove.workflow.evaluate.request import EvaluationRequest
-from ginigrove.workflow.inputs.options import DEFAULT_CONFIDENCE, TrainOptions, read_options
+from ginigrove.workflow.inputs.options import (
+    DEFAULT_CONFIDENCE,
+    TrainOptions,
+    from_arguments,
+    read_options,
+)
 from ginigrove.workflow.results.notices import warn_caller
 
 if TYPE_CHECKING:
@@ -93,12 +98,17 @@ def evaluate(
     client: Any = None,
     target: str | None = None,
     scores: Any = None,
-    predicted: str | None = None,
-    model: "Model | PathLike | None" = None,
+    low_scores: Any = None,
+    predicted: Any = None,
+    model: Any = None,
     positive: Any = None,
     goal: str | None = None,
     threshold: float | None = None,
+    review: str | None = None,
+    abstain: str | None = None,
     group: str | None = None,
+    weight: str | None = None,
+    by: Any = None,
     seed: int = 0,
     confidence: float | None = DEFAULT_CONFIDENCE,
     prevalence: float | None = None,
@@ -113,11 +123,7 @@ def evaluate(
     from ginigrove.cluster.evaluating import evaluate_on_cluster
     from ginigrove.workflow.results.evaluation import warnings_of
 
-    request = EvaluationRequest(
-        truth=data, target=target, scores=scores, predicted=predicted, model=model,
-        positive=positive, goal=goal, threshold=threshold, group=group, seed=seed,
-        confidence=confidence, prevalence=prevalence, options=read_options(reading),
-    )  # fmt: skip
+    request = from_arguments(EvaluationRequest, locals(), options=read_options(reading))
     result = evaluate_on_cluster(request, client)
     warn_caller(warnings_of(result))
     return result

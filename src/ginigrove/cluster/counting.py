@@ -18,11 +18,11 @@ Floats = NDArray[np.float64]
 
 
 def merge_counts(
-    cluster: Cluster, scored: Sequence[Any], positive: int, threshold: float | None = None
+    cluster: Cluster, scored: Sequence[Any], positive: int, thresholds: Sequence[float] = ()
 ) -> tuple[ScoredRows, str]:
     """Futures of `ScoredRows` to counts, and a sentence on how far binning can move ROC AUC.
 
-    A `threshold` becomes an edge, so that the confusion matrix there is exact.
+    Each of the `thresholds` becomes an edge, so that the confusion matrix there is exact.
     """
     client = cluster.client
     futures = client.map(_sketch, scored, positive=positive, pure=False)
@@ -31,7 +31,7 @@ def merge_counts(
         _quantiles(*map(np.concatenate, zip(*own, strict=True)))
         for own in zip(*sketches, strict=True)
     ]
-    edges = np.unique(np.concatenate([*quantiles, [] if threshold is None else [threshold]]))
+    edges = np.unique(np.concatenate([*quantiles, thresholds]))
 
     futures = client.map(_count, scored, edges=cluster.share(edges), pure=False)
     cells, is_mixed = np.empty(0, np.int64), np.zeros(len(edges), bool)

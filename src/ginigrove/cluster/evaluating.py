@@ -1,8 +1,8 @@
 """Evaluation on a cluster: a small table as on one machine, and a large one by merging counts."""
 
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,26 +10,26 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ginigrove.cluster.counting import merge_counts
+from ginigrove.cluster.gathering import gathered_rows, needs_rows
 from ginigrove.cluster.out_of_bag import MOST_CLASS_SCORES
 from ginigrove.cluster.partitions import Partition, open_table
 from ginigrove.cluster.predicting import for_workers
 from ginigrove.cluster.summary import LabelEncoding, TableSummary, summarise_table
 from ginigrove.evaluation.arrays import evaluate_arrays
 from ginigrove.evaluation.costs import cost_matrix, decide_classes
-from ginigrove.evaluation.results import Performance
 from ginigrove.metrics.inputs import check_probabilities
 from ginigrove.metrics.labels import choose_positive, encode, sorted_labels
 from ginigrove.runtime.errors import InputError
-from ginigrove.runtime.files import input_paths
 from ginigrove.tables.columns.encoder import Encoder, merged_notices
 from ginigrove.tables.text import as_text
-from ginigrove.workflow.evaluate.evaluating import evaluate_request, with_warnings
-from ginigrove.workflow.evaluate.from_table import complete_scores, read_columns, refuse_gaps
+from ginigrove.workflow.evaluate.evaluating import evaluate_rows, finished, read_rows, settings_of
+from ginigrove.workflow.evaluate.from_models import with_loaded_models
+from ginigrove.workflow.evaluate.from_table import complete_scores, output_names, refuse_gaps
 from ginigrove.workflow.evaluate.request import EvaluationRequest
+from ginigrove.workflow.evaluate.rows import JudgedRows, Output
 from ginigrove.workflow.model.decision import ScoredRows, labels_of
-from ginigrove.workflow.model.model import state_of
 from ginigrove.workflow.predict.predictor import Predictor
-from ginigrove.workflow.results.evaluation import Comparison, Evaluation, LabelledScores, ReportData
+from ginigrove.workflow.results.evaluation import Comparison, Evaluation
 
 MOST_COLLECTED_CELLS = 5_000_000
 _SAMPLE_ROWS = 20_000
@@ -39,121 +39,121 @@ Pairs = Counter[tuple[int, Any]]  # rows by true class and prediction
 
 def evaluate_on_cluster(request: EvaluationRequest, client: Any) -> Evaluation | Comparison:
     request.check()
-    if request.has_classifier:
+    if request.counts is not None:
+        raise InputError("--counts takes the place of rows, so leave out --cluster.")
+    if any(hasattr(model, "fit") for model in request.models.values()):
         raise InputError(
             "A cluster judges a ginigrove Model. Add the classifier's scores as a column."
         )
-    inputs = input_paths(request.truth, request.model)
-    model = None if request.model is None else state_of(request.model)
-    missing = (*request.options.missing, *(model.predictor.schema.missing if model else ()))
-    request = replace(request, model=model, options=replace(request.options, missing=missing))
-    target = request.target if model is None or request.target else model.evaluation.target
-    if target is None:
+    inputs = request.inputs
+    request = request if request.model is None else with_loaded_models(request)
+    if request.target is None:
         raise InputError("Name the column of true classes with --target (target= in Python).")
-    with open_table(request.truth, request.options, [str(target)], client) as table:
-        summary = summarise_table(table, str(target))
+    markers = [each for model in request.models.values() for each in model.predictor.schema.missing]
+    reading = replace(request.options, missing=(*request.options.missing, *markers))
+    with open_table(request.data, reading, [str(request.target)], client) as table:
+        summary = summarise_table(table, str(request.target))
         most_rows = MOST_COLLECTED_CELLS // summary.head.frame.width
-        if summary.rows <= most_rows:
-            return evaluate_request(replace(request, truth=summary.collect(summary.rows)), inputs)
-        request = replace(request, truth=summary.collect(min(most_rows, _SAMPLE_ROWS)))
-        return _from_counts(summary, request, ReportData(inputs=inputs))
-
-
-def _from_counts(summary: TableSummary, request: EvaluationRequest, data: ReportData) -> Evaluation:
-    """`request` is for a sample of the table, which settles the classes and the columns."""
-    read, model, cluster = read_columns(request), request.model, summary.table.cluster
-    if read.group is not None or (isinstance(read.scores, Mapping) and len(read.scores) > 1):
-        raise InputError(
-            f"--group and rival --score columns need every row at once, and {summary.rows:,} are "
-            "too many. Judge one score without groups, or leave --cluster out."
-        )
-    classes = sorted_labels([*(read.classes or ()), *encode(read.truth).labels], "The classes")
-    labels = summary.label_encoding(classes)
-    notices = summary.sample_notices(read.notices, labels, request.truth.rows)
-    settings, note = replace(read, classes=classes).settings(), ""
-    if request.predicted is not None:
-        performance = _evaluate_labels(summary, labels, request.predicted, settings)
-    else:
-        columns = _score_columns(summary, request, read, classes)
-        label = choose_positive(classes, labels.counts, read.positive, guess=len(columns) != 1)
-        # A positive class may be absent from the rows, and then no row has its number.
-        positive = None if label is None else [*classes, label].index(label)
-        if positive is None:
-            # On the sample, this refuses a lone score, or a threshold, for several classes.
-            given = read.scores[columns[0]] if isinstance(read.scores, Mapping) else read.scores
-            evaluate_arrays(
-                read.truth, scores=given, classes=read.classes, threshold=read.threshold
+        fits = summary.rows <= most_rows
+        sample = summary.collect(summary.rows if fits else min(most_rows, _SAMPLE_ROWS))
+        rows = read_rows(replace(request, data=sample))
+        if fits:
+            return evaluate_rows(rows, request, inputs)
+        # The sample settles the classes and the columns, and shows a fault before any full pass.
+        evaluate_rows(rows, request, inputs)
+        classes = sorted_labels([*(rows.classes or ()), *encode(rows.truth).labels], "The classes")
+        labels = summary.label_encoding(classes)
+        outputs = {
+            name: own._replace(
+                unlabelled=None,
+                notices=tuple(summary.sample_notices(own.notices, labels, sample.rows)),
             )
-        scored = summary.table.map(
-            _score_partition, labels=labels, predictor=model and for_workers(model.predictor),
-            columns=columns, positive=positive, seed=request.seed,
-            costs=cost_matrix(read.goal, classes) if positive is None else None,
+            for name, own in rows.outputs.items()
+        }
+        rows = replace(
+            rows, outputs=outputs, unlabelled=summary.rows - int(labels.counts.sum()),
+            notices=tuple(summary.sample_notices(rows.notices, labels, sample.rows)),
         )  # fmt: skip
-        logs = list(cluster.results(cluster.items(scored, 1), "Scoring partitions"))
-        notices += merged_notices([encoder for _, encoder in logs if encoder])
-        data = replace(data, score_name="score" if model is None else "probability")
-        if positive is None:
-            pairs = sum((own for own, _ in logs), Pairs())
-            samples = list(cluster.results(cluster.items(scored, 0)))
-            performance, note = _evaluate_classes(pairs, samples, settings)
-        else:
-            rows, note = merge_counts(cluster, cluster.items(scored, 0), positive, read.threshold)
-            truth, settings["positive"] = labels_of(classes, rows.codes), label
-            performance = evaluate_arrays(
-                truth, scores=rows.scores, repeats=rows.repeats, **settings
-            )
-            binned = LabelledScores(rows.codes == positive, rows.scores, None, rows.repeats)
-            can_decide = model is not None and model.evaluation.positive is not None
-            data = replace(data, rows=binned, can_decide=can_decide)
-    result = with_warnings(performance, replace(read, notices=tuple(dict.fromkeys(notices))), data)
-    return replace(result, basis=". ".join(filter(None, [result.basis, note])))
+        if needs_rows(rows, request):
+            return evaluate_rows(gathered_rows(summary, labels, rows, request), request, inputs)
+        return _from_counts(summary, labels, classes, rows, request, inputs)
 
 
-def _score_columns(
-    summary: TableSummary, request: EvaluationRequest, read: EvaluationRequest, classes: list[Any]
-) -> list[str]:
-    """The columns that --score names. Several are put in the order of `classes`."""
-    names = [request.scores] if isinstance(request.scores, str) else request.scores or []
-    columns = [summary.head.finder().find(name, "--score") for name in names]
-    if len(columns) > 1:
-        return [columns[list(read.classes or ()).index(label)] for label in classes]
-    return columns
+def _from_counts(
+    summary: TableSummary, labels: LabelEncoding, classes: list[Any], rows: JudgedRows,
+    request: EvaluationRequest, inputs: tuple[Path, ...],
+) -> Evaluation | Comparison:  # fmt: skip
+    """`rows` are a sample of the table, with one model's output."""
+    (output,), cluster = rows.outputs.values(), summary.table.cluster
+    columns = summary.columns_named(name for name, _ in output_names(request))[1:]
+    if len(columns) > 1:  # one for each class
+        columns = [columns[list(rows.classes or ()).index(label)] for label in classes]
+    rows = replace(rows, classes=classes)
+    if output.kind == "predicted":
+        return evaluate_rows(_label_counts(summary, labels, columns[0], rows), request, inputs)
+    label = choose_positive(classes, labels.counts, rows.positive, guess=len(columns) != 1)
+    # A positive class may be absent from the rows, and then no row has its number.
+    positive = None if label is None else [*classes, label].index(label)
+    rule, model = output.rule, next(iter(request.models.values()), None)
+    goal = request.goal if rule is None else rule.goal
+    scored = summary.table.map(
+        _score_partition, labels=labels, predictor=model and for_workers(model.predictor),
+        columns=columns, positive=positive, seed=request.seed,
+        costs=cost_matrix(goal, classes) if positive is None else None,
+    )  # fmt: skip
+    logs = list(cluster.results(cluster.items(scored, 1), "Scoring partitions"))
+    notices = merged_notices([encoder for _, encoder in logs if encoder])
+    output = output._replace(notices=(*output.notices, *notices))
+    if positive is None:
+        pairs = sum((own for own, _ in logs), Pairs())
+        samples = list(cluster.results(cluster.items(scored, 0)))
+        return _evaluate_classes(pairs, samples, rows, output, replace(request, goal=goal), inputs)
+    cuts = (request.threshold, *((rule.threshold, rule.review_threshold) if rule else ()))
+    edges = [cut for cut in cuts if cut is not None]
+    binned, note = merge_counts(cluster, cluster.items(scored, 0), positive, edges)
+    rows = replace(
+        rows, truth=labels_of(classes, binned.codes), positive=label, repeats=binned.repeats,
+        outputs={"": output._replace(values=binned.scores)}, note=note,
+    )  # fmt: skip
+    return evaluate_rows(rows, request, inputs)
 
 
-def _evaluate_labels(
-    summary: TableSummary, labels: LabelEncoding, name: str, settings: dict[str, Any]
-) -> Performance:
-    column = summary.head.finder().find(name, "--predicted")
+def _label_counts(
+    summary: TableSummary, labels: LabelEncoding, column: str, rows: JudgedRows
+) -> JudgedRows:
     counted = summary.table.gather(
         "Scoring partitions", _count_labels, labels=labels, column=column
     )
     pairs = sum(counted, Pairs())
-    guessed = summary.read_labels(column, (text for _, text in sorted(pairs)), settings["classes"])
+    guessed = summary.read_labels(column, (text for _, text in sorted(pairs)), rows.classes or ())
     if not guessed.labelled.all():
         raise InputError(f"Some rows have no label in {column!r}. Fill them in.")
-    return _evaluate_pairs(pairs, labels_of(guessed.classes, guessed.codes), settings)
+    predicted = rows.outputs[column]._replace(values=labels_of(guessed.classes, guessed.codes))
+    return replace(_rows_of_pairs(pairs, rows), outputs={column: predicted})
 
 
 def _evaluate_classes(
-    pairs: Pairs, samples: list[ScoredRows], settings: dict[str, Any]
-) -> tuple[Performance, str]:
-    """Counts are exact. Areas under curves, which need every class's score, come from a sample."""
-    classes = settings["classes"]
+    pairs: Pairs, samples: list[ScoredRows], rows: JudgedRows, output: Output,
+    request: EvaluationRequest, inputs: tuple[Path, ...],
+) -> Evaluation:  # fmt: skip
+    """Counts are exact. The figures that need every class's score come from a sample."""
+    classes, merged = rows.classes or (), _rows_of_pairs(pairs, rows)
     predicted = labels_of(classes, np.array([code for _, code in sorted(pairs)]))
-    exact = _evaluate_pairs(pairs, predicted, settings)
-    codes = np.concatenate([own.codes for own in samples])
+    exact = evaluate_arrays(merged.truth, predicted=predicted, **settings_of(merged, request))
+    truth = labels_of(classes, np.concatenate([own.codes for own in samples]))
     scores = np.concatenate([own.scores.reshape(-1, len(classes)) for own in samples])
-    sampled = evaluate_arrays(labels_of(classes, codes), scores=scores, **settings).metrics
-    areas = {name: sampled[name] for name in ("roc_auc", "average_precision")}
-    note = f"ROC AUC and average precision come from a random {len(codes):,} of them"
-    return replace(exact, metrics=exact.metrics | areas), note * (len(codes) < exact.rows)
+    sampled = evaluate_arrays(truth, scores=scores, **settings_of(rows, request)).metrics
+    of_counts = exact.metrics.keys() - {"roc_auc", "average_precision", "brier"}
+    metrics = sampled | {name: exact.metrics[name] for name in of_counts}
+    note = f"The areas under curves and the Brier score come from a random {len(truth):,} of them"
+    rows = replace(rows, truth=truth, note=note * (len(truth) < exact.rows))
+    return finished(replace(exact, metrics=metrics), rows, output._replace(values=scores), inputs)
 
 
-def _evaluate_pairs(pairs: Pairs, predicted: Any, settings: dict[str, Any]) -> Performance:
-    """`predicted` has the label of each pair, in sorted order."""
-    codes, repeats = np.array([(code, rows) for (code, _), rows in sorted(pairs.items())]).T
-    truth = labels_of(settings["classes"], codes)
-    return evaluate_arrays(truth, predicted=predicted, repeats=repeats, **settings)
+def _rows_of_pairs(pairs: Pairs, rows: JudgedRows) -> JudgedRows:
+    """An item for each pair, in sorted order."""
+    codes, repeats = np.array([(code, count) for (code, _), count in sorted(pairs.items())]).T
+    return replace(rows, truth=labels_of(rows.classes or (), codes), repeats=repeats)
 
 
 def _count_labels(partition: Partition, labels: LabelEncoding, column: str) -> Pairs:

@@ -18,6 +18,7 @@ from numpy.typing import NDArray
 from ginigrove.cluster.connection import Cluster
 from ginigrove.cluster.partitions import Partition, PartitionedTable
 from ginigrove.cluster.summary import LabelEncoding
+from ginigrove.evaluation.weights import relative_weights
 from ginigrove.forest.encoding import Encoding
 from ginigrove.forest.fit.fitter import ForestFitter, Grow
 from ginigrove.forest.fit.parameters import ForestParameters
@@ -26,6 +27,7 @@ from ginigrove.forest.matrix import Matrix
 from ginigrove.forest.trees import TreeJoiner, Trees
 from ginigrove.runtime.progress import report_progress
 from ginigrove.tables.columns.encoder import Encoder
+from ginigrove.tables.columns.roles import read_amounts
 from ginigrove.tables.columns.schema import Schema
 from ginigrove.tables.table import Table
 from ginigrove.workflow.inputs.matrix import TrainingData, feature_matrix
@@ -34,7 +36,7 @@ _TASKS_A_THREAD = 5  # fewer leave threads idle at the end; more cost the schedu
 _MOST_RATE_TO_DRAW_TWICE = 0.7
 
 Bags = list[NDArray[np.uint8]]  # by batch: a partition's sampled rows by trees, in packed bits
-Sample = tuple[NDArray[np.float64], NDArray[np.int32]]  # features and class numbers
+Sample = tuple[NDArray[Any], ...]  # features, class numbers, and weights if there are any
 
 
 class RemoteGrower:
@@ -90,12 +92,16 @@ class Subsampling:
     """By batch, one for each tree."""
     parameters: ForestParameters
     seed: int
+    costs: Sequence[str]
+    """Columns that are checked at once, though only the last pass needs them."""
 
     def read(self, partition: Partition) -> Iterator[tuple[Table, Any, Any, Any]]:
         """Labelled rows, their classes, a mask for each batch's sample, and other random keys."""
         random = np.random.default_rng([self.seed, partition.number, 1])
         starts = np.arange(len(self.seeds))[:, None] / len(self.seeds)
         for rows, codes in self.labels.labelled(partition.batches()):
+            for column in self.costs:
+                read_amounts(rows, column, "cost")
             keys, other_keys = random.random((rows.rows, 2)).T
             yield rows, codes, (keys - starts) % 1 <= self.rates[codes], other_keys
 
@@ -134,27 +140,30 @@ def grow_on_samples(table: PartitionedTable, sampling: Subsampling) -> tuple[Tre
 def _draw_samples(partition: Partition, sampling: Subsampling, batches: slice) -> list[Sample]:
     """This partition's rows in the sample of each of these batches."""
     encoder, nothing = Encoder(sampling.schema), np.empty((0, sampling.encoding.n_columns))
-    samples = [[(nothing, np.empty(0, np.int32))] for _ in sampling.seeds[batches]]
+    samples = [[(nothing, np.empty(0, np.int32), np.empty(0))] for _ in sampling.seeds[batches]]
     for rows, codes, in_sample, _ in sampling.read(partition):
         if (wanted := in_sample[batches].any(axis=0)).any():
-            cells = feature_matrix(encoder.encode(rows.filter(wanted)), sampling.encoding).cells
+            rows, weight = rows.filter(wanted), sampling.labels.weight
+            cells = feature_matrix(encoder.encode(rows), sampling.encoding).cells
+            weights = None if weight is None else read_amounts(rows, weight, "weight")
             for own, taken in zip(samples, in_sample[batches], strict=True):
-                own.append((cells[taken[wanted]], codes[taken]))
+                own_weights = np.empty(0) if weights is None else weights[taken[wanted]]
+                own.append((cells[taken[wanted]], codes[taken], own_weights))
     return list(map(_joined, samples))
 
 
 def _joined(samples: Sequence[Sample]) -> Sample:
-    cells, codes = zip(*samples, strict=True)
-    return np.concatenate(cells), np.concatenate(codes)
+    return tuple(map(np.concatenate, zip(*samples, strict=True)))
 
 
 def _rank_sample(parts: Sequence[Sample], sampling: Subsampling) -> tuple[ForestFitter, list[int]]:
     """The sample, ready for growing, and the number of its rows from each partition."""
-    (cells, codes), encoding = _joined(parts), sampling.encoding
+    (cells, codes, weights), encoding = _joined(parts), sampling.encoding
     matrix, n_draws = Matrix(cells, encoding.level_counts), sampling.draws_a_row * len(codes)
-    data = TrainingData(matrix, encoding, codes, len(sampling.rates), None)
+    relative = relative_weights(weights) if len(weights) else None
+    data = TrainingData(matrix, encoding, codes, len(sampling.rates), None, relative)
     fitter = data.fitter(replace(sampling.parameters, max_samples=n_draws, n_jobs=1))
-    return fitter, [len(own) for _, own in parts]
+    return fitter, [len(own) for _, own, _ in parts]
 
 
 def _grow(ranked: Any, seeds: Sequence[int], parameters: ForestParameters) -> GrownTrees:

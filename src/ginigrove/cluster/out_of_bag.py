@@ -1,13 +1,15 @@
 """Every training row of a partitioned table, scored by the trees that never saw it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ginigrove.cluster.growing import Bags, Subsampling
-from ginigrove.cluster.partitions import Partition, PartitionedTable
+from ginigrove.cluster.partitions import Partition
+from ginigrove.cluster.summary import TableSummary, copied_cells
 from ginigrove.forest.explain.sample import OutOfBagSample
 from ginigrove.forest.fit.subsample import class_quota
 from ginigrove.forest.matrix import Matrix
@@ -15,6 +17,7 @@ from ginigrove.forest.predict.traversal import TreePredictor
 from ginigrove.runtime.errors import Notice
 from ginigrove.tables.columns.encoder import Encoder, merged_notices
 from ginigrove.workflow.inputs.matrix import feature_matrix
+from ginigrove.workflow.inputs.metadata import MetadataColumns
 from ginigrove.workflow.model.decision import ScoredRows
 
 MOST_CLASS_SCORES = 4_000_000
@@ -25,32 +28,39 @@ class OutOfBagScores(NamedTuple):
     of_positive: list[Any]
     """For each partition, a future of `ScoredRows` with the positive class's scores."""
     of_classes: ScoredRows
-    """Beyond two classes: a uniform sample of rows, with the scores of every class."""
+    """A uniform sample of rows with the scores of every class, unless `of_positive` is enough."""
     importance_sample: OutOfBagSample
     notices: list[Notice]
 
 
 def score_partitions(
-    table: PartitionedTable, sampling: Subsampling, predictor: TreePredictor, bags: Sequence[Bags],
-    positive: int | None,
+    summary: TableSummary, sampling: Subsampling, predictor: TreePredictor, bags: Sequence[Bags],
+    positive: int | None, wanted: MetadataColumns,
 ) -> OutOfBagScores:  # fmt: skip
-    cluster, counts, encoding = table.cluster, sampling.labels.counts, sampling.encoding
+    """With no `positive`, only the uniform sample is scored. It has the `wanted` metadata."""
+    table, counts, encoding = summary.table, sampling.labels.counts, sampling.encoding
+    cluster, is_sampled = table.cluster, positive is None or len(counts) > 2
     size = min(_IMPORTANCE_ROWS, max(_IMPORTANCE_CELLS // encoding.n_columns, 500))
     scored = table.map(
         _score_partition, bags, sampling=sampling, predictor=predictor, positive=positive,
-        uniform_rate=0.0 if len(counts) == 2 else MOST_CLASS_SCORES / len(counts) / counts.sum(),
+        uniform_rate=is_sampled * MOST_CLASS_SCORES / len(counts) / counts.sum(),
+        columns=summary.columns_named(wanted.names) if wanted.names else [],
         importance_rates=class_quota(counts, size) / counts,
     )  # fmt: skip
-    samples, encoders = zip(*cluster.results(cluster.items(scored, 1), "Scoring rows"), strict=True)
+    results = cluster.results(cluster.items(scored, 1), "Scoring rows")
+    samples, tables, encoders = zip(*results, strict=True)
     arrays = zip(*(batch for own in samples for batch in own), strict=True)
     uniform_codes, uniform_scores, codes, cells, seen = map(np.concatenate, arrays)
+    uniform = ScoredRows(uniform_codes, uniform_scores, None)
+    if wanted.names:
+        uniform = replace(uniform, metadata=wanted.read(summary.joined(tables)))
 
     order = np.lexsort((np.random.default_rng(sampling.seed).random(len(codes)), codes))
     in_bag = np.ascontiguousarray(np.packbits(seen[order].T, 1, bitorder="little"))
     matrix = Matrix(cells[order], encoding.level_counts)
     return OutOfBagScores(
         cluster.items(scored, 0),
-        ScoredRows(uniform_codes, uniform_scores, None),
+        uniform,
         OutOfBagSample(matrix, codes[order], order, in_bag, counts),
         [n for n in merged_notices(encoders) if n.code in ("unparsed_value", "unseen_category")],
     )
@@ -58,11 +68,11 @@ def score_partitions(
 
 def _score_partition(
     partition: Partition, bags: Bags, sampling: Subsampling, predictor: TreePredictor,
-    positive: int | None, uniform_rate: float, importance_rates: NDArray[np.float64],
+    positive: int | None, uniform_rate: float, columns: list[str], importance_rates: Any,
 ) -> tuple[ScoredRows, Any]:  # fmt: skip
     """The scores that stay on the worker, and the sampled rows and the encoder that go back."""
     encoder, bags = Encoder(sampling.schema), list(bags)
-    scored_codes, scores, samples = [np.empty(0, np.uint16)], [np.empty(0)], []
+    scored_codes, scores, samples, tables = [np.empty(0, np.uint16)], [np.empty(0)], [], []
     random = np.random.default_rng([sampling.seed, partition.number, 2])
     for rows, codes, in_sample, keys in sampling.read(partition):
         matrix = feature_matrix(encoder.encode(rows), sampling.encoding)
@@ -78,8 +88,10 @@ def _score_partition(
             scores.append(shares[is_scored, positive])
         uniform = is_uniform & is_scored
         samples.append((codes[uniform], shares[uniform], codes[chosen], matrix.cells[chosen], seen))
+        if columns:
+            tables.append(copied_cells(rows, uniform, columns))
     scored = ScoredRows(np.concatenate(scored_codes), np.concatenate(scores), None)
-    return scored, (samples, encoder)
+    return scored, (samples, tables, encoder)
 
 
 def _trees_to_skip(

@@ -19,6 +19,7 @@ from ginigrove.tables.columns.encoder import Encoder
 from ginigrove.tables.columns.labels import Labels, read_labels
 from ginigrove.tables.columns.levels import merge_spellings
 from ginigrove.tables.columns.parsed import Spellings
+from ginigrove.tables.columns.roles import read_amounts
 from ginigrove.tables.columns.schema import Schema
 from ginigrove.tables.limits import MAX_CLASSES
 from ginigrove.tables.table import Table, joined_tables, numbered
@@ -45,13 +46,18 @@ class LabelEncoding:
     column: str
     code_of: dict[str, int]
     counts: NDArray[np.int64]
+    weight: str | None = None
+    """A column in which 0 leaves a row out."""
 
     def labelled(self, batches: Iterable[Table]) -> Iterator[tuple[Table, NDArray[np.int32]]]:
         """The rows of each batch that have a label, with their class numbers."""
         for batch in batches:
             spellings = Spellings(batch.frame[self.column])
             codes = spellings.mapped(self.code_of, pl.Int32()).fill_null(-1).to_numpy()
-            if (kept := codes >= 0).any():
+            kept = codes >= 0
+            if self.weight is not None and kept.any():
+                kept[kept.copy()] = read_amounts(batch.filter(kept), self.weight, "weight") > 0
+            if kept.any():
                 yield batch.filter(kept), codes[kept]
 
 
@@ -77,14 +83,25 @@ class TableSummary:
         tables = list(self.table.gather("Reading rows", _draw_rows, **draw))
         if len(tables) == 1:
             return replace(tables[0], notices=self.head.notices)
-        frames = [_with_types(table.frame, self.types) for table in tables]
-        positions = [table.positions + (n << _POSITION_BITS) for n, table in enumerate(tables)]
+        return self.joined([[table] for table in tables])
+
+    def joined(self, parts: Sequence[Sequence[Table]]) -> Table:
+        """One table of some batches of each partition, whose rows still know where they were."""
+        frames = [_with_types(table.frame, self.types) for own in parts for table in own]
+        positions = [
+            t.positions + (n << _POSITION_BITS) for n, own in enumerate(parts) for t in own
+        ]
         return replace(
-            _CollectedTable(**vars(self.head), names=[table.source for table in tables]),
+            _CollectedTable(**vars(self.head), names=[p.name for p in self.table.partitions]),
             frame=pl.concat(frames, how="vertical_relaxed"),
             source=self.table.name,
             positions=np.concatenate(positions),
         )
+
+    def columns_named(self, names: Iterable[Any]) -> list[str]:
+        """The target, then each column that one of `names` stands for, once."""
+        found = (self.head.finder().get(str(name)) for name in names if name is not None)
+        return list(dict.fromkeys([self.target, *filter(None, found)]))
 
     def read_labels(
         self, column: str, texts: Iterable[str], classes: Sequence[Label], *, allow_new: bool = True
@@ -116,6 +133,12 @@ class TableSummary:
             message = f"Left out {counted(gaps, 'row')} with no label in {quote(self.target)}."
             kept.append(Notice("missing_target", message, self.target, gaps))
         return kept
+
+
+def copied_cells(batch: Table, wanted: NDArray[np.bool_], columns: Sequence[str]) -> Table:
+    """A copy, since a filtered column of text still holds on to the whole batch's bytes."""
+    some = replace(batch, frame=batch.frame[list(columns)]).filter(wanted)
+    return replace(some, frame=pl.read_ipc(some.frame.write_ipc(None).getvalue()))
 
 
 def _with_types(frame: pl.DataFrame, types: dict[str, pl.DataType]) -> pl.DataFrame:
@@ -207,9 +230,8 @@ def _draw_rows(
     for batch in partition.batches():
         if rates is not None:
             chances = Spellings(batch.frame[target]).mapped(rates, pl.Float64())
-            batch = batch.filter(random.random(batch.rows) < chances.fill_null(0).to_numpy())
-            # A filtered column of text still holds on to the whole batch's bytes.
-            batch = replace(batch, frame=pl.read_ipc(batch.frame.write_ipc(None).getvalue()))
+            wanted = random.random(batch.rows) < chances.fill_null(0).to_numpy()
+            batch = copied_cells(batch, wanted, batch.frame.columns)
         drawn.append(batch)
     return joined_tables(drawn)
 

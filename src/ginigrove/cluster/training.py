@@ -1,7 +1,7 @@
 """Training on a cluster: the whole table on every worker if it fits, and else samples of it."""
 
 import math
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
@@ -10,10 +10,11 @@ from ginigrove.cluster.connection import Cluster
 from ginigrove.cluster.counting import merge_counts
 from ginigrove.cluster.growing import RemoteGrower, Subsampling, grow_on_samples
 from ginigrove.cluster.out_of_bag import OutOfBagScores, score_partitions
-from ginigrove.cluster.partitions import PartitionedTable, open_table
+from ginigrove.cluster.partitions import open_table
 from ginigrove.cluster.summary import LabelEncoding, TableSummary, summarise_table, with_every_level
 from ginigrove.evaluation.calibration import fit_calibration, fit_class_calibration
 from ginigrove.evaluation.calibrator import Calibrator
+from ginigrove.evaluation.goals import DEFAULT_GOAL, parse_goal
 from ginigrove.forest.fit.fitted import Forest
 from ginigrove.forest.fit.parameters import ForestParameters
 from ginigrove.forest.fit.subsample import class_rates
@@ -24,6 +25,7 @@ from ginigrove.runtime.errors import InputError, Notice
 from ginigrove.runtime.files import input_paths
 from ginigrove.runtime.text import counted
 from ginigrove.tables.columns.encoder import Encoder
+from ginigrove.workflow.inputs.metadata import MetadataColumns
 from ginigrove.workflow.inputs.options import UNTUNED_TREES, TrainOptions, check_whole
 from ginigrove.workflow.inputs.rows import TrainingRows, read_test_rows, training_rows
 from ginigrove.workflow.model.decision import ScoredRows, training_record
@@ -45,6 +47,14 @@ _CELL_BYTES, _THREAD_ROW_BYTES = 28, 150  # cells twice and their ranks; each th
 _LOCAL_CELL_BYTES, _LOCAL_ROW_BYTES = 50, 3_000  # text and typed cells; a few hundred deep trees
 _NODE_BYTES = 40
 
+# Listed, so that a new option is refused on a partitioned table until it is made to work there.
+_WORK_ON_SAMPLES = {
+    *("target", "positive", "goal", "test", "drop", "seed", "trees", "tune", "threads", "bagging"),
+    *("confidence", "prevalence", "weight", "review", "abstain", "by", "increasing", "decreasing"),
+    *("params", "reading"),
+}
+_PARAMS_OF_BAGS = ("bootstrap", "max_samples")
+
 
 def train_on_cluster(data: Any, options: TrainOptions, client: Any, sample_rows: Any) -> ModelState:
     if sample_rows is not None:
@@ -58,15 +68,26 @@ def train_on_cluster(data: Any, options: TrainOptions, client: Any, sample_rows:
         if summary.rows <= size and (sample_rows or local_bytes <= cluster.client_memory / 2):
             rows = training_rows(summary.collect(summary.rows), options)
             return fit_model(rows, options, input_paths(data), RemoteGrower(cluster))
-        if options.group is not None or options.time is not None:
-            raise InputError(
-                f"--group and --time need the whole table, and its {summary.rows:,} rows do not "
-                "fit. Give the machines more memory, or hold rows out and name them with --test."
-            )
+        _refuse_unsupported(options, summary.rows)
         rows, labels = _typed_sample(summary, options)
         test = read_test_rows(rows, options)
-        fitted = _fit_on_samples(table, rows, labels, options, size)
+        fitted = _fit_on_samples(summary, rows, labels, options, size)
     return finish_model(fitted, rows, test, options, input_paths(data))
+
+
+def _refuse_unsupported(options: TrainOptions, rows: int) -> None:
+    others = [each for each in fields(options) if each.name not in _WORK_ON_SAMPLES]
+    flags = [f"--{each.name}" for each in others if getattr(options, each.name) != each.default]
+    flags += [f"--param {name}" for name in _PARAMS_OF_BAGS if name in options.params]
+    flags += ["--text"] * bool(options.reading.text)
+    if flags:
+        remedy = "leave that out"
+        if options.group is not None or options.time is not None:
+            remedy = "hold rows out and name them with --test"
+        raise InputError(
+            f"{' and '.join(flags)} need{'s' * (len(flags) == 1)} the whole table, and its "
+            f"{rows:,} rows do not fit. Give the machines more memory, or {remedy}."
+        )
 
 
 def _worker_room(cluster: Cluster) -> float:
@@ -92,16 +113,19 @@ def _typed_sample(
     if options.positive is None and positive is not None:
         positive = rows.classes.index(choose_positive(list(rows.classes), labels.counts))
     schema = with_every_level(summary.table, rows.schema, sample)
-    features = Encoder(schema).encode(next(labels.labelled([sample]))[0])
     notices = tuple(summary.sample_notices(rows.notices, labels, sample.rows))
+    if options.weight is not None:
+        labels = replace(labels, weight=sample.finder().get(str(options.weight)))
+    features = Encoder(schema).encode(next(labels.labelled([sample]))[0])
     rows = replace(rows, schema=schema, features=features, positive=positive, notices=notices)
     return rows, labels
 
 
 def _fit_on_samples(
-    table: PartitionedTable, rows: TrainingRows, labels: LabelEncoding, options: TrainOptions,
+    summary: TableSummary, rows: TrainingRows, labels: LabelEncoding, options: TrainOptions,
     size: int,
 ) -> CalibratedBlend:  # fmt: skip
+    table, wanted = summary.table, MetadataColumns(options.weight, options.goal, options.by)
     n_trees, total = options.trees or UNTUNED_TREES, int(labels.counts.sum())
     # Enough for each row to be in four samples, though each may cost a pass over the table.
     n_batches = min(max(math.ceil(4 * total / size), _FEWEST_BATCHES), _MOST_BATCHES, n_trees)
@@ -112,12 +136,19 @@ def _fit_on_samples(
     # A sample cannot list every large integer, so they are split as float64.
     encoding = replace(rows.encoded.encoding, large_integers={})
     sampling = Subsampling(
-        rows.schema, encoding, labels, rates, [own.tolist() for own in seeds], parameters, seed
-    )
+        rows.schema, encoding, labels, rates, [own.tolist() for own in seeds], parameters, seed,
+        summary.columns_named(wanted.costs)[1:],
+    )  # fmt: skip
     trees, bags = grow_on_samples(table, sampling)
     predictor = TreePredictor(trees, len(rows.classes))
-    scores = score_partitions(table, sampling, predictor, bags, rows.positive)
-    calibrator, validation, basis = _calibrate(table.cluster, scores, rows.positive, total)
+    # Merged counts serve only a threshold on rows that all count alike. The rest needs rows.
+    needs_rows = wanted.names or options.abstain is not None or rows.positive is None
+    by_counts = not needs_rows and parse_goal(options.goal or DEFAULT_GOAL).has_threshold
+    merged = rows.positive if by_counts else None
+    scores = score_partitions(summary, sampling, predictor, bags, merged, wanted)
+    calibrator, validation, basis = _calibrate(
+        table.cluster, scores, rows.positive, total, by_counts
+    )
     message = (
         f"The table was not collected: each of {n_batches} batches of trees learned from its "
         f"own sample of about {size:,} of the {total:,} rows."
@@ -132,11 +163,13 @@ def _parameters(
     cluster: Cluster, rows: TrainingRows, options: TrainOptions, size: int, total: int
 ) -> ForestParameters:
     """The parameters for trees on samples of `size` of the `total` rows."""
-    parameters = given_parameters(options)
+    parameters = replace(given_parameters(options), monotonic_cst=rows.directions)
     if options.tune:
         some = np.sort(np.random.default_rng(options.seed).permutation(len(rows.codes))[:size])
         data = rows.encoded.take(some)
-        parameters = tune(data, data.fitter(parameters), parameters)
+        parameters = tune(data, data.fitter(parameters), parameters, options.params)
+    if "min_samples_leaf" in options.params:
+        return parameters
     # Every worker holds the forest, and the client holds it a few times in sending.
     most_nodes = int(min(_worker_room(cluster) / 3, cluster.client_memory / 16) / _NODE_BYTES)
     least = _NODES_A_ROW * size * parameters.n_estimators / most_nodes
@@ -146,20 +179,20 @@ def _parameters(
 
 
 def _calibrate(
-    cluster: Cluster, scores: OutOfBagScores, positive: int | None, total: int
+    cluster: Cluster, scores: OutOfBagScores, positive: int | None, total: int, by_counts: bool
 ) -> tuple[Calibrator, ScoredRows, str]:
     """The calibrator, the rows that choose the threshold, and those rows in words.
 
     These rows have the table's class shares, which corrects for oversampling the rare classes.
     """
     n_classes, drawn = scores.importance_sample.n_classes, scores.of_classes
-    of_classes = fit_class_calibration(drawn.codes, drawn.scores) if n_classes > 2 else None
     how = "each scored by trees that never saw it"
-    if positive is None:
-        calibrator = Calibrator(None, None, of_classes)
+    if positive is None or not by_counts:
+        calibrator = Calibrator.fit(drawn.codes, drawn.scores, positive, drawn.metadata.weights)
         rows = replace(drawn, scores=calibrator.deciding(drawn.scores))
         some = f"{len(rows.codes):,} rows drawn at random from " * (len(rows.codes) < total)
         return calibrator, rows, f"{some}the {total:,} training rows, {how}"
+    of_classes = fit_class_calibration(drawn.codes, drawn.scores) if n_classes > 2 else None
     rows, note = merge_counts(cluster, scores.of_positive, positive)
     calibration = fit_calibration(rows.codes == positive, rows.scores, repeats=rows.repeats)
     scored = int(rows.counts(n_classes).sum())
