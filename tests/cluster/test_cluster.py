@@ -153,6 +153,17 @@ def test_predictions_are_the_local_ones_in_order(client, model, tmp_path, output
     assert sorted(path.name for path in tmp_path.iterdir()) == ["parts", output]
 
 
+def test_a_budget_is_shared_among_partitions(client, model, tmp_path):
+    table, limited = pl.concat([payments(150, 2).sort("amount")] * 2), model.decide("top:15")
+    folder = save_parts(table, tmp_path / "parts", 5)
+    table.clear().write_parquet(folder / "part.9.parquet")
+    keywords = {"reasons": 1, "reasons_for": "prediction"}
+    cluster.predict(limited, folder, tmp_path / "out.parquet", client=client, **keywords)
+    found = pl.read_parquet(tmp_path / "out.parquet")
+    assert_frame_equal(found, table.hstack(limited.predict(table, **keywords)))
+    assert (found["prediction"] == "fraud").sum() == 15
+
+
 def test_a_dask_frame_of_predictions_keeps_its_index_and_counts_what_was_new(client, model):
     frame = payments(900, 5).sort("amount").to_pandas().set_index(np.arange(900) * 2)
     frame.loc[[0, 1_000], "city"] = "Riga"

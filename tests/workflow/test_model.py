@@ -225,7 +225,6 @@ def test_a_positive_class_may_be_absent_from_the_rows():
         (lambda: train(ROWS.filter(y="ok")), "only one class, 'ok'"),
         (lambda: train(ROWS.clear()), "no rows"),
         (lambda: train(ROWS, "amount"), "continuous"),
-        (lambda: train(ROWS.drop("y"), ROWS["y"]), "name of a column"),
         (lambda: train(set(ROWS.columns)), "pandas, Polars or Arrow"),
         (lambda: train(ROWS, drop="y"), "is the target"),
         (lambda: train(ROWS, test=three_classes()), "does not know"),

@@ -91,7 +91,8 @@ def test_groups_end_the_flattery_of_repeated_customers():
 )
 def test_a_mistake_at_prediction_raises_its_code(model, code, change):
     rows = NEW.sort("city").head(5) if code == "unseen_category" else NEW
-    assert codes_raised(model.predict, rows.with_columns(**change)) == [code]
+    expected = [code, "flag_rate"] if "amount" in change else [code]
+    assert codes_raised(model.predict, rows.with_columns(**change)) == expected
 
 
 def test_a_model_knows_its_training_rows_in_any_order_and_among_others(model, tmp_path):

@@ -146,7 +146,7 @@ def _predict(
     done = table.map(_predict_partition, budgets, folder=folder, **keywords)
     logs = cluster.results(cluster.items(done, 1), "Predicting partitions")
     tallies, notices, encoders = zip(*logs, strict=True)
-    if not (tally := sum(tallies, Tally())):
+    if not (tally := sum(tallies, Tally())).rows:
         raise InputError(f"There are no rows in {table.name}. Check that it was saved in full.")
     merged = [*table.notices, *chain(*notices), *merged_notices(encoders)]
     return cluster.items(done, 0), tally, [*merged, *tally_notices(model, tally)]

@@ -48,7 +48,7 @@ def predict(
             )
     tell_warnings(notices)
     where = "" if path is None else f" to {path}"
-    tell(f"Wrote {counted(tally['rows'], 'row')}{where}{_rule_words(saved)}")
+    tell(f"Wrote {counted(tally.rows, 'row')}{where}{_rule_words(saved)}")
     if counts := _count_words(saved, tally):
         tell(counts)
 
@@ -74,15 +74,13 @@ def _rule_words(model: "ModelState") -> str:
 def _count_words(model: "ModelState", tally: "Tally") -> str:
     from ginigrove.workflow.monitor.counts import check_flagged
 
-    rows, flagged, sentences = tally["rows"], tally["flagged"], []
+    rows, flagged, sentences = tally.rows, tally.flagged, []
     if model.evaluation.positive is not None:
         expected, _ = check_flagged(model.evaluation, rows, flagged)
         beside = "" if expected is None else f", against about {expected:,.0f} expected"
         sentences.append(f"Flagged {counted(flagged, 'row')} ({flagged / rows:.1%}){beside}.")
     if model.predictor.rule.abstain_threshold is not None:
-        among = f", {tally['flagged and undecided']:,} of them among those" if sentences else ""
-        share = tally["undecided"] / rows
-        sentences.append(
-            f"Left {counted(tally['undecided'], 'row')} undecided ({share:.1%}){among}."
-        )
+        among = f", {tally.flagged_and_undecided:,} of them among those" if sentences else ""
+        share = tally.undecided / rows
+        sentences.append(f"Left {counted(tally.undecided, 'row')} undecided ({share:.1%}){among}.")
     return " ".join(sentences)

@@ -34,6 +34,7 @@ from ginigrove.workflow.results.notices import warn_caller
 
 if TYPE_CHECKING:
     from ginigrove.estimators.forest import RandomForestClassifier
+    from ginigrove.workflow.monitor.results import Monitoring
 
 # What `Model.forest` knows of its training, beyond the model file.
 _BAGS = ("seeds", "samplings", "out_of_bag")
@@ -130,7 +131,8 @@ class Model(Reportable):
             with the `confidence` and the `runner_up`. Where the model's rule has them, there are
             also `restated_probability`, `expected_saving`, `band` and `undecided`.
         """
-        request, notices = Request(reasons, reasons_for), list[Notice]()
+        request = Request(reasons, reasons_for)
+        notices: list[Notice] = []
         added = predict_rows(self._state, self._reader, data, request, reading, notices)
         if notices:
             warn_caller(notices)
@@ -214,6 +216,47 @@ class Model(Reportable):
     def save(self, path: PathLike) -> None:
         """Write the model file, in full or not at all. `ginigrove.load` reads it."""
         write_files({output_path(path, self._state.inputs): model_bytes(self._state)})
+
+    def monitor(
+        self, data: Any, *, by: str | None = None, weight: str | None = None, **reading: Any
+    ) -> "Monitoring":
+        """Check, without labels, that the model still fits these rows.
+
+        Parameters
+        ----------
+        data : path or frame
+        by : str, optional
+            A column whose periods or levels are also checked one by one.
+        weight : str, optional
+            A column of sampling weights.
+
+        Returns
+        -------
+        Monitoring
+            `alarm` says whether anything has shifted. It has `to_dict()` and `report(path)`.
+        """
+        from ginigrove.workflow.model.monitoring import monitor_model
+
+        result = monitor_model(self._state, data, read_options(reading), by, weight)
+        warn_caller(result.warnings)
+        return result
+
+    def export(self, path: PathLike, *, inputs: str = "matrix", float64: bool = False) -> None:
+        """Write the model, with its calibration and its decision, as ONNX.
+
+        Parameters
+        ----------
+        path : path
+        inputs : {"matrix", "columns"}
+            One matrix of `features` as numbers, or a named input for each raw column.
+        float64 : bool
+            Take numbers as float64, as `predict` does, rather than float32.
+        """
+        from ginigrove.workflow.model.export import export_onnx
+
+        state = self._state
+        output = output_path(path, (*state.inputs, *filter(None, [state.path])))
+        warn_caller(export_onnx(state, output, inputs=inputs, float64=float64))
 
     def _content(self, *, drawn: bool = True) -> Content:
         return model_content(self._state) if drawn else result_content(self.evaluation, drawn=False)

@@ -1,8 +1,7 @@
 """The columns that `predict` adds: for a frame, for records, or streamed to a file."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from itertools import chain
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -37,9 +36,6 @@ from ginigrove.workflow.predict.batches import Batch, encoded_batches, table_bat
 from ginigrove.workflow.predict.predictor import Predictor
 from ginigrove.workflow.predict.records import RecordReader
 
-Tally = Counter[str]
-"""The numbers of `rows` so far, and of those `flagged`, `undecided` or `flagged and undecided`."""
-
 # These come unasked, so a table that already has such a column is not refused for it.
 _UNASKED = ("confidence", "runner_up", "restated_probability")
 # From here on records are read as a table, which is as quick by then and also warns of drift.
@@ -68,6 +64,19 @@ class Request:
             raise InputError("--reasons-for needs a number of reasons, as in --reasons 4.")
 
 
+@dataclass(slots=True)
+class Tally:
+    """The numbers of rows so far."""
+
+    rows: int = 0
+    flagged: int = 0
+    undecided: int = 0
+    flagged_and_undecided: int = 0
+
+    def __add__(self, other: "Tally") -> "Tally":
+        return Tally(*map(sum, zip(astuple(self), astuple(other), strict=True)))
+
+
 class _Coded(NamedTuple):
     labels: Sequence[Any]
     codes: NDArray[Any]
@@ -81,7 +90,7 @@ def predict_rows(
     notices: list[Notice],
 ) -> Any:  # fmt: skip
     """The new columns alone, as the kind of thing that `data` is."""
-    is_one, tally = isinstance(data, dict | Mapping), Tally()
+    is_one, tally = isinstance(data, Mapping), Tally()
     if is_one or are_records(data):
         records = [data] if is_one else data
         if not records:
@@ -177,14 +186,14 @@ def with_new_names(table: Table, added: pl.DataFrame, notices: list[Notice]) -> 
 
 def tally_notices(model: ModelState, tally: Tally) -> list[Notice]:
     """Warnings about the number of rows that were flagged in all."""
-    budget, rows = model.predictor.rule.budget, tally["rows"]
+    budget, rows = model.predictor.rule.budget, tally.rows
     if budget is not None and rows <= budget:
         message = (
             f"The model flags the best {budget:,} rows of what it is given, and was given only "
             f"{counted(rows, 'row')}. Give all the rows at once, or decide on a threshold."
         )
         return [Notice("within_budget", message, count=rows)]
-    return check_flagged(model.evaluation, rows, tally["flagged"])[1]
+    return check_flagged(model.evaluation, rows, tally.flagged)[1]
 
 
 def _added(
@@ -213,11 +222,11 @@ def _added(
     if undecided is not None:
         if probability is not None:  # Then the decision is the positive class against the rest.
             added["confidence"] = predictor.rule.confidence(probability, flagged)
-            tally["flagged and undecided"] += int(np.count_nonzero(flagged & undecided))
+            tally.flagged_and_undecided += int(np.count_nonzero(flagged & undecided))
         added["prediction"] = _Coded((*classes, None), np.where(undecided, len(classes), codes))
         added["undecided"] = undecided
-        tally["undecided"] += int(np.count_nonzero(undecided))
-    tally["rows"] += len(codes)
+        tally.undecided += int(np.count_nonzero(undecided))
+    tally.rows += len(codes)
     if probability is not None:
-        tally["flagged"] += int(np.count_nonzero(flagged))
+        tally.flagged += int(np.count_nonzero(flagged))
     return {name: values for name, values in added.items() if values is not None}

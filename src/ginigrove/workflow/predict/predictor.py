@@ -56,18 +56,6 @@ class Predictor:
             state["blend"] = Blend.of_forest(state.pop("forest"), len(state["classes"]))
         vars(self).update(state)
 
-    @property
-    def threshold(self) -> float | None:
-        return self.rule.threshold
-
-    @property
-    def goal(self) -> str | None:
-        return self.rule.goal
-
-    @property
-    def costs(self) -> NDArray[np.float64] | None:
-        return self.rule.class_costs if self.calibrator.positive is None else None
-
     @cached_property
     def cost_columns(self) -> dict[str, str]:
         """For each column that the rule's costs name, its spelling in training if that is known."""
@@ -152,7 +140,11 @@ class Predictor:
         The last is how the other classes share what a positive one leaves.
         """
         raw, positive = self._scores(inputs), self.calibrator.positive
-        probability = self.calibrator.calibrated(self.calibrator.deciding(raw))
+        if positive is not None and len(raw) == 1:
+            # NumPy gives a scalar the same bits in a quarter of the time.
+            probability = np.array([self.calibrator.calibrated(raw[0, positive])])
+        else:
+            probability = self.calibrator.calibrated(self.calibrator.deciding(raw))
         if positive is None:
             return probability, probability, None
         if len(self.classes) == 2:
