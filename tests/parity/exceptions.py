@@ -11,6 +11,6 @@ EXCEPTIONS = {
     "test_fit_categorical_raw_labels_are_reencoded": "private: reads _categorical_encoder",
     "test_backend_respected": "difference: trees grow on threads under any joblib backend",
     "test_estimators_samples": "difference: scikit-learn grows another tree from the same seed",
-    "test_categorical_from_dtype_propagated_to_trees": "difference: no estimators_ with categories",
+    "test_categorical_from_dtype_propagated_to_trees": "private: reads _preprocessor",
     "test_warm_start_with_categorical_features_raises": "difference: warm_start takes categories",
 }

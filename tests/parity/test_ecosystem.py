@@ -106,7 +106,8 @@ def test_the_notebook_display_builds_no_trees():
     assert "_converted" not in vars(forest)
 
 
-def test_the_example_in_the_manual_runs():
+def test_the_examples_in_the_manual_run():
     page = (Path(__file__).parents[2] / "docs" / "scikit-learn.md").read_text(encoding="utf-8")
-    exec(page.partition("```python\n")[2].partition("```")[0], names := {})
+    exec("".join(part.partition("```")[0] for part in page.split("```python\n")[1:]), names := {})
+    assert names["tree"].get_depth() == 2 and names["values"].shape == (50, 30)
     assert names["forest"].oob_score_ > 0.94 and names["screening"].source_ == "oob"
