@@ -93,8 +93,9 @@ def _measures(
         return measures
     (mean, of_mean), total = levels.means(probability), observed.successes + observed.failures
     # A mean of probabilities is bounded as a rate is, but steadier: it has more effective rows.
+    # One row's variance is added, as a few rows may agree by chance.
     one_row = ratio(observed.units[0], total) ** 2
-    unit = np.where(of_mean > 1e-24, ratio(of_mean * total, mean * (1 - mean)), 1e-12 * total)
+    unit = total * (of_mean / np.maximum(mean * (1 - mean), 1e-12) + one_row)
     steadier = Rate(mean * total, (1 - mean) * total, unit, unit, zero + 1)
     # Likewise the probabilities explain part of the outcomes' variance. Few events show that part
     # poorly, so one row is added to both sides.

@@ -1,0 +1,212 @@
+"""Check intervals, floors and gaps under weights, groups and subgroups, on simulated scores.
+
+    python benchmarks/intervals.py [--runs 1000] [NAME ...]
+
+No forest is grown. The simulations are seeded, so load does not change the result. The truth is
+the figure on two million rows. At 1,000 runs, a share near 95% is good to about 0.7 points.
+"""
+
+import argparse
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+
+from ginigrove.evaluation.arrays import evaluate_arrays
+from ginigrove.evaluation.comparison import compare_arrays
+from ginigrove.evaluation.results import Estimate, Performance
+from ginigrove.evaluation.rule import DecisionRule
+
+ROWS, MANY, THRESHOLD = 3_000, 2_000_000, 0.25
+LEVEL_SHARES = (0.5, 0.3, 0.15, 0.05)
+DESIGNS = ("plain", "negatives", "survey", "survey_in_groups")
+Rows = dict[str, Any]
+Findings = dict[str, float]
+
+
+def draw(random: np.random.Generator, design: str, rows: int = ROWS) -> Rows:
+    """Keywords of `evaluate_arrays`: calibrated probabilities, 13% positive once weighted.
+
+    Under "negatives", one negative in ten is kept. Survey weights are lognormal, with a sigma of 1.
+    Groups have four rows, which share their weight and half of their scores' variance.
+    """
+    size = 4 if design == "survey_in_groups" else 1
+    rows *= 3 if design == "negatives" else 1
+    groups = np.arange(rows) // size
+    signal = (random.normal(size=rows)[groups] + random.normal(size=rows)) / np.sqrt(2)
+    scores = expit(-2.6 + 1.6 * signal)
+    truth, weights = random.random(rows) < scores, None
+    if design == "negatives":
+        kept = truth | (random.random(rows) < 0.1)
+        truth, scores, weights = truth[kept], scores[kept], np.where(truth, 1.0, 10.0)[kept]
+    elif design != "plain":
+        weights = random.lognormal(size=rows)[groups]
+    return {
+        "y_true": truth,
+        "scores": scores,
+        "weights": weights,
+        "groups": groups if size > 1 else None,
+    }
+
+
+def draw_classes(random: np.random.Generator, design: str, rows: int = ROWS) -> Rows:
+    shares = np.array([0.6, 0.3, 0.1])
+    truth = random.choice(3, rows, p=shares)
+    odds = shares * np.exp(2 * (random.normal(size=(rows, 3)) + 2 * np.eye(3)[truth]))
+    weights = None if design == "plain" else random.lognormal(size=rows)
+    return {"y_true": truth, "scores": odds / odds.sum(axis=1, keepdims=True), "weights": weights}
+
+
+def by(random: np.random.Generator, rows: Rows, shares: Any = LEVEL_SHARES) -> tuple[range, Any]:
+    return range(len(shares)), random.choice(len(shares), len(rows["scores"]), p=shares)
+
+
+def estimates(result: Performance) -> Iterator[tuple[str, Estimate]]:
+    yield from result.metrics.items()
+    for decile in result.deciles[:5:2]:
+        for name in ("gain", "lift", "positive_rate"):
+            yield f"decile {decile.decile} {name}", getattr(decile, name)
+    for band in result.review.bands if result.review else ():
+        yield f"{band.band} share", band.share
+        yield f"{band.band} positive_rate", band.positive_rate
+    for level in result.by["level"].levels[1::2] if result.by else ():
+        yield from ((f"level {level.level} {name}", each) for name, each in level.metrics.items())
+
+
+def coverage(design: str, runs: int, kind: str = "fixed") -> Findings:
+    """How often each interval holds the truth: at a fixed rule, under row costs, or by class."""
+    random, held = np.random.default_rng(0), defaultdict(list)
+
+    def evaluated(design: str, size: int, seed: int = 0) -> Performance:
+        rows = (draw_classes if kind == "classes" else draw)(random, design, size)
+        if kind == "costs":
+            amounts = {"amount": random.lognormal(3, 1, len(rows["scores"]))}
+            return evaluate_arrays(**rows, goal="cost:fp=5,fn=amount", cost_columns=amounts)
+        rule = DecisionRule(threshold=THRESHOLD, review_threshold=0.05) if kind == "fixed" else None
+        return evaluate_arrays(**rows, rule=rule, by={"level": by(random, rows)}, seed=seed)
+
+    def figures(result: Performance) -> dict[str, Estimate]:
+        if result.total_cost is None:
+            return dict(estimates(result))
+        size = result.weighted.total if result.weighted else result.rows
+        return {name: each.scaled(1 / size) for name, each in vars(result.total_cost).items()}
+
+    truth = {name: each.value for name, each in figures(evaluated("plain", MANY)).items()}
+    for seed in range(runs):
+        for name, each in figures(evaluated(design, ROWS, seed)).items():
+            held[name].append(each.low <= truth[name] <= each.high)
+    return {name: float(np.mean(each)) for name, each in held.items()}
+
+
+def chosen(design: str, runs: int) -> Findings:
+    """How often F1's interval holds at a chosen threshold, and how often a floor holds."""
+    random, held = np.random.default_rng(1), defaultdict(list)
+    # The scores are calibrated, so their sums give the true counts at any threshold.
+    scores = np.sort(draw(random, "plain", MANY)["scores"])
+    missed = np.r_[0, np.cumsum(scores)]
+    for seed in range(runs):
+        rows = draw(random, design)
+        for goal, review in (("f1", "npv:0.97"), ("precision:0.5", "recall:0.8")):
+            result = evaluate_arrays(**rows, goal=goal, review=review, seed=seed)
+            assert result.review and result.review.floor
+            cut, lower = scores.searchsorted([result.threshold, result.review.threshold])
+            found = missed[-1] - missed[cut]
+            if result.floor is None:
+                f1, real = result.metrics["f1"], 2 * found / (missed[-1] + MANY - cut)
+                held["f1 covered"].append(f1.low <= real <= f1.high)
+                held["f1 bias"].append(f1.value - real)
+                met = missed[lower] <= 0.03 * lower
+            else:
+                held[goal].append(not result.floor.supported or found >= 0.5 * (MANY - cut))
+                held[f"{goal} supported"].append(result.floor.supported)
+                met = missed[lower] <= 0.2 * missed[-1]
+            held[review].append(not result.review.floor.supported or met)
+    return {name: float(np.mean(each)) for name, each in held.items()}
+
+
+def gaps(design: str, runs: int) -> Findings:
+    """How often a gap is named where there is none, and where a level's recall is halved."""
+    random, named = np.random.default_rng(2), defaultdict(list)
+    for _ in range(runs):
+        rows = draw(random, design)
+        layouts = {
+            "none, 2 levels": {"a": by(random, rows, [0.7, 0.3])},
+            "none, 3 columns": {
+                "a": by(random, rows),
+                "b": by(random, rows, np.full(12, 1 / 12)),
+                "c": by(random, rows, np.full(50, 1 / 50)),
+            },
+        }
+        if rows["groups"] is not None:
+            labels, codes = by(random, rows)
+            layouts["none, levels of groups"] = {"a": (labels, codes[rows["groups"]])}
+        for name, columns in layouts.items():
+            result = evaluate_arrays(**rows, threshold=THRESHOLD, by=columns)
+            named[name].append(any(column.gaps for column in result.by.values()))
+        labels, codes = by(random, rows)
+        rows["scores"] = np.where(codes == 1, rows["scores"] / 2, rows["scores"])
+        result = evaluate_arrays(**rows, threshold=THRESHOLD, by={"a": (labels, codes)})
+        named["a real one"].append(any(gap.level == "1" for gap in result.by["a"].gaps))
+    return {name: float(np.mean(each)) for name, each in named.items()}
+
+
+def abstaining(design: str, runs: int) -> Findings:
+    """How often the kept rows' true accuracy reaches a floor that the rows were said to support."""
+    random, found = np.random.default_rng(3), defaultdict(list)
+    sureness = np.sort(draw_classes(random, "plain", MANY)["scores"].max(axis=1))
+    for _ in range(runs):
+        result = evaluate_arrays(**draw_classes(random, design), abstain="accuracy:0.97").abstention
+        assert result and result.floor
+        found["supported"].append(result.floor.supported)
+        if result.floor.supported:
+            found["held"].append(sureness[sureness.searchsorted(result.threshold) :].mean() >= 0.97)
+            found["kept"].append(result.kept.value)
+    return {name: float(np.mean(each)) for name, each in found.items()}
+
+
+def differences(design: str, runs: int) -> Findings:
+    """How often two equally good models are not told apart."""
+    random, alike = np.random.default_rng(4), defaultdict(list)
+    for seed in range(runs):
+        rows = draw(random, design)
+        scores = rows.pop("scores")
+        noisy = {name: scores ** random.lognormal(0, 0.2, len(scores)) for name in "ab"}
+        amounts = {"amount": random.lognormal(3, 1, len(scores))}
+        result = compare_arrays(
+            scores=noisy, **rows, goal="cost:fp=5,fn=amount", cost_columns=amounts, seed=seed
+        )
+        for difference in result.differences:
+            alike[difference.metric].append(difference.better is None)
+        alike["mcnemar"].append(result.mcnemar[0].p_value > 0.05)
+    return {name: float(np.mean(each)) for name, each in alike.items()}
+
+
+SIMULATIONS: dict[str, tuple[Callable[[str, int], Findings], tuple[str, ...]]] = {
+    "coverage": (coverage, DESIGNS),
+    "costs": (partial(coverage, kind="costs"), DESIGNS),
+    "classes": (partial(coverage, kind="classes"), ("plain", "survey")),
+    "chosen": (chosen, DESIGNS[1:]),
+    "gaps": (gaps, DESIGNS),
+    "abstaining": (abstaining, ("plain", "survey")),
+    "differences": (differences, DESIGNS),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help=f"from: {', '.join(SIMULATIONS)}")
+    parser.add_argument("--runs", type=int, default=1000)
+    arguments = parser.parse_args()
+    for name in arguments.names or SIMULATIONS:
+        simulate, designs = SIMULATIONS[name]
+        columns = [simulate(design, arguments.runs) for design in designs]
+        print(f"\n{name:34}", *(f"{design:>16}" for design in designs))
+        for figure in columns[-1]:
+            print(f"{figure:34}", *(f"{each.get(figure, np.nan):16.1%}" for each in columns))
+
+
+if __name__ == "__main__":
+    main()
