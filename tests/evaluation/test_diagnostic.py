@@ -59,7 +59,7 @@ def test_figures_of_probabilities(rows):
 
 def test_calibration_intervals_are_those_of_statsmodels():
     found = evaluate_arrays(two_classes()[0], scores=two_classes()[1] ** 2).metrics
-    # From GLM(family=Binomial()) in statsmodels 0.15.0; the intercept has the log odds as its offset.
+    # From GLM(family=Binomial()) in statsmodels 0.15.0; the intercept's fit has an offset.
     assert ends(found["calibration_slope"]) == (0.6951612, 0.53612107, 0.85420132)
     assert ends(found["calibration_intercept"]) == (1.35292539, 1.06875627, 1.6370945)
 

@@ -178,7 +178,11 @@ def test_champion_and_challenger_each_follow_their_own_rule():
     assert (found["cost"].better, found["roc_auc"].value) == ("by row", 0)
     rules["flat"] = DecisionRule("cost:fp=1,fn=2", 0.8)
     result = compare_arrays(TRUTH, dict.fromkeys(rules, SCORES), rules=rules, **COLUMNS)
-    assert result.metric == "f1" and "cost" not in {each.metric for each in result.differences}
+    assert (result.metric, result.priced_by) == ("cost", "cost:fp=1,fn=2")
+    for each in result.evaluations.values():
+        assert each.total_cost.decision.value == pytest.approx(
+            each.confusion.fp + 2 * each.confusion.fn
+        )
 
 
 @pytest.mark.parametrize(

@@ -46,7 +46,8 @@ def compare_arrays(
     """`evaluate_arrays` for each model, and the differences within every pair, in the order given.
 
     A model gives `scores` or `predicted` labels. `threshold` is one for all or a mapping by name.
-    Scores with neither a threshold nor one of the `rules` get their own for the goal.
+    Scores with neither a threshold nor one of the `rules` get their own for the goal. All costs are
+    at the same prices: those of the goal, or else of the first rule that has any.
     """
     scores, predicted, rules = scores or {}, predicted or {}, rules or {}
     if len(scores) + len(predicted) < 2:
@@ -61,11 +62,10 @@ def compare_arrays(
     labels = {name: encode_pair(y_true, each, warn=False)[1] for name, each in predicted.items()}
     truth = encode(y_true)
     seen = [label for each in (truth, *labels.values()) for label in each.labels]
-    goals = [rule.parsed_goal for rule in rules.values()] if options.get("goal") is None else []
-    prices = {goal.costs or goal for goal in goals if goal.optimises == "cost"}
-    if len(prices) == 1:
-        options["prices"] = next(iter(prices)).costs
-    evaluator = Evaluator(truth.recode(sorted_labels(seen, "The labels")), **options)
+    goals = [options.get("goal"), *(rules[name].goal for name in scores if name in rules)]
+    parsed = (parse_goal(goal) for goal in goals if goal is not None)
+    prices = next((goal.costs or goal for goal in parsed if goal.optimises == "cost"), None)
+    evaluator = Evaluator(truth.recode(sorted_labels(seen, "The labels")), prices=prices, **options)
     resampler, models = evaluator.resampler(paired=True), []
     for name in (*scores, *labels):
         if name in labels:
@@ -75,8 +75,6 @@ def compare_arrays(
                 scores[name], thresholds.get(name), f"The score {name!r}", rule=rules.get(name)
             )
         models.append(ModelErrors(name, result, *_errors(rows, resampler)))
-        if len(prices) > 1:  # Costs at different prices cannot be compared.
-            models[-1].errors.pop("cost", None)
     pairs = list(combinations(models, 2))
     differences = tuple(each for pair in pairs for each in _differences(*pair, resampler))
     metric = parse_goal(models[0].evaluation.goal or DEFAULT_GOAL).optimises
@@ -85,6 +83,7 @@ def compare_arrays(
         {model.name: model.evaluation for model in models},
         differences,
         mcnemar=tuple(_mcnemar(*pair, resampler) for pair in pairs),
+        priced_by=prices.text if prices else None,
     )
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ginigrove.evaluation.costs import cost_matrix
 from ginigrove.evaluation.figures import multiclass
 from ginigrove.evaluation.figures.bands import abstention
 from ginigrove.evaluation.figures.diagnostic import are_probabilities, class_brier
@@ -116,8 +117,9 @@ class Evaluator(LabelledRows):
                 check_probabilities(scores, name)
             decided = rule.apply(scores).predicted
         # Beside a fixed rule, a goal only prices the mistakes.
-        priced = self._class_rule(None) if fixed and self.goal else rule
-        costs = priced.class_costs if priced.class_weights is None else None
+        named = self._class_rule(None) if fixed and self.goal else rule
+        prices = self.prices or named.parsed_goal
+        costs = cost_matrix(prices, truth.labels) if prices.optimises == "cost" else None
         predictions = ClassPredictions(truth, decided, scores, costs, sample)
         resampler, size = self.resampler(), len(truth.labels)
         drawn = predictions.resample(resampler)
@@ -138,7 +140,7 @@ class Evaluator(LabelledRows):
         performance = Performance(
             **self.description(),
             positive=None,
-            goal=None if priced.class_costs is None else priced.goal,
+            goal=None if named.class_costs is None else named.goal,
             labels=labels,
             matrix=tuple(map(tuple, matrix.tolist())),
             threshold=None,

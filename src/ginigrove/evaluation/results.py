@@ -304,6 +304,8 @@ class PairedComparison:
     evaluations: dict[str, Performance]
     differences: tuple[Difference, ...]
     mcnemar: tuple[McNemar, ...] = field(default=(), kw_only=True)
+    priced_by: str | None = field(default=None, kw_only=True)
+    """The costs at which every model's mistakes are priced, whatever its own goal."""
 
     def to_dict(self) -> dict[str, Any]:
         return to_json(self)

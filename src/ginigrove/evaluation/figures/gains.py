@@ -23,8 +23,10 @@ def ks(ranking: BinaryPredictions, resampled: ResampledCounts, resampler: Resamp
     drawn = abs(youden(resampled.counts)).max(axis=1)
     drawn = drawn[np.isfinite(drawn)]
     bias = _BIAS_SCALE * (drawn.mean() - abs(youden(sweep.counts_at(resampled.cuts))).max())
-    centre = min(max(value - bias, 0.0), value)
-    bounds = area_interval(centre, drawn.var(), min(ranking.class_sizes), resampler.z, 0.0)
+    spread = drawn.var(), min(ranking.class_sizes), resampler.z, 0.0
+    # The bias is known only roughly, so only the lower limit allows for it.
+    lowest = area_interval(min(max(value - bias, 0.0), value), *spread)[0]
+    bounds = lowest, area_interval(value, *spread)[1]
     return Estimate.within(value, bounds, "bootstrap")
 
 
@@ -49,10 +51,8 @@ def deciles(
         values = np.clip(values, 0, 1)
         implied = (values * (1 - values) + 1 / trials) / (drawn.var(axis=0) + 1 / trials**2)
         low, high = wilson(values, implied, resampler.z)
-        return [
-            Estimate.within(v, ends, "bootstrap")
-            for v, *ends in zip(values, low, high, strict=True)
-        ]
+        limits = zip(values, low, high, strict=True)
+        return [Estimate.within(value, (least, most), "bootstrap") for value, least, most in limits]
 
     cumulative = estimates(gain, gains, positives)
     cumulative[-1] = Estimate.within(1.0, (1.0, 1.0), "exact")

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ginigrove.evaluation.figures.bootstrap import Resampler
-from ginigrove.evaluation.goals import Cost, Goal, parse_abstain, parse_goal, parse_review
+from ginigrove.evaluation.goals import Goal, parse_abstain, parse_goal, parse_review
 from ginigrove.evaluation.groups import Groups
 from ginigrove.evaluation.intervals import SHARED_ROWS_WIDENING
 from ginigrove.evaluation.results import SOURCES, WeightedCounts
@@ -35,7 +35,7 @@ class LabelledRows:
 
     `base_rate` is the share of positives that the probabilities were calibrated to, if not that of
     these rows. `calibrated_here` says that they were calibrated on these very rows, as goes without
-    saying out of bag or across folds. `prices` are the costs of a model whose goal has none.
+    saying out of bag or across folds. `prices` replace the costs of a model's own goal.
     """
 
     def __init__(
@@ -59,7 +59,7 @@ class LabelledRows:
         source: str = "test",
         base_rate: float | None = None,
         calibrated_here: bool = False,
-        prices: Cost | None = None,
+        prices: Goal | None = None,
     ) -> None:
         inputs.check_choice(source, "source", SOURCES)
         inputs.check_confidence(confidence)

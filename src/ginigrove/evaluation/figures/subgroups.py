@@ -139,7 +139,7 @@ def _gaps(
         tails = [
             t_tail(each, df) if each > 1.9 else 0.5 for each, df in zip(z, freedom, strict=True)
         ]
-        place = int(np.lexsort((-z, tails))[0])
+        place = int(np.lexsort((-z, np.array(tails)))[0])
         if (p_value := 2 * tails[place] * tests) > 1 - LEVEL:
             return
         yield int(codes[place]), float(own.value[place]), float(rest.value[place]), float(p_value)
@@ -157,7 +157,9 @@ def _rest(own: Measure) -> Measure:
     for sums, unit in zip((rate.successes, rate.failures), rate.units, strict=True):
         shares = sums + 1e-6 * total  # so that a side with no rows still has a unit
         units.append(others(shares * unit) / others(shares))
-    rest = Rate(others(rate.successes), others(rate.failures), *units, np.ones(len(total)))
+    rest = Rate(
+        others(rate.successes), others(rate.failures), units[0], units[1], np.ones(len(total))
+    )
     return Measure(rest, others(own.offset * total) / others(total))
 
 

@@ -50,10 +50,8 @@ def evaluate_two_classes(
     if base_rate in (0, 1):
         raise InputError("Restating for a prevalence needs rows of both classes.")
 
-    base_rate, costs = (
-        base_rate and (rows.base_rate or base_rate),
-        (goal and goal.costs) or rows.prices,
-    )
+    base_rate, priced = base_rate and (rows.base_rate or base_rate), rows.prices or goal
+    costs = priced.costs if priced else None
 
     def swept(values: Array) -> Sweep:
         if sample.weights is None:
@@ -67,7 +65,9 @@ def evaluate_two_classes(
             is_positive, values, sweep, place, counts, goal, costs, prevalence, sample
         )
 
-    rule = fixed or DecisionRule(goal and goal.text, base_rate=base_rate, prevalence=prevalence)
+    rule = fixed or DecisionRule(
+        goal.text if goal else None, base_rate=base_rate, prevalence=prevalence
+    )
     ranking, found, notices = None, None, tuple[Notice, ...]()
     if scores is not None:
         sweep = swept(scores)
