@@ -1,7 +1,7 @@
 """The decision in plain words: its rule, its aim, and the subgroups that it treats differently."""
 
 from ginigrove.evaluation.goals import ClassCosts, Cost, FBeta, Floor, Goal, Top, parse_goal
-from ginigrove.evaluation.results import FloorCheck, Gap, Performance, Subgroups
+from ginigrove.evaluation.results import FloorCheck, Gap, Level, Performance, Subgroups
 from ginigrove.evaluation.rule import DecisionRule
 from ginigrove.report.words import gap, metric_name, p_value, percent
 from ginigrove.runtime.text import quote
@@ -25,13 +25,13 @@ def without_threshold(evaluation: Performance, score: str) -> str:
         return ""
     among = f"if it is among the {rule.budget or 0:,} rows of its table with the"
     if (costs := rule.parsed_goal.costs) is None:
-        return f"{among} best {score}."
+        return f"{among} highest {score}."
     alarm, miss = _prices(costs)
     chance = score if rule.prevalence is None else f"{score}, restated to the prevalence"
     saving = f"The saving is p * {miss} - (1 - p) * {alarm}, where p is its {chance}."
     if rule.budget:
         return f"{among} highest expected saving, and that is above 0. {saving}"
-    return f"when that is expected to save more than it costs. {saving}"
+    return f"when its expected saving is above 0. {saving}"
 
 
 def chosen_class(evaluation: Performance) -> str:
@@ -97,6 +97,13 @@ def level_metrics(subgroups: Subgroups) -> list[str]:
     return [key for key in _LEVEL_METRICS if any(key in own.metrics for own in subgroups.levels)]
 
 
+def leading_levels(subgroups: Subgroups, most: int) -> list[Level]:
+    """Those with gaps and then the largest, in their own order."""
+    named = {each.level for each in subgroups.gaps}
+    first = sorted(subgroups.levels, key=lambda own: (own.level not in named, -own.rows))[:most]
+    return [own for own in subgroups.levels if own in first]
+
+
 def gap_cells(subgroups: Subgroups) -> set[tuple[str, str]]:
     """The level and the metric of each gap."""
     return {(each.level, each.metric) for each in subgroups.gaps}
@@ -106,7 +113,7 @@ def gap_sentences(subgroups: Subgroups, most: int) -> list[str]:
     """The surest gaps that are beyond chance, or that there is none."""
     gaps, other = list(subgroups.gaps), "the rest"
     if not gaps:
-        return ["No gap is beyond chance. One within the intervals may still be real."]
+        return ["No gap is beyond chance, though a level with few rows can hide one."]
     if is_pair := len(subgroups.levels) == 2:  # each level's gap is then the other's too
         gaps = list({each.metric: each for each in gaps}.values())
     sentences = []

@@ -7,13 +7,14 @@ import numpy as np
 
 from ginigrove.evaluation.results import Decile, Estimate, Subgroups
 from ginigrove.report import drawing
-from ginigrove.report.decision_words import gap_cells
+from ginigrove.report.decision_words import gap_cells, leading_levels
 from ginigrove.report.drawing import Chart, Json, axis, chart, line, literal, share_axis
 from ginigrove.report.words import metric_name
 
+_MOST_LEVELS, _MOST_TICKS = 20, 8
 _PANELS = {
     "figures": ("How well it decides", ("recall", "precision", "accuracy")),
-    "rates": ("What happens and what it says", ("positive_rate", "mean_probability", "flagged")),
+    "rates": ("Real, expected and flagged", ("positive_rate", "mean_probability", "flagged")),
 }
 
 
@@ -47,35 +48,45 @@ def decile_charts(deciles: Sequence[Decile]) -> dict[str, Chart]:
 
 
 def subgroup_charts(prefix: str, column: str, subgroups: Subgroups) -> dict[str, Chart]:
-    """Each level's figures with their intervals. Periods and bands of a number are joined up."""
-    levels, gaps = subgroups.levels, gap_cells(subgroups)
-    names = [own.level for own in levels]
-    are_ordered = column == "period" or all(re.match(r"\d{4}-\d\d", name) for name in names[:-1])
-    charts = {}
+    """Each level's figures with their intervals: periods across, and other levels down."""
+    are_periods = sum(bool(re.match(r"\d{4}-\d\d", own.level)) for own in subgroups.levels) > 1
+    levels = subgroups.levels if are_periods else leading_levels(subgroups, _MOST_LEVELS)
+    names, gaps = [own.level for own in levels], gap_cells(subgroups)
+    caption = "Whiskers are 95% intervals, and a diamond is a gap beyond chance."
+    if len(levels) < len(subgroups.levels):
+        caption += " These are the levels with gaps, and the largest."
+    shares, charts = axis(tickformat=".3~%", rangemode="tozero"), {}
+    if are_periods:
+        step = 1 + len(names) // _MOST_TICKS
+        ticks = [literal(name).replace(" to ", "<br>") for name in names[::step]]
+        x = axis(literal(column, 40), tickvals=list(range(0, len(names), step)), ticktext=ticks)
+        y, height = shares, 320
+    else:
+        x, y = shares, drawing.name_axis(names, 22, range=[len(names) - 0.5, -0.5])
+        height = 110 + 36 * len(names)
     for panel, (title, wanted) in _PANELS.items():
         keys = [key for key in wanted if levels and key in levels[0].metrics]
         if not keys or keys == ["mean_probability"]:
             continue
         traces = []
         for index, key in enumerate(keys):
-            places = np.arange(len(levels)) + 0.2 * (index - (len(keys) - 1) / 2)
+            shift = (index - (len(keys) - 1) / 2) * (0.08 if are_periods else 0.22)
             estimates, colour = [own.metrics[key] for own in levels], drawing.series_colour(index)
-            trace = _points(places, estimates, colour, "%{customdata}: %{y:.1%}")
-            marked = [(name, key) in gaps for name in names]
+            hover = "%{customdata}: %{y:.1%}" if are_periods else "%{customdata}: %{x:.1%}"
+            trace = _points(np.arange(len(levels)) + shift, estimates, colour, hover)
             trace["marker"] = {
-                "symbol": ["diamond" if is_gap else "circle" for is_gap in marked],
-                "size": [13 if is_gap else 6 for is_gap in marked],
+                "symbol": ["diamond" if (name, key) in gaps else "circle" for name in names],
+                "size": [14 if (name, key) in gaps else 8 for name in names],
                 "opacity": 1,
             }
-            trace |= {"name": metric_name(key), "customdata": list(map(literal, names))}
-            traces.append(trace | ({} if are_ordered else {"mode": "markers"}))
+            if not are_periods:
+                whiskers = trace.pop("error_y")
+                trace |= {"x": trace["y"], "y": trace["x"], "error_x": whiskers, "mode": "markers"}
+            traces.append(
+                trace | {"name": metric_name(key), "customdata": list(map(literal, names))}
+            )
         charts[f"{prefix}_{panel}"] = chart(
-            title,
-            "Whiskers are 95% intervals, and a diamond is a gap that is beyond chance.",
-            traces,
-            drawing.name_axis(names, 24, literal(column, 40), range=[-0.5, len(names) - 0.5]),
-            axis(tickformat=".3~%", rangemode="tozero"),
-            height=340,
+            title, caption, traces, x, y, height=height, showlegend=True
         )
     return charts
 

@@ -18,9 +18,7 @@ from ginigrove.runtime.text import counted
 _BETAS = np.linspace(0, 10, 101)
 _RISKS = np.arange(100) / 100
 _BENEFIT = "net benefit %{y:.3f} at %{x:.1%}"
-_SHADING = {"type": "rect", "fillcolor": drawing.ALARM, "opacity": 0.09, "layer": "below"} | {
-    "line": {"width": 0}
-}
+_SHADING = {"type": "rect", "fillcolor": drawing.ALARM, "opacity": 0.09, "line": {"width": 0}}
 
 
 def priorities(evaluation: Performance) -> tuple[float, float, float]:
@@ -36,15 +34,17 @@ def threshold_charts(model: ModelResult) -> dict[str, Chart]:
     if model.evaluation.confusion is None:
         return {}
     beta, *costs = priorities(model.evaluation)
-    charts = {"beta": _beta(_decided(model), beta)}
+    lean = {"beta": _beta(_decided(model), beta)}
     if (histogram := model.scores.histogram) is None:
-        return charts
-    charts["scores"] = _scores(model, histogram)
+        return lean
+    charts = {"scores": _scores(model, histogram)}
     charts |= {"precision_recall": precision_recall([model]), "roc": roc([model])}
     if model.evaluation.threshold is None:
         return charts
     table, x = _restated(model), axis("Threshold", range=histogram.edges[[0, -1]].tolist())
-    return charts | {"trade_off": _trade_off(table, x, beta), "cost": _cost(table, x, *costs)}
+    return (
+        charts | lean | {"trade_off": _trade_off(table, x, beta), "cost": _cost(table, x, *costs)}
+    )
 
 
 def decision_curve(models: Sequence[ModelResult]) -> Chart | None:
@@ -156,7 +156,8 @@ def _scores(model: ModelResult, histogram: ScoreHistogram) -> Chart:
     if (threshold := evaluation.threshold) is not None:
         side, end = ("left", edges[0]) if model.low else ("right", edges[-1])
         caption += f" Everything in the shaded part, {side} of the threshold, is flagged."
-        shapes = [_upright(threshold), _upright(threshold) | _SHADING | {"x1": float(end)}]
+        flagged = _upright(threshold) | _SHADING | {"x1": float(end), "layer": "below"}
+        shapes = [_upright(threshold), flagged]
     if histogram.outliers:
         beyond = "the rows" if evaluation.weighted else counted(round(histogram.outliers), "row")
         caption += f" The end bars also hold {beyond} beyond the axis."

@@ -22,7 +22,7 @@ _MEANINGS = {
 _SHORT_NAMES = {
     "positive_likelihood_ratio": "LR+",
     "negative_likelihood_ratio": "LR-",
-    "diagnostic_odds_ratio": "Odds ratio",
+    "diagnostic_odds_ratio": "Diagnostic OR",
     "brier": "Brier",
 }
 _MOST_CLASSES, _MOST_RATIOS = 30, 12
@@ -31,7 +31,7 @@ _IMPORTANCES = ("permutation", "permutation_low", "permutation_high", "corrected
 
 
 def number(value: float) -> str:
-    return "undefined" if math.isnan(value) else f"{value:,.3f}"
+    return "undefined" if math.isnan(value) else f"{value:z,.{0 if abs(value) >= 1000 else 3}f}"
 
 
 def interval(estimate: Estimate) -> str:

@@ -10,7 +10,7 @@ from ginigrove.report import decision_words
 from ginigrove.report.words import COST_CHOICES, amount, metric_name
 from ginigrove.runtime.text import cell_len, counted, quote
 
-_MOST_LEVELS, _MOST_GAPS = 24, 5
+_MOST_LEVELS, _SOME_LEVELS, _MOST_GAPS = 24, 10, 5
 _NAME_CELLS = 16
 
 
@@ -27,8 +27,11 @@ def outcome_blocks(e: Performance) -> list[list[str]]:
         for band in e.review.bands:
             figures = *_with_interval(band.share), *_with_interval(band.positive_rate)
             rows.append([band.band, f"{band.rows:,}", *figures])
-        lines = aligned(rows)
-        blocks.append(["Bands", *(lines if fits(*lines) else aligned([r[::2] for r in rows]))])
+        title, lines = (
+            "Bands" + " (shares and rates are weighted)" * bool(e.weighted),
+            aligned(rows),
+        )
+        blocks.append([title, *(lines if fits(*lines) else aligned([r[::2] for r in rows]))])
     if (a := e.abstention) is not None:
         title = f"It leaves {counted(a.undecided, 'row')} undecided. Other figures count them too."
         rows = [["Share kept", *_with_interval(a.kept)]]
@@ -43,13 +46,11 @@ def subgroup_blocks(e: Performance) -> list[list[str]]:
 
 def _subgroup_lines(column: str, subgroups: Subgroups) -> list[str]:
     keys = [key for key in decision_words.level_metrics(subgroups) if key != "positive_rate"]
-    levels, gaps = subgroups.levels, decision_words.gap_cells(subgroups)
+    levels, gaps = list(subgroups.levels), decision_words.gap_cells(subgroups)
     title = f"By {quote(column)}, with 95% intervals; * is a gap beyond chance"
     if len(levels) > _MOST_LEVELS:
-        title += f". These are {_MOST_LEVELS} of {len(levels):,} levels (--json has them all)"
-        named = {level for level, _ in gaps}
-        first = sorted(levels, key=lambda own: (own.level not in named, -own.rows))[:_MOST_LEVELS]
-        levels = tuple(own for own in levels if own in first)
+        title += f". Of {len(levels):,} levels, those with gaps and the largest (--json has all)"
+        levels = decision_words.leading_levels(subgroups, _SOME_LEVELS)
     names = [shortened(own.level, width() - 2) for own in levels]
     are_long = any(cell_len(name) > _NAME_CELLS for name in names)
     rows = [["", *map(metric_name, keys)]]
