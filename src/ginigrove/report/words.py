@@ -111,6 +111,11 @@ def amount(value: float) -> str:
     return f"{value:.3g}" if abs(value) < 100 else f"{math.floor(value + 0.5):,}"
 
 
+def span(total: Estimate) -> str:
+    """The interval of a total, with no more digits than it can claim."""
+    return " to ".join(amount(float(f"{end:.4g}")) for end in (total.low, total.high))
+
+
 def p_value(p: float) -> str:
     return "p<0.001" if p < 0.001 else f"p={p:.3f}"
 
@@ -124,15 +129,20 @@ def percent(share: float) -> str:
     return f"{share:.1%}"
 
 
+def number(value: float, sign: str = "") -> str:
+    decimals = 0 if abs(value) >= 1000 else 3
+    return "undefined" if math.isnan(value) else f"{value:{sign}z,.{decimals}f}"
+
+
 def measure(value: float, key: str) -> str:
-    return f"{value:,.3f}" if key in _NOT_SHARES and not math.isnan(value) else percent(value)
+    return number(value) if key in _NOT_SHARES else percent(value)
 
 
 def gap(value: float, key: str) -> str:
     """A difference between two measures, with shares in percentage points."""
     if math.isnan(value):
         return "undefined"
-    return f"{value:+,.3f}" if key in _NOT_SHARES else f"{100 * value:+.1f}"
+    return number(value, "+") if key in _NOT_SHARES else f"{100 * value:+.1f}"
 
 
 def gap_unit(key: str) -> str:
@@ -203,19 +213,20 @@ def or_missing(rule: str | None, takes_missing: bool) -> str | None:
 
 def listed_metrics(comparison: PairedComparison) -> list[str]:
     """The metrics that are shown for each model."""
-    return _defined(comparison, "recall", "precision", "roc_auc")
+    return _defined(comparison, "cost", "recall", "precision", "roc_auc")
 
 
 def compared_metrics(comparison: PairedComparison) -> list[str]:
     """The metrics whose paired differences are shown. Labels have no ranking to compare."""
-    keys = _defined(comparison, "roc_auc", "average_precision")
-    return keys if "roc_auc" in keys else _defined(comparison, "recall", "precision")
+    keys = _defined(comparison, "cost", "roc_auc", "average_precision")
+    return keys if "roc_auc" in keys else _defined(comparison, "cost", "recall", "precision")
 
 
 def _defined(comparison: PairedComparison, *keys: str) -> list[str]:
     """The goal's metric, and those of `keys` that some model has."""
     figures = [evaluation.metrics for evaluation in comparison.evaluations.values()]
-    known = (key for key in keys if not all(math.isnan(own[key].value) for own in figures))
+    shared = (key for key in keys if all(key in own for own in figures))
+    known = (key for key in shared if any(not math.isnan(own[key].value) for own in figures))
     return list(dict.fromkeys([comparison.metric, *known]))
 
 

@@ -1,11 +1,12 @@
 """Several models side by side, and whether they can be told apart."""
 
-from ginigrove.cli.output.figures import interval, number
+from ginigrove.cli.output.figures import interval
 from ginigrove.cli.output.groups import outcome_blocks, subgroup_blocks
 from ginigrove.cli.output.summary import fact_lines, facts, paragraphs
 from ginigrove.cli.output.terminal import aligned, shortened, wrapped
 from ginigrove.evaluation.results import Difference
 from ginigrove.report import words
+from ginigrove.report.words import number
 from ginigrove.runtime.text import quote
 from ginigrove.workflow.results.evaluation import Comparison, Evaluation
 
@@ -16,7 +17,7 @@ def comparison_lines(comparison: Comparison, heading: str | None = None) -> list
     first = next(iter(comparison.evaluations.values()))
     return paragraphs(
         wrapped(heading or words.verdict(comparison)),
-        fact_lines(_shared_facts(comparison.evaluations)),
+        fact_lines(_shared_facts(comparison.evaluations) | {"Costs all at": comparison.priced_by}),
         _decision_lines(comparison.evaluations),
         *(_metric_lines(comparison, metric) for metric in words.compared_metrics(comparison)),
         _mcnemar_lines(comparison),
@@ -90,4 +91,5 @@ def _metric_lines(comparison: Comparison, metric: str) -> list[str]:
 
 def _difference_row(d: Difference) -> list[str]:
     pair = f"{shortened(d.first, 14)} - {shortened(d.second, 14)}"
-    return [pair, f"{d.value:+.3f}", f"{d.low:+.3f} to {d.high:+.3f}", words.standing(d, "unclear")]
+    value, low, high = (number(each, "+") for each in (d.value, d.low, d.high))
+    return [pair, value, f"{low} to {high}", words.standing(d, "unclear")]

@@ -8,7 +8,7 @@ from ginigrove.cli.output.terminal import aligned, fits, shortened, wrapped
 from ginigrove.evaluation.results import Estimate, Performance
 from ginigrove.report import words
 from ginigrove.report.model_words import ODDS_CAVEAT, odds_ratios
-from ginigrove.report.words import amount, commonest_mistakes, correction, metric_name
+from ginigrove.report.words import amount, commonest_mistakes, correction, metric_name, number
 from ginigrove.workflow.results.evaluation import Evaluation
 
 _MEANINGS = {
@@ -28,10 +28,6 @@ _SHORT_NAMES = {
 _MOST_CLASSES, _MOST_RATIOS = 30, 12
 _LEADING_COLUMNS = 8
 _IMPORTANCES = ("permutation", "permutation_low", "permutation_high", "corrected_gini", "gini")
-
-
-def number(value: float) -> str:
-    return "undefined" if math.isnan(value) else f"{value:z,.{0 if abs(value) >= 1000 else 3}f}"
 
 
 def interval(estimate: Estimate) -> str:

@@ -3,11 +3,11 @@
 import math
 import re
 
-from ginigrove.cli.output.figures import interval, number
+from ginigrove.cli.output.figures import interval
 from ginigrove.cli.output.terminal import aligned, fits, shortened, width, wrapped
 from ginigrove.evaluation.results import Estimate, Performance, Subgroups
 from ginigrove.report import decision_words
-from ginigrove.report.words import COST_CHOICES, amount, metric_name
+from ginigrove.report.words import COST_CHOICES, amount, metric_name, number, span
 from ginigrove.runtime.text import cell_len, counted, quote
 
 _MOST_LEVELS, _SOME_LEVELS, _MOST_GAPS = 24, 10, 5
@@ -20,7 +20,7 @@ def outcome_blocks(e: Performance) -> list[list[str]]:
         rows = [["", "Total", "95% interval"]]
         for key, name in COST_CHOICES.items():
             cost = getattr(e.total_cost, key)
-            rows.append([name, amount(cost.value), f"{amount(cost.low)} to {amount(cost.high)}"])
+            rows.append([name, amount(cost.value), span(cost)])
         blocks.append(["Cost of the mistakes on these rows", *aligned(rows)])
     if e.review is not None:
         rows = [["", "Rows", "Share", "95% interval", "Positive rate", "95% interval"]]
