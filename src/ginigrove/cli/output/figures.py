@@ -19,6 +19,7 @@ _MEANINGS = {
     "npv": "unflagged rows that are right",
     "roc_auc": "ranking; 0.5 is chance",
 }
+_BOTH_NAMES = {"Precision": "Precision (PPV)", "Recall": "Recall (sensitivity)"}
 _SHORT_NAMES = {
     "positive_likelihood_ratio": "LR+",
     "negative_likelihood_ratio": "LR-",
@@ -50,7 +51,9 @@ def metric_lines(evaluation: Performance) -> list[str]:
         else:
             rows.append([metric_name(key), number(estimate.value), interval(estimate), note])
     if not fits(*(lines := aligned(rows, "<>><"))):
-        lines = aligned([row[:-1] for row in rows])
+        names = _BOTH_NAMES if evaluation.positive is not None else {}
+        lines = aligned([[names.get(name, name), *figures] for name, *figures, _ in rows])
+        lines = lines if fits(*lines) else aligned([row[:-1] for row in rows])
     if evaluation.deciles:
         lines += _further_lines(further | {"top_decile_lift": evaluation.deciles[0].lift})
     if evaluation.corrected:
