@@ -31,7 +31,7 @@ def decide(
 ) -> None:
     """Change a model's goal or threshold, with no refit."""
     path = checked_output(output, model, data)
-    from ginigrove.cli.output.summary import present
+    from ginigrove.cli.output.summary import present_model
     from ginigrove.workflow.model.deciding import decide as decide_again
     from ginigrove.workflow.model.storage import load_state, model_bytes
 
@@ -44,6 +44,6 @@ def decide(
         **settings,
     )  # fmt: skip
     write_files({path: model_bytes(changed)})
-    present(changed.evaluation, json)
+    present_model(changed, json)
     if not json:
         tell(f"Saved the model as {path}")

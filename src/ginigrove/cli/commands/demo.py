@@ -19,12 +19,12 @@ def demo(
     folder = folder.absolute() if str(folder).startswith("-") else folder
     table, model, report = (folder / f"breast_cancer.{kind}" for kind in ("csv", "grove", "html"))
     with progress_bar():
-        from ginigrove.cli.output.summary import present
+        from ginigrove.cli.output.summary import present_model
         from ginigrove.workflow.train.demo import run_demo
 
         trained = run_demo(table, model, report)
     say([*wrapped("Telling malignant from benign breast tumours, by their cell nuclei."), ""])
-    present(trained.evaluation, as_json=False)
+    present_model(trained, False)
     commands = [
         ("predict", model, table, "-o", folder / "predictions.csv"),
         ("decide", model, "--goal", "recall:0.95", "-o", folder / "screening.grove"),

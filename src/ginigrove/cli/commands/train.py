@@ -31,7 +31,7 @@ def train(
     if sample_rows is not None and cluster is None:
         raise InputError("--sample-rows is for a cluster. Add --cluster local, or leave it out.")
     with progress_bar():
-        from ginigrove.cli.output.summary import present
+        from ginigrove.cli.output.summary import present_model
         from ginigrove.workflow.model.storage import model_files
         from ginigrove.workflow.train.training import train_model
 
@@ -42,7 +42,7 @@ def train(
 
             model = train_on_cluster(data, training, cluster, sample_rows)
         write_files(model_files(model, path, page))
-    present(model.evaluation, json)
+    present_model(model, json)
     tell_report(page)
     if not json:
         tell(f"Saved the model as {path}" if path else "Not saved: add -o model.grove to keep it.")

@@ -18,6 +18,7 @@ from ginigrove.tables.table import Table
 from ginigrove.tables.text import SURE_MARKERS, are_markers, as_text
 
 _MOST_SUBGROUPS, _MOST_NUMBERS_AS_LEVELS, _QUANTILE_BANDS = 300, 12, 5
+_NO_LOSS = " If a negative amount means no loss, set it to 0 in a copy of the column."
 _LARGEST_AMOUNT = 1e100  # Its square, summed over the rows, must stay finite.
 
 
@@ -37,6 +38,8 @@ def read_amounts(table: Table, column: str, what: str) -> NDArray[np.float64]:
             raise InputError(
                 f"{quote(column)} has {fault} {what} in {counted(len(rows), 'row')}, from "
                 f"{table.place(rows[0])}. Give every row a {what} of 0 or more."
+                + _NO_LOSS
+                * (what == "cost" and fault == "a negative")
             )
     return values
 

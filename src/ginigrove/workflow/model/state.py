@@ -23,8 +23,6 @@ from ginigrove.workflow.results.evaluation import (
     result_content,
 )
 
-_TREE_DEPTH = 3
-
 
 @dataclass(frozen=True, eq=False)
 class ModelState:
@@ -59,7 +57,7 @@ def model_content(model: ModelState) -> Content:
     return replace(
         content,
         diagnostics=to_json(model.diagnostics),
-        tree=to_json(view_tree(model.predictor, 0, _TREE_DEPTH)) if has_trees else None,
+        tree=to_json(view_tree(model.predictor)) if has_trees else None,
         provenance=to_json(model.provenance),
         positive_column=model.predictor.calibrator.positive,
         inputs=(*content.inputs, *filter(None, [model.path])),
