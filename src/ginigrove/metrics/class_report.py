@@ -1,7 +1,7 @@
 """Precision, recall, F-score and support together, as arrays or as scikit-learn's table of text."""
 
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from functools import partial
 from numbers import Integral
 from typing import Any
@@ -23,7 +23,7 @@ from ginigrove.metrics.labels import encode_pair, label_list
 from ginigrove.runtime.errors import InputError
 
 _HEADINGS = ("precision", "recall", "f1-score", "support")
-_FORMULAS = {
+_FORMULAS: dict[str, Callable[[formulas.Counts], Any]] = {
     "precision": partial(rate, "precision"),
     "recall": partial(rate, "recall"),
     "f-score": formulas.fbeta,

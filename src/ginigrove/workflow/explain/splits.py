@@ -1,5 +1,6 @@
 """`ginigrove.splits`: each column's best split of a whole table, found by growing its stump."""
 
+import textwrap
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -25,7 +26,7 @@ from ginigrove.workflow.inputs.rows import read_training_rows
 from ginigrove.workflow.results.notices import warn_caller
 
 _STUMP = ForestParameters(1, max_depth=1, max_features=None, bootstrap=False)
-_MOST_CLASSES_PRINTED, _MOST_CHILDREN_PRINTED = 5, 8
+_MOST_SPLITS, _MOST_CHILDREN, _MOST_CLASSES = 100, 12, 5  # to print
 
 
 @dataclass(frozen=True)
@@ -161,7 +162,7 @@ def _split(
 
 def splits_lines(found: Splits, width: int = 100) -> list[str]:
     """A table with a line for each split, and under it one for each child."""
-    classes = found.classes if len(found.classes) <= _MOST_CLASSES_PRINTED else ()
+    classes = found.classes if len(found.classes) <= _MOST_CLASSES else ()
     digits = 3 if found.gini >= 0.1 else 5  # a rare class makes every figure small
 
     def group(name: str, counts: Sequence[int], gini: float) -> list[str]:
@@ -171,33 +172,38 @@ def splits_lines(found: Splits, width: int = 100) -> list[str]:
     def block(split: Split, title: str) -> list[list[str]]:
         figures = (f"{figure:.{digits}f}" for figure in (split.gini, split.decrease))
         rows = [[title, *[""] * (1 + len(classes)), *figures]]
-        for child in split.children[:_MOST_CHILDREN_PRINTED]:
+        for child in split.children[:_MOST_CHILDREN]:
             test = child.rule.removeprefix(split.column)
             rows.append(group(f" {test}", child.counts, child.gini))
-        if rest := split.children[_MOST_CHILDREN_PRINTED:]:
+        if rest := split.children[_MOST_CHILDREN:]:
             rows.append([f"  and {len(rest):,} more"])
         return rows
 
     rows = [["", "Rows", *(elided(printable(c), 12, "...") for c in classes), "Gini", "Decrease"]]
     rows.append(group("All rows", found.counts, found.gini))
-    for split in found.splits:
+    for split in found.splits[:_MOST_SPLITS]:
         rows += [[""], *block(split, split.column)]
         if split.by_level and len(split.by_level.children) > 2:
             rows += block(split.by_level, f"{split.column}, by level")
     lines = _aligned(rows, width)
+    if rest := found.splits[_MOST_SPLITS:]:
+        lines += ["", f"And {len(rest):,} more columns, which --json and to_dict() give."]
     if found.constant:
         lines += ["", f"With one value, and so no split: {quote_some(found.constant)}."]
     return lines
 
 
 def _aligned(rows: list[list[str]], width: int) -> list[str]:
-    """The first column gives way to the figures, which are set to the right."""
+    """The first column wraps to make room for the figures, which are set to the right."""
     cells = [[printable(text) for text in row] + [""] * (len(rows[0]) - len(row)) for row in rows]
     first, *sizes = (max(map(cell_len, column)) for column in zip(*cells, strict=True))
     first, lines = min(first, max(width - sum(sizes) - 2 * len(sizes), 24)), []
     for name, *figures in cells:
-        name = elided(name, first, "...")
+        parts = textwrap.wrap(
+            name, first, subsequent_indent="    ", max_lines=4, break_on_hyphens=False
+        ) or [""]
+        name, *further = (elided(part, first, "...") for part in parts)  # for wide letters
         pairs = zip(figures, sizes, strict=True)
         padded = (" " * (size + 2 - cell_len(text)) + text for text, size in pairs)
-        lines.append((name + " " * (first - cell_len(name)) + "".join(padded)).rstrip())
+        lines += [(name + " " * (first - cell_len(name)) + "".join(padded)).rstrip(), *further]
     return lines

@@ -39,8 +39,8 @@ class NodeView:
     column: str | None
     takes_missing: bool
     """Whether a row that lacks `column` comes this way."""
-    counts: tuple[float, ...]
-    """The rows of each class, or their weight. A row drawn twice counts twice."""
+    counts: tuple[Any, ...]
+    """The rows of each class as ints, or their weights. A row drawn twice counts twice."""
     gini: float
     decrease: float | None
     """Of this node's split: its Gini, less the weighted mean of its children's."""
