@@ -152,7 +152,7 @@ def evaluate_rows(
     )
     each = {n: finished(e, rows, outputs[n], inputs) for n, e in compared.evaluations.items()}
     differences = tuple(d for d in compared.differences if _is_known(d, each))
-    return Comparison(compared.metric, each, differences, mcnemar=compared.mcnemar)
+    return Comparison(**vars(compared) | {"evaluations": each, "differences": differences})
 
 
 def settings_of(rows: JudgedRows, request: EvaluationRequest) -> dict[str, Any]:
