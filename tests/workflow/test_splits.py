@@ -34,6 +34,7 @@ def test_the_play_tennis_figures(tennis):
     ]
     assert [(c.counts, c.gini) for c in found[0].children] == [((5, 5), 0.5), ((0, 4), 0)]
     assert found[0].decrease == pytest.approx(45 / 98 - 5 / 14)
+    assert ginigrove.splits(tennis.drop("Play"), tennis["Play"]).splits == found.splits
 
 
 def impurity(labels, sides):

@@ -20,8 +20,9 @@ from ginigrove.runtime.spelling import label_text
 from ginigrove.runtime.text import cell_len, elided, printable, quote, quote_some
 from ginigrove.workflow.explain.features import Feature, column_numbers, features_of
 from ginigrove.workflow.explain.tree_view import view_of_forest
+from ginigrove.workflow.inputs.arrays import with_arrays
 from ginigrove.workflow.inputs.matrix import TrainingData
-from ginigrove.workflow.inputs.options import TrainOptions, read_options
+from ginigrove.workflow.inputs.options import ROLES, TrainOptions, read_options
 from ginigrove.workflow.inputs.rows import read_training_rows
 from ginigrove.workflow.results.notices import warn_caller
 
@@ -76,16 +77,16 @@ class Splits:
         return "\n".join(splits_lines(self))
 
 
-def splits(data: Any, target: str, *, drop: str | Iterable[str] = (), **reading: Any) -> Splits:
+def splits(data: Any, target: Any, *, drop: str | Iterable[str] = (), **reading: Any) -> Splits:
     """Each column's best split in two, by its decrease in Gini impurity, best first.
 
     The first is the root of `train(..., learner="tree")`, unless another ties with it.
 
     Parameters
     ----------
-    data : path, or pandas, Polars or Arrow frame
-    target : str
-        The column of classes.
+    data : path, or pandas, Polars or Arrow frame, or 2-D array
+    target : str or array
+        The column of classes, or each row's class.
     drop : str or list of str, optional
         Columns to leave out.
     **reading
@@ -106,7 +107,9 @@ def splits(data: Any, target: str, *, drop: str | Iterable[str] = (), **reading:
     >>> best.decrease, best.children[1]
     (0.5, Child(rule="sky = 'sun'", counts=(0, 2), gini=0.0))
     """
-    found = find_splits(data, TrainOptions(target=target, drop=drop, reading=read_options(reading)))
+    how = read_options(reading)
+    given = with_arrays(data, dict.fromkeys(ROLES) | {"data": data, "target": target}, how)
+    found = find_splits(given["data"], TrainOptions(target=given["target"], drop=drop, reading=how))
     warn_caller(found.warnings)
     return found
 
