@@ -23,7 +23,7 @@ _FIGURES = {"positive_rate": "Positive rate"}
 
 def verdict(m: Json) -> str:
     if not m["alarm"]:
-        return "No alarm: nothing has shifted by more than chance and by enough to matter."
+        return "Nothing has shifted by more than chance and by enough to matter."
     found = []
     if shifted := m["shifted"]:
         verb = "has" if len(shifted) == 1 else "have"
@@ -32,8 +32,8 @@ def verdict(m: Json) -> str:
         found.append(f"an unusual number of rows are {quote_some(odd, 3, str)}")
     for column, periods in (m["by"] or {}).items():
         if levels := [period["level"] for period in periods if period["alarm"]]:
-            found.append(f"by {quote(column)}, there are shifts in {quote_some(levels)}")
-    return f"Alarm: {'; '.join(found)}."
+            found.append(f"by {quote(column)}, there are shifts in {quote_some(levels, 3)}")
+    return f"{(text := '; '.join(found))[0].upper()}{text[1:]}."
 
 
 def outcome(m: Json) -> str:
@@ -73,7 +73,7 @@ def figure_table(m: Json) -> Rows:
 
 
 def column_table(m: Json, most: int = _LISTED_COLUMNS) -> Rows:
-    rows = [["Column", "Effect", "PSI", "Missing", "In training", ""]]
+    rows = [["Column", "Effect", "PSI", "Missing", "Was missing", ""]]
     for each in m["columns"][:most]:
         effect = "-" if each["effect"] is None else f"{100 * each['effect']:.2f}"
         missing = map(percent, (each["missing"], each["expected_missing"]))
@@ -121,7 +121,7 @@ def _spread(shift: Json, labels: list[str], expected: Any, found: Any) -> Chart:
         | {"marker": {"color": tone}, "hovertemplate": "%{x:.1%}"}
         for name, (shares, tone) in sides.items()
     ]
-    state = f"Shifted: {shift['change']}" if shift["shifted"] else "No shift is shown"
+    state = f"Shifted: {shift['change']}" if shift["shifted"] else "Not shifted"
     x = axis("Share of rows", tickformat=".0%", nticks=6)
     y = drawing.name_axis(names, 20, range=[len(names) - 0.5, -0.5], ticklabelstandoff=4)
     return chart(shift["column"], f"{state}. PSI {shift['psi']:.3f}.", bars, x, y, height=380)

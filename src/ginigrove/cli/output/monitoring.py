@@ -15,7 +15,8 @@ def monitor_lines(m: dict[str, Any]) -> list[str]:
     title = "Columns, the shifted first, by effect on the probability"
     title += f" ({most} of {total:,}; --json has all)" if total > most else ""
     return paragraphs(
-        wrapped(monitoring.verdict(m)) + wrapped(monitoring.outcome(m)),
+        wrapped(f"{'Alarm' if m['alarm'] else 'No alarm'}. {monitoring.verdict(m)}")
+        + wrapped(monitoring.outcome(m)),
         _table(monitoring.count_table(m)[: _MOST_ROWS + 1]),
         wrapped(title)
         + _table(monitoring.column_table(m, most))

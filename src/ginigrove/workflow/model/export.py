@@ -11,7 +11,6 @@ from ginigrove.runtime.files import PathLike, atomic_output
 from ginigrove.runtime.text import quote_some
 from ginigrove.tables.columns.durations import microseconds_in
 from ginigrove.tables.columns.schema import Schema
-from ginigrove.tables.names import ColumnFinder
 from ginigrove.workflow.model.state import ModelState
 from ginigrove.workflow.predict.predictor import Predictor
 
@@ -22,8 +21,6 @@ def export_onnx(
     """Write the file, in full or not at all, and return the warnings."""
     predictor, schema, rule = model.predictor, model.predictor.schema, model.predictor.rule
     _check_exportable(predictor, inputs)
-    finder = ColumnFinder(list(schema.kinds), "the model")
-    costs = {name: finder.get(name) or name for name in rule.columns}
     metadata = {
         "features": _describe_features(schema, in_parts=inputs == "matrix"),
         "target": model.evaluation.target,
@@ -32,11 +29,11 @@ def export_onnx(
         "goal": model.evaluation.goal,
         "threshold": rule.threshold,
         "inputs": inputs,
-        "cost_columns": list(dict.fromkeys(costs.values())),
+        "cost_columns": list(dict.fromkeys(predictor.cost_columns.values())),
     }
     form = schema if inputs == "columns" else np.float64 if float64 else np.float32
     decision = predictor.classes, predictor.calibrator, rule
-    content = build_onnx(predictor.blend, *decision, metadata, form, costs)
+    content = build_onnx(predictor.blend, *decision, metadata, form, predictor.cost_columns)
     with atomic_output(output) as draft:
         draft.write_bytes(content)
     if form is not np.float32 or not (message := float32_message(predictor.blend)):

@@ -16,7 +16,7 @@ from ginigrove.workflow.monitor.results import Check, Labelled
 from ginigrove.workflow.monitor.tally import Tally
 
 SELECTIVE = "only the flagged rows have labels, so missed cases cannot be counted"
-_COLUMN_ALPHA = 0.03  # With COUNT_ALPHA, this leaves a margin under 5% of false alarms.
+COLUMN_ALPHA = 0.03  # With COUNT_ALPHA, this leaves a margin under 5% of false alarms.
 _FEWEST_MISSES_EXPECTED = 5
 
 
@@ -27,7 +27,7 @@ def check(
     """`references` are by column number. So many `tables` share the chance of a false alarm."""
     total = tally.implied.sum()
     effective = total**2 / tally.squares / counts.design_effect(evaluation)
-    alpha = _COLUMN_ALPHA / tables / max(len(references), 1)
+    alpha = COLUMN_ALPHA / tables / max(len(references), 1)
     columns = [
         each.compare(tally.bins[n] / total, effective, alpha) for n, each in references.items()
     ]
@@ -42,7 +42,8 @@ def check(
     else:
         flagged, (missed, caught) = decisions.pop(0), tally.implied[1]
         # A table of flagged rows alone says nothing of the cases that were missed.
-        is_whole = 1 - flagged.share > 0.1 * (1 - counts.expected_share(evaluation))
+        usually_left = 1 - counts.expected_share(evaluation)
+        is_whole = usually_left < 0.1 or 1 - flagged.share > 0.1 * usually_left
         implied = {
             "precision": ratio(caught, tally.implied[:, 1].sum()),
             "recall": ratio(caught, caught + missed) if is_whole else math.nan,
@@ -88,7 +89,8 @@ def _labelled(tally: Tally, is_whole: bool, design_effect: float) -> Labelled | 
     # Rows that nobody looked into are often filled in as negative.
     misses = tally.implied[1, 0] * coverage[0] * tally.implied.sum() / tally.squares
     are_filled_in = not sums[1, 0] and misses >= _FEWEST_MISSES_EXPECTED
-    if not is_whole or are_filled_in or coverage[0] < coverage[1] / 2:
+    are_sparse = tally.implied[:, 0].any() and coverage[0] < coverage[1] / 2
+    if not is_whole or are_filled_in or are_sparse:
         recall = Estimate.undefined(SELECTIVE)
     elif not coverage[1] and tally.implied[:, 1].any():
         recall = precision  # which is undefined, for the same reason

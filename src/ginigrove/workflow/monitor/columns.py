@@ -132,7 +132,10 @@ class Reference:
         z = _signed_roots(scores, before, after)
         p_values = tests * [math.erfc(abs(each) / math.sqrt(2)) for each in z]
         surest = int(np.lexsort((-np.abs(z), p_values))[0])
-        return min(float(p_values[surest]), 1.0), self._change(surest, z[surest] > 0)
+        p_value = min(float(p_values[surest]), 1.0)
+        if self.column.levels and surest == len(z) + _REST and z[surest] < 0 < z[_UNSEEN] - 3:
+            surest = len(z) + _UNSEEN  # New levels have taken the place of the rare ones.
+        return p_value, self._change(surest, z[surest] > 0)
 
     def _change(self, test: int, is_more: bool) -> str:
         bins, more = len(self.counts), "more" if is_more else "fewer"
