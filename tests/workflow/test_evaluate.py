@@ -181,6 +181,7 @@ def test_huge_and_empty_counts():
         ({"counts": "tp=1.5,fp=2,fn=3,tn=4"}, "tp=1.5"),
         ({"counts": "tp=1.000,fp=2,fn=3,tn=4"}, "four whole numbers"),
         ({"counts": "tp=0,fp=0,fn=0,tn=0"}, "Every count is 0"),
+        ({"data": [0, 1], "predicted": [0, 1], "goal": "top:1"}, "needs --score or --model"),
         ({"counts": "tp=1,fp=2,fn=3,tn=4", "by": "city"}, "leave out --by"),
         (
             {"data": [0, 1], "scores": [0, 1], "weight": [1, -1]},

@@ -34,8 +34,8 @@ def repeating_commands(
             "low_score" if evaluation.flags_low else "score": columns,
             "model": saved,
             "positive": evaluation.positive,
-            "review": evaluation.review and evaluation.review.goal,
-            "abstain": evaluation.abstention and evaluation.abstention.goal,
+            "review": request.review,
+            "abstain": request.abstain,
             "group": request.group,
             "weight": request.weight,
             "by": request.by,
@@ -43,9 +43,7 @@ def repeating_commands(
             "prevalence": evaluation.prevalence,
             "cluster": cluster,
         }
-        if (
-            evaluation.review or evaluation.abstention
-        ) and request.confidence != DEFAULT_CONFIDENCE:
+        if (request.review or request.abstain) and request.confidence != DEFAULT_CONFIDENCE:
             flags["confidence"] = request.confidence or "off"
         for option in fields(request.options):
             if (given := getattr(request.options, option.name)) != option.default:

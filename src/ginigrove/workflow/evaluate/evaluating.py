@@ -152,7 +152,9 @@ def evaluate_rows(
     )
     each = {n: finished(e, rows, outputs[n], inputs) for n, e in compared.evaluations.items()}
     differences = tuple(d for d in compared.differences if _is_known(d, each))
-    return Comparison(**vars(compared) | {"evaluations": each, "differences": differences})
+    metric = "precision" if any(map(is_selective, each.values())) else compared.metric
+    found: dict[str, Any] = {"metric": metric, "evaluations": each, "differences": differences}
+    return Comparison(**vars(compared) | found)
 
 
 def settings_of(rows: JudgedRows, request: EvaluationRequest) -> dict[str, Any]:

@@ -45,11 +45,11 @@ def with_loaded_models(request: EvaluationRequest) -> EvaluationRequest:
             "column with --target."
         )
     (first, classes), *others = ((name, _classes_of(model)) for name, model in models.items())
-    for name, own in others:
-        if own != classes:
+    for name, theirs in others:
+        if theirs != classes:
             raise InputError(
                 f"{quote(first)} has the classes {quote_some(classes, 10, repr)}, and "
-                f"{quote(name)} has {quote_some(own, 10, repr)}. Rivals need the same classes."
+                f"{quote(name)} has {quote_some(theirs, 10, repr)}. Rivals need the same ones."
             )
     positive = request.positive
     positive = None if positive is None else classes[match_label(positive, classes)]
@@ -104,10 +104,8 @@ def rows_of_models(request: EvaluationRequest) -> JudgedRows:
 
 
 def _own_rule(model: ModelState, request: EvaluationRequest) -> DecisionRule | None:
-    is_own = request.goal is request.threshold is None
-    return (
-        model.predictor.rule if is_own and request.positive == model.evaluation.positive else None
-    )
+    is_own = request.keeps_rules and request.positive == model.evaluation.positive
+    return model.predictor.rule if is_own else None
 
 
 def _model_output(
@@ -158,7 +156,7 @@ def _classifier_output(
     rule = None
     if has_scores and positive is not None:
         values = values[:, classes.index(positive)]
-        if request.goal is request.threshold is None:
+        if request.keeps_rules:
             threshold = _own_threshold(classifier, values[kept], predicted[kept] == positive)
             rule = DecisionRule(threshold=threshold, classes=tuple(classes))
     kind: Kind = "scores" if has_scores else "predicted"

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ginigrove.evaluation.goals import parse_abstain, parse_goal, parse_review
+from ginigrove.evaluation.goals import Budget, parse_abstain, parse_goal, parse_review
 from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.files import input_paths
 from ginigrove.runtime.text import quote
@@ -51,6 +51,11 @@ class EvaluationRequest:
         return self.model is not None or self.target is not None
 
     @property
+    def keeps_rules(self) -> bool:
+        """Whether each model is judged by its own decision."""
+        return self.goal is None and self.threshold is None
+
+    @property
     def models(self) -> dict[str, Any]:
         """By name. In a list, a file is named by its path and any other model by its place."""
         if not isinstance(self.model, Mapping | list | tuple):
@@ -83,7 +88,10 @@ class EvaluationRequest:
             parse_review(self.review)
         if self.abstain is not None:
             parse_abstain(self.abstain)
-        columns = self.goal is not None and parse_goal(self.goal).columns
+        goal = None if self.goal is None else parse_goal(self.goal)
+        columns = goal and goal.columns
+        if isinstance(goal, Budget) and scores is None and self.model is None:
+            raise InputError(f"The goal {goal} ranks the rows, so it needs --score or --model.")
         if self.low_scores is not None and (columns or self.abstain is not None):
             raise InputError(
                 "Costs by row and --abstain need the probability of the positive class, which a "
