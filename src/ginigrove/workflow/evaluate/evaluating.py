@@ -188,6 +188,8 @@ def finished(
     result = checked_for_selection(result, rows, output)
     notices = [*rows.notices, *output.notices, *cautions(result, own_scores=is_model)]
     notices += result.warnings
+    if is_selective(result):  # Flagged rows are bound to differ from those of training.
+        notices = [notice for notice in notices if notice.code != "drift"]
     if rows.reading is not None and (counts := result.confusion) is not None:
         from ginigrove.tables.checks.guards import few_positives
 

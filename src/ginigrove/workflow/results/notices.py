@@ -34,17 +34,16 @@ class DataWarning(UserWarning):
 
 def thinned(notices: Iterable[Notice]) -> list[Notice]:
     """The first few of each code and a count of the rest, since a wide table can give thousands."""
-    seen: Counter[str] = Counter()
-    shown = []
-    for notice in dict.fromkeys(notices):
-        seen[notice.code] += 1
-        if seen[notice.code] <= _SHOWN_PER_CODE:
+    distinct = list(dict.fromkeys(notices))
+    totals, seen, shown = Counter(notice.code for notice in distinct), Counter[str](), []
+    for notice in distinct:
+        code = notice.code
+        seen[code] += 1
+        if seen[code] <= _SHOWN_PER_CODE:
             shown.append(notice)
-    return shown + [
-        Notice(code, f"And {total - _SHOWN_PER_CODE:,} more of this kind.")
-        for code, total in seen.items()
-        if total > _SHOWN_PER_CODE
-    ]
+        if seen[code] == _SHOWN_PER_CODE < totals[code]:
+            shown.append(Notice(code, f"And {totals[code] - _SHOWN_PER_CODE:,} more of this kind."))
+    return shown
 
 
 def warn_caller(notices: Iterable[Notice]) -> None:
