@@ -17,7 +17,7 @@ import polars as pl
 from datasets import DEFAULT_FOLDER, list_tables, read_frame
 
 import ginigrove
-from ginigrove.tables.columns.drift import bins_of, profile_of
+from ginigrove.tables.columns.drift import count_in_bins, profile_of
 from ginigrove.tables.columns.schema import Column
 from ginigrove.workflow.monitor.checking import COLUMN_ALPHA
 from ginigrove.workflow.monitor.columns import Reference
@@ -59,7 +59,7 @@ def real_table(frame: pl.DataFrame, splits: int) -> Counter:
 def is_named(trained: np.ndarray, later: np.ndarray, width: int) -> bool:
     profile = profile_of(pl.Series(trained))
     reference = Reference.of(Column("x", "number", profile=profile), len(trained), 1, None, None)
-    counts = np.bincount(bins_of(profile.cuts, pl.Series(later)), minlength=len(reference.counts))
+    counts = np.append(count_in_bins(profile.cuts, pl.Series(later)), 0)
     return reference.compare(counts / len(later), len(later), COLUMN_ALPHA / width).shifted
 
 

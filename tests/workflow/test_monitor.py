@@ -213,6 +213,7 @@ def test_the_command_by_period_with_a_report(model, tmp_path, capsys, monkeypatc
     status, out, _ = run("shifted.csv", "--by", "region", "--report", "m.html")
     page = Path("m.html").read_text(encoding="utf-8")
     assert status == 1 and "\x1b" not in out + page and "<bdi>&lt;b&gt;" in page
+    model.monitor(LATER[::35], by="city").report("few.html")  # some periods have no range
     assert run("same.csv", "--report", "same.csv")[0] == 2
     assert "'nothing'" in run("same.csv", "--by", "nothing")[2]
 
@@ -224,9 +225,10 @@ def test_bins_of_rows_agree_with_their_counts():
         pl.Series(random.integers(0, 30, 500)).cast(pl.String).cast(pl.Enum([*map(str, range(30))]))
     )
     for values in (numbers, levels.scatter([7], None)):
-        cuts = profile_of(values[:100]).cuts
-        counts = np.bincount(bins_of(cuts, values), minlength=len(cuts) + 2)
-        np.testing.assert_array_equal(counts, count_in_bins(cuts, values))
+        profile, names = profile_of(values[:100]), ("any",) * (values.dtype == pl.Enum)
+        bins = bins_of(Column("x", "number", names, profile=profile), values)
+        counts = np.bincount(bins, minlength=len(profile.counts))
+        np.testing.assert_array_equal(counts, count_in_bins(profile.cuts, values))
 
 
 @pytest.mark.parametrize("cells", [(0, 100, 15, 85), (5, 5000, 4, 40), (300, 700, 380, 620)])

@@ -135,11 +135,13 @@ def _periods(m: Json, column: str) -> Chart:
     marker = {"size": 8, "color": [colours[count["shifted"]] for count in counts]}
     traces = [drawing.line(along, shares, drawing.BLUE, hover, mode="lines+markers", marker=marker)]
     traces[0]["customdata"] = list(map(literal, names))
-    for end in ("low", "high") if counts[0]["low"] is not None else ():
-        traces.append(drawing.guide(along, [p["flagged"][end] / p["rows"] for p in periods]))
+    for end in ("low", "high"):
+        limits = np.array([count[end] for count in counts], float)  # None is NaN, a gap
+        traces.append(drawing.guide(along, limits / [each["rows"] for each in periods]))
     x = drawing.name_axis(names, 16)
     x |= {key: x[key][:: len(names) // 13 + 1] for key in ("tickvals", "ticktext")}
     caption = "Dotted lines bound the usual range, which is wider where there are few rows."
+    caption = caption if any(count["high"] for count in counts) else "No range is usual here."
     y = axis("Flagged", tickformat=".3~%", rangemode="tozero")
     return chart("The share of rows flagged", caption, traces, x, y)
 

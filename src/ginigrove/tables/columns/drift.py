@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from ginigrove.runtime.errors import Notice
 from ginigrove.runtime.text import quote
 from ginigrove.tables.columns.levels import measured
-from ginigrove.tables.columns.schema import Profile, Schema
+from ginigrove.tables.columns.schema import Column, Profile, Schema
 
 PROFILE_ROWS = 10_000
 COMMON_SHARE = 0.25  # A value this common, as 0 often is, has a bin of its own.
@@ -58,32 +58,34 @@ def with_training_counts(
     for column, values in zip(schema.used, column_values(schema, features), strict=True):
         assert column.profile is not None
         size = len(column.profile.counts)
-        cells = bins_of(column.profile.cuts, values) + size * is_positive
-        others, positives = np.rint(np.bincount(cells, weights, 2 * size)).reshape(2, -1)
-        if others.any() or positives.any():
-            kept = () if positive is None else tuple(map(int, positives))
-            counts = tuple(map(int, others + positives))
-            profiles[column.name] = Profile(column.profile.cuts, counts, kept)
+        cells = bins_of(column, values) + size * is_positive
+        by_class = np.bincount(cells, weights, 2 * size).round().astype(np.int64).reshape(2, -1)
+        if any(counts := tuple((by_class[0] + by_class[1]).tolist())):
+            positives = () if positive is None else tuple(by_class[1].tolist())
+            profiles[column.name] = Profile(column.profile.cuts, counts, positives)
     columns = (replace(c, profile=profiles.get(c.name, c.profile)) for c in schema.columns)
     return replace(schema, columns=tuple(columns))
 
 
 def column_values(schema: Schema, features: pl.DataFrame) -> list[pl.Series]:
-    """What the profile of each used column counts. A date's first part shows if it is missing."""
+    """A feature for each used column. A date's first part shows whether it is missing."""
     first: dict[str, pl.Series] = {}
-    for name, cells in zip(schema.origins.values(), features, strict=True):
+    for name, cells in zip(schema.origins.values(), features.get_columns(), strict=True):
         first.setdefault(name, cells)
-    return list(map(measured, first.values()))
+    return list(first.values())
 
 
-def bins_of(cuts: Sequence[float], values: pl.Series) -> NDArray[np.uint8]:
-    """Each row's place in the `counts` of a `Profile` with these cuts."""
-    numbers = values.to_physical().to_numpy().astype(np.float64, copy=False)
-    if values.dtype == pl.Enum:
-        bins = np.searchsorted(cuts, numbers)
+def bins_of(column: Column, values: pl.Series) -> NDArray[np.uint8]:
+    """Each row's place in the `counts` of the column's profile."""
+    assert column.profile is not None
+    cuts = np.array(column.profile.cuts)
+    if column.levels:
+        numbers = values.to_physical().to_numpy()
+        bins = cuts.searchsorted(numbers)
         bins[np.append(cuts, np.nan)[bins] != numbers] = len(cuts)
     else:
-        bins = np.searchsorted(cuts, numbers, side="right")
+        numbers = (measured(values) if column.kind == "text" else values).to_numpy()
+        bins = cuts.searchsorted(numbers, side="right")
     bins[np.isnan(numbers)] = len(cuts) + 1
     return bins.astype(np.uint8)
 

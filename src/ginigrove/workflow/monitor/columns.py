@@ -141,7 +141,7 @@ class Reference:
         bins, more = len(self.counts), "more" if is_more else "fewer"
         if test >= bins:
             named = [("lower", "higher"), ("less varied", "more varied")][test - bins][int(is_more)]
-            return f"{named} {'lengths' if self.column.kind == 'text' else 'values'}"
+            return f"{named} {'text lengths' if self.column.kind == 'text' else 'values'}"
         if test >= bins + _MISSING:
             return f"{more} {'missing' if test == bins + _MISSING else 'unseen'} values"
         label = self.labels()[test]

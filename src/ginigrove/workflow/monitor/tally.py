@@ -84,13 +84,13 @@ class Scan:
     def __post_init__(self) -> None:
         schema = self.predictor.schema
         self.sample_bins = np.empty((0, len(schema.used)), np.uint8)
-        self._cuts = [column.profile.cuts if column.profile else () for column in schema.used]
         self._keys, self._random = np.empty(0), np.random.default_rng(0)
         self._periods: list[Table] = []
 
     def run(self, source: Any, reading: ReadOptions) -> tuple[Tally, dict[str, dict[str, Tally]]]:
         """The sums of all rows, and those of each period of each column in `by`."""
-        total, kept, n_bins = None, [], max(map(len, self._cuts)) + 3
+        n_bins = 1 + max(len(c.profile.counts) for c in self.predictor.schema.used if c.profile)
+        total, kept = None, []
         for known, batch in within_budget(self.predictor, self._batches(source, reading)):
             rows = Rows(*known, *self._decided(batch))
             tally = Tally.of(rows, n_bins)
@@ -131,9 +131,9 @@ class Scan:
 
     def _bins(self, table: Table, features: pl.DataFrame) -> NDArray[np.uint8]:
         schema, finder = self.predictor.schema, table.finder()
-        values, columns = column_values(schema, features), []
-        for column, cuts, cells in zip(schema.used, self._cuts, values, strict=True):
-            columns.append(bins_of(cuts, cells))
+        columns = []
+        for column, cells in zip(schema.used, column_values(schema, features), strict=True):
+            columns.append(bins_of(column, cells))
             if column.levels and cells.has_nulls():
                 name = finder.find(column.name, "the model")
                 texts = as_text(table.narrowed([name], schema.missing).frame[name])
