@@ -18,14 +18,14 @@ _LEVEL_METRICS = (
 )
 
 
-def without_threshold(evaluation: Performance, score: str) -> str:
+def without_threshold(evaluation: Performance, score: str, low: bool) -> str:
     """When a row is flagged, under costs by row or a budget. Empty under any other rule."""
     rule = DecisionRule.of(evaluation)
     if not score or not (rule.columns or rule.budget):
         return ""
     among = f"if it is among the {rule.budget or 0:,} rows of its table with the"
     if (costs := rule.parsed_goal.costs) is None:
-        return f"{among} highest {score}."
+        return f"{among} {'lowest' if low else 'highest'} {score}."
     alarm, miss = _prices(costs)
     chance = score if rule.prevalence is None else f"{score}, restated to the prevalence"
     saving = f"The saving is p * {miss} - (1 - p) * {alarm}, where p is its {chance}."

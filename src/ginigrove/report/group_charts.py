@@ -60,7 +60,8 @@ def subgroup_charts(prefix: str, column: str, subgroups: Subgroups) -> dict[str,
         step = 1 + len(names) // _MOST_TICKS
         ticks = [literal(name).replace(" to ", "<br>") for name in names[::step]]
         x = axis(literal(column, 40), tickvals=list(range(0, len(names), step)), ticktext=ticks)
-        y, height = shares, 320
+        x |= {"tickangle": -40, "ticklabeloverflow": "allow"}
+        y, height = shares, 340
     else:
         x, y = shares, drawing.name_axis(names, 22, range=[len(names) - 0.5, -0.5])
         height = 110 + 36 * len(names)

@@ -73,7 +73,6 @@ CLINICAL_NAMES = {
     "precision": "Positive predictive value",
     "npv": "Negative predictive value",
 }
-COST_CHOICES = {"decision": "This decision", "flag_none": "Flag no row", "flag_all": "Flag all"}
 _NOT_SHARES = ("cost", "mcc", "kappa", "roc_auc", "lift", *DIAGNOSTIC)
 _MOST_MISTAKES = 8
 
@@ -130,7 +129,7 @@ def percent(share: float) -> str:
 
 
 def number(value: float, sign: str = "") -> str:
-    decimals = 0 if abs(value) >= 1000 else 3
+    decimals = 3 if abs(value) < 100 else 1 if abs(value) < 1000 else 0
     return "undefined" if math.isnan(value) else f"{value:{sign}z,.{decimals}f}"
 
 
@@ -234,6 +233,11 @@ def standing(d: Difference, unclear: str) -> str:
     """How the first model stands to the second, with the p-value if the metric has a test."""
     word = unclear if d.better is None else "better" if d.better == d.first else "worse"
     return word if d.p_value is None else f"{word}, {p_value(d.p_value)}"
+
+
+def mcnemar_note(comparison: PairedComparison) -> str:
+    is_exact = all(test.method == "exact" for test in comparison.mcnemar)
+    return "" if is_exact else "The counts are of rows; the test allows for weights and groups."
 
 
 def leaders(comparison: PairedComparison, metric: str | None = None) -> list[str]:

@@ -1,7 +1,7 @@
 """Several models side by side, and whether they can be told apart."""
 
 from ginigrove.cli.output.figures import interval
-from ginigrove.cli.output.groups import outcome_blocks, subgroup_blocks
+from ginigrove.cli.output.groups import cost_lines, outcome_blocks, subgroup_blocks
 from ginigrove.cli.output.summary import fact_lines, facts, paragraphs
 from ginigrove.cli.output.terminal import aligned, shortened, wrapped
 from ginigrove.evaluation.results import Difference
@@ -19,6 +19,7 @@ def comparison_lines(comparison: Comparison, heading: str | None = None) -> list
         wrapped(heading or words.verdict(comparison)),
         fact_lines(_shared_facts(comparison.evaluations) | {"Costs all at": comparison.priced_by}),
         _decision_lines(comparison.evaluations),
+        cost_lines(comparison.evaluations),
         *(_metric_lines(comparison, metric) for metric in words.compared_metrics(comparison)),
         _mcnemar_lines(comparison),
         wrapped(words.provenance(first, first.basis)),
@@ -73,7 +74,8 @@ def _mcnemar_lines(comparison: Comparison) -> list[str]:
         if (test.first, test.second) in pairs
     ]
     title = wrapped("McNemar's test, on the rows where only one of the two is right")
-    return [*title, *aligned([["", "First", "Second", ""], *rows])] if rows else []
+    note = wrapped(text, "  ") if (text := words.mcnemar_note(comparison)) else []
+    return [*title, *aligned([["", "First", "Second", ""], *rows]), *note] if rows else []
 
 
 def _metric_lines(comparison: Comparison, metric: str) -> list[str]:

@@ -2,26 +2,33 @@
 
 import math
 import re
+from collections.abc import Mapping
 
 from ginigrove.cli.output.figures import interval
 from ginigrove.cli.output.terminal import aligned, fits, shortened, width, wrapped
 from ginigrove.evaluation.results import Estimate, Performance, Subgroups
 from ginigrove.report import decision_words
-from ginigrove.report.words import COST_CHOICES, amount, metric_name, number, span
+from ginigrove.report.words import amount, metric_name, number, span
 from ginigrove.runtime.text import cell_len, counted, quote
 
 _MOST_LEVELS, _SOME_LEVELS, _MOST_GAPS = 24, 10, 5
 _NAME_CELLS = 16
 
 
+def cost_lines(evaluations: Mapping[str, Performance]) -> list[str]:
+    """What each named decision costs, beside flagging none and flagging all."""
+    totals = {name: e.total_cost for name, e in evaluations.items() if e.total_cost}
+    if not totals:
+        return []
+    first = next(iter(totals.values()))
+    costs = [(shortened(name, 20), total.decision) for name, total in totals.items()]
+    costs += [("Flag no row", first.flag_none), ("Flag all", first.flag_all)]
+    rows = [[name, amount(cost.value), span(cost)] for name, cost in costs]
+    return ["Cost of the mistakes on these rows", *aligned([["", "Total", "95% interval"], *rows])]
+
+
 def outcome_blocks(e: Performance) -> list[list[str]]:
     blocks = []
-    if e.total_cost is not None:
-        rows = [["", "Total", "95% interval"]]
-        for key, name in COST_CHOICES.items():
-            cost = getattr(e.total_cost, key)
-            rows.append([name, amount(cost.value), span(cost)])
-        blocks.append(["Cost of the mistakes on these rows", *aligned(rows)])
     if e.review is not None:
         rows = [["", "Rows", "Share", "95% interval", "Positive rate", "95% interval"]]
         for band in e.review.bands:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ginigrove.cli.output import figures
-from ginigrove.cli.output.groups import outcome_blocks, subgroup_blocks
+from ginigrove.cli.output.groups import cost_lines, outcome_blocks, subgroup_blocks
 from ginigrove.cli.output.terminal import say, say_json, tell_warnings, wrapped
 from ginigrove.report.decision_words import chosen_class, goal_status, without_threshold
 from ginigrove.report.model_words import model_facts, provenance_facts
@@ -52,6 +52,7 @@ def _summary_lines(evaluation: Evaluation, score: str) -> list[str]:
     return paragraphs(
         [line for sentence in opening for line in wrapped(sentence)],
         fact_lines(facts(evaluation) | _threshold_facts(evaluation)),
+        cost_lines({"This decision": evaluation}),
         *outcome_blocks(evaluation),
         figures.matrix_lines(evaluation),
         figures.metric_lines(evaluation),
@@ -96,7 +97,7 @@ def _decision_sentences(e: Evaluation, score: str) -> list[str]:
     passes = f"{score} {'<=' if e.flags_low else '>='}"
     if e.threshold is not None:
         rule = f"flag a row as {quote(e.positive)} when {passes} {e.threshold!r}"
-    elif condition := without_threshold(e, score):
+    elif condition := without_threshold(e, score, e.flags_low):
         rule = f"flag a row as {quote(e.positive)} {condition}"
     else:
         rule = f"give each row {chosen_class(e)}." if score else "the predicted labels, as given."
