@@ -49,7 +49,10 @@ def visit(browser):
     def opened(path, width=1280):
         page, address = context.new_page(), path.resolve().as_uri()
         page.set_viewport_size({"width": width, "height": 800})
-        page.on("request", lambda r: r.url == address or faults.append(r.url))
+        page.on(
+            "request",
+            lambda r: r.url == address or r.url.startswith("blob:") or faults.append(r.url),
+        )
         page.on("console", lambda m: m.type != "error" or faults.append(m.text))
         page.on("pageerror", lambda error: faults.append(error))
         page.goto(address)
@@ -163,6 +166,24 @@ def test_each_of_several_scores_has_its_own_slider_and_command(visit, run, tmp_p
         c = ConfusionMatrix.from_labels(sick, values >= float(page.input_value("#typed")))
         assert shown_counts(page) == vars(c) == counts_from(run, page.inner_text(".command"))
         assert shown(page, "precision") == f"{c.at_prevalence(0.02).precision:.1%}"
+
+
+def test_a_low_weighted_score_has_a_true_slider_and_its_figures_save(visit, run, tmp_path):
+    random = np.random.default_rng(0)
+    sick, weights = random.random(300) < 0.3, random.integers(1, 9, 300)
+    level = np.round(random.normal(9 - 2 * sick), 1)
+    pl.DataFrame({"y": sick, "level": level, "w": weights}).write_csv("s.csv")
+    run(*GRADED, "--low-score", "level", "--weight", "w", "--report", "r.html")
+    page = visit(tmp_path / "r.html")
+    for value in (7.5, 8.03):
+        type_threshold(page, value)
+        c = ConfusionMatrix.from_labels(sick.repeat(weights), (level <= value).repeat(weights))
+        assert shown_counts(page) == vars(c) and not page.inner_text("#inexact")
+    for kind, content in {"svg": b"1 - specificity", "png": b"\x89PNG"}.items():
+        with page.expect_download() as saved:
+            page.click(f'figure:has([data-figure="roc"]) [data-save="{kind}"]')
+        assert saved.value.suggested_filename == f"roc.{kind}"
+        assert content in saved.value.path().read_bytes()
 
 
 def test_hostile_names_are_shown_as_they_are_and_fit_a_phone(visit, tmp_path):

@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
-from sklearn.metrics import precision_recall_curve
+from sklearn.metrics import confusion_matrix, precision_recall_curve
 
-from ginigrove.workflow.results.score_summary import summarise_classes, summarise_cut
+import ginigrove
+from ginigrove.workflow.results.score_summary import summarise, summarise_classes, summarise_cut
 
 
 def scored(kind, rows, seed):
@@ -109,3 +110,45 @@ def test_a_rare_class_far_from_the_other_is_no_outlier():
     is_positive = np.arange(10_000) < 5
     scores = np.random.default_rng(0).normal(100 * is_positive)
     assert summarise_cut(is_positive, scores, 50.0).histogram.outliers == 0
+
+
+def test_whole_weights_count_as_repeated_rows_and_their_unit_moves_no_bin():
+    is_positive, scores = scored("probabilities", 400, 0)
+    weights = np.random.default_rng(0).integers(0, 4, 400)
+    weighted = summarise_cut(is_positive, scores, 0.2, weights=weights.astype(float))
+    repeated = summarise_cut(is_positive.repeat(weights), scores.repeat(weights), 0.2)
+    assert np.array_equal(weighted.by_threshold.counts, repeated.by_threshold.counts)
+    assert np.array_equal(weighted.by_risk.counts, repeated.by_risk.counts)
+    flagged = scores >= 0.2
+    tn, fp, fn, tp = confusion_matrix(is_positive, flagged, sample_weight=weights).ravel()
+    assert weighted.by_threshold.counts.at(weighted.by_threshold.chosen) == (tp, fp, fn, tn)
+    assert weighted.histogram.positives.sum() == tp + fn
+    tiny = summarise_cut(is_positive, scores, 0.2, weights=weights / 1e6)
+    assert np.allclose(tiny.calibration, weighted.calibration)
+    assert np.allclose(tiny.histogram.edges, weighted.histogram.edges)
+
+
+def test_calibration_intervals_cover_when_negatives_are_sampled():
+    random, covered = np.random.default_rng(0), []
+    for _ in range(60):
+        chance = random.beta(1, 20, 20_000)
+        is_positive = random.random(len(chance)) < chance
+        kept = is_positive | (random.random(len(chance)) < 0.1)
+        weights = np.where(is_positive, 1.0, 10.0)[kept]
+        bins = summarise_cut(is_positive[kept], chance[kept], 0.5, weights=weights).calibration
+        covered += list((bins.low <= bins.predicted) & (bins.predicted <= bins.high))
+    assert 0.92 < np.mean(covered) < 0.98
+
+
+@pytest.mark.parametrize("kind", ["tied", "margins"])
+def test_low_scores_are_flagged_at_and_below_each_stop(kind):
+    is_positive, scores = scored(kind, 200, 0)
+    is_positive = ~is_positive
+    evaluation = ginigrove.evaluate(is_positive, low_scores=scores, threshold=float(scores[0]))
+    table = summarise(evaluation, is_positive, scores, low=True).by_threshold
+    assert table.thresholds[table.chosen] == scores[0]
+    flagged = (scores <= table.thresholds[:, None]).sum(axis=1)
+    assert (table.counts.tp + table.counts.fp).tolist() == flagged.tolist()
+    for typed in np.r_[scores[:20], np.nextafter(scores[:20], -np.inf)]:
+        claimed = (table.above < typed) & (typed <= table.up_to)
+        assert claimed.tolist() == (flagged == (scores <= typed).sum()).tolist()

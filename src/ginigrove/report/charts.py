@@ -13,10 +13,13 @@ from ginigrove.report.threshold_charts import (
     roc,
     threshold_charts,
 )
+from ginigrove.report.words import has_only_flags
 
 
 def static_charts(content: Content) -> dict[str, Chart]:
     """The figures that do not follow the slider."""
+    if has_only_flags(content.evaluation):
+        return {}
     charts = {"calibration": class_charts.calibration(content.entries)}
     if content.evaluation.positive is None:
         charts["matrix"] = class_charts.matrix(content.evaluation)

@@ -12,7 +12,7 @@ from ginigrove.metrics.formulas import Counts, rate, ratio
 from ginigrove.report import drawing
 from ginigrove.report.content import ModelResult, ScoreHistogram, ThresholdCounts
 from ginigrove.report.drawing import Chart, Json, axis, chart, line, literal, share_axis
-from ginigrove.report.words import measure, other_label, tallies
+from ginigrove.report.words import has_only_flags, measure, other_label, tallies
 from ginigrove.runtime.text import counted
 
 _BETAS = np.linspace(0, 10, 101)
@@ -31,7 +31,7 @@ def priorities(evaluation: Performance) -> tuple[float, float, float]:
 
 def threshold_charts(model: ModelResult) -> dict[str, Chart]:
     """The figures that follow the slider, or those of them that suit a decision with none."""
-    if model.evaluation.confusion is None:
+    if model.evaluation.confusion is None or has_only_flags(model.evaluation):
         return {}
     beta, *costs = priorities(model.evaluation)
     lean = {"beta": _beta(_decided(model), beta)}

@@ -152,12 +152,19 @@ def other_label(evaluation: Performance) -> Label:
     return next(label for label in evaluation.labels if label != evaluation.positive)
 
 
+def has_only_flags(evaluation: Performance) -> bool:
+    """Whether only the flagged rows have labels, so that no count of missed cases is true."""
+    return evaluation.confusion is not None and math.isnan(evaluation.metrics["accuracy"].value)
+
+
 def headline(evaluation: Performance) -> str:
     rows = counted(evaluation.rows, "row")
     if (c := evaluation.confusion) is None:
         right = correct_rows(evaluation)
         return f"Of {rows} it gets {right:,} right and {evaluation.rows - right:,} wrong."
     tp, fp, fn = int(c.tp), int(c.fp), int(c.fn)
+    if has_only_flags(evaluation):
+        return f"Of {rows} that it flagged, {tp:,} {_are(tp)} real. What it missed is unknown."
     missed = f"{counted(fn, 'real case')} {_are(fn)} missed" if fn else "no real case is missed"
     if not tp + fp:
         return f"Of {rows} it flags none, and {missed}."

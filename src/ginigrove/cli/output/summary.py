@@ -8,7 +8,7 @@ from ginigrove.cli.output.groups import cost_lines, outcome_blocks, subgroup_blo
 from ginigrove.cli.output.terminal import say, say_json, tell_warnings, wrapped
 from ginigrove.report.decision_words import chosen_class, goal_status, without_threshold
 from ginigrove.report.model_words import model_facts, provenance_facts
-from ginigrove.report.words import correct_rows, percent, provenance
+from ginigrove.report.words import correct_rows, has_only_flags, headline, percent, provenance
 from ginigrove.runtime.records import to_json
 from ginigrove.runtime.text import counted, quote, quote_some
 from ginigrove.workflow.results.evaluation import Evaluation
@@ -54,7 +54,7 @@ def _summary_lines(evaluation: Evaluation, score: str) -> list[str]:
         fact_lines(facts(evaluation) | _threshold_facts(evaluation)),
         cost_lines({"This decision": evaluation}),
         *outcome_blocks(evaluation),
-        figures.matrix_lines(evaluation),
+        [] if has_only_flags(evaluation) else figures.matrix_lines(evaluation),
         figures.metric_lines(evaluation),
         wrapped(provenance(evaluation, evaluation.basis)),
         figures.class_lines(evaluation) if evaluation.per_class else [],
@@ -111,6 +111,8 @@ def _decision_sentences(e: Evaluation, score: str) -> list[str]:
 
 
 def _outcome(evaluation: Evaluation) -> str:
+    if has_only_flags(evaluation):
+        return headline(evaluation)
     rows = counted(evaluation.rows, "row")
     if (c := evaluation.confusion) is None:
         right, commonest = correct_rows(evaluation), max(map(sum, evaluation.matrix))
