@@ -1,7 +1,7 @@
 """How a column's values were spread in training, and whether later rows are far from that."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -20,6 +20,7 @@ _MOST_ROWS = 30_000
 _FEWEST_ROWS = 20
 _QUANTILES = np.linspace(0, 1, 11)
 _LEVELS_WATCHED = 12
+_SPREAD_OTHERWISE = "are spread otherwise than in training"
 
 
 def profile_of(sample: pl.Series) -> Profile:
@@ -128,12 +129,17 @@ def drift_notices(
         return [Notice("drift", message, column, outside)]
     if moved > 0.25 + _chance(len(profile.cuts), present, trained):
         message = (
-            f"The values of {quote(column)} are spread otherwise than in training: {moved:.0%} "
+            f"The values of {quote(column)} {_SPREAD_OTHERWISE}: {moved:.0%} "
             "have shifted. That is to be expected of a subset, though the model's figures are for "
             "all cases. If this is none, check how the column was exported."
         )
         return [Notice("drift", message, column, round(moved * present))]
     return []
+
+
+def for_weighted_rows(notices: Iterable[Notice]) -> list[Notice]:
+    """Without the warnings that a sample of the population would give, as they count its rows."""
+    return [n for n in notices if n.code != "drift" or _SPREAD_OTHERWISE not in n.message]
 
 
 def _deciles(ordered: NDArray[np.float64]) -> NDArray[np.float64]:
