@@ -119,6 +119,7 @@ def test_subgroups_are_months_quantile_bands_or_values():
     assert levels_of(days) == ["2024-01", "2024-02", "(missing)", "1969-12"]
     assert levels_of([2, 1, None, 10]) == ["2", "1", "(missing)", "10"]
     assert levels_of(["north", "North ", "north", "south"]) == ["north"] * 3 + ["south"]
+    assert levels_of([*map(str, range(30)), "about 4"])[-1] == "(missing or unreadable)"
     bands = [f"{low} to {low + 19}" for low in range(1, 101, 20) for _ in range(20)]
     assert levels_of(np.arange(1, 101)) == bands
     assert levels_of([0] * 80 + list(range(1, 21))) == ["0"] * 80 + ["1 to 20"] * 20

@@ -67,7 +67,8 @@ def read_subgroups(table: Table, column: str) -> tuple[list[str], NDArray[np.int
             f"{quote(column)} has {len(labels):,} {'months' if kind == 'date' else 'levels'}, and "
             f"the limit for --by is {_MOST_SUBGROUPS}. Give a coarser column."
         )
-    last = ["(missing)"] * codes.has_nulls()
+    has_unread = any(notice.code == "unparsed_value" for notice in typed.notices)
+    last = ["(missing or unreadable)" if has_unread else "(missing)"] * codes.has_nulls()
     return [*labels, *last], codes.fill_null(len(labels)).to_numpy().astype(np.intp)
 
 

@@ -17,6 +17,7 @@ from ginigrove.runtime.text import counted, quote, quote_some
 from ginigrove.tables.checks.copies import original_rows
 from ginigrove.tables.checks.guards import data_notices
 from ginigrove.tables.checks.overlap import row_digests, seen_groups, seen_rows
+from ginigrove.tables.columns.drift import for_weighted_rows
 from ginigrove.tables.columns.encoder import Encoder
 from ginigrove.tables.columns.inference import infer_schema
 from ginigrove.tables.columns.labels import Labels, read_labels, read_target
@@ -209,7 +210,8 @@ def read_later_rows(
         unweighted, metadata = [Notice("unweighted", message)], replace(metadata, weight=None)
     encoder, read = Encoder(schema), metadata.read(table, finder)
     features = encoder.encode(table)
-    notices = (*table.notices, *finder.notices, *labels.notices, *encoder.notices(), *unweighted)
+    of_cells = encoder.notices() if read.weights is None else for_weighted_rows(encoder.notices())
+    notices = (*table.notices, *finder.notices, *labels.notices, *of_cells, *unweighted)
     codes = labels.codes[labels.labelled]
     return LabelledRows(features, codes, groups, names, table.describe(), notices, read)
 

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ginigrove.evaluation.arrays import evaluate_arrays
 from ginigrove.evaluation.calibrator import Calibrator, Scores
 from ginigrove.evaluation.results import Performance
 from ginigrove.evaluation.rule import DecisionRule
@@ -94,6 +93,8 @@ def choose_and_evaluate(
 
     Validation rows choose the threshold. Test rows, if there are any, give the figures.
     """
+    from ginigrove.evaluation.arrays import evaluate_arrays  # which a saved model does not need
+
     record = held_out.record
 
     def evaluate(rows: ScoredRows, source: str, **decision: Any) -> Performance:
