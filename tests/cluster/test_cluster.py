@@ -20,6 +20,7 @@ import ginigrove
 from ginigrove import InputError, cluster
 from ginigrove.cluster import connection, evaluating, gathering
 from ginigrove.runtime.progress import listening
+from ginigrove.workflow.model.model import state_of
 from tests.cluster.helpers import graded, payments, save_parts, workers
 from tests.workflow.helpers import saved_bytes
 
@@ -111,6 +112,19 @@ def test_no_tree_scores_a_row_that_it_saw(client, tmp_path):
     model = cluster.train(folder, "y", sample_rows=5_000, trees=40, tune=False, client=client)
     assert abs(model.evaluation.metrics["roc_auc"].value - 0.5) < 0.05
     assert roc_auc_score(table["y"], model.predict(table)["probability"]) > 0.95
+
+
+def test_the_favour_shown_to_a_rare_class_raises_no_alarm(client, tmp_path, monkeypatch):
+    monkeypatch.setattr("ginigrove.cluster.training._TYPING_ROWS", 1_500)
+    table = payments(20_000, base=-6.5).with_columns(
+        amount=pl.col("amount") + 9 * (pl.col("y") == "fraud")
+    )
+    folder = save_parts(table, tmp_path / "parts")
+    model = cluster.train(folder, "y", sample_rows=1_000, trees=8, tune=False, client=client)
+    (column,) = (c for c in state_of(model).predictor.schema.used if c.name == "amount")
+    share = sum(column.profile.positives) / sum(column.profile.counts)
+    assert share == pytest.approx((table["y"] == "fraud").mean(), abs=0.004)
+    assert not model.monitor(table.drop("y")).shifted
 
 
 def test_classes_and_levels_are_fixed_over_all_partitions(client, tmp_path, monkeypatch):

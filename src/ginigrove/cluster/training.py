@@ -5,6 +5,7 @@ from dataclasses import fields, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ginigrove.cluster.connection import Cluster
 from ginigrove.cluster.counting import merge_counts
@@ -69,9 +70,13 @@ def train_on_cluster(data: Any, options: TrainOptions, client: Any, sample_rows:
             rows = training_rows(summary.collect(summary.rows), options)
             return fit_model(rows, options, input_paths(data), RemoteGrower(cluster))
         _refuse_unsupported(options, summary.rows)
-        rows, labels = _typed_sample(summary, options)
+        rows, labels, stands_for = _typed_sample(summary, options)
         test = read_test_rows(rows, options)
         fitted = _fit_on_samples(summary, rows, labels, options, size)
+    # The columns' profiles, which `monitor` goes by, must undo the favour shown to rare classes.
+    if (stands_for != 1).any():
+        weights = stands_for * (1 if rows.metadata.weights is None else rows.metadata.weights)
+        rows = replace(rows, metadata=replace(rows.metadata, weights=weights))
     return finish_model(fitted, rows, test, options, input_paths(data))
 
 
@@ -104,8 +109,8 @@ def _worker_room(cluster: Cluster) -> float:
 
 def _typed_sample(
     summary: TableSummary, options: TrainOptions
-) -> tuple[TrainingRows, LabelEncoding]:
-    """A sample of all partitions, with the classes and levels of all their rows."""
+) -> tuple[TrainingRows, LabelEncoding, NDArray[np.float64]]:
+    """A sample with the classes and levels of all partitions, and the rows that each stands for."""
     size = min(_TYPING_ROWS, max(_TYPING_CELLS // summary.head.frame.width, 1_000))
     sample = summary.collect(size, int(options.seed))
     rows = training_rows(sample, options, is_whole=False)
@@ -114,11 +119,12 @@ def _typed_sample(
         positive = rows.classes.index(choose_positive(list(rows.classes), labels.counts))
     schema = with_every_level(summary.table, rows.schema, sample)
     notices = tuple(summary.sample_notices(rows.notices, labels, sample.rows))
+    drawn = np.bincount(next(labels.labelled([sample]))[1], minlength=len(rows.classes))
     if options.weight is not None:
         labels = replace(labels, weight=sample.finder().get(str(options.weight)))
     features = Encoder(schema).encode(next(labels.labelled([sample]))[0])
     rows = replace(rows, schema=schema, features=features, positive=positive, notices=notices)
-    return rows, labels
+    return rows, labels, labels.counts[rows.codes] / drawn[rows.codes]
 
 
 def _fit_on_samples(
