@@ -136,6 +136,8 @@ def test_a_low_score_is_cut_in_its_own_units():
     assert np.array_equal(low.matrix, metrics.confusion_matrix(~FRAUD, points > low.threshold))
     assert low.metrics["roc_auc"].value == pytest.approx(metrics.roc_auc_score(FRAUD, -points))
     assert low.review.bands[2].rows == (points > low.review.threshold).sum()
+    (wrong,) = ginigrove.evaluate(FRAUD, low_scores=-points, threshold=-650).warnings
+    assert wrong.code == "inverted_scores" and wrong.message.startswith("Low scores point away")
     both = ginigrove.evaluate(
         FRAUD, scores=-points, low_scores=points.astype(np.uint16), threshold=650
     )

@@ -14,7 +14,7 @@ from ginigrove.evaluation.comparison import compare_arrays
 from ginigrove.evaluation.results import Difference, Performance
 from ginigrove.metrics.inputs import as_numbers
 from ginigrove.runtime.errors import InputError
-from ginigrove.runtime.text import counted
+from ginigrove.runtime.text import counted, quote
 from ginigrove.workflow.evaluate.request import EvaluationRequest
 from ginigrove.workflow.evaluate.rows import JudgedRows, Output, rows_of_arrays, rows_of_counts
 from ginigrove.workflow.evaluate.selective import checked_for_selection, is_selective
@@ -23,7 +23,6 @@ from ginigrove.workflow.results.cautions import cautions
 from ginigrove.workflow.results.evaluation import (
     Comparison,
     Evaluation,
-    LabelledScores,
     ReportData,
     as_evaluation,
     labelled_scores,
@@ -190,12 +189,21 @@ def finished(
     notices += result.warnings
     if is_selective(result):  # Flagged rows are bound to differ from those of training.
         notices = [notice for notice in notices if notice.code != "drift"]
+    elif rows.metadata.weights is not None and is_model:
+        from ginigrove.tables.columns.drift import for_weighted_rows
+
+        notices = for_weighted_rows(notices)
+    if is_low:
+        message = f"Low scores point away from {quote(result.positive)}. Give them as --score."
+        notices = [
+            replace(n, message=message) if n.code == "inverted_scores" else n for n in notices
+        ]
     if rows.reading is not None and (counts := result.confusion) is not None:
         from ginigrove.tables.checks.guards import few_positives
 
         assert result.positive is not None
         notices += few_positives(result.positive, int(counts.tp + counts.fn), rows.target)
-    scored: LabelledScores | None = None
+    scored = None
     if output.kind != "predicted" and not is_selective(result):
         scores = -output.values if is_low else output.values
         scored = labelled_scores(result, rows.truth, scores, rows.classes, rows.metadata.weights)
