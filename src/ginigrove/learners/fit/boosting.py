@@ -1,0 +1,178 @@
+"""Fitting the boosted member with scikit-learn's histogram boosting, stopped early on each fold.
+
+Beyond two classes, each is boosted against the rest. A category enters as its levels' shares of
+the class, so a tree has one order of the levels, as a forest's trees have.
+"""
+
+import math
+from collections.abc import Sequence
+from functools import partial
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.ensemble import HistGradientBoostingClassifier
+from threadpoolctl import ThreadpoolController
+
+from ginigrove.forest.nodes import ALL_VALUES, NODE, new_leaves, new_splits
+from ginigrove.forest.predict.traversal import TreePredictor
+from ginigrove.forest.trees import Trees, join_trees, single_tree
+from ginigrove.learners.boosted import BoostedMember
+from ginigrove.learners.fit.task import FittedMember, Rows, Task, by_folds
+from ginigrove.learners.member import Floats, count_outputs
+from ginigrove.runtime.progress import report_progress
+from ginigrove.runtime.text import counted
+from ginigrove.runtime.threads import map_in_threads
+
+_MOST_ROUNDS, _PATIENCE = 300, 12
+_PRIOR_ROWS = 10  # at the overall share, which are added to each level
+_MOST_PLAIN_LEVELS = 32  # beyond, a level's share would give away the class of its few rows
+_SHARE_STEP = 2.0**-26  # a leaf's share is a multiple, so that no sum of shares is ever rounded
+
+
+class _Booster(NamedTuple):
+    """The trees of one output on one fold."""
+
+    output: int
+    start: float  # the log odds before any tree
+    trees: list[Any]  # the nodes of each, in scikit-learn's records
+    orders: dict[int, Floats]  # by category column: what stood for each level, or NaN
+    losses: Floats  # on the held-out rows, after no tree, one tree and so on
+
+
+def fit_boosted(task: Task) -> FittedMember:
+    """The mean of the folds' models or, with folds by time, one more model of all the rows."""
+    n_outputs, openmp = (
+        count_outputs(task.n_classes),
+        ThreadpoolController().select(user_api="openmp"),
+    )
+
+    def boost(output: int, rounds: int, fold: tuple[Rows, Rows | None]) -> _Booster:
+        # The limit is each thread's own. OpenMP's threads stall on a busy machine, and folds do not.
+        with openmp.limit(limits=1):
+            return _boost(task, output, rounds, *fold)
+
+    by_output, whole = [], []
+    for output in range(n_outputs):
+        report_progress("Boosting", output, n_outputs)
+        boosters = map_in_threads(partial(boost, output, _MOST_ROUNDS), task.folds, task.threads)
+        # One number of rounds for all, so that no fold's rows choose the model that scores them.
+        curves = [np.pad(b.losses, (0, 1 + _MOST_ROUNDS - len(b.losses)), "edge") for b in boosters]
+        rounds = max(int(np.sum(curves, axis=0).argmin()), 1)
+        by_output.append([b._replace(trees=b.trees[:rounds]) for b in boosters])
+        if not task.holds_out_all:
+            whole.append(boost(output, rounds, (np.arange(len(task.codes)), None)))
+    values = (_leaves(tree)["value"] for b in chain(whole, *by_output) for tree in b.trees)
+    span = 4 * max((float(np.abs(own).max()) for own in values), default=0) or 1.0
+    of_folds = [_member(boosters, span, task) for boosters in zip(*by_output, strict=True)]
+    member = _member(whole, span, task) if whole else _mean(of_folds)
+    rounds = round((of_folds[-1].trees.n_trees - 1) / n_outputs)
+    return by_folds(task, member, of_folds, f"histogram boosting, {counted(rounds, 'round')}")
+
+
+def _boost(task: Task, output: int, rounds: int, fitted: Rows, held_out: Rows | None) -> _Booster:
+    matrix, truth = task.inputs.matrix, task.codes == (1 if task.n_classes == 2 else output)
+    share = (task.weights[fitted] @ truth[fitted] + 0.5) / (task.weights[fitted].sum() + 1)
+    if not 0 < truth[fitted].sum() < len(fitted):
+        return _Booster(output, math.log(share / (1 - share)), [], {}, np.zeros(1))
+    cells, orders = matrix.take_rows(slice(None)).clip(-1e300, 1e300), {}
+    for column in np.flatnonzero(matrix.levels).tolist():
+        orders[column] = _encode(cells[:, column], matrix.levels[column], truth, fitted, task)
+    cells[:, np.isnan(cells[fitted]).all(axis=0)] = 0  # an empty column cannot be binned
+    model = HistGradientBoostingClassifier(
+        # More rows and more classes need longer steps to finish in time.
+        learning_rate=float(
+            np.clip(0.1 * (len(truth) * (task.n_classes - 1) / 20_000) ** 0.33, 0.1, 0.3)
+        ),
+        max_iter=rounds,
+        max_bins=int(np.clip(len(fitted) // 8, 32, 255)),
+        min_samples_leaf=int(np.clip(len(fitted) // 20, 1, 20)),
+        l2_regularization=1.0,
+        max_features=0.5,
+        monotonic_cst=task.directions,
+        early_stopping=held_out is not None,
+        n_iter_no_change=_PATIENCE,
+        tol=1e-3 * share * (1 - share),
+        random_state=task.seed,
+    )
+    weights, watched = None if np.ptp(task.weights) == 0 else task.weights, {}
+    if held_out is not None:
+        watched = {"X_val": cells[held_out], "y_val": truth[held_out]}
+        watched |= {} if weights is None else {"sample_weight_val": weights[held_out]}
+    model.fit(
+        cells[fitted], truth[fitted], weights if weights is None else weights[fitted], **watched
+    )
+    # scikit-learn has no public way to these two. A test holds them to its `decision_function`.
+    start, trees = model._baseline_prediction.item(), [tree.nodes for (tree,) in model._predictors]
+    losses = -model.validation_score_ * task.weights[held_out].sum()
+    return _Booster(output, start, trees, orders, losses)
+
+
+def _encode(cells: Floats, n_levels: int, truth: Any, fitted: Rows, task: Task) -> Floats:
+    """Replace each level in `cells` by its share of the class, and return those of the levels."""
+    levels = np.nan_to_num(cells, nan=n_levels).astype(np.intp)
+    overall = np.average(truth[fitted], weights=task.weights[fitted])
+
+    def shares(rows: Rows) -> Floats:
+        weights = task.weights[rows]
+        totals, hits = (
+            np.bincount(levels[rows], w, n_levels + 1) for w in (weights, weights * truth[rows])
+        )
+        totals[-1] = 0  # a missing cell stays missing
+        return np.where(totals > 0, (hits + _PRIOR_ROWS * overall) / (totals + _PRIOR_ROWS), np.nan)
+
+    whole, parts = shares(fitted), task.parts[fitted]
+    cells[:] = whole[levels]
+    for part in np.unique(parts) if n_levels > _MOST_PLAIN_LEVELS else ():
+        own = fitted[parts == part]
+        cells[own] = shares(fitted[parts != part])[levels[own]]
+    return whole[:-1]
+
+
+def _member(boosters: Sequence[_Booster], span: float, task: Task) -> BoostedMember:
+    """From a booster for each output. A leaf's share is 1/2 plus its value over `span`."""
+    n_outputs, ranks = len(boosters), np.zeros(task.inputs.matrix.levels.sum(), np.int32)
+    # A lone leaf of the spare class adds nothing, and is there because boosters may have no tree.
+    one = np.ones(1, np.int32)
+    parts = [single_tree(new_leaves(one, one), one * n_outputs, np.ones(1), one, ranks)]
+    trees = join_trees(parts + [tree for b in boosters for tree in _trees(b, span, n_outputs)])
+    offsets = np.array([b.start - span / 2 * len(b.trees) for b in boosters])
+    return BoostedMember(TreePredictor(trees, n_outputs + 1), offsets, span * trees.n_trees)
+
+
+def _mean(members: Sequence[BoostedMember]) -> BoostedMember:
+    """Of members with the same `span`."""
+    trees, offsets = join_trees([m.trees for m in members]), np.array([m.offsets for m in members])
+    scale = sum(member.scale for member in members) / len(members)
+    return BoostedMember(TreePredictor(trees, offsets.shape[1] + 1), offsets.mean(axis=0), scale)
+
+
+def _leaves(nodes: Any) -> Any:
+    return nodes[nodes["is_leaf"] == 1]
+
+
+def _trees(booster: _Booster, span: float, n_outputs: int) -> list[Trees]:
+    distinct = {n: np.unique(own[~np.isnan(own)]) for n, own in booster.orders.items()}
+    ranks = [
+        np.where(np.isnan(own), 0, 1 + distinct[n].searchsorted(own))
+        for n, own in booster.orders.items()
+    ]
+    level_ranks, trees = np.concatenate([[], *ranks]).astype(np.int32), []
+    for theirs in booster.trees:
+        splits, leaves = theirs[theirs["is_leaf"] == 0], _leaves(theirs)
+        # The children of the k-th split become the nodes 2k + 1 and 2k + 2.
+        places, lefts = np.zeros(len(theirs), np.intp), 1 + 2 * np.arange(len(splits))
+        places[splits["left"]], places[splits["right"]] = lefts, lefts + 1
+        columns, cuts = splits["feature_idx"], splits["num_threshold"].clip(max=ALL_VALUES)
+        for split in np.flatnonzero(np.isin(columns, list(distinct))):
+            cuts[split] = distinct[columns[split]].searchsorted(cuts[split], "right") + 0.5
+        nodes, rows = np.empty(len(theirs), NODE), leaves["count"].astype(np.int32)
+        nodes[places[theirs["is_leaf"] == 0]] = new_splits(
+            columns, cuts, splits["missing_go_to_left"] == 0, lefts
+        )
+        nodes[places[theirs["is_leaf"] == 1]] = new_leaves(rows, np.full(len(rows), 2))
+        shares = np.rint((0.5 + leaves["value"] / span) / _SHARE_STEP) * _SHARE_STEP
+        weights = np.column_stack([rows * shares, rows * (1 - shares)]).ravel()
+        classes = np.tile(np.array([booster.output, n_outputs], np.int32), len(rows))
+        trees.append(single_tree(nodes, classes, weights, rows.repeat(2), level_ranks))
+    return trees

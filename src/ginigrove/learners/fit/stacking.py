@@ -1,0 +1,61 @@
+"""The members' weights: not negative, and fitted by log loss on their held-out log odds."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+
+from ginigrove.learners.fit.task import Rows, Task, log_losses
+from ginigrove.learners.member import Floats, class_shares
+
+_PULL = 2.0  # toward equal weights, in units of one row's loss: it matters only with few rows
+_LEAST_SHARE = 0.05  # of all the weight; a member with less is not worth its time and space
+
+
+class Stack(NamedTuple):
+    weights: Floats  # by member; 0 for one that is left out
+    intercept: Floats  # by output
+    log_odds: Floats  # rows by outputs, each by weights that were fitted without the row's part
+
+
+def fit_stack(log_odds: Floats, rows: Rows, task: Task) -> Stack:
+    """`log_odds` are members by `rows` by outputs."""
+    if len(log_odds) == 1:
+        return Stack(np.ones(1), np.zeros(log_odds.shape[2]), log_odds[0])
+    held_out, parts = np.empty_like(log_odds[0]), task.parts[rows]
+    for part in np.unique(parts):
+        weights, intercept = _fit(log_odds[:, parts != part], rows[parts != part], task)
+        held_out[parts == part] = np.tensordot(weights, log_odds[:, parts == part], 1) + intercept
+    return Stack(*_fit(log_odds, rows, task), held_out)
+
+
+def _fit(log_odds: Floats, rows: Rows, task: Task) -> tuple[Floats, Floats]:
+    (n_members, _, n_outputs), codes, row_weights = (
+        log_odds.shape,
+        task.codes[rows],
+        task.weights[rows],
+    )
+    truth, even = np.eye(task.n_classes)[codes], np.full(n_members, 1 / n_members)
+    mean = np.tensordot(row_weights, log_odds, (0, 1)) / max(row_weights.sum(), 1e-9)
+    # Centred, a change of weights leaves the mean log odds as they are, and the search is quick.
+    centred, start = log_odds - mean[:, None], np.append(even, even @ mean)
+    pulls = np.append(np.full(n_members, _PULL), np.full(n_outputs, 1e-3))
+
+    def loss(point: Floats) -> tuple[float, Floats]:
+        summed = np.tensordot(point[:n_members], centred, 1) + point[n_members:]
+        errors = (class_shares(summed) - truth)[:, -n_outputs:] * row_weights[:, None]
+        slopes = np.append(np.tensordot(centred, errors, 2), errors.sum(axis=0))
+        value = row_weights @ log_losses(summed, codes) + pulls @ (point - start) ** 2
+        return value, slopes + 2 * pulls * (point - start)
+
+    def solve(is_kept: Floats) -> Floats:
+        bounds = [(0, None if kept else 0) for kept in is_kept] + [(None, None)] * n_outputs
+        return minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x
+
+    point = solve(even)
+    weights = point[:n_members]
+    if not weights.any():  # no member knows anything, so any of them will do
+        return np.eye(n_members)[0], np.zeros(n_outputs)
+    if np.any((weights > 0) & (weights < _LEAST_SHARE * weights.sum())):
+        point = solve(weights >= _LEAST_SHARE * weights.sum())
+    return point[:n_members], point[n_members:] - point[:n_members] @ mean
