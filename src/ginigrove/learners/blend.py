@@ -1,5 +1,6 @@
 """A model's raw score: a weighted sum of its members' log odds, or a lone forest's own shares."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -8,7 +9,7 @@ import numpy as np
 
 from ginigrove.forest.encoding import Encoding
 from ginigrove.forest.fit.fitted import Forest
-from ginigrove.learners.forest import ForestMember
+from ginigrove.learners.forest import ForestMember, forest_shares
 from ginigrove.learners.member import Contributions, Floats, Inputs, Ints, Member, class_shares
 from ginigrove.learners.words import WordsMember
 
@@ -57,6 +58,11 @@ class Blend:
         return member if isinstance(member, ForestMember) and not self.intercept else None
 
     @property
+    def text_columns(self) -> set[int]:
+        """The columns of the matrix whose words it reads."""
+        return {n for m in self.members if isinstance(m, WordsMember) for n in m.columns}
+
+    @property
     def facts(self) -> LearnerFacts:
         weights = {m.kind: weight for m, weight in zip(self.members, self.weights, strict=True)}
         scale: Literal["share", "log odds"] = "share" if self.lone_forest else "log odds"
@@ -76,10 +82,16 @@ class Blend:
         """Rows by classes: the raw scores, from 0 to 1, that are then calibrated."""
         if self.lone_forest:
             return self.lone_forest.shares(inputs, threads)
-        total = np.array(self.intercept)
-        for member, weight in zip(self.members, self.weights, strict=True):
-            total = total + weight * member.log_odds(inputs, threads)
-        return class_shares(total)
+        return class_shares(self.summed(m.log_odds(inputs, threads) for m in self.members))
+
+    def summed(self, log_odds: Iterable[Floats]) -> Floats:
+        """The model's log odds, from those of each member."""
+        parts = (weight * own for weight, own in zip(self.weights, log_odds, strict=True))
+        return sum(parts, np.array(self.intercept or 0.0))
+
+    def scores_of(self, log_odds: Floats) -> Floats:
+        """The raw scores that go with the model's log odds."""
+        return forest_shares(log_odds) if self.lone_forest else class_shares(log_odds)
 
     def contributions(
         self, inputs: Inputs, origins: Ints, classes: Ints, threads: int

@@ -10,7 +10,7 @@ from ginigrove.forest.fit.fitted import Forest
 from ginigrove.forest.fit.parameters import ForestParameters
 from ginigrove.forest.predict.traversal import TreePredictor
 from ginigrove.forest.storage import Arrays, trees_from_arrays, trees_to_arrays
-from ginigrove.learners.member import Contributions, Floats, Inputs, Ints, require
+from ginigrove.learners.member import Contributions, Floats, Inputs, Ints, class_shares, require
 
 SHARE_OFFSET = 0.005  # keeps the log odds of a unanimous vote finite
 
@@ -67,6 +67,12 @@ class ForestMember:
 def forest_log_odds(shares: Floats) -> Floats:
     """Rows by classes to rows by outputs."""
     return _log_odds(shares[:, 1:] if shares.shape[1] == 2 else shares, shares.shape[1])
+
+
+def forest_shares(log_odds: Floats) -> Floats:
+    """The reverse. Rounding restores the ties, and the shares of exactly 0 and 1."""
+    padded = class_shares(log_odds)
+    return (padded * (1 + SHARE_OFFSET * padded.shape[1]) - SHARE_OFFSET).round(12).clip(0, 1) + 0.0
 
 
 def _log_odds(share: Floats, n_classes: int) -> Floats:

@@ -11,6 +11,7 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.stats import rankdata
 from sklearn.ensemble import HistGradientBoostingClassifier
 from threadpoolctl import ThreadpoolController
 
@@ -25,6 +26,7 @@ from ginigrove.runtime.text import counted
 from ginigrove.runtime.threads import map_in_threads
 
 _MOST_ROUNDS, _PATIENCE = 300, 12
+_COLUMNS_ALWAYS_KEPT = 100
 _PRIOR_ROWS = 10  # at the overall share, which are added to each level
 _MOST_PLAIN_LEVELS = 32  # beyond, a level's share would give away the class of its few rows
 _SHARE_STEP = 2.0**-26  # a leaf's share is a multiple, so that no sum of shares is ever rounded
@@ -48,7 +50,7 @@ def fit_boosted(task: Task) -> FittedMember:
     )
 
     def boost(output: int, rounds: int, fold: tuple[Rows, Rows | None]) -> _Booster:
-        # The limit is each thread's own. OpenMP's threads stall on a busy machine, and folds do not.
+        # The limit is each thread's own. OpenMP's threads would stall on a busy machine.
         with openmp.limit(limits=1):
             return _boost(task, output, rounds, *fold)
 
@@ -79,6 +81,8 @@ def _boost(task: Task, output: int, rounds: int, fitted: Rows, held_out: Rows | 
     for column in np.flatnonzero(matrix.levels).tolist():
         orders[column] = _encode(cells[:, column], matrix.levels[column], truth, fitted, task)
     cells[:, np.isnan(cells[fitted]).all(axis=0)] = 0  # an empty column cannot be binned
+    columns = _screened(cells, truth, fitted)
+    cells = cells[:, columns]
     model = HistGradientBoostingClassifier(
         # More rows and more classes need longer steps to finish in time.
         learning_rate=float(
@@ -89,7 +93,7 @@ def _boost(task: Task, output: int, rounds: int, fitted: Rows, held_out: Rows | 
         min_samples_leaf=int(np.clip(len(fitted) // 20, 1, 20)),
         l2_regularization=1.0,
         max_features=0.5,
-        monotonic_cst=task.directions,
+        monotonic_cst=task.directions[columns],
         early_stopping=held_out is not None,
         n_iter_no_change=_PATIENCE,
         tol=1e-3 * share * (1 - share),
@@ -104,8 +108,20 @@ def _boost(task: Task, output: int, rounds: int, fitted: Rows, held_out: Rows | 
     )
     # scikit-learn has no public way to these two. A test holds them to its `decision_function`.
     start, trees = model._baseline_prediction.item(), [tree.nodes for (tree,) in model._predictors]
+    for tree in trees:
+        tree["feature_idx"] = columns[tree["feature_idx"]]
     losses = -model.validation_score_ * task.weights[held_out].sum()
     return _Booster(output, start, trees, orders, losses)
+
+
+def _screened(cells: Floats, truth: Any, fitted: Rows) -> Rows:
+    """Every column or, of a table too wide for its rows, those most correlated with the class."""
+    most = max(_COLUMNS_ALWAYS_KEPT, len(fitted) // 2)
+    if cells.shape[1] <= most:
+        return np.arange(cells.shape[1])
+    ranks = rankdata(np.nan_to_num(cells[fitted], nan=1e301), axis=0) - (len(fitted) + 1) / 2
+    ranks /= ranks.std(axis=0) + 1e-9
+    return np.sort(np.argsort(-np.abs(truth[fitted] @ ranks), kind="stable")[:most])
 
 
 def _encode(cells: Floats, n_levels: int, truth: Any, fitted: Rows, task: Task) -> Floats:

@@ -47,7 +47,7 @@ def fit_logistic(task: Task) -> FittedMember:
         design = np.hstack([part.toarray() if sparse.issparse(part) else part for part in parts])
     whole, of_folds, c = fit_ridge(design, signs, task, _FIRST_C)
     means = task.weights @ design / task.weights.sum()
-    first, *others = (_member(bases, linear, means) for linear in (whole, *of_folds))
+    first, *others = _members(bases, [whole, *of_folds], means)
     return by_folds(task, first, others, f"logistic regression on splines, C={c:.2g}")
 
 
@@ -88,14 +88,17 @@ def _knots(cells: Floats, pieces: int) -> Floats:
     return np.unique(values[ends.searchsorted(shares * ends[-1])])
 
 
-def _member(bases: list[_Basis], linear: Linear, means: Floats) -> LogisticMember:
+def _members(bases: list[_Basis], fits: list[Linear], means: Floats) -> list[LogisticMember]:
+    coefficients = np.hstack([fit.coefficients for fit in fits])
     values, missing, end = [], [], 0
     for basis in bases:
         own = slice(end, end := end + len(basis.signs))
-        terms = basis.at_knots @ linear.coefficients[own] - means[own] @ linear.coefficients[own]
+        terms = basis.at_knots @ coefficients[own] - means[own] @ coefficients[own]
         values.append(terms[:-1])
         missing.append(terms[-1])
     first = np.cumsum([0, *map(len, values)], dtype=np.int64)
     knots = np.concatenate([basis.knots for basis in bases])
-    intercept = linear.intercept + means @ linear.coefficients
-    return LogisticMember(first, knots, np.concatenate(values), np.array(missing), intercept)
+    intercepts = np.concatenate([fit.intercept for fit in fits]) + means @ coefficients
+    together = np.concatenate(values), np.array(missing), intercepts
+    of_fits = zip(*(np.split(part, len(fits), -1) for part in together), strict=True)
+    return [LogisticMember(first, knots, *(part.copy() for part in own)) for own in of_fits]

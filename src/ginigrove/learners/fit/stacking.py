@@ -8,8 +8,8 @@ from scipy.optimize import minimize
 from ginigrove.learners.fit.task import Rows, Task, log_losses
 from ginigrove.learners.member import Floats, class_shares
 
-_PULL = 2.0  # toward equal weights, in units of one row's loss: it matters only with few rows
-_LEAST_SHARE = 0.05  # of all the weight; a member with less is not worth its time and space
+_PULL = 8.0  # toward equal weights, in units of one row's loss: it matters only with few rows
+_LEAST_SHARE = 0.05  # of the weighted spreads; a member with less is not worth its time and space
 
 
 class Stack(NamedTuple):
@@ -20,8 +20,6 @@ class Stack(NamedTuple):
 
 def fit_stack(log_odds: Floats, rows: Rows, task: Task) -> Stack:
     """`log_odds` are members by `rows` by outputs."""
-    if len(log_odds) == 1:
-        return Stack(np.ones(1), np.zeros(log_odds.shape[2]), log_odds[0])
     held_out, parts = np.empty_like(log_odds[0]), task.parts[rows]
     for part in np.unique(parts):
         weights, intercept = _fit(log_odds[:, parts != part], rows[parts != part], task)
@@ -53,9 +51,9 @@ def _fit(log_odds: Floats, rows: Rows, task: Task) -> tuple[Floats, Floats]:
         return minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x
 
     point = solve(even)
-    weights = point[:n_members]
-    if not weights.any():  # no member knows anything, so any of them will do
+    sways = point[:n_members] * np.sqrt(np.tensordot(row_weights, centred**2, (0, 1)).sum(axis=1))
+    if not sways.any():  # no member knows anything, so any of them will do
         return np.eye(n_members)[0], np.zeros(n_outputs)
-    if np.any((weights > 0) & (weights < _LEAST_SHARE * weights.sum())):
-        point = solve(weights >= _LEAST_SHARE * weights.sum())
+    if not (is_kept := sways >= _LEAST_SHARE * sways.sum()).all():
+        point = solve(is_kept)
     return point[:n_members], point[n_members:] - point[:n_members] @ mean

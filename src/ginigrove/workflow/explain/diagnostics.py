@@ -14,16 +14,17 @@ from ginigrove.metrics.sweep import roc_area, sweep_scores
 from ginigrove.runtime.records import malformed, to_json
 from ginigrove.runtime.spelling import label_text
 from ginigrove.runtime.threads import blocks
-from ginigrove.workflow.explain.features import Feature, column_numbers, features_of
+from ginigrove.workflow.explain.effects import Effect, effect_of
+from ginigrove.workflow.explain.features import Feature, Kind, column_numbers, features_of
+from ginigrove.workflow.explain.samples import HeldOutSample, Sample, permutation_importances
 from ginigrove.workflow.predict.predictor import Predictor
 
 Importance = tuple[dict[str, Any], ...]
 
 # msgspec holds a model file to these annotations.
 Share = Annotated[float, Meta(ge=0, le=1 + 1e-9)]
-Kind = Literal["number", "date", "category"]
 
-_LEADING_COLUMNS = 6
+_LEADING_COLUMNS, _MOST_EFFECTS = 6, 100
 _CURVE_POINTS, _CURVE_ROWS, _CURVE_CELLS = 30, 5_000, 600_000
 # Of partial dependence:
 _MOST_ROWS, _FEWEST_ROWS = 200, 20
@@ -73,39 +74,57 @@ class Dependence:
 
 @dataclass(frozen=True)
 class Diagnostics:
-    oob_curve: OobCurve
+    oob_curve: OobCurve | None
+    """Only for a lone forest with bags."""
     dependence: tuple[Dependence, ...]
+    effects: tuple[Effect, ...] = ()
+    """Only for the logistic learner."""
 
 
-def diagnose(
-    predictor: Predictor, sample: OutOfBagSample, seed: int
-) -> tuple[Importance, Diagnostics]:
+def diagnose(predictor: Predictor, sample: Sample, seed: int) -> tuple[Importance, Diagnostics]:
     """Each column's importances, the most important first, and the curves that a report draws."""
-    forest, schema, threads = predictor.forest, predictor.schema, predictor.threads
-    columns = column_numbers(schema)
-    found = unbiased_importances(forest.trees, sample, columns, seed, threads)
-    gini = np.bincount(columns, forest.importances(threads))
-    ranking = np.lexsort((-gini, -np.nan_to_num(found.permutation)))
+    blend, schema, threads = predictor.blend, predictor.schema, predictor.threads
+    columns, features = column_numbers(schema), features_of(schema, blend.encoding)
+    # Impurity says nothing of the other members, so only a lone forest or tree has Gini's.
+    gini = corrected = np.full(len(schema.used), np.nan)
+    if blend.lone_forest:
+        gini = np.bincount(columns, predictor.forest.importances(threads))
+    by_part, oob_curve = None, None
+    if isinstance(sample, OutOfBagSample):
+        trees = predictor.forest.trees
+        by_part, permutation, margin = unbiased_importances(trees, sample, columns, seed, threads)
+        corrected, oob_curve = np.bincount(columns, by_part), _oob_curve(predictor, sample)
+        unmeasured = 0.0
+    else:
+        permutation, margin = permutation_importances(blend, sample, columns, seed)
+        unmeasured = -np.inf
+    ranking = np.lexsort((-np.nan_to_num(gini), -np.nan_to_num(permutation, nan=unmeasured)))
+    is_used = gini > 0 if blend.lone_forest else np.nan_to_num(permutation) != 0
+    kinds = [column.kind for column in schema.used]
+    drawn = [column for column in ranking if kinds[column] != "text"]
 
     # A date is shown by the part of it that matters most.
-    leading = [
-        max(np.flatnonzero(columns == column).tolist(), key=found.corrected_gini.__getitem__)
-        for column in ranking[:_LEADING_COLUMNS]
-        if gini[column] > 0
-    ]
-    features = features_of(schema, forest.encoding)
-    curves = _partial_dependence(predictor, sample, {place: features[place] for place in leading})
+    curves = []
+    for column in filter(is_used.__getitem__, drawn[:_LEADING_COLUMNS]):
+        parts = np.flatnonzero(columns == column).tolist()
+        parts = parts if by_part is None else [max(parts, key=by_part.__getitem__)]
+        found = _partial_dependence(predictor, sample, {part: features[part] for part in parts})
+        curves += sorted(found, key=lambda curve: -np.ptp(curve.probabilities, axis=1).max())[:1]
+    effects = []
+    if blend.learner == blend.members[0].kind == "logistic":
+        for part in (n for c in drawn[:_MOST_EFFECTS] for n in np.flatnonzero(columns == c)):
+            effects.append(effect_of(predictor, features[part], part, sample))
     fields = {
         "column": schema.required,
         "gini": gini,
-        "corrected_gini": np.bincount(columns, found.corrected_gini),
-        "permutation": found.permutation,
-        "permutation_low": found.permutation - found.margin,
-        "permutation_high": found.permutation + found.margin,
+        "corrected_gini": corrected,
+        "permutation": permutation,
+        "permutation_low": permutation - margin,
+        "permutation_high": permutation + margin,
     }
     lists = to_json(fields)
     importance = tuple({name: lists[name][column] for name in fields} for column in ranking)
-    return importance, Diagnostics(_oob_curve(predictor, sample), curves)
+    return importance, Diagnostics(oob_curve, tuple(curves), tuple(effects))
 
 
 def _oob_curve(predictor: Predictor, sample: OutOfBagSample) -> OobCurve:
@@ -143,14 +162,15 @@ def _oob_score(sums: Scores, sample: OutOfBagSample, positive: int | None) -> fl
 
 
 def _partial_dependence(
-    predictor: Predictor, sample: OutOfBagSample, features: dict[int, Feature]
+    predictor: Predictor, sample: Sample, features: dict[int, Feature]
 ) -> tuple[Dependence, ...]:
     """For each of `features`, by its column in the matrix.
 
-    Each row is scored out of bag. The other trees remember its class, and would flatten the curve.
+    Each row is scored by what never saw it. Other trees remember its class, and flatten the curve.
     """
     few = sample.thinned(min(_MOST_ROWS, max(_MOST_CELLS // sample.matrix.n_columns, _FEWEST_ROWS)))
-    few = few.take(np.flatnonzero(few.voters()))
+    if isinstance(few, OutOfBagSample):
+        few = few.take(np.flatnonzero(few.voters()))
     if not len(few.labels):
         return ()
     curves, positive = [], predictor.calibrator.positive
@@ -161,12 +181,11 @@ def _partial_dependence(
         means = _mean_probabilities(predictor, few, column, tried)
         shown = np.argsort(-np.ptp(means, axis=0), kind="stable")[:_CLASSES_SHOWN]
         codes = shown if positive is None else [positive]
-        unit = feature.column.unit
         curves.append(
             Dependence(
                 column=feature.column.name,
-                name=f"{feature.name} ({unit})" if unit else feature.name,
-                kind=_kind(feature),
+                name=feature.title,
+                kind=feature.kind,
                 values=tuple(map(feature.value, grid)),
                 labels=tuple(map(feature.text, grid)),
                 classes=tuple(label_text(predictor.classes[code]) for code in codes),
@@ -176,12 +195,6 @@ def _partial_dependence(
             )
         )
     return tuple(curves)
-
-
-def _kind(feature: Feature) -> Kind:
-    if feature.levels or feature.part in ("month", "weekday"):
-        return "category"
-    return "date" if feature.part == "date" else "number"
 
 
 def _grid(cells: Scores, weights: Scores, is_category: bool) -> Scores:
@@ -199,16 +212,17 @@ def _grid(cells: Scores, weights: Scores, is_category: bool) -> Scores:
     return np.unique(values[ends.searchsorted(shares * ends[-1])])
 
 
-def _mean_probabilities(
-    predictor: Predictor, few: OutOfBagSample, column: int, tried: Scores
-) -> Scores:
+def _mean_probabilities(predictor: Predictor, few: Sample, column: int, tried: Scores) -> Scores:
     """Values by classes, or by the positive class alone."""
     n_rows, weights = len(few.labels), few.row_weights
-    width, means = max(few.matrix.n_columns, few.n_classes), []
+    width, means = max(few.matrix.n_columns, len(predictor.classes)), []
     for some in blocks(len(tried), max(_MOST_CELLS // (n_rows * width), 1)):
         copies = few.take(np.repeat(np.arange(n_rows), len(tried[some])))
         copies.matrix.cells[:, column] = np.tile(tried[some], n_rows)
-        raw = copies.scores(predictor.forest.trees, predictor.threads)
+        if isinstance(copies, HeldOutSample):
+            raw = copies.scores(predictor.blend)
+        else:
+            raw = copies.scores(predictor.forest.trees, predictor.threads)
         calibrated = predictor.calibrator.calibrated(predictor.calibrator.deciding(raw))
         means.append(np.average(calibrated.reshape(n_rows, len(tried[some]), -1), 0, weights))
     return np.concatenate(means)

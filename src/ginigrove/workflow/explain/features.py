@@ -3,13 +3,15 @@
 import math
 from dataclasses import dataclass
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ginigrove.forest.encoding import Encoding
 from ginigrove.tables.columns.schema import Column, Schema
+
+Kind = Literal["number", "date", "category"]
 
 _DIGITS = 7
 _EPOCH = datetime(1970, 1, 1)
@@ -31,8 +33,21 @@ class Feature:
 
     @property
     def name(self) -> str:
+        if self.column.kind == "text":
+            return f"{self.column.name} (length)"
         is_whole = self.part in (None, "date")
         return self.column.name if is_whole else f"{self.column.name} ({self.part})"
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} ({self.column.unit})" if self.column.unit else self.name
+
+    @property
+    def kind(self) -> Kind:
+        """How a chart should draw its values."""
+        if self.levels or self.part in _NAMED_PARTS:
+            return "category"
+        return "date" if self.part == "date" else "number"
 
     def value(self, cell: float) -> float:
         return float(cell if self.large_integers is None else self.large_integers[int(cell)])

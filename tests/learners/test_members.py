@@ -1,0 +1,100 @@
+"""The members' plain arrays against the libraries that fitted them, and the blend's weights."""
+
+import numpy as np
+import pytest
+from scipy.special import expit
+from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+
+from ginigrove.forest.matrix import Matrix
+from ginigrove.learners.fit import boosting, splines, stacking
+from ginigrove.learners.fit.task import Task, log_losses
+from ginigrove.learners.member import Inputs
+
+
+def task_of(cells, levels, codes):
+    parts = np.arange(len(codes)) % 5
+    folds = [(np.flatnonzero(parts != part), np.flatnonzero(parts == part)) for part in range(5)]
+    return Task(
+        Inputs(Matrix(cells, np.array(levels))), codes.astype(np.int32), 2, np.ones(len(codes)),
+        np.zeros(len(levels), int), folds, parts, 0, 1,
+    )  # fmt: skip
+
+
+def mixed(rows=500):
+    """A number, and categories of few and of many levels, all with gaps."""
+    random = np.random.default_rng(0)
+    cells = np.column_stack([random.normal(size=rows), *random.integers([4, 60], size=(rows, 2)).T])
+    codes = random.random(rows) < expit(2 * np.sin(2 * cells[:, 0]) + (cells[:, 1:] % 2).sum(1) - 1)
+    cells[random.random(cells.shape) < 0.1] = np.nan
+    return task_of(cells, [0, 4, 60], codes)
+
+
+def test_boosted_trees_score_as_scikit_learns(monkeypatch):
+    fit, seen = HistGradientBoostingClassifier.fit, []
+
+    def noting(model, *args, **watched):
+        seen.append(list(fit(model, *args, **watched).staged_decision_function(watched["X_val"])))
+
+    monkeypatch.setattr(HistGradientBoostingClassifier, "fit", noting)
+    monkeypatch.setattr(boosting, "_MOST_ROUNDS", 10)
+    task = mixed()
+    fitted = boosting.fit_boosted(task)
+    assert fitted.member.trees.n_trees == 5 * (10 + 1)
+    for stages, (_, held_out) in zip(seen, task.folds, strict=True):
+        np.testing.assert_allclose(fitted.log_odds[held_out, 0], stages[-1].ravel(), atol=1e-6)
+    # The member is the mean of the folds' models.
+    each = [fitted.score_held_out(task.inputs, np.full(500, fold)) for fold in range(5)]
+    np.testing.assert_allclose(fitted.member.log_odds(task.inputs, 1), np.mean(each, 0), atol=1e-9)
+
+
+def test_curves_score_as_scikit_learns_design(monkeypatch):
+    fit, scores = LogisticRegression.fit, []
+
+    def noting(model, design, *args):
+        if fit(model, design, *args) and design.shape[0] > 500:
+            scores.append(model.decision_function(design[:500]))
+
+    monkeypatch.setattr(LogisticRegression, "fit", noting)
+    task = mixed()
+    member = splines.fit_logistic(task).member
+    np.testing.assert_allclose(member.log_odds(task.inputs, 1)[:, 0], scores[0], atol=1e-4)
+    origins, outputs = np.arange(3, dtype=np.int32), np.zeros(500, np.int32)
+    values = member.contributions(task.inputs, origins, outputs, 1).values
+    np.testing.assert_allclose(values.mean(axis=0), 0, atol=1e-6)
+
+
+@pytest.mark.parametrize("fit", [splines.fit_logistic, boosting.fit_boosted])
+def test_no_label_leaks_through_many_levels_or_many_columns(fit):
+    random = np.random.default_rng(0)
+    cells = np.column_stack([random.integers(100, size=150), random.normal(size=(150, 300))])
+    task = task_of(cells, [100] + [0] * 300, random.random(150) < 0.5)
+    assert roc_auc_score(task.codes, fit(task).log_odds) < 0.62
+
+
+def test_weights_are_the_likeliest_and_never_negative():
+    random = np.random.default_rng(0)
+    log_odds = random.normal(size=(3, 20_000, 1)) * 2
+    codes = (
+        random.random(20_000)
+        < expit(0.8 * log_odds[0] + 0.3 * log_odds[1] - log_odds[2] / 4 - 1)[:, 0]
+    )
+    stack = stacking.fit_stack(log_odds, np.arange(20_000), task_of(log_odds[0], [0], codes))
+    expected = LogisticRegression(C=np.inf).fit(log_odds[:2, :, 0].T, codes)
+    np.testing.assert_allclose(stack.weights, [*expected.coef_[0], 0], atol=0.005)
+    np.testing.assert_allclose(stack.intercept, expected.intercept_, atol=0.005)
+    assert stack.weights[2] == 0
+
+
+def test_a_rows_own_class_has_no_part_in_the_weights_that_score_it():
+    random = np.random.default_rng(0)
+    log_odds, rows = random.normal(size=(3, 100, 1)), np.arange(100)
+    codes = random.random(100) < expit(log_odds.sum(axis=0)[:, 0])
+    first, flipped = (
+        stacking.fit_stack(log_odds, rows, task_of(log_odds[0], [0], own))
+        for own in (codes, codes ^ (rows % 5 == 0))
+    )
+    np.testing.assert_array_equal(first.log_odds[::5], flipped.log_odds[::5])
+    assert not np.allclose(first.weights, flipped.weights, atol=0.05)
+    assert log_losses(first.log_odds, codes).mean() < np.log(2)
