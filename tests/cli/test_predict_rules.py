@@ -1,8 +1,10 @@
 """`predict` under each kind of rule, against the rule worked out by hand, and in a pipe."""
 
+import functools
 import json
 import subprocess
 import sys
+import warnings
 
 import numpy as np
 import polars as pl
@@ -10,6 +12,8 @@ import pytest
 
 import ginigrove
 from ginigrove import DataWarning, InputError
+from ginigrove.tables.io.reading import read_batches
+from ginigrove.workflow.monitor.counts import check_flagged
 from tests.workflow.helpers import customers, three_classes, train
 
 pytestmark = pytest.mark.filterwarnings("ignore::ginigrove.DataWarning")
@@ -137,6 +141,14 @@ def test_the_number_flagged_is_set_beside_the_number_expected(run):
     assert "[flag_rate]" in scored(run, model, rows=NEW.with_columns(pl.col("amount") + 1))[1]
 
 
+def test_training_rows_are_no_shift():
+    rows = customers(1_000, noise=4)
+    model = train(rows, params={"min_samples_leaf": 1}, tune=False, goal="top:10%")
+    with warnings.catch_warnings(action="error"):
+        flagged = (model.predict(rows)["prediction"] == "fraud").sum()
+    assert check_flagged(model.evaluation, 1_000, flagged)[1]
+
+
 def test_json_lines_come_back_with_their_own_keys_and_types(run, tmp_path):
     records = [
         {"id": 10**20, "amount": "1.5", "age": 30, "city": "cat", "tags": {"a": [1, None]}},
@@ -151,6 +163,18 @@ def test_json_lines_come_back_with_their_own_keys_and_types(run, tmp_path):
     assert run("predict model.grove in.jsonl -o out.csv").status == 0
     written = pl.read_csv("out.csv", infer_schema=False)["probability"].cast(float)
     assert written.to_list() == [new["probability"] for new in added]
+
+
+def test_json_lines_in_small_parts_give_the_rows_and_warnings_of_a_csv(run, monkeypatch):
+    city, age = pl.col("city").replace("ant", "dog"), pl.col("age").cast(str).replace("20", "$20")
+    rows = NEW.with_columns(city, age, pl.col("amount") * 100)
+    expected, said = scored(run, ginigrove.load("model.grove"), "--prefix new_", rows)
+    rows.write_ndjson("own.jsonl")
+    in_parts = functools.partial(read_batches, batch_bytes=2_000)
+    monkeypatch.setattr("ginigrove.workflow.model.predicting.read_batches", in_parts)
+    ran = run("predict own.grove own.jsonl --prefix new_")
+    assert pl.read_ndjson(ran.out.encode())[:, -2:].equals(expected[:, -2:])
+    assert ran.err == said.replace(" to out.parquet", "") and said.count("Warning") == 3
 
 
 @pytest.mark.usefixtures("run")

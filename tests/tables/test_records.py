@@ -30,7 +30,7 @@ def test_batches_of_json_lines_have_the_same_columns_unless_they_come_as_they_ar
     whole = [batch.frame for batch in read_batches(path, batch_bytes=64)]
     assert len(whole) > 1 and pl.concat(whole).rows()[-2:] == [("1", None), ("x", None)]
     arriving = list(read_batches(path, batch_bytes=64, as_they_arrive=True))
-    assert arriving[0].frame.columns == ["a"]
+    assert arriving[0].records == [{"a": 1}] * arriving[0].rows
     assert np.concatenate([batch.positions for batch in arriving]).tolist() == list(range(1, 42))
 
 
@@ -40,6 +40,9 @@ def test_an_array_names_its_columns_by_position():
     for given in (rows, np.array(rows), np.array(rows, ">f8"), np.array(rows, "f4"), masked):
         frame = read_table(given).frame
         assert frame.to_dict(as_series=False) == {"column_1": [1.5, None], "column_2": [2, 4]}
+    wide = np.arange(2_200).reshape(2, -1)
+    for given in (wide, wide.tolist(), [dict(enumerate(row)) for row in wide]):
+        assert np.array_equal(read_table(given).frame.to_numpy(), wide)
     with pytest.raises(InputError, match=r"shape \(3,\)"):
         read_table(np.ones(3))
     with pytest.raises(InputError, match="Record 2 is a list"):

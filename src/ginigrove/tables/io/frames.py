@@ -192,8 +192,8 @@ def _from_rows(rows: Any) -> pl.DataFrame:
     check_width(rows.shape[1], "the array")
     names, _ = usable_names([""] * rows.shape[1])
     if type(rows) is np.ndarray and rows.dtype.kind in "biuf":
-        return pl.DataFrame(map(_from_numbers, names, rows.T))
-    return pl.DataFrame(map(series_of_values, names, rows.T.tolist()))
+        return pl.DataFrame(list(map(_from_numbers, names, rows.T)))
+    return pl.DataFrame(list(map(series_of_values, names, rows.T.tolist())))
 
 
 def _from_numbers(name: str, cells: Any) -> pl.Series:

@@ -177,7 +177,7 @@ def _has_only_dashes(row: Row) -> bool:
 
 
 def _filled(row: Row) -> list[str]:
-    return [cell for cell in row.cells if cell.strip()]
+    return list(filter(str.strip, row.cells))
 
 
 def _extent(row: Row) -> int:

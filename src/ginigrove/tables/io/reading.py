@@ -54,6 +54,7 @@ def read_batches(
     """As `read_table`, in one batch of rows or more. Each warning comes with one batch only.
 
     JSON Lines are read whole, so that all batches have the same columns, unless `as_they_arrive`.
+    Then they come at once, as `records` with no columns.
     """
     return _read(source, options or ReadOptions(), hints, batch_bytes, as_they_arrive)
 

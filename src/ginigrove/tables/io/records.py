@@ -38,12 +38,9 @@ def records_table(
     keys = list(dict.fromkeys(chain.from_iterable(records)))
     check_width(len(keys), source)
     names, notices = usable_names(map(str, keys))
-    frame = pl.DataFrame(
-        series_of_values(name, [record.get(key) for record in records])
-        for name, key in zip(names, keys, strict=True)
-    )
-    if records and not keys:
-        frame = pl.DataFrame(height=len(records))
+    pairs = zip(names, keys, strict=True)
+    columns = [series_of_values(name, [each.get(key) for each in records]) for name, key in pairs]
+    frame = pl.DataFrame(columns) if columns else pl.DataFrame(height=len(records))
     positions = np.array(range(1, len(records) + 1) if lines is None else lines, np.int64)
     return Table(frame, source, positions, notices=tuple(notices), records=records, **fields)
 
@@ -53,7 +50,7 @@ def read_json_lines(
 ) -> Iterator[Table]:
     """One table or, with `block_bytes`, one for the lines that have arrived at each moment.
 
-    Each of those has the keys and the types of its own records.
+    Each of those has `records` but no columns, since the keys to come are not known.
     """
     records, lines, line = list[Record](), list[int](), 0
     for block in _whole_lines(stream, source, block_bytes or _LONG_READ):
@@ -63,7 +60,8 @@ def read_json_lines(
                 records.append(_record(text, line, source))
                 lines.append(line)
         if block_bytes and records:
-            yield records_table(records, source, lines, format="JSON Lines", **fields)
+            frame, positions = pl.DataFrame(height=len(records)), np.array(lines, np.int64)
+            yield Table(frame, source, positions, format="JSON Lines", records=records, **fields)
             records, lines = [], []
     if not block_bytes:
         yield records_table(records, source, lines, format="JSON Lines", **fields)

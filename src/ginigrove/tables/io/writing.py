@@ -31,8 +31,9 @@ _CONTROLS = [chr(code) for code in (*range(32), *range(127, 160)) if chr(code) n
 _UNESCAPED = re.compile(f"[\\x7f-\\x9f\\u2028\\u2029{BIDI_CONTROLS}]")
 
 
-def check_added_names(table: Table, added: Sequence[str]) -> None:
-    if taken := [name for name in added if name in table.frame.columns]:
+def check_added_names(table: Table, added: Iterable[str]) -> None:
+    given = set(table.frame.columns).union(*(table.records or ()))
+    if taken := [name for name in added if name in given]:
         raise InputError(
             f"There is already a column {quote_some(taken)} in {table.source}. "
             "Give --prefix to name the new columns differently."
@@ -45,10 +46,10 @@ def with_added(table: Table, added: pl.DataFrame) -> pl.DataFrame:
     return table.frame.hstack(added)
 
 
-def lines_with_added(table: Table, added: pl.DataFrame) -> bytes:
+def lines_with_added(table: Table, added: Sequence[dict[str, Any]]) -> bytes:
     """JSON Lines of the table's records as they were read, each followed by its new keys."""
-    check_added_names(table, added.columns)
-    pairs = zip(table.records or (), added.to_dicts(), strict=True)
+    check_added_names(table, added[0])
+    pairs = zip(table.records or (), added, strict=True)
     return _json_lines([{**record, **new} for record, new in pairs])
 
 
@@ -167,23 +168,30 @@ def _write_csv(
         if index == 0:
             names = _escaped(pl.Series(batch.columns, dtype=pl.String), controls)
             file.write(_csv(pl.DataFrame([names.to_list()], orient="row"), separator))
-        file.write(_csv(pl.DataFrame([_escaped(cells, controls) for cells in batch]), separator))
+        file.write(_csv(_with_escapes(batch, controls), separator))
 
 
 def _csv(frame: pl.DataFrame, separator: str) -> bytes:
     return frame.write_csv(include_header=False, separator=separator).encode()
 
 
-def _escaped(cells: pl.Series, controls: list[str]) -> pl.Series:
+def _with_escapes(frame: pl.DataFrame, controls: list[str]) -> pl.DataFrame:
+    kinds, rows = (pl.String, pl.Categorical, pl.Enum, pl.Duration), frame.height
+    texts = [as_text(cells) for cells in frame if cells.dtype in kinds or is_opaque(cells.dtype)]
+    if not texts:
+        return frame
+    # End to end, many columns cost no more than one long one.
+    joined = _escaped(pl.concat(texts), controls)
+    return frame.with_columns(
+        joined.slice(n * rows, rows).alias(c.name) for n, c in enumerate(texts)
+    )
+
+
+def _escaped(texts: pl.Series, controls: list[str]) -> pl.Series:
     """The cells in a form that neither a spreadsheet nor a terminal will run."""
-    if cells.dtype == pl.Duration:
-        return as_text(cells)
-    if not is_opaque(cells.dtype) and cells.dtype not in (pl.String, pl.Categorical, pl.Enum):
-        return cells
-    texts = as_text(cells)
     if (formula := texts.str.contains(_FORMULA)).any():
         formula = (formula & ~texts.str.contains(_HARMLESS)).fill_null(False)
-        texts = ("'" + texts).zip_with(formula, texts).alias(cells.name)
+        texts = ("'" + texts).zip_with(formula, texts)
     if controls and texts.str.contains(r"[\p{Cc}\p{Cf}]").any():
         texts = texts.str.replace_many(controls, [printable(control) for control in controls])
     return texts

@@ -17,6 +17,7 @@ from ginigrove.runtime.spelling import label_text
 from ginigrove.runtime.text import counted, quote
 from ginigrove.tables.forking import is_polars_usable
 from ginigrove.tables.io.frames import frame_like, is_pandas_frame, series_of_objects
+from ginigrove.tables.io.reading import read_batches
 from ginigrove.tables.io.records import are_records
 from ginigrove.tables.io.writing import (
     is_json_lines,
@@ -32,14 +33,14 @@ from ginigrove.workflow.explain.reasons import reason_columns
 from ginigrove.workflow.inputs.options import read_options
 from ginigrove.workflow.model.state import ModelState
 from ginigrove.workflow.monitor.counts import check_flagged
-from ginigrove.workflow.predict.batches import Batch, encoded_batches, table_batch, within_budget
+from ginigrove.workflow.predict.arriving import arriving_batches
+from ginigrove.workflow.predict.batches import Batch, BatchEncoder, within_budget
+from ginigrove.workflow.predict.keys import as_records
 from ginigrove.workflow.predict.predictor import Predictor
-from ginigrove.workflow.predict.records import RecordReader
+from ginigrove.workflow.predict.records import MANY_RECORDS, RecordReader
 
 # These come unasked, so a table that already has such a column is not refused for it.
 _UNASKED = ("confidence", "runner_up", "restated_probability")
-# From here on records are read as a table, which is as quick by then and also warns of drift.
-_MANY_RECORDS = 1_000
 
 
 @dataclass(slots=True)
@@ -95,7 +96,7 @@ def predict_rows(
         records = [data] if is_one else data
         if not records:
             return []
-        is_quick = not reading and (len(records) < _MANY_RECORDS or not is_polars_usable())
+        is_quick = not reading and (len(records) < MANY_RECORDS or not is_polars_usable())
         if is_quick and (batch := reader.read(records, notices)):
             added = _added_records(model.predictor, batch, request, tally)
             notices += tally_notices(model, tally)
@@ -106,8 +107,9 @@ def predict_rows(
         records = [dict(zip(data.columns, row, strict=True)) for row in rows]
         added = predict_rows(model, reader, records, request, reading, notices)
         return type(data)(added, index=data.index)
-    batches = _predicted_batches(model, data, read_options(reading), request, tally, notices)
-    return frame_like(pl.concat([added for _, added in batches]), data)
+    batches = _ready_batches(model, data, read_options(reading), request, tally, notices)
+    frames = [added_frame(model.predictor, batch, request, tally) for _, batch in batches]
+    return frame_like(pl.concat(frames), data)
 
 
 def added_frame(predictor: Predictor, batch: Batch, request: Request, tally: Tally) -> pl.DataFrame:
@@ -128,21 +130,22 @@ def _added_records(
 ) -> list[dict[str, Any]]:
     """As `added_frame`, with a dict of plain Python values for each row."""
     added = _added(predictor, batch, request, tally)
+    names = [request.prefix + name for name in added] if request.prefix else added
     rows = zip(*[values.tolist() for values in added.values()], strict=True)
-    return [dict(zip(added, row, strict=True)) for row in rows]
+    return [dict(zip(names, row, strict=True)) for row in rows]
 
 
-def _predicted_batches(
+def _ready_batches(
     model: ModelState, source: Any, reading: ReadOptions, request: Request, tally: Tally,
     notices: list[Notice], as_they_arrive: bool = False,
-) -> Iterator[tuple[Table, pl.DataFrame]]:  # fmt: skip
-    """Batches of rows with their new columns. `notices` is complete after the last."""
-    predictor, explained = model.predictor, request.reasons is not None
-    encoded = encoded_batches(predictor, source, reading, notices, explained, as_they_arrive)
-    batches = ((table, table_batch(predictor, table, features)) for table, features in encoded)
-    for table, batch in within_budget(predictor, batches):
-        yield table, added_frame(predictor, batch, request, tally)
-    notices += tally_notices(model, tally)
+) -> Iterator[tuple[Table, Batch]]:  # fmt: skip
+    """Batches to decide. `notices` is complete once the last has been counted in `tally`."""
+    predictor = model.predictor
+    hints = list(predictor.needed)
+    tables = read_batches(as_records(source), reading, hints, as_they_arrive=as_they_arrive)
+    encoder = BatchEncoder(predictor, notices, request.reasons is not None)
+    yield from within_budget(predictor, arriving_batches(tables, encoder))
+    notices += tally_notices(model, tally, encoder.sample)
 
 
 def write_predictions(
@@ -154,21 +157,22 @@ def write_predictions(
     A pipe of JSON Lines may never end, so its warnings about keys go to `warn` as they arise.
     The others are returned.
     """
-    tally, notices = Tally(), list[Notice]()
+    predictor, tally, notices = model.predictor, Tally(), list[Notice]()
     by_line = output is None or is_json_lines(output)
-    batches = _predicted_batches(model, source, reading, request, tally, notices, by_line)
+    batches = _ready_batches(model, source, reading, request, tally, notices, by_line)
     batches = chain([first := next(batches)], batches)
     if not by_line or first[0].records is None:
-        write_rows((with_new_names(*pair, notices) for pair in batches), output)
+        pairs = ((table, added_frame(predictor, batch, request, tally)) for table, batch in batches)
+        write_rows((with_new_names(*pair, notices) for pair in pairs), output)
         return tally, notices
     told = 0
 
     def lines() -> Iterator[bytes]:
         nonlocal told
-        for table, added in batches:
+        for table, batch in batches:
             warn(notices[told:])
             told = len(notices)
-            yield lines_with_added(table, added)
+            yield lines_with_added(table, _added_records(predictor, batch, request, tally))
 
     write_lines(lines(), output)
     return tally, notices[told:]
@@ -184,8 +188,10 @@ def with_new_names(table: Table, added: pl.DataFrame, notices: list[Notice]) -> 
     return with_added(table, added)
 
 
-def tally_notices(model: ModelState, tally: Tally) -> list[Notice]:
-    """Warnings about the number of rows that were flagged in all."""
+def tally_notices(
+    model: ModelState, tally: Tally, sample: pl.DataFrame | None = None
+) -> list[Notice]:
+    """Warnings about the number of rows flagged in all. `sample` has the features of some."""
     budget, rows = model.predictor.rule.budget, tally.rows
     if budget is not None and rows <= budget:
         message = (
@@ -193,7 +199,14 @@ def tally_notices(model: ModelState, tally: Tally) -> list[Notice]:
             f"{counted(rows, 'row')}. Give all the rows at once, or decide on a threshold."
         )
         return [Notice("within_budget", message, count=rows)]
-    return check_flagged(model.evaluation, rows, tally.flagged)[1]
+    _, notices = check_flagged(model.evaluation, rows, tally.flagged)
+    if notices and sample is not None:
+        from ginigrove.tables.checks.overlap import seen_rows
+
+        seen = seen_rows(model.held_out.digests, sample, "")
+        if seen and (seen[0].count or 0) > sample.height / 2:
+            return []  # Training rows score more sharply than new ones, and that is no shift.
+    return notices
 
 
 def _added(

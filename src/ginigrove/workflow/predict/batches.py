@@ -31,6 +31,7 @@ Rows = TypeVar("Rows")
 _CELLS_AT_ONCE = 2_000_000
 # Reasons take milliseconds a row, so smaller steps keep the progress bar moving.
 _EXPLAINED_AT_ONCE = 1_000
+_SAMPLE_ROWS = 1_000
 
 
 class Batch(NamedTuple):
@@ -44,25 +45,45 @@ class Batch(NamedTuple):
     """Under `top:N`, how many of the N fall to these rows, if they are part of a table."""
 
 
+class BatchEncoder:
+    """Turns the batches of one table into features, and adds their warnings to `notices`."""
+
+    def __init__(self, predictor: Predictor, notices: list[Notice], explained: bool) -> None:
+        self.predictor, self.notices, self._explained = predictor, notices, explained
+        self._encoder, self._rows, self._source = Encoder(predictor.schema), 0, ""
+        self.sample: pl.DataFrame | None = None
+        """The features of the first rows."""
+
+    def encode(self, table: Table) -> Iterator[tuple[Table, pl.DataFrame]]:
+        """Its rows in parts, each with its features."""
+        self.notices += table.notices
+        if table.format == "array" and table.frame.width > len(self.predictor.schema.columns):
+            self.notices.append(_wider_array(table, self.predictor))
+        if table.records is not None:
+            table = with_every_key(table, self.predictor, self.notices)
+        features = self._encoder.encode(table)
+        self.sample = self.sample if self._rows else features.head(_SAMPLE_ROWS)
+        before, self._rows, self._source = self._rows, self._rows + table.rows, table.source
+        return _with_progress(
+            small_batches(self.predictor, table, features, self._explained), before
+        )
+
+    def finish(self) -> None:
+        if not self._rows:
+            raise InputError(
+                f"There are no rows in {self._source}. Check that it was saved in full."
+            )
+        self.notices += self._encoder.notices()
+
+
 def encoded_batches(
-    predictor: Predictor, source: Any, reading: ReadOptions, notices: list[Notice], explained: bool,
-    as_they_arrive: bool = False,
-) -> Iterator[tuple[Table, pl.DataFrame]]:  # fmt: skip
+    predictor: Predictor, source: Any, reading: ReadOptions, notices: list[Notice], explained: bool
+) -> Iterator[tuple[Table, pl.DataFrame]]:
     """Batches of rows, each with its features. `notices` is complete after the last."""
-    encoder, done, hints = Encoder(predictor.schema), 0, list(predictor.needed)
-    for batch in read_batches(as_records(source), reading, hints, as_they_arrive=as_they_arrive):
-        notices += batch.notices
-        if batch.format == "array" and batch.frame.width > len(predictor.schema.columns):
-            notices.append(_wider_array(batch, predictor))
-        if batch.records is not None:
-            batch = with_every_key(batch, predictor, notices)
-        for part, features in small_batches(predictor, batch, encoder.encode(batch), explained):
-            yield part, features
-            done += part.rows
-            report_progress("Predicting rows", done, 0)
-    if not done:
-        raise InputError(f"There are no rows in {batch.source}. Check that it was saved in full.")
-    notices += encoder.notices()
+    encoder = BatchEncoder(predictor, notices, explained)
+    for table in read_batches(as_records(source), reading, list(predictor.needed)):
+        yield from encoder.encode(table)
+    encoder.finish()
 
 
 def small_batches(
@@ -116,6 +137,14 @@ def budget_shares(merits: Sequence[Floats], budget: int) -> list[int]:
     owners = np.repeat(np.arange(len(merits)), list(map(len, merits)))
     taken = best_rows(np.concatenate([[], *merits]), budget)
     return np.bincount(owners[taken], minlength=len(merits)).tolist()
+
+
+def _with_progress(
+    parts: Iterable[tuple[Table, pl.DataFrame]], done: int
+) -> Iterator[tuple[Table, pl.DataFrame]]:
+    for part, features in parts:
+        yield part, features
+        report_progress("Predicting rows", done := done + part.rows, 0)
 
 
 def _written(table: Table, name: str, rows: NDArray[np.intp]) -> pl.Series:

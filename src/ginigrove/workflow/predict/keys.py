@@ -13,6 +13,7 @@ from ginigrove.runtime.text import quote, quote_some
 from ginigrove.tables.io.frames import series_of_values
 from ginigrove.tables.io.records import Record
 from ginigrove.tables.names import ColumnFinder, name_key, usable_names
+from ginigrove.tables.number_text import decimal_shown_by
 from ginigrove.tables.table import Table
 from ginigrove.workflow.predict.predictor import Predictor
 
@@ -54,10 +55,11 @@ def with_every_key(table: Table, predictor: Predictor, notices: list[Notice]) ->
         complete_record(record, predictor, partial(table.place, row), notices)
         for row, record in enumerate(given)
     ]
-    if whole and all(map(operator.is_, whole, given)):
+    if table.frame.width and all(map(operator.is_, whole, given)):
         return table
     columns = [series_of_values(name, [each[name] for each in whole]) for name in predictor.needed]
-    return replace(table, frame=table.frame.with_columns(columns))
+    frame = table.frame.with_columns(columns)
+    return replace(table, frame=frame, decimal=table.decimal or decimal_shown_by(frame))
 
 
 @lru_cache(maxsize=256)

@@ -7,7 +7,7 @@ Only values that have one meaning are read here. Any other leaves the records to
 import math
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
@@ -30,6 +30,8 @@ from ginigrove.workflow.predict.batches import Batch
 from ginigrove.workflow.predict.keys import complete_record, is_column
 from ginigrove.workflow.predict.predictor import Predictor
 
+# From here on records are read as a table, which is as quick by then and also warns of drift.
+MANY_RECORDS = 1_000
 _NUMBER = re.compile(r"-?\d+(\.\d+)?([eE][-+]?\d{1,3})?", re.ASCII)
 _DECIMAL_COMMA = re.compile(r"\d,\d")
 _ISO_DATE = re.compile(
@@ -54,6 +56,7 @@ class RecordReader:
         for marker in self._markers:
             with suppress(ValueError):
                 self._marked_numbers.add(float(marker))
+        self._by_name = {column.name: column for column in schema.used}
         self._matchers = {c.name: LevelMatcher(c.levels) for c in schema.used if c.levels}
         self._codes = {c.name: {v: float(n) for n, v in enumerate(c.levels)} for c in schema.used}
         # For each column, the texts that need no reading, and whether numbers need none.
@@ -67,15 +70,20 @@ class RecordReader:
             for column in schema.used
         ]
 
-    def read(self, records: Sequence[Record], notices: list[Notice]) -> Batch | None:
-        """None if some value is not plain."""
+    def read(
+        self,
+        records: Sequence[Record],
+        notices: list[Notice],
+        place: Callable[[int], str] = lambda row: f"record {row + 1}",
+    ) -> Batch | None:
+        """None if some value is not plain. `place` names a record in a message."""
         predictor, whole, rows = self._predictor, [], []
         texts: dict[int, list[str | None]] = defaultdict(list)
-        unknown: dict[Column, list[str]] = defaultdict(list)
+        unknown: dict[str, list[str]] = defaultdict(list)
         try:
-            for number, given in enumerate(records, 1):
-                place = partial("record {}".format, number)
-                whole.append(record := complete_record(given, predictor, place, notices))
+            for number, given in enumerate(records):
+                record = complete_record(given, predictor, partial(place, number), notices)
+                whole.append(record)
                 row: list[float] = []
                 for name, codes, takes_numbers, column in self._columns:
                     kind = type(value := record[name])
@@ -86,7 +94,7 @@ class RecordReader:
                     elif column.kind == "number":
                         row.append(self._number(self._cell(value), column, given))
                     elif column.kind == "category":
-                        row.append(self._level(_text(self._cell(value)), column, unknown))
+                        row.append(self._level(_text(self._cell(value)), name, unknown))
                     elif column.kind == "date":
                         row += _date_parts(self._cell(value), column)
                     else:
@@ -103,8 +111,8 @@ class RecordReader:
             }
         except _NotPlainError:
             return None
-        for column, found in unknown.items():
-            notices += self._level_notices(column, found)
+        for name, found in unknown.items():
+            notices += self._level_notices(name, found)
         matrix = Matrix(np.array(rows, np.float64), predictor.blend.encoding.level_counts)
         return Batch(Inputs(matrix, texts), costs, partial(_written, whole))
 
@@ -122,7 +130,7 @@ class RecordReader:
 
     def _number(self, value: Any, column: Column, record: Record) -> float:
         if type(value) is str:
-            if not _NUMBER.fullmatch(value):
+            if not _NUMBER.fullmatch(value := value.strip(" ")):
                 return _missing(value)
             others = (other for other in record.values() if isinstance(other, str))
             if is_unclear(value) and (
@@ -135,27 +143,29 @@ class RecordReader:
         return _missing(value)
 
     def _cost(self, name: str, record: Record, given: Record) -> float:
-        trained = (column for key, *_, column in self._columns if key == name)
-        cost = self._number(self._cell(record[name]), next(trained, Column(name, "number")), given)
+        column = self._by_name.get(name) or Column(name, "number")
+        cost = self._number(self._cell(record[name]), column, given)
         if not cost >= 0:
             raise _NotPlainError
         return cost
 
-    def _level(self, text: str | None, column: Column, unknown: dict[Column, list[str]]) -> float:
-        codes = self._codes[column.name]
+    def _level(self, text: str | None, name: str, unknown: dict[str, list[str]]) -> float:
+        codes = self._codes[name]
         if text is None:
             return math.nan
         if text in codes:
             return codes[text]
-        unknown[column].append(text)
-        return codes.get(self._matchers[column.name].match(text) or "", math.nan)
+        unknown[name].append(text)
+        return codes.get(self._matchers[name].match(text) or "", math.nan)
 
-    def _level_notices(self, column: Column, texts: list[str]) -> list[Notice]:
-        matches = {text: self._matchers[column.name].match(text) for text in texts}
+    def _level_notices(self, name: str, texts: list[str]) -> list[Notice]:
+        matches = {text: self._matchers[name].match(text) for text in texts}
         unseen = [text for text in texts if matches[text] is None and not is_marker(text)]
-        notices = spelling_notices(column.name, respelled({t: m for t, m in matches.items() if m}))
+        notices = spelling_notices(name, respelled({t: m for t, m in matches.items() if m}))
         if unseen:
-            notices.append(rejection_notice(column, len(unseen), dict.fromkeys(unseen)))
+            notices.append(
+                rejection_notice(self._by_name[name], len(unseen), dict.fromkeys(unseen))
+            )
         return notices
 
 
