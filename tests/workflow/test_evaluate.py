@@ -143,6 +143,9 @@ def test_a_low_score_is_cut_in_its_own_units():
     )
     flagged = [e.confusion.tp + e.confusion.fp for e in both.evaluations.values()]
     assert flagged == [0, (points <= 650).sum()]
+    cuts = {"scores": -650, "low_scores": np.uint16(650)}
+    both = ginigrove.evaluate(FRAUD, scores=-points, low_scores=points, threshold=cuts)
+    assert len({e.matrix for e in both.evaluations.values()}) == 1
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from numbers import Real
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +44,7 @@ def evaluate(
     classes: Sequence[Any] | None = None,
     positive: Any = None,
     goal: str | None = None,
-    threshold: float | None = None,
+    threshold: float | Mapping[str, float] | None = None,
     review: str | None = None,
     abstain: str | None = None,
     group: Any = None,
@@ -78,7 +77,8 @@ def evaluate(
     classes : list, optional
         The order of a matrix of scores. By default the sorted labels.
     threshold : float, optional
-        A fixed cut. Otherwise one is chosen for `goal`, and the figures are corrected for that.
+        A fixed cut, or a dict of one for each rival score. Otherwise one is chosen for `goal`, and
+        the figures are corrected for that.
     weight : array or str, optional
         Sampling weights: how many cases each row stands for.
     costs : dict of arrays, optional
@@ -131,21 +131,22 @@ def evaluate_rows(
     """`inputs` are the files that the report must not replace."""
     settings = settings_of(rows, request)
     outputs = {name: _rising(output) for name, output in rows.outputs.items()}
-    thresholds: dict[str, Any] = dict.fromkeys(outputs, request.threshold)
+    given: Any = request.threshold
+    thresholds = dict(given) if isinstance(given, Mapping) else dict.fromkeys(outputs, given)
     for name, output in outputs.items():
-        if output.kind == "low_scores" and isinstance(request.threshold, Real):
-            thresholds[name] = -request.threshold
+        if output.kind == "low_scores" and thresholds.get(name) is not None:
+            thresholds[name] = 0.0 - as_numbers(thresholds[name], "The threshold")
     labels = {name: own.values for name, own in outputs.items() if own.kind == "predicted"}
     scores = {name: own.values for name, own in outputs.items() if name not in labels}
     if len(outputs) == 1:
         ((name, output),) = outputs.items()
         result = evaluate_arrays(
             rows.truth, scores=scores.get(name), predicted=labels.get(name), rule=output.rule,
-            threshold=thresholds[name], **settings,
+            threshold=thresholds.get(name, given), **settings,
         )  # fmt: skip
         return finished(result, rows, output, inputs)
     rules = {name: output.rule for name, output in outputs.items() if output.rule}
-    fixed = None if request.threshold is None else {name: thresholds[name] for name in scores}
+    fixed = None if given is None else thresholds
     compared = compare_arrays(
         rows.truth, scores, predicted=labels, rules=rules, threshold=fixed, **settings
     )
