@@ -71,6 +71,15 @@ def test_a_worker_killed_during_the_fit_changes_nothing(tmp_path):
     assert saved_bytes(remote) == saved_bytes(ginigrove.train(path, "y", trees=400, tune=False))
 
 
+def test_a_table_that_fits_takes_the_options_that_samples_cannot(client, tmp_path):
+    table = sampled_payments(600).with_columns(day=pl.int_range(600))
+    options = {"learner": "blend", "time": "day", "weight": "w", "trees": 10, "tune": False}
+    remote = cluster.train(save_parts(table, tmp_path / "parts"), "y", client=client, **options)
+    assert remote.evaluation.to_frame().equals(
+        ginigrove.train(table, "y", **options).evaluation.to_frame()
+    )
+
+
 def test_a_dask_frame_with_groups_and_an_empty_partition(client):
     frame = payments(1_500).with_columns(shop=pl.int_range(1_500) // 5).to_pandas()
     parted = dd.from_pandas(frame, npartitions=3)

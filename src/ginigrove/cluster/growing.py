@@ -105,6 +105,11 @@ class Subsampling:
             keys, other_keys = random.random((rows.rows, 2)).T
             yield rows, codes, (keys - starts) % 1 <= self.rates[codes], other_keys
 
+    def weights(self, rows: Table, some: Any) -> NDArray[np.float64]:
+        """Those of `some` of the rows. Empty if there is no weight column."""
+        column = self.labels.weight
+        return np.empty(0) if column is None else read_amounts(rows, column, "weight")[some]
+
     @property
     def draws_a_row(self) -> int:
         """Larger bags use more of each sample, if every row is still left out of enough trees."""
@@ -143,12 +148,9 @@ def _draw_samples(partition: Partition, sampling: Subsampling, batches: slice) -
     samples = [[(nothing, np.empty(0, np.int32), np.empty(0))] for _ in sampling.seeds[batches]]
     for rows, codes, in_sample, _ in sampling.read(partition):
         if (wanted := in_sample[batches].any(axis=0)).any():
-            rows, weight = rows.filter(wanted), sampling.labels.weight
-            cells = feature_matrix(encoder.encode(rows), sampling.encoding).cells
-            weights = None if weight is None else read_amounts(rows, weight, "weight")
+            cells = feature_matrix(encoder.encode(rows.filter(wanted)), sampling.encoding).cells
             for own, taken in zip(samples, in_sample[batches], strict=True):
-                own_weights = np.empty(0) if weights is None else weights[taken[wanted]]
-                own.append((cells[taken[wanted]], codes[taken], own_weights))
+                own.append((cells[taken[wanted]], codes[taken], sampling.weights(rows, taken)))
     return list(map(_joined, samples))
 
 

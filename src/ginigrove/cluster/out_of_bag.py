@@ -10,13 +10,15 @@ from numpy.typing import NDArray
 from ginigrove.cluster.growing import Bags, Subsampling
 from ginigrove.cluster.partitions import Partition
 from ginigrove.cluster.summary import TableSummary, copied_cells
+from ginigrove.evaluation.weights import relative_weights
 from ginigrove.forest.explain.sample import OutOfBagSample
 from ginigrove.forest.fit.subsample import class_quota
 from ginigrove.forest.matrix import Matrix
 from ginigrove.forest.predict.traversal import TreePredictor
 from ginigrove.runtime.errors import Notice
 from ginigrove.tables.columns.encoder import Encoder, merged_notices
-from ginigrove.workflow.inputs.matrix import feature_matrix
+from ginigrove.workflow.explain.samples import bagged_sample
+from ginigrove.workflow.inputs.matrix import TrainingData, feature_matrix
 from ginigrove.workflow.inputs.metadata import MetadataColumns
 from ginigrove.workflow.model.decision import ScoredRows
 
@@ -50,7 +52,7 @@ def score_partitions(
     results = cluster.results(cluster.items(scored, 1), "Scoring rows")
     samples, tables, encoders = zip(*results, strict=True)
     arrays = zip(*(batch for own in samples for batch in own), strict=True)
-    uniform_codes, uniform_scores, codes, cells, seen = map(np.concatenate, arrays)
+    uniform_codes, uniform_scores, codes, cells, seen, weights = map(np.concatenate, arrays)
     uniform = ScoredRows(uniform_codes, uniform_scores, None)
     if wanted.names:
         uniform = replace(uniform, metadata=wanted.read(summary.joined(tables)))
@@ -58,10 +60,15 @@ def score_partitions(
     order = np.lexsort((np.random.default_rng(sampling.seed).random(len(codes)), codes))
     in_bag = np.ascontiguousarray(np.packbits(seen[order].T, 1, bitorder="little"))
     matrix = Matrix(cells[order], encoding.level_counts)
+    sample = OutOfBagSample(matrix, codes[order], order, in_bag, counts)
+    if len(weights):
+        weights = relative_weights(weights[order]) * sample.row_weights
+        data = TrainingData(matrix, encoding, sample.labels, len(counts), None, weights)
+        sample = bagged_sample(data, in_bag, sampling.seed)
     return OutOfBagScores(
         cluster.items(scored, 0),
         uniform,
-        OutOfBagSample(matrix, codes[order], order, in_bag, counts),
+        sample,
         [n for n in merged_notices(encoders) if n.code in ("unparsed_value", "unseen_category")],
     )
 
@@ -87,7 +94,8 @@ def _score_partition(
             scored_codes.append(codes[is_scored].astype(np.uint16))
             scores.append(shares[is_scored, positive])
         uniform = is_uniform & is_scored
-        samples.append((codes[uniform], shares[uniform], codes[chosen], matrix.cells[chosen], seen))
+        some = codes[chosen], matrix.cells[chosen], seen, sampling.weights(rows, chosen)
+        samples.append((codes[uniform], shares[uniform], *some))
         if columns:
             tables.append(copied_cells(rows, uniform, columns))
     scored = ScoredRows(np.concatenate(scored_codes), np.concatenate(scores), None)
