@@ -73,7 +73,7 @@ def test_a_worker_killed_during_the_fit_changes_nothing(tmp_path):
 
 def test_a_table_that_fits_takes_the_options_that_samples_cannot(client, tmp_path):
     table = sampled_payments(600).with_columns(day=pl.int_range(600))
-    options = {"learner": "blend", "time": "day", "weight": "w", "trees": 10, "tune": False}
+    options = {"learner": "tree", "time": "day", "weight": "w", "tune": False}
     remote = cluster.train(save_parts(table, tmp_path / "parts"), "y", client=client, **options)
     assert remote.evaluation.to_frame().equals(
         ginigrove.train(table, "y", **options).evaluation.to_frame()
