@@ -3,6 +3,7 @@
 import datetime as dt
 import json
 import re
+from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
 
@@ -79,18 +80,18 @@ def run_documented_example(frame, inputs="matrix"):
         ([0.5, 1.5], {}),
         ([1, 2, 30], {}),
         (["x", "y", "z"], {"goal": "cost:z/*=6"}),
-        (["x", "y", "z"], {"positive": "y", "goal": "f2"}),
+        (["x", "y", "z"], {"positive": "y", "goal": "f2", "tune": True}),
         (["no", "yes"], {"goal": "cost:fp=9,fn=0.6*Amount", "prevalence": 0.2}),
         (["no", "yes"], {"goal": "cost:fp=amount,fn=20", "drop": "amount", "review": "recall:0.9"}),
         (["no", "yes"], {"goal": "precision:0.7", "review": "npv:0.8", "confidence": None}),
-        (["no", "yes"], {"abstain": "accuracy:0.8", "confidence": None, "prevalence": 0.3}),
+        (["no", "yes"], {"abstain": "accuracy:0.88", "confidence": None, "prevalence": 0.3}),
         (["x", "y", "z"], {"abstain": "accuracy:0.7", "confidence": None}),
         (["x", "y", "z"], {"goal": "balanced-accuracy"}),
     ],
 )
 def test_onnx_runtime_decides_as_the_model_does(labels, options, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    model = ginigrove.train(make_frame(labels), "y", trees=20, **options)
+    model = ginigrove.train(make_frame(labels), "y", trees=20, **{"tune": False} | options)
     new = make_frame(labels, seed=1)
     expected = model.predict(new)
     assert all(expected[name].n_unique() > 1 for name in expected.columns)
@@ -245,7 +246,7 @@ def test_a_run_fails_on_a_cost_that_predict_refuses(cost, tmp_path):
     [
         ({"goal": "top:20"}, [], "whole table"),
         ({"goal": "top:20,cost:fp=1,fn=amount"}, ["--inputs", "columns"], "whole table"),
-        ({"text": "kind", "learner": "logistic"}, ["--inputs", "columns"], "free text of 'kind'"),
+        ({"text": "kind", "learner": "tree"}, ["--inputs", "columns"], "free text of 'kind'"),
         ({}, ["--inputs", "rows"], "'matrix' or 'columns'"),
     ],
 )
@@ -256,12 +257,15 @@ def test_what_a_graph_cannot_match_is_refused(options, flags, message, tmp_path,
 
 
 @pytest.mark.parametrize("labels", [["no", "yes"], ["x", "y", "z"]])
-@pytest.mark.parametrize("learner", ["tree", "logistic", "boosted", "blend"])
-def test_every_learner(learner, labels, tmp_path, monkeypatch):
+def test_a_blend_of_every_learner(labels, tmp_path, monkeypatch):
+    """It is put together here, since training may leave a member out."""
     monkeypatch.chdir(tmp_path)
-    trees = {"trees": 20} if learner == "blend" else {}
-    model = ginigrove.train(make_frame(labels, rows=200), "y", learner=learner, **trees)
+    rows, learners = make_frame(labels, rows=150), ("tree", "boosted", "logistic")
+    states = [state_of(ginigrove.train(rows, "y", learner=each, tune=False)) for each in learners]
+    predictor, members = states[-1].predictor, [s.predictor.blend.members[0] for s in states]
+    blend = replace(predictor.blend, members=tuple(members), weights=(0.1, 0.5, 0.4))
+    model = ginigrove.Model(replace(states[-1], predictor=replace(predictor, blend=blend)))
     new = make_frame(labels, seed=1).with_columns(pl.col("size") * 2)
     for inputs in ("matrix", "columns"):
-        export_onnx(state_of(model), "model.onnx", inputs=inputs)
+        model.export("model.onnx", inputs=inputs)
         assert_same_outputs(run_documented_example(new, inputs), model.predict(new), 1e-6)

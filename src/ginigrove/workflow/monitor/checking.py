@@ -28,13 +28,13 @@ def check(
     total = tally.implied.sum()
     effective = total**2 / tally.squares / counts.design_effect(evaluation)
     alpha = COLUMN_ALPHA / tables / max(len(references), 1)
-    columns = [
+    columns = tuple(
         each.compare(tally.bins[n] / total, effective, alpha) for n, each in references.items()
-    ]
+    )
     decisions = _decisions(tally, evaluation, classes)
     if judges_counts:
         held_out, alpha = counts.held_out_rows(evaluation), COUNT_ALPHA / tables / len(decisions)
-        decisions = [each.judged(int(tally.rows), effective, held_out, alpha) for each in decisions]
+        decisions = [each.judged(tally.rows, effective, held_out, alpha) for each in decisions]
     shifted = tuple(each.column for each in columns if each.shifted)
     alarm, flagged, labelled = bool(shifted) or any(d.shifted for d in decisions), None, None
     if evaluation.positive is None:
@@ -51,15 +51,14 @@ def check(
         }
         labelled = _labelled(tally, is_whole, counts.design_effect(evaluation))
     implied = {key: float(value) for key, value in implied.items()}
-    rows = int(tally.rows)
-    return Check(rows, alarm, shifted, flagged, tuple(decisions), implied, labelled, tuple(columns))
+    return Check(tally.rows, alarm, shifted, flagged, tuple(decisions), implied, labelled, columns)
 
 
 def _decisions(tally: Tally, evaluation: Performance, classes: Sequence[Label]) -> list[Count]:
     total, is_free = tally.implied.sum(), not counts.has_budget(evaluation)
 
     def count(decision: str, weight: float, usual: float, label: Label | None = None) -> Count:
-        share, rows = float(weight / total), int(tally.rows)
+        share, rows = float(weight / total), tally.rows
         return Count.of(decision, label, share, float(usual) if is_free else None, rows)
 
     predicted, (review, undecided) = tally.implied.sum(axis=0), tally.held_back

@@ -8,6 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from ginigrove.workflow.monitor.columns import ColumnShift, Floats, Reference
 from ginigrove.workflow.monitor.tally import Scan
@@ -47,7 +48,7 @@ def ranked_by_effect(
 
 def _undone(
     reference: Reference, shares: Floats, scan: Scan, place: int
-) -> tuple[Floats, pl.DataFrame, float]:
+) -> tuple[NDArray[np.intp], pl.DataFrame, float]:
     """Some rows of the sample, their features once moved, and the share of all rows that move."""
     column, bins, random = reference.column, scan.sample_bins[:, place], np.random.default_rng(0)
     assert column.profile is not None

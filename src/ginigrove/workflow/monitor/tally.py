@@ -1,5 +1,6 @@
 """A table, read once, to the sums that its check needs and a sample of its rows."""
 
+import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
@@ -54,17 +55,18 @@ class Tally(NamedTuple):
         weights, size, known = rows.weights, rows.probabilities.shape[1], rows.truth >= 0
         implied = [np.bincount(rows.predicted, weights * p, size) for p in rows.probabilities.T]
         cells = 2 * rows.truth[known] + rows.predicted[known]
+        labelled: list[Any] = [np.bincount(cells, weights[known] ** n, 4) for n in (1, 2, 0)]
         return cls(
             len(weights),
             float((weights**2).sum()),
             np.array([np.bincount(bins, weights, n_bins) for bins in rows.bins.T]),
             np.array(implied),
             (rows.held_back.T * weights).sum(axis=1),
-            *(np.bincount(cells, weights[known] ** n, 4).reshape(2, 2) for n in (1, 2, 0)),
+            *(sums.reshape(2, 2) for sums in labelled),
         )
 
     def plus(self, other: "Tally") -> "Tally":
-        return Tally(*map(np.add, self, other))
+        return Tally._make(map(operator.add, self, other))
 
 
 @dataclass
@@ -92,7 +94,7 @@ class Scan:
         n_bins = 1 + max(len(c.profile.counts) for c in self.predictor.schema.used if c.profile)
         total, kept = None, []
         for known, batch in within_budget(self.predictor, self._batches(source, reading)):
-            rows = Rows(*known, *self._decided(batch))
+            rows = Rows._make([*known, *self._decided(batch)])
             tally = Tally.of(rows, n_bins)
             total = tally if total is None else total.plus(tally)
             kept += [rows] if self.by else []
