@@ -7,7 +7,6 @@ from typing import Any
 from ginigrove.runtime.text import counted, quote_some
 
 _MEMBERS = {"logistic": "logistic regression", "boosted": "boosted trees", "words": "words of text"}
-_SCALES = {"share": "the trees' mean share of the class", "log odds": "the log odds"}
 _DIRECTIONS = {"increasing": "never falls", "decreasing": "never rises"}
 ODDS_CAVEAT = "The fit's penalty shrinks each toward 1, so they come with no interval."
 
@@ -22,7 +21,7 @@ def model_facts(evaluation: Any) -> dict[str, str | None]:
         kind: forest and _forest(forest, is_tree=kind == "Tree"),
         "Fixed settings": forest and _settings(forest.params or {}),
         "Constraints": _constraints(evaluation.constraints or {}),
-        "Reasons": f"add up to {_SCALES[learner.scale]}, before calibration" if is_sum else None,
+        "Reasons": "add up to the log odds, before calibration" if is_sum else None,
     }
 
 
@@ -72,7 +71,7 @@ def _settings(named: dict[str, Any]) -> str:
 
 def _constraints(directions: dict[str, str]) -> str:
     return "; ".join(
-        f"the probability {promise} with {quote_some(columns, 20)}"
+        f"the probability {promise} with a rise in {quote_some(columns, 20)}"
         for direction, promise in _DIRECTIONS.items()
         if (columns := [name for name in directions if directions[name] == direction])
     )
