@@ -1,6 +1,7 @@
 """What the terminal and the page say of weights, costs, bands, subgroups and rivals."""
 
 import json
+import re
 
 import numpy as np
 import polars as pl
@@ -146,3 +147,17 @@ def test_a_model_says_what_made_it(told, run):
     for text in told("show", "m.grove"):
         assert made["time"] in text and made["digests"]["training"] in text
         assert "the probability never rises with" in text
+
+
+def test_the_logistic_learner_shows_its_odds_ratios(told, tmp_path):
+    churn(400).write_csv("d.csv")
+    printed, page = told("train", "d.csv", "--target", "left", "--learner", "logistic")
+    curves = page_data(tmp_path / "r.html")["figures"]
+    (bars,) = (
+        c["data"][0] for k, c in curves.items() if "effect" in k and c["data"][0]["type"] == "bar"
+    )
+    log_odds = dict(zip(bars["customdata"], bars["x"], strict=True))
+    level, against, ratio = re.search(r"Odds ratio plan (\w+) (\w+) ([\d.]+)", printed).groups()
+    assert float(ratio) == pytest.approx(np.exp(log_odds[level] - log_odds[against]), abs=1e-3)
+    assert f"plan {level} against {against} {ratio}" in page
+    assert "Gini" not in printed and "Gini" not in page

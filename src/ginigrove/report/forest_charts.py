@@ -8,9 +8,10 @@ from ginigrove.report import drawing
 from ginigrove.report.drawing import Chart, Json, axis, chart, line, literal
 from ginigrove.report.words import metric_name
 
-LEADING_COLUMNS, MOST_EFFECTS = 12, 30
+LEADING_COLUMNS = 12
+_MOST_EFFECTS, _MOST_LEVELS = 30, 12
 _NAME_CELLS = 22
-_BAR_PIXELS = 26
+_BAR_PIXELS, _LEGEND_PIXELS = 26, 22
 _IMPORTANCES = {
     "permutation": (
         "When it is shuffled",
@@ -43,12 +44,12 @@ def forest_charts(importance: Sequence[Json], diagnostics: Json | None) -> dict[
     dependences = diagnostics["dependence"]
     # One scale for all columns, so that a flat curve looks flat.
     top = 1.08 * max((float(np.max(each["probabilities"])) for each in dependences), default=1.0)
-    effects = diagnostics.get("effects", [])
+    effects = diagnostics["effects"]
     classes = sorted({name for each in (*dependences, *effects) for name in each["classes"]})
     for place, dependence in enumerate(dependences, 1):
         charts[f"dependence_{place}"] = _dependence(dependence, [0.0, top], classes)
     reach = 1.08 * max((float(np.abs(each["log_odds"]).max()) for each in effects), default=1.0)
-    for place, effect in enumerate(effects[:MOST_EFFECTS], 1):
+    for place, effect in enumerate(effects[:_MOST_EFFECTS], 1):
         charts[f"effect_{place}"] = _effect(effect, [-reach, reach], classes)
     return charts
 
@@ -94,6 +95,14 @@ def _effect(effect: Json, y_range: list[float], all_classes: list[str]) -> Chart
     title = f"Log odds of {_whose(effect)}"
     scale = axis(title, range=y_range, zeroline=True, zerolinecolor=drawing.QUIET)
     caption = "What this value adds, beside an average row"
+    if effect["kind"] == "category" and len(effect["labels"]) > _MOST_LEVELS:
+        values = np.array(effect["log_odds"])
+        kept = np.sort(np.abs(values).max(axis=0).argsort()[-_MOST_LEVELS:])
+        effect = effect | {
+            "log_odds": values[:, kept],
+            "labels": [effect["labels"][k] for k in kept],
+        }
+        caption += f", for the {_MOST_LEVELS} strongest levels"
     return _column_chart(effect, "log_odds", "+.2f", caption, scale, all_classes)
 
 
@@ -109,7 +118,7 @@ def _column_chart(
     # A class keeps its colour from figure to figure, if there are colours enough.
     order = all_classes if len(all_classes) <= len(drawing.SERIES) else sorted(classes)
     traces = []
-    for name, values in sorted(zip(classes, curve[key], strict=True)):
+    for name, values in sorted(zip(classes, curve[key], strict=True), key=lambda pair: pair[0]):
         colour = drawing.series_colour(order.index(name))
         if kind == "category":
             trace = _bars(values, labels, colour, spec)
@@ -125,7 +134,8 @@ def _column_chart(
         caption += f"; with the value missing it is {curve['missing'][0]:{spec}}"
     if kind == "category":
         return _bar_chart(column, f"{caption}.", traces, labels, scale, least_height=200)
-    return chart(column, f"{caption}.", traces, axis(literal(column, 40)), scale, height=260)
+    height = 260 + _LEGEND_PIXELS * (len(traces) - 1)
+    return chart(column, f"{caption}.", traces, axis(literal(column, 40)), scale, height=height)
 
 
 def _bars(values: object, names: Sequence[object], colour: str, spec: str = ".2%") -> Json:
@@ -144,7 +154,11 @@ def _bar_chart(
     title: str, caption: str, bars: list[Json], names: list[str], x: Json, least_height: int = 0
 ) -> Chart:
     y = drawing.name_axis(names, _NAME_CELLS, range=[len(names) - 0.5, -0.5], ticklabelstandoff=4)
-    height = 70 + len(names) * max(_BAR_PIXELS, 9 * len(bars)) + 40 * (len(bars) > 1)
+    height = (
+        70
+        + len(names) * max(_BAR_PIXELS, 9 * len(bars))
+        + _LEGEND_PIXELS * len(bars) * (len(bars) > 1)
+    )
     return chart(title, caption, bars, x, y, height=max(height, least_height), bargap=0.3)
 
 

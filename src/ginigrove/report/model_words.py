@@ -58,10 +58,11 @@ def _members(learner: Any) -> str:
 
 
 def _forest(forest: Any, is_tree: bool) -> str:
-    trees = "grown on every row" if is_tree else counted(forest.trees, "tree")
+    if is_tree:
+        return "grown on every row" + ", to a depth chosen on held-out folds" * bool(forest.tuned)
     return (
-        f"{trees}, at least {counted(forest.min_samples_leaf, 'row')} a leaf, "
-        f"{counted(forest.max_features, 'column')} tried a split{' (tuned)' * forest.tuned}"
+        f"{counted(forest.trees, 'tree')}, at least {counted(forest.min_samples_leaf, 'row')} a "
+        f"leaf, {counted(forest.max_features, 'column')} tried a split{' (tuned)' * forest.tuned}"
     )
 
 

@@ -26,7 +26,8 @@ _SHORT_NAMES = {
     "diagnostic_odds_ratio": "Diagnostic OR",
     "brier": "Brier",
 }
-_MOST_CLASSES, _MOST_RATIOS = 30, 12
+_MOST_CLASSES = 30
+_MOST_RATIOS, _RATIOS_A_COLUMN = 12, 3
 _LEADING_COLUMNS = 8
 _IMPORTANCES = ("permutation", "permutation_low", "permutation_high", "corrected_gini", "gini")
 
@@ -134,6 +135,8 @@ def importance_lines(evaluation: Evaluation) -> list[str]:
         rows.append([shortened(column["column"], 24), shuffled, bounds, corrected, plain])
     if is_sum:
         return [*wrapped(title), *aligned([row[:3] for row in rows])]
+    if leading[0]["permutation"] is not None and leading[0]["corrected_gini"] is None:
+        return [*wrapped(title), *aligned([row[:3] + row[4:] for row in rows])]
     if not fits(*(lines := aligned(rows))):
         lines = aligned([row[:2] + row[3:] for row in rows])
     return [*wrapped(title), *lines, *wrapped(note, "  ")]
@@ -141,12 +144,16 @@ def importance_lines(evaluation: Evaluation) -> list[str]:
 
 def odds_lines(effects: Sequence[dict[str, Any]], has_classes: bool) -> list[str]:
     """The logistic learner's odds ratios, for its leading categories."""
-    if not (ratios := odds_ratios(effects)):
+    by_column = [
+        sorted(odds_ratios([effect]), key=lambda row: -abs(math.log(row[-1]))) for effect in effects
+    ]
+    if not (shown := [row for own in by_column for row in own[:_RATIOS_A_COLUMN]][:_MOST_RATIOS]):
         return []
     rows = [["Column", "Level", "Against", *["Class"] * has_classes, "Odds ratio"]]
-    for *names, ratio in ratios[:_MOST_RATIOS]:
+    for *names, ratio in shown:
         cells = 14 if has_classes else 20
-        rows.append([*(shortened(name, cells) for name in names[: 3 + has_classes]), amount(ratio)])
-    note = ODDS_CAVEAT + f" The report has all {len(ratios):,}." * (len(ratios) > _MOST_RATIOS)
+        rows.append([*(shortened(name, cells) for name in names[: 3 + has_classes]), number(ratio)])
+    is_part = len(shown) < sum(map(len, by_column))
+    note = ODDS_CAVEAT + " These are the strongest; --report has more." * is_part
     table = aligned(rows, "<" * (3 + has_classes))
     return ["Odds ratios, with the other columns held fixed", *table, *wrapped(note, "  ")]

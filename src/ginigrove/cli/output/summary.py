@@ -41,10 +41,16 @@ def present(
 
 def present_model(model: "ModelState", as_json: bool, provenance: bool = False) -> None:
     """`present`, with what only a model holds."""
-    effects = to_json(model.diagnostics).get("effects", [])
-    odds = figures.odds_lines(effects, len(model.evaluation.labels) > 2)
+    odds = figures.odds_lines(to_json(model.diagnostics.effects), len(model.evaluation.labels) > 2)
+    shape = []
+    if model.predictor.blend.learner == "tree" and model.predictor.blend.forest is not None:
+        from ginigrove.workflow.explain.tree_view import view_tree
+
+        tree = view_tree(model.predictor, 0, 0)
+        size = f"The tree has {counted(tree.n_nodes, 'node')} and is {tree.depth:,} deep."
+        shape = wrapped(f"{size} `ginigrove show MODEL --tree 0` prints it.")
     made = fact_lines(provenance_facts(to_json(model.provenance) if provenance else None))
-    present(model.evaluation, as_json, more=[odds, made])
+    present(model.evaluation, as_json, more=[odds, shape, made])
 
 
 def _summary_lines(evaluation: Evaluation, score: str) -> list[str]:
