@@ -28,7 +28,8 @@ def cells(text):
 def test_json_is_the_evaluation_of_python_and_of_the_saved_model(run):
     ran = run(f"{TRAIN} --json -o saved.grove")
     assert ran.json == train("rows.csv").evaluation.to_dict() == run("show saved.grove --json").json
-    assert run("show saved.grove").out == run(TRAIN).out
+    summary, made = run("show saved.grove").out.split("\nTrained ")
+    assert summary == run(TRAIN).out and "Training digest" in made
 
 
 @pytest.mark.parametrize("goal", ["f1", "recall:0.7", "cost:fp=1,fn=20", "top:5%"])

@@ -39,9 +39,10 @@ def interval(estimate: Estimate) -> str:
 def metric_lines(evaluation: Performance) -> list[str]:
     rows = [["", "Value", "95% interval", ""]]
     reasons: dict[str, list[str]] = {}
-    shown, further = words.main_metrics(evaluation, "precision", "recall"), {}
-    # Labels have so few figures that the diagnostic ones fit the table.
-    (further if evaluation.deciles else shown).update(words.diagnostic_metrics(evaluation))
+    shown = words.main_metrics(evaluation, "precision", "recall")
+    further = words.diagnostic_metrics(evaluation)
+    if not evaluation.deciles:  # The table is then short enough to take these too.
+        shown |= further
     for key, estimate in shown.items():
         note = _MEANINGS.get(key, "") if evaluation.positive is not None else ""
         if key in evaluation.averaged:
@@ -52,8 +53,8 @@ def metric_lines(evaluation: Performance) -> list[str]:
         else:
             rows.append([metric_name(key), number(estimate.value), interval(estimate), note])
     if not fits(*(lines := aligned(rows, "<>><"))):
-        names = _BOTH_NAMES if evaluation.positive is not None else {}
-        lines = aligned([[names.get(name, name), *figures] for name, *figures, _ in rows])
+        both = _BOTH_NAMES if evaluation.positive is not None else {}
+        lines = aligned([[both.get(name, name), *figures] for name, *figures, _ in rows])
         lines = lines if fits(*lines) else aligned([row[:-1] for row in rows])
     if evaluation.deciles:
         lines += _further_lines(further | {"top_decile_lift": evaluation.deciles[0].lift})

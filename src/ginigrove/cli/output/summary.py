@@ -1,11 +1,12 @@
 """An evaluation in words, for someone who must act on it."""
 
+import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from ginigrove.cli.output import figures
 from ginigrove.cli.output.groups import cost_lines, outcome_blocks, subgroup_blocks
-from ginigrove.cli.output.terminal import say, say_json, tell_warnings, wrapped
+from ginigrove.cli.output.terminal import fits, say, say_json, tell_warnings, wrapped
 from ginigrove.report.decision_words import chosen_class, goal_status, without_threshold
 from ginigrove.report.model_words import model_facts, provenance_facts
 from ginigrove.report.words import correct_rows, has_only_flags, headline, percent, provenance
@@ -50,7 +51,14 @@ def present_model(model: "ModelState", as_json: bool, provenance: bool = False) 
         size = f"The tree has {counted(tree.n_nodes, 'node')} and is {tree.depth:,} deep."
         shape = wrapped(f"{size} `ginigrove show MODEL --tree 0` prints it.")
     made = fact_lines(provenance_facts(to_json(model.provenance) if provenance else None))
+    made = [part for line in made for part in _halved(line)]
     present(model.evaluation, as_json, more=[odds, shape, made])
+
+
+def _halved(line: str) -> list[str]:
+    """A digest has no space to wrap at, so a narrow terminal gets it on two lines."""
+    is_digest = re.fullmatch(r".{16}[0-9a-f]{64}", line)
+    return [line[:-32], f"{line[-32:]:>48}"] if is_digest and not fits(line) else [line]
 
 
 def _summary_lines(evaluation: Evaluation, score: str) -> list[str]:
@@ -94,8 +102,8 @@ def facts(e: Evaluation) -> dict[str, str | None]:
         **model_facts(e),
         "Positive class": positive,
         "Goal": goal_status(e.goal, e.floor),
-        "Review goal": e.review and goal_status(e.review.goal, e.review.floor),
-        "Abstain goal": e.abstention and goal_status(e.abstention.goal, e.abstention.floor),
+        "Review goal": goal_status(e.review.goal, e.review.floor) if e.review else None,
+        "Abstain goal": goal_status(a.goal, a.floor) if (a := e.abstention) else None,
     }
 
 
