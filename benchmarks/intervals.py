@@ -17,8 +17,19 @@ from scipy.special import expit
 
 from ginigrove.evaluation.arrays import evaluate_arrays
 from ginigrove.evaluation.comparison import compare_arrays
+from ginigrove.evaluation.figures.bands import abstention
+from ginigrove.evaluation.figures.rows import LabelledRows
+from ginigrove.evaluation.figures.subgroups import subgroups
+from ginigrove.evaluation.goals import parse_goal
+from ginigrove.evaluation.groups import Groups
+from ginigrove.evaluation.intervals import Z
 from ginigrove.evaluation.results import Estimate, Performance
 from ginigrove.evaluation.rule import DecisionRule
+from ginigrove.evaluation.sample import Sample
+from ginigrove.evaluation.thresholds import Objective, choose_cut
+from ginigrove.metrics.formulas import Counts, fbeta, rate
+from ginigrove.metrics.labels import encode
+from ginigrove.metrics.sweep import sweep_scores
 
 ROWS, MANY, THRESHOLD = 3_000, 2_000_000, 0.25
 LEVEL_SHARES = (0.5, 0.3, 0.15, 0.05)
@@ -102,54 +113,67 @@ def coverage(design: str, runs: int, kind: str = "fixed") -> Findings:
 
 
 def chosen(design: str, runs: int) -> Findings:
-    """How often F1's interval holds at a chosen threshold, and how often a floor holds."""
+    """How often F1's interval holds at a threshold that the same rows chose."""
     random, held = np.random.default_rng(1), defaultdict(list)
-    # The scores are calibrated, so their sums give the true counts at any threshold.
-    scores = np.sort(draw(random, "plain", MANY)["scores"])
-    missed = np.r_[0, np.cumsum(scores)]
+    real = population(random)
     for seed in range(runs):
-        rows = draw(random, design)
-        for goal, review in (("f1", "npv:0.97"), ("precision:0.5", "recall:0.8")):
-            result = evaluate_arrays(**rows, goal=goal, review=review, seed=seed)
-            assert result.review and result.review.floor
-            cut, lower = scores.searchsorted([result.threshold, result.review.threshold])
-            found = missed[-1] - missed[cut]
-            if result.floor is None:
-                f1, real = result.metrics["f1"], 2 * found / (missed[-1] + MANY - cut)
-                held["f1 covered"].append(f1.low <= real <= f1.high)
-                held["f1 bias"].append(f1.value - real)
-                met = missed[lower] <= 0.03 * lower
-            else:
-                held[goal].append(not result.floor.supported or found >= 0.5 * (MANY - cut))
-                held[f"{goal} supported"].append(result.floor.supported)
-                met = missed[lower] <= 0.2 * missed[-1]
-            held[review].append(not result.review.floor.supported or met)
+        result = evaluate_arrays(**draw(random, design), seed=seed)
+        f1, truth = result.metrics["f1"], fbeta(real(result.threshold))
+        held["f1 covered"].append(f1.low <= truth <= f1.high)
+        held["f1 bias"].append(f1.value - truth)
     return {name: float(np.mean(each)) for name, each in held.items()}
 
 
+def floors(design: str, runs: int) -> Findings:
+    """How often a floor is either refused or truly met, and how often it is not refused."""
+    random, held = np.random.default_rng(5), defaultdict(list)
+    real = population(random)
+    for _ in range(runs):
+        truth, scores, weights, groups = draw(random, design).values()
+        sweep = sweep_scores(truth, scores, weights)
+        for goal in map(parse_goal, ("precision:0.4", "recall:0.8", "npv:0.96", "specificity:0.9")):
+            found = choose_cut(sweep, Objective(goal, 0.95), truth, scores, Groups(groups), weights)
+            met = rate(goal.metric, real(sweep.threshold_at(found.cut))) >= goal.floor
+            held[goal.text].append(met or not found.floor.supported)
+            held[f"{goal} supported"].append(found.floor.supported)
+    return {name: float(np.mean(each)) for name, each in held.items()}
+
+
+def population(random: np.random.Generator) -> Callable[[float], Counts]:
+    """The true counts at any threshold. The scores are calibrated, so their sums give them."""
+    scores = np.sort(draw(random, "plain", MANY)["scores"])
+    below = np.r_[0, np.cumsum(scores)]
+
+    def counts(threshold: float) -> Counts:
+        cut = scores.searchsorted(threshold)
+        found = below[-1] - below[cut]
+        return Counts(found, MANY - cut - found, below[cut], cut - below[cut])
+
+    return counts
+
+
 def gaps(design: str, runs: int) -> Findings:
-    """How often a gap is named where there is none, and where a level's recall is halved."""
+    """How often a gap is named where there is none, and where a level's scores are halved."""
     random, named = np.random.default_rng(2), defaultdict(list)
+
+    def found(rows: Rows, **columns: Any) -> list[str]:
+        truth, scores = rows["y_true"], rows["scores"]
+        sample = Sample(Groups(rows["groups"]), rows["weights"])
+        result = subgroups(columns, sample, truth, scores >= THRESHOLD, scores, 1.0)
+        return [gap.level for column in result.values() for gap in column.gaps]
+
     for _ in range(runs):
         rows = draw(random, design)
-        layouts = {
-            "none, 2 levels": {"a": by(random, rows, [0.7, 0.3])},
-            "none, 3 columns": {
-                "a": by(random, rows),
-                "b": by(random, rows, np.full(12, 1 / 12)),
-                "c": by(random, rows, np.full(50, 1 / 50)),
-            },
-        }
-        if rows["groups"] is not None:
-            labels, codes = by(random, rows)
-            layouts["none, levels of groups"] = {"a": (labels, codes[rows["groups"]])}
-        for name, columns in layouts.items():
-            result = evaluate_arrays(**rows, threshold=THRESHOLD, by=columns)
-            named[name].append(any(column.gaps for column in result.by.values()))
         labels, codes = by(random, rows)
+        months, towns = (by(random, rows, np.full(size, 1 / size)) for size in (12, 50))
+        named["none, 2 levels"].append(bool(found(rows, a=by(random, rows, [0.7, 0.3]))))
+        named["none, 66 levels"].append(bool(found(rows, a=(labels, codes), b=months, c=towns)))
+        if rows["groups"] is not None:
+            named["none, levels of groups"].append(
+                bool(found(rows, a=(labels, codes[rows["groups"]])))
+            )
         rows["scores"] = np.where(codes == 1, rows["scores"] / 2, rows["scores"])
-        result = evaluate_arrays(**rows, threshold=THRESHOLD, by={"a": (labels, codes)})
-        named["a real one"].append(any(gap.level == "1" for gap in result.by["a"].gaps))
+        named["a real one"].append("1" in found(rows, a=(labels, codes)))
     return {name: float(np.mean(each)) for name, each in named.items()}
 
 
@@ -157,13 +181,19 @@ def abstaining(design: str, runs: int) -> Findings:
     """How often the kept rows' true accuracy reaches a floor that the rows were said to support."""
     random, found = np.random.default_rng(3), defaultdict(list)
     sureness = np.sort(draw_classes(random, "plain", MANY)["scores"].max(axis=1))
+    accuracy = np.cumsum(sureness[::-1])[::-1] / np.arange(MANY, 0, -1)
     for _ in range(runs):
-        result = evaluate_arrays(**draw_classes(random, design), abstain="accuracy:0.97").abstention
-        assert result and result.floor
+        truth, scores, weights = draw_classes(random, design).values()
+        rows = LabelledRows(encode(truth), weights=weights, abstain="accuracy:0.97")
+        predicted = scores.argmax(axis=1)
+        result, _ = abstention(
+            rows, DecisionRule(), scores, predicted, predicted == truth, rows.sample, Z, "scores"
+        )
         found["supported"].append(result.floor.supported)
         if result.floor.supported:
-            found["held"].append(sureness[sureness.searchsorted(result.threshold) :].mean() >= 0.97)
+            found["held"].append(accuracy[sureness.searchsorted(result.threshold)] >= 0.97)
             found["kept"].append(result.kept.value)
+    found["kept, at best"].append(np.mean(accuracy >= 0.97))
     return {name: float(np.mean(each)) for name, each in found.items()}
 
 
@@ -189,6 +219,7 @@ SIMULATIONS: dict[str, tuple[Callable[[str, int], Findings], tuple[str, ...]]] =
     "costs": (partial(coverage, kind="costs"), DESIGNS),
     "classes": (partial(coverage, kind="classes"), ("plain", "survey")),
     "chosen": (chosen, DESIGNS[1:]),
+    "floors": (floors, DESIGNS),
     "gaps": (gaps, DESIGNS),
     "abstaining": (abstaining, ("plain", "survey")),
     "differences": (differences, DESIGNS),

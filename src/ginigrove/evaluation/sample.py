@@ -199,20 +199,31 @@ class Rates:
         design_effect = self._design_effect(won, lost, ratio(successes, successes + failures))
         return Rate(successes, failures, self._weight(won), self._weight(lost), design_effect)
 
+    def cautious_units(self, name: str) -> tuple[float, float]:
+        """A rate's `units`, taking no row to be lighter than is typical of its class.
+
+        A floor looks met just when the few failures happen to be light, so it must not trust them.
+        """
+        rate, sides = self[name], _OUTCOMES[name](Counts(*np.eye(4)))
+        least = [self._typical(side) * rate.design_effect for side in sides]
+        return float(max(rate.units[0], least[0])), float(max(rate.units[1], least[1]))
+
     def _weight(self, cells: Array) -> Array:
         """What a row of these cells weighs, on the average that matters to a variance.
 
         A few rows may all be light by chance, so one row typical of their class is added.
         """
-        sums, squares = (each.reshape(2, 2, -1).sum(axis=(0, 2)) for each in self._moments)
-        typical = np.where(sums > 0, ratio(squares, sums), squares.sum() / sums.sum())
-        added = (np.tile(typical, 2) * cells[:, 0]).max()
-        sums, squares = ((each * cells).sum(axis=0) for each in self._moments)
+        added = self._typical(cells[:, 0])
+        sums, squares = (self.sums * cells).sum(axis=0), (self.squares * cells).sum(axis=0)
         return (squares + added**2) / (sums + added)
 
-    @property
-    def _moments(self) -> tuple[Array, Array]:
-        return self.sums, self.squares
+    def _typical(self, cells: Array) -> float:
+        """The same over all levels, for the class of these cells, or the heavier of the two."""
+        sums, squares = (
+            each.reshape(2, 2, -1).sum(axis=(0, 2)) for each in (self.sums, self.squares)
+        )
+        by_class = np.where(sums > 0, ratio(squares, sums), squares.sum() / sums.sum())
+        return float((np.tile(by_class, 2) * cells).max())
 
     def _design_effect(self, won: Array, lost: Array, share: Array) -> Array:
         levels, tried = self.levels, won + lost

@@ -77,8 +77,8 @@ def with_evidence(
         return objective
     assert isinstance(objective.goal, Floor)
     flagged = scores >= sweep.threshold_at(_search(sweep, replace(objective, confidence=None)).cut)
-    success, failure = sample.rates(is_positive, flagged)[objective.goal.metric].units
-    return replace(objective, units=(float(success), float(failure)))
+    units = sample.rates(is_positive, flagged).cautious_units(objective.goal.metric)
+    return replace(objective, units=units)
 
 
 def _search(sweep: Sweep, objective: Objective) -> ChosenCut:
