@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 from ginigrove.pickles import register_old_modules
+from ginigrove.runtime.version import __version__ as __version__
 from ginigrove.tables import forking as _forking  # noqa: F401  Its hook must precede any fork.
 
 if TYPE_CHECKING:
@@ -20,7 +21,6 @@ if TYPE_CHECKING:
     from ginigrove.workflow.results.notices import DataWarning
     from ginigrove.workflow.train.training import train
 
-__version__ = "0.1.0"
 __all__ = [
     "DataWarning",
     "DecisionTreeClassifier",

@@ -1,6 +1,7 @@
 """The command line: arguments in, words out. Heavy imports wait inside the commands."""
 
 import atexit
+import copy
 import gc
 import sys
 from collections.abc import Iterator, Sequence
@@ -9,7 +10,6 @@ from typing import Annotated
 
 import typer
 
-import ginigrove
 from ginigrove.cli.commands import (
     compare,
     decide,
@@ -24,6 +24,7 @@ from ginigrove.cli.commands import (
 )
 from ginigrove.cli.output.terminal import drop_unwritten, prepare_streams, say, tell
 from ginigrove.runtime.errors import InputError
+from ginigrove.runtime.version import __version__
 
 _BAD_INPUT, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
 _OUT_OF_MEMORY = "Out of memory. Use fewer rows, columns or --trees."
@@ -42,16 +43,20 @@ def main(arguments: Sequence[str] | None = None) -> None:
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
     prepare_streams()
+    # Typer builds every command that it is given, which takes as long as predicting a small table.
+    named, words = copy.copy(app), list(sys.argv[1:] if arguments is None else arguments)
+    commands = app.registered_commands
+    named.registered_commands = [each for each in commands if [each.name] == words[:1]] or commands
     try:
         with _exit_status():
-            app(arguments, prog_name="ginigrove")
+            named(arguments, prog_name="ginigrove")
     finally:
         drop_unwritten()
 
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        say([f"ginigrove {ginigrove.__version__}"])
+        say([f"ginigrove {__version__}"])
         raise typer.Exit
 
 
@@ -92,4 +97,4 @@ for _command in (
     splits.splits,
     export.export,
 ):
-    app.command()(_exit_status()(_command))
+    app.command(_command.__name__)(_exit_status()(_command))

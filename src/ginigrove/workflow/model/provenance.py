@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-import ginigrove
 from ginigrove.evaluation.goals import DEFAULT_GOAL, parse_goal
 from ginigrove.evaluation.results import stored_label
 from ginigrove.runtime.errors import InputError
+from ginigrove.runtime.version import __version__
 from ginigrove.tables.options import ReadOptions
 from ginigrove.workflow.inputs.options import TrainOptions
 
@@ -39,7 +39,7 @@ class Provenance:
 def record_provenance(options: TrainOptions, digests: dict[str, str]) -> Provenance:
     # The threads change no result, and the test rows have their digest.
     given = vars(options) | vars(options.reading) | dict.fromkeys(["threads", "test", "reading"])
-    return Provenance(ginigrove.__version__, _now(), _given(given), digests)
+    return Provenance(__version__, _now(), _given(given), digests)
 
 
 def rows_digest(rows: "LabelledRows", classes: tuple[Any, ...]) -> str:

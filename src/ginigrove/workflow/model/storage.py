@@ -124,6 +124,8 @@ def _model(description: dict[str, Any], arrays: Arrays, path: Path | None) -> Mo
     classes = _classes(description["forest"]["classes"])
     encoding = _encoding(description["forest"], arrays, schema)
     blend = blend_from_arrays(description, arrays, encoding, len(classes))
+    texts = {n for n, name in enumerate(schema.origins.values()) if schema.kinds[name] == "text"}
+    require(blend.text_columns <= texts, "its words do not fit its columns")
     calibrator = _calibrator(description["calibration"], len(classes))
     record: TrainingRecord = from_json(TrainingRecord, description["training"], "training")
     require(record.source in SOURCES and record.seed >= 0, "its training record is malformed")
@@ -142,7 +144,7 @@ def _model(description: dict[str, Any], arrays: Arrays, path: Path | None) -> Mo
     _check_evaluation(evaluation, held_out, predictor)
     diagnostics: Diagnostics = from_json(Diagnostics, description["insight"], "insight")
     names = set(map(label_text, classes))
-    for curve in diagnostics.dependence:
+    for curve in (*diagnostics.dependence, *diagnostics.effects):
         is_sound = curve.column in schema.required and set(curve.classes) <= names
         require(is_sound, "its dependence curves are malformed")
     stored = description.get("provenance")

@@ -41,7 +41,7 @@ def rows_from_arrays(
         require(counts is None or (counts.shape, counts.dtype.kind) == ((len(codes),), "u"), fault)
     for amounts in (weights, *costs.values()):
         if amounts is not None:
-            require((amounts.shape, amounts.dtype) == (codes.shape, np.float64), fault)
+            require(amounts.shape == codes.shape and amounts.dtype == np.float64, fault)
             require(np.isfinite(amounts).all() and amounts.min() >= 0, fault)
     shape = (len(codes), classes) if calibrator.positive is None else codes.shape
     require(len(codes) and codes.max() < classes and scores.shape == shape, fault)

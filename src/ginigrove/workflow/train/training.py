@@ -1,18 +1,23 @@
 """A table to a `Model`: read, type, check, encode, fit, score, calibrate, explain, evaluate."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ginigrove.evaluation.calibrator import Calibrator
-from ginigrove.forest.explain.sample import OutOfBagSample
+from ginigrove.evaluation.goals import DEFAULT_GOAL
+from ginigrove.evaluation.results import Performance
+from ginigrove.forest.fit.fitted import Forest
 from ginigrove.forest.fit.fitter import Grow
 from ginigrove.learners.blend import Blend
+from ginigrove.runtime.errors import Notice
 from ginigrove.runtime.files import input_paths
 from ginigrove.tables.checks.overlap import row_digests
 from ginigrove.tables.columns.drift import with_training_counts
 from ginigrove.workflow.explain.diagnostics import diagnose
+from ginigrove.workflow.explain.samples import Sample
 from ginigrove.workflow.inputs.arrays import with_arrays
 from ginigrove.workflow.inputs.options import (
     DEFAULT_CONFIDENCE,
@@ -174,7 +179,7 @@ class CalibratedBlend(NamedTuple):
     blend: Blend
     calibrator: Calibrator
     validation: ScoredRows
-    sample: OutOfBagSample
+    sample: Sample
     record: TrainingRecord
 
 
@@ -204,13 +209,11 @@ def finish_model(
     record = replace(record, notices=notices)
     held_out = HeldOutData(record, validation, tested, row_digests(rows.features))
     performance, basis = choose_and_evaluate(held_out, calibrator, rows.classes, options.goal, None)
-    facts = None
-    if forest := blend.forest:
-        settings = forest.parameters.settings(record.rows, rows.features.width)
-        facts = ForestFacts(
-            forest.trees.n_trees, int(forest.parameters.min_samples_leaf), settings.max_features,
-            forest.parameters.max_ordered_levels, bool(options.tune), options.params or None,
-        )  # fmt: skip
+    if options.learner == "tree" and performance.goal == DEFAULT_GOAL:
+        performance = _unless_all_flagged(performance, held_out, predictor)
+    facts = (
+        None if blend.forest is None else _forest_facts(blend.forest, rows, options, record.rows)
+    )
     evaluation = Evaluation(
         **vars(replace(performance, target=rows.target)), basis=basis, training_rows=record.rows,
         reading=rows.reading, columns=rows.columns, importance=importance, forest=facts,
@@ -221,6 +224,30 @@ def finish_model(
     inputs = (*inputs, *input_paths(options.test))
     provenance = record_provenance(options, digests)
     return ModelState(evaluation, predictor, held_out, diagnostics, inputs, provenance=provenance)
+
+
+def _unless_all_flagged(chosen: Performance, held_out: HeldOutData, tree: Predictor) -> Performance:
+    """On a table as small as a textbook's, the best F1 often contradicts the printed leaves."""
+    calibration = tree.calibrator.of_positive
+    if calibration is None or all(notice.code != "flags_all" for notice in chosen.warnings):
+        return chosen
+    half = math.ceil(float(calibration.apply(0.5)) * 1e6) / 1e6
+    result, _ = choose_and_evaluate(held_out, tree.calibrator, tree.classes, None, half)
+    message = "The best F1 would flag every row, so each leaf gives its commonest class instead."
+    return replace(result, warnings=(*result.warnings, Notice("flags_all", message)))
+
+
+def _forest_facts(
+    forest: Forest, rows: TrainingRows, options: TrainOptions, n_rows: int
+) -> ForestFacts:
+    chosen, fixed = forest.parameters, options.params
+    has_chosen_depth = chosen.max_depth is not None and "max_depth" not in fixed
+    is_tuned = has_chosen_depth if options.learner == "tree" else options.tune and chosen.bootstrap
+    settings = chosen.settings(n_rows, rows.features.width)
+    return ForestFacts(
+        forest.trees.n_trees, settings.min_leaf_rows, settings.max_features,
+        chosen.max_ordered_levels, bool(is_tuned), fixed or None,
+    )  # fmt: skip
 
 
 def _constraints(rows: TrainingRows) -> dict[str, str] | None:
