@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from ginigrove.estimators.threshold import ThresholdClassifier
     from ginigrove.estimators.tree import DecisionTreeClassifier
     from ginigrove.runtime.errors import InputError
+    from ginigrove.workflow.compare.learners import compare
     from ginigrove.workflow.evaluate.evaluating import evaluate
     from ginigrove.workflow.explain.splits import splits
     from ginigrove.workflow.model.model import Model, load
@@ -30,6 +31,7 @@ __all__ = [
     "RandomForestClassifier",
     "ThresholdClassifier",
     "cluster",
+    "compare",
     "evaluate",
     "load",
     "metrics",
@@ -47,6 +49,7 @@ _HOMES = {
     "Model": "workflow.model.model",
     "RandomForestClassifier": "estimators.forest",
     "ThresholdClassifier": "estimators.threshold",
+    "compare": "workflow.compare.learners",
     "evaluate": "workflow.evaluate.evaluating",
     "load": "workflow.model.model",
     "splits": "workflow.explain.splits",

@@ -1,6 +1,7 @@
 """`compare`: every model faces the same rows and goal, and the verdict follows the evidence."""
 
 import json
+import shlex
 import sys
 from dataclasses import replace
 
@@ -13,15 +14,17 @@ from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
+import ginigrove
 from ginigrove.cli import main
 from ginigrove.cli.output.learners import learner_lines
+from ginigrove.learners.fit import boosting, ridge
 from ginigrove.workflow.compare import baselines
 from ginigrove.workflow.compare import learners as compare
-from ginigrove.workflow.compare.baselines import FittedLearner, LearnerInput
+from ginigrove.workflow.compare.baselines import FittedBaseline, LearnerInput
 from ginigrove.workflow.inputs.options import TrainOptions
 
+LEARNERS = ["forest", "logistic", "boosted", "blend"]
 FITS = [
-    baselines.fit_logistic,
     baselines.fit_svm,
     baselines.fit_xgboost,
     baselines.fit_histogram_boosting,
@@ -51,6 +54,12 @@ def sample_of(table, groups=None):
     return LearnerInput(table.drop("y"), table["y"].to_numpy().astype(np.int32), groups, seed=0)
 
 
+@pytest.fixture(autouse=True)
+def few_rounds(monkeypatch):
+    monkeypatch.setattr(boosting, "_MOST_ROUNDS", 5)
+    monkeypatch.setattr(ridge, "_MOST_STEPS", 1)
+
+
 @pytest.fixture
 def only(monkeypatch):
     """Choose the alternatives, since most questions need no more than one."""
@@ -60,64 +69,68 @@ def only(monkeypatch):
 @pytest.fixture
 def seen(monkeypatch, only):
     """Column `a` of the rows that each fit of the forest, and of a baseline, learned from."""
-    seen, fit_with_options = {"forest": [], "logistic": []}, compare.fit_with_options
+    seen, fit_with_options = {"forest": [], "svm": []}, compare.fit_with_options
 
     def forest(part, options):
         seen["forest"].append(set(part.matrix.cells[:, part.encoding.names.index("a")]))
         return fit_with_options(part, options)
 
-    def logistic(sample):
-        seen["logistic"].append(set(sample.features["a"]))
-        return baselines.fit_logistic(sample)
+    def svm(sample):
+        seen["svm"].append(set(sample.features["a"]))
+        return baselines.fit_svm(sample)
 
     monkeypatch.setattr(compare, "fit_with_options", forest)
-    only(logistic=logistic)
+    only(svm=svm)
     return seen
 
 
 def test_a_line_loses_on_an_interaction():
     result = contest(checkered())
-    assert list(result.models) == ["forest", "logistic", "svm", "xgboost", "majority"]
-    assert {"logistic", "majority"} <= set(result.verdict()["worse"])
+    assert list(result.models) == [*LEARNERS, "svm", "xgboost", "majority"]
+    assert {"logistic", "majority"} <= set(result.verdict["worse"])
     assert "It beats logistic" in words(result)
     assert result.models["forest"].fit_seconds > 0
 
 
 def test_it_says_when_the_forest_loses(only):
-    only(logistic=baselines.fit_logistic)
+    only()
     x = np.random.default_rng(0).normal(size=(400, 20))
     result = contest(pl.DataFrame(x).with_columns(y=x.sum(axis=1) > 2))
-    assert result.verdict() == {
-        "better": ["logistic"], "indistinguishable": [], "worse": ["majority"]
-    }  # fmt: skip
-    assert words(result).startswith("By F1, the forest loses to logistic. It beats majority.")
+    assert result.verdict["better"] == ["logistic", "blend"] and result.winner in (
+        "logistic",
+        "blend",
+    )
+    assert words(result).startswith("By F1, the forest loses to logistic and blend.")
 
 
 def test_noise_has_no_winner_and_no_label_leaks_through_a_category():
     levels = np.random.default_rng(1).integers(120, size=600)
     table = linear(600, strength=0).with_columns(code=pl.Series([f"k{n}" for n in levels]))
     result = contest(table, goal="balanced-accuracy")
-    assert result.comparison.evaluations["forest"].columns["code"] == "category"
-    for evaluation in result.comparison.evaluations.values():
+    assert result.evaluations["forest"].columns["code"] == "category"
+    for evaluation in result.evaluations.values():
         assert evaluation.metrics["roc_auc"].value < 0.58
-    assert len(result.verdict()["indistinguishable"]) == 4
-    assert "cannot tell it from logistic, svm, xgboost and majority." in words(result)
+    assert len(result.verdict["indistinguishable"]) == 6
+    assert "cannot tell it from logistic, boosted, blend, svm, xgboost and majority." in words(
+        result
+    )
 
 
 def test_all_models_share_the_folds_and_the_goal(seen):
     table = linear()
     result = contest(table, goal="f2")
-    assert seen["forest"][-5:] == seen["logistic"]
-    held_out = [set(table["a"]) - learned for learned in seen["logistic"]]
+    assert seen["forest"][-5:] == seen["svm"]
+    held_out = [set(table["a"]) - learned for learned in seen["svm"]]
     assert sorted(value for fold in held_out for value in fold) == sorted(table["a"])
-    evaluations = result.comparison.evaluations
+    evaluations = result.evaluations
     assert {(e.goal, e.source, e.rows) for e in evaluations.values()} == {("f2", "cv", 400)}
 
     x, y, scores = table.drop("y").to_numpy(), table["y"].to_numpy(), np.zeros(400)
     for fold in held_out:
         out = np.isin(x[:, 0], list(fold))
-        scores[out] = LogisticRegression(C=np.inf).fit(x[~out], y[~out]).decision_function(x[out])
-    figures, flags = evaluations["logistic"].metrics, scores >= scores[:, None]
+        fitted = baselines.fit_svm(sample_of(table.filter(~out)))
+        scores[out] = fitted.score(table.filter(out).drop("y"))[:, 1]
+    figures, flags = evaluations["svm"].metrics, scores >= scores[:, None]
     assert figures["roc_auc"].value == pytest.approx(roc_auc_score(y, scores), abs=1e-3)
     best = (5 * (flags & y).sum(axis=1) / (4 * y.sum() + flags.sum(axis=1))).max()
     assert figures["f2"].face_value == pytest.approx(best, abs=0.003)
@@ -129,8 +142,8 @@ def test_near_copies_in_a_group_do_not_score_each_other(only):
     table = linear(100, strength=0)[owners].with_columns(owner=owners)
     # Exact copies would count once, with or without a group.
     table = table.with_columns(pl.col(pl.Float64) + np.arange(500) * 1e-7)
-    loose = contest(table, drop=("owner",)).comparison.evaluations
-    grouped = contest(table, group="owner").comparison.evaluations
+    loose = contest(table, drop=("owner",)).evaluations
+    grouped = contest(table, group="owner").evaluations
     for name in ("forest", "svm"):
         assert (
             grouped[name].metrics["roc_auc"].value + 0.1 < loose[name].metrics["roc_auc"].value
@@ -141,15 +154,15 @@ def test_near_copies_in_a_group_do_not_score_each_other(only):
 def test_time_evaluates_on_the_latest_rows(seen):
     table = linear().with_columns(day=np.random.default_rng(0).permutation(400))
     result = contest(table, time="day")
-    assert seen["forest"][-1:] == seen["logistic"] == [set(table.filter(pl.col("day") < 300)["a"])]
-    assert {e.rows for e in result.comparison.evaluations.values()} == {100}
+    assert seen["forest"][-1:] == seen["svm"] == [set(table.filter(pl.col("day") < 300)["a"])]
+    assert {e.rows for e in result.evaluations.values()} == {100}
     assert "the latest 100 rows" in words(result)
 
 
 def test_test_rows_give_the_figures_but_not_the_thresholds(seen):
     table, test = linear(), linear(150, seed=1)
-    folded, tested = (contest(table, test=rows).comparison.evaluations for rows in (None, test))
-    assert seen["forest"][-1] == seen["logistic"][-1] == set(table["a"])
+    folded, tested = (contest(table, test=rows).evaluations for rows in (None, test))
+    assert seen["forest"][-1] == seen["svm"][-1] == set(table["a"])
     for name, e in tested.items():
         assert (e.source, e.rows, e.corrected) == ("test", 150, False)
         assert e.threshold == folded[name].threshold
@@ -165,8 +178,8 @@ def test_many_classes_with_one_too_rare_for_every_fold(goal, metric):
     table = three_classes()
     table[0, "y"] = 30
     result = contest(table, goal=goal)
-    assert result.comparison.metric == metric and "majority" in result.verdict()["worse"]
-    for name, e in result.comparison.evaluations.items():
+    assert result.metric == metric and "majority" in result.verdict["worse"]
+    for name, e in result.evaluations.items():
         assert e.labels == (0, 10, 20, 30) and e.matrix[3][3] == 0
         assert (e.metrics["accuracy"].value > 0.85) == (name != "majority")
     assert "ROC AUC and paired differences" in words(result)
@@ -174,30 +187,33 @@ def test_many_classes_with_one_too_rare_for_every_fold(goal, metric):
 
 def test_one_class_against_the_rest(only):
     only(svm=baselines.fit_svm)
-    evaluations = contest(three_classes(), positive="10").comparison.evaluations
+    evaluations = contest(three_classes(), positive="10").evaluations
     assert {e.labels for e in evaluations.values()} == {("not 10", 10)}
     assert min(evaluations[name].metrics["f1"].value for name in ("forest", "svm")) > 0.85
 
 
 def test_missing_a_floor_loses_whatever_the_figures(only):
-    only(logistic=baselines.fit_logistic)
+    only()
     result = contest(linear(), goal="recall:0.8")
-    assert result.comparison.evaluations["majority"].metrics["specificity"].value == 1
-    assert "majority" in result.verdict()["worse"]
+    assert result.evaluations["majority"].metrics["specificity"].value == 1
+    assert "majority" in result.verdict["worse"]
     assert "The goal recall>=0.8 is not met by majority." in words(result)
     assert "forest - majority" not in words(result).split("ROC AUC and")[0]
 
     short = replace(result.models["forest"], meets_goal=False)
     result = replace(result, models=result.models | {"forest": short})
-    assert result.verdict() == {"better": ["logistic"], "indistinguishable": [], "worse": []}
+    assert result.verdict == {"better": LEARNERS[1:], "indistinguishable": [], "worse": []}
     assert words(result).startswith("The forest does not meet recall>=0.8 on these rows. It loses")
 
 
 def test_a_floor_that_none_can_meet(only):
-    only(logistic=baselines.fit_logistic)
+    only()
     result = contest(linear(strength=1), goal="precision:0.99")
     assert words(result).startswith("No model meets precision>=0.99 on these rows")
     assert any(n.message.startswith("logistic: These rows cannot") for n in result.warnings)
+    assert result.winner is result.command is None
+    with pytest.raises(ginigrove.InputError, match="No learner meets the goal"):
+        result.train()
 
 
 @pytest.mark.parametrize("positive", [True, False])
@@ -212,22 +228,22 @@ def test_the_smallest_tables():
     table = linear(8).with_columns(y=np.arange(8) == 0, owner=np.arange(8) // 4)
     for options in ({"drop": ("owner",)}, {"group": "owner"}):
         result = contest(table, **options)
-        assert {e.rows for e in result.comparison.evaluations.values()} == {8}
+        assert {e.rows for e in result.evaluations.values()} == {8}
         assert "few_positives" in {notice.code for notice in result.warnings}
 
 
 def test_without_xgboost_scikit_learn_boosts(monkeypatch):
     monkeypatch.setitem(sys.modules, "xgboost", None)
     result = contest(checkered(300))
-    assert list(result.models) == ["forest", "logistic", "svm", "boosting", "majority"]
-    assert result.comparison.evaluations["boosting"].metrics["roc_auc"].value > 0.85
+    assert list(result.models) == [*LEARNERS, "svm", "boosting", "majority"]
+    assert result.evaluations["boosting"].metrics["roc_auc"].value > 0.85
     assert "install ginigrove[compare]" in words(result)
 
 
 def test_a_solver_that_does_not_converge_is_reported(only):
     def hasty(sample):
         model = LogisticRegression(max_iter=1).fit(sample.features.to_numpy(), sample.codes)
-        return FittedLearner(lambda rows: model.predict_proba(rows.to_numpy()), "one step")
+        return FittedBaseline(lambda rows: model.predict_proba(rows.to_numpy()), "one step")
 
     only(hasty=hasty)
     assert [notice.code for notice in contest(linear()).warnings] == ["not_converged"]
@@ -254,12 +270,64 @@ def test_each_baseline_can_learn_from_each_kind_of_column(fit, signal):
     assert roc_auc_score(y[350:], scores[:, 1]) > 0.95
 
 
-def test_logistic_regression_solves_the_likelihood_equations():
-    sample = sample_of(linear())
-    fitted = baselines.fit_logistic(sample)
-    residuals = sample.codes - fitted.score(sample.features)[:, 1]
-    assert fitted.description == "logistic regression by IRLS, maximum likelihood"
-    np.testing.assert_allclose(residuals @ sample.features.to_numpy() / 400, 0, atol=2e-4)
+@pytest.mark.parametrize("fit", FITS)
+def test_each_baseline_honours_weights(fit):
+    table, heavy = linear(), np.arange(400) % 3 == 0
+    table = table.with_columns(y=np.where(heavy, table["b"] > 0, table["a"] > 0))
+    fitted = fit(replace(sample_of(table), weights=np.where(heavy, 2.9, 0.05)))
+    new = linear(200, 1).drop("y")
+    assert roc_auc_score(new["b"] > 0, fitted.score(new)[:, 1]) > 0.95
+
+
+def test_constraints_bind_every_model_that_can_take_them():
+    table = linear(300).with_columns(kind=pl.Series(["p", "q"] * 150)).select("kind", "a", "y")
+    result = contest(table, increasing="a", positive=False)
+    areas = {name: e.metrics["roc_auc"].value for name, e in result.evaluations.items()}
+    assert areas.pop("svm") > 0.75 and max(areas.values()) < 0.6
+    assert result.models["svm"].description.endswith("without the constraints")
+
+
+def test_in_python_with_weights_row_costs_text_and_periods(only):
+    only(svm=baselines.fit_svm)
+    table = linear().with_columns(
+        day=pl.int_range(400), w=1 + pl.col("y") * 2, amount=pl.col("c").abs() * 10,
+        note=pl.format("it is {} today", pl.col("y") ^ (pl.int_range(400) % 9 == 0)),
+    )  # fmt: skip
+    options = {"weight": "w", "text": "note", "time": "day", "backtest": 2, "trees": 20}
+    options |= {"goal": "cost:fp=5,fn=amount", "threads": 1}
+    result = ginigrove.compare(table, "y", learner="tree", **options)
+    assert list(result.models) == ["forest", "tree", *LEARNERS[1:], "svm", "majority"]
+    assert result.metric == "cost" and "majority" in result.verdict["worse"] and not result.command
+    # Under --time, `train` evaluates on the same periods, so the two must agree.
+    model, compared = result.train(), result.evaluations[result.winner]
+    assert model.evaluation.learner.name == result.winner and compared.weighted is not None
+    assert model.evaluation.metrics["cost"].value == pytest.approx(compared.metrics["cost"].value)
+    assert "<table" in result._repr_html_() and len(result.to_frame()) > 0
+
+
+def test_the_last_line_trains_what_o_saves(only, tmp_path, monkeypatch, capsys):
+    only()
+    monkeypatch.chdir(tmp_path)
+    linear(200).rename({"c": "it's c"}).write_csv("my rows.tsv", separator="\t")
+    flags = [
+        "--target",
+        "y",
+        "--trees",
+        "10",
+        "--drop",
+        "it's c",
+        "--separator",
+        "tab",
+        "--no-tune",
+    ]
+    flags += ["--param", "max_depth=3", "--confidence", "off", "--goal", "recall>=0.8"]
+    with pytest.raises(SystemExit):
+        main(["compare", "my rows.tsv", *flags, "-o", "best.grove"])
+    program, *arguments = shlex.split(capsys.readouterr().out.splitlines()[-1])
+    with pytest.raises(SystemExit):
+        main(arguments)
+    assert program == "ginigrove"
+    assert (tmp_path / "model.grove").read_bytes() == (tmp_path / "best.grove").read_bytes()
 
 
 def test_the_svms_fast_scores_are_libsvms():
@@ -298,13 +366,14 @@ def test_the_command_prints_json_that_only_the_seed_decides(tmp_path, capsys):
         return json.loads(capsys.readouterr().out)
 
     first, again, other = run("--threads", "1"), run("--threads", "2"), run("--seed", "1")
-    assert set(first) == {"metric", "evaluations", "differences", "verdict", "models", "warnings"}
+    released = {"metric", "evaluations", "differences", "verdict", "models", "warnings"}
+    assert set(first) == released | {"mcnemar", "priced_by", "winner", "command"}
     assert set(first["models"]["svm"]) == {"description", "fit_seconds", "meets_goal"}
     assert first["evaluations"] == again["evaluations"] != other["evaluations"]
 
 
 def test_it_gives_the_warnings_that_train_gives(only):
-    only(logistic=baselines.fit_logistic)
+    only()
     table = linear(strength=0).with_columns(site=pl.int_range(400) % 6)
     told = [notice.code for notice in contest(table, group="site", test=linear(40, 1)).warnings]
     assert told.count("few_positives") == 1 and "no_signal" in told

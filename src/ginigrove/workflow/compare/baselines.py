@@ -1,4 +1,4 @@
-"""The usual alternatives to a forest, from their own libraries, each with the input that suits it.
+"""The rivals that `train` does not offer, from their own libraries, each with its own input.
 
 Each is fitted on a `LearnerInput` and returns a function from rows to class scores between 0 and 1.
 """
@@ -16,7 +16,6 @@ from scipy.special import expit, softmax
 from sklearn.compose import ColumnTransformer
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.impute import SimpleImputer
-from sklearn.linear_model import LogisticRegression
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, RobustScaler, StandardScaler, TargetEncoder
@@ -24,6 +23,7 @@ from sklearn.svm import SVC
 
 from ginigrove.forest.fit.subsample import sample_by_class
 from ginigrove.runtime.threads import blocks
+from ginigrove.tables.columns.levels import measured
 from ginigrove.workflow.inputs.splits import folds
 
 Cells = NDArray[np.float64]
@@ -31,10 +31,6 @@ Cells = NDArray[np.float64]
 _MOST_ONE_HOT_LEVELS = 32
 _LARGEST_CELL = 1e37  # XGBoost works in float32
 _CELLS_AT_ONCE = 1 << 22
-
-_ROWS_A_COEFFICIENT = 10  # of the rarest class, below which the likelihood alone overfits
-_FAINT_RIDGE = 1e4  # one-hot columns are collinear, and a class may be separable
-_MOST_HESSIAN_SIZE, _MOST_HESSIAN_WORK = 2_000, 2e10
 
 _MOST_SVM_ROWS, _FEWEST_SVM_ROWS, _MOST_SVM_WORK = 10_000, 1_000, 1e10
 
@@ -49,19 +45,25 @@ class LearnerInput:
     """From 0, with at least two classes and no gap."""
     groups: NDArray[np.int64] | None
     seed: int
+    weights: Cells | None = None
+    directions: Cells | None = None
+    """By feature: 1 or -1 where class 1 may only rise or fall, and else 0."""
+
+    def weights_of(self, rows: Any) -> Cells | None:
+        return None if self.weights is None else self.weights[rows]
 
     @property
     def n_classes(self) -> int:
         return int(self.codes.max()) + 1
 
 
-class FittedLearner(NamedTuple):
+class FittedBaseline(NamedTuple):
     score: Callable[[pl.DataFrame], Cells]
     description: str
 
 
-def baselines() -> dict[str, Callable[[LearnerInput], FittedLearner]]:
-    chosen = {"logistic": fit_logistic, "svm": fit_svm}
+def baselines() -> dict[str, Callable[[LearnerInput], FittedBaseline]]:
+    chosen = {"svm": fit_svm}
     try:
         # Loaded now, so that loading is not timed and a thread limit reaches it.
         importlib.import_module("xgboost")
@@ -70,29 +72,15 @@ def baselines() -> dict[str, Callable[[LearnerInput], FittedLearner]]:
     return chosen | {"xgboost": fit_xgboost}
 
 
-def fit_logistic(sample: LearnerInput) -> FittedLearner:
-    cells, prepare = _prepare(sample, scaled=True)
-    size = cells.shape[1] * (sample.n_classes if sample.n_classes > 2 else 1)
-    has_rows = np.bincount(sample.codes).min() >= _ROWS_A_COEFFICIENT * cells.shape[1]
-    is_small = size <= _MOST_HESSIAN_SIZE and len(cells) * size**2 <= _MOST_HESSIAN_WORK
-    model = LogisticRegression(
-        C=_FAINT_RIDGE if has_rows else 1.0, solver="newton-cholesky" if is_small else "newton-cg"
-    ).fit(cells, sample.codes)
-    description = (
-        f"logistic regression by {'IRLS' if is_small else 'Newton-CG'}, "
-        f"{'maximum likelihood' if has_rows else 'with a ridge for want of rows'}"
-    )
-    return FittedLearner(lambda features: model.predict_proba(prepare(features)), description)
-
-
-def fit_svm(sample: LearnerInput) -> FittedLearner:
+def fit_svm(sample: LearnerInput) -> FittedBaseline:
     """Fitting takes time in the square of the rows, so a large table is sampled."""
     cells, prepare = _prepare(sample, scaled=True)
     affordable = int(math.sqrt(_MOST_SVM_WORK / cells.shape[1]))
     size = min(_MOST_SVM_ROWS, max(_FEWEST_SVM_ROWS, affordable))
     kept = np.sort(sample_by_class(sample.codes, size, np.random.default_rng(sample.seed)))
     cells, gamma = cells[kept], 1 / (cells.var(axis=0).sum() or 1)
-    model = SVC(gamma=gamma, class_weight="balanced").fit(cells, sample.codes[kept])
+    model = SVC(gamma=gamma, class_weight="balanced")
+    model.fit(cells, sample.codes[kept], sample.weights_of(kept))
 
     def score_block(block: Cells) -> Cells:
         if sample.n_classes > 2:
@@ -108,10 +96,11 @@ def fit_svm(sample: LearnerInput) -> FittedLearner:
         return np.concatenate([score_block(rows[part]) for part in parts])
 
     sampled = f", on a sample of {len(kept):,} rows" if len(kept) < len(sample.codes) else ""
-    return FittedLearner(score, f"RBF support vector machine{sampled}")
+    free = "" if sample.directions is None else ", without the constraints"
+    return FittedBaseline(score, f"RBF support vector machine{sampled}{free}")
 
 
-def fit_xgboost(sample: LearnerInput) -> FittedLearner:
+def fit_xgboost(sample: LearnerInput) -> FittedBaseline:
     import xgboost
 
     cells, prepare = _prepare(sample, scaled=False)
@@ -120,17 +109,22 @@ def fit_xgboost(sample: LearnerInput) -> FittedLearner:
         n_estimators=_MOST_ROUNDS if stops.any() else _ROUNDS_WITHOUT_STOPPING,
         early_stopping_rounds=_PATIENCE if stops.any() else None,
         learning_rate=_LEARNING_RATE,
+        monotone_constraints=_constraints(sample, cells),
         random_state=sample.seed,
     )
-    watched = [(cells[stops], sample.codes[stops])] if stops.any() else None
-    model.fit(cells[~stops], sample.codes[~stops], eval_set=watched, verbose=False)
+    watched: dict[str, Any] = {"eval_set": [(cells[stops], sample.codes[stops])]}
+    watched["sample_weight_eval_set"] = [sample.weights_of(stops)]
+    model.fit(
+        cells[~stops], sample.codes[~stops], sample_weight=sample.weights_of(~stops), verbose=False,
+        **watched if stops.any() else {},
+    )  # fmt: skip
     rounds = model.best_iteration + 1 if stops.any() else _ROUNDS_WITHOUT_STOPPING
-    return FittedLearner(
+    return FittedBaseline(
         lambda features: model.predict_proba(prepare(features)), f"XGBoost, {rounds} rounds"
     )
 
 
-def fit_histogram_boosting(sample: LearnerInput) -> FittedLearner:
+def fit_histogram_boosting(sample: LearnerInput) -> FittedBaseline:
     cells, prepare = _prepare(sample, scaled=False)
     stops = _rows_to_stop_on(sample)
     cells[:, np.isnan(cells[~stops]).all(axis=0)] = 0  # an empty column cannot be binned
@@ -140,15 +134,33 @@ def fit_histogram_boosting(sample: LearnerInput) -> FittedLearner:
         n_iter_no_change=_PATIENCE,
         learning_rate=_LEARNING_RATE,
         l2_regularization=1.0,  # as in XGBoost; with none, a rare class can diverge
+        monotonic_cst=_constraints(sample, cells),
         random_state=sample.seed,
     )
-    watched = {"X_val": cells[stops], "y_val": sample.codes[stops]} if stops.any() else {}
-    model.fit(cells[~stops], sample.codes[~stops], **watched)
+    watched = {
+        "X_val": cells[stops],
+        "y_val": sample.codes[stops],
+        "sample_weight_val": sample.weights_of(stops),
+    }
+    model.fit(
+        cells[~stops],
+        sample.codes[~stops],
+        sample.weights_of(~stops),
+        **watched if stops.any() else {},
+    )
     description = (
         f"scikit-learn's histogram boosting, {model.n_iter_} rounds "
         "(for XGBoost, install ginigrove[compare])"
     )
-    return FittedLearner(lambda features: model.predict_proba(prepare(features)), description)
+    return FittedBaseline(lambda features: model.predict_proba(prepare(features)), description)
+
+
+def _constraints(sample: LearnerInput, cells: Cells) -> tuple[int, ...] | None:
+    """For the columns of unscaled `cells`, in which the numbers come first."""
+    if sample.directions is None:
+        return None
+    of_numbers = sample.directions[[kind != pl.Enum for kind in sample.features.dtypes]]
+    return tuple(np.pad(of_numbers, (0, cells.shape[1] - len(of_numbers))).astype(int).tolist())
 
 
 def _prepare(
@@ -180,6 +192,7 @@ def _prepare(
 
 
 def _as_cells(features: pl.DataFrame) -> Cells:
+    features = pl.DataFrame([measured(column) for column in features])
     cells = features.select(pl.all().to_physical().cast(pl.Float64)).to_numpy()
     return cells.clip(-_LARGEST_CELL, _LARGEST_CELL)
 

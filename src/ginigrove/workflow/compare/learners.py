@@ -1,16 +1,17 @@
-"""The forest beside the usual alternatives: the same rows, folds, calibration and goal."""
+"""The learners of `train` beside the usual rivals: the same rows, folds, calibration and goal."""
 
+import inspect
 import math
+import os
 import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
-from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
@@ -18,21 +19,24 @@ from ginigrove.evaluation.calibrator import Calibrator, Scores
 from ginigrove.evaluation.comparison import compare_arrays
 from ginigrove.evaluation.goals import DEFAULT_GOAL, Floor, Goal, Top, parse_goal
 from ginigrove.evaluation.results import Performance
-from ginigrove.report.content import Content
+from ginigrove.evaluation.rule import DecisionRule
+from ginigrove.learners.fit.task import FittedMember, Rows, by_folds
+from ginigrove.learners.forest import ForestMember
 from ginigrove.runtime.errors import Notice
+from ginigrove.runtime.files import input_paths
 from ginigrove.runtime.progress import report_progress
-from ginigrove.runtime.records import to_json
 from ginigrove.runtime.text import counted
-from ginigrove.workflow.compare.baselines import FittedLearner, LearnerInput, baselines
-from ginigrove.workflow.inputs.matrix import feature_matrix
-from ginigrove.workflow.inputs.options import TrainOptions
+from ginigrove.workflow.compare.baselines import FittedBaseline, LearnerInput, baselines
+from ginigrove.workflow.compare.result import FOREST, MAJORITY, Learner, LearnerComparison
+from ginigrove.workflow.inputs.arrays import with_arrays
+from ginigrove.workflow.inputs.matrix import feature_inputs
+from ginigrove.workflow.inputs.options import TrainOptions, from_arguments, read_options
 from ginigrove.workflow.inputs.rows import read_test_rows, read_training_rows
-from ginigrove.workflow.inputs.splits import splits_of
 from ginigrove.workflow.model.decision import (
     HeldOutData,
-    ScoredRows,
     choose_and_evaluate,
     labels_of,
+    scored_rows,
     training_record,
 )
 from ginigrove.workflow.results.evaluation import (
@@ -40,50 +44,46 @@ from ginigrove.workflow.results.evaluation import (
     ReportData,
     as_evaluation,
     labelled_scores,
-    result_content,
     warnings_of,
 )
-from ginigrove.workflow.results.notices import thinned
+from ginigrove.workflow.results.notices import warn_caller
+from ginigrove.workflow.train.blending import MEMBERS, fit_member, task_of, weigh_members
 from ginigrove.workflow.train.fitting import fit_with_options, scarcity_notices
+from ginigrove.workflow.train.training import fit_model, train
+from ginigrove.workflow.train.unbagged import fit_tree, fit_unbagged_forest
 
-FOREST, MAJORITY = "forest", "majority"
 _WARM_UP_ROWS = 1_000
 # Below this, OpenMP's threads mostly wait for each other, and on a busy machine for many seconds.
 _FEWEST_CELLS_TO_SHARE = 200_000
 
 
-@dataclass(frozen=True)
-class Learner:
-    description: str
-    fit_seconds: float
-    """The mean over its fits, with preprocessing."""
-    meets_goal: bool
-    """False if it misses the goal's floor, or if the goal's figure is undefined."""
+def compare(data: Any, target: Any, **options: Any) -> LearnerComparison:
+    """Set the forest beside the other learners of `train`, an SVM and XGBoost.
 
+    Parameters
+    ----------
+    data, target, **options
+        As in `train`. With `learner="tree"`, the single tree takes part too.
 
-@dataclass(frozen=True)
-class LearnerComparison:
-    comparison: Comparison
-    models: dict[str, Learner]
-    warnings: tuple[Notice, ...]
+    Returns
+    -------
+    LearnerComparison
+        It has `evaluations` by name, their paired `differences` and a `verdict` on the forest.
+        `winner` is the best learner of `train`, and `train()` returns it as a `Model`.
 
-    def verdict(self) -> dict[str, list[str]]:
-        """The other models by how they stand to the forest.
-
-        Meeting the goal comes first. Where neither of a pair meets it, there is nothing to say.
-        """
-        verdict: dict[str, list[str]] = {"better": [], "indistinguishable": [], "worse": []}
-        for d in self.comparison.differences:
-            able = [name for name in (d.first, d.second) if self.models[name].meets_goal]
-            if able and d.first == FOREST and d.metric == self.comparison.metric:
-                winner = d.better if len(able) == 2 else able[0]
-                side = {FOREST: "worse", None: "indistinguishable"}.get(winner, "better")
-                verdict[side].append(d.second)
-        return verdict
-
-    def to_dict(self) -> dict[str, Any]:
-        own = {"verdict": self.verdict(), "models": self.models, "warnings": self.warnings}
-        return self.comparison.to_dict() | to_json(own)
+    Examples
+    --------
+    >>> result = ginigrove.compare("churn.csv", "Churn", goal="f2")  # doctest: +SKIP
+    >>> result.winner  # doctest: +SKIP
+    'blend'
+    >>> result.train().save("churn.grove")  # doctest: +SKIP
+    """
+    call = inspect.signature(train).bind(data, target, **options)
+    call.apply_defaults()
+    given = with_arrays(data, call.arguments, reading := read_options(call.arguments["reading"]))
+    result = compare_models(given["data"], from_arguments(TrainOptions, given, reading=reading))
+    warn_caller(result.warnings)
+    return result
 
 
 class _Run(NamedTuple):
@@ -96,14 +96,16 @@ class _Run(NamedTuple):
 
 
 def compare_models(source: Any, options: TrainOptions) -> LearnerComparison:
-    experiment, runs, unconverged = _Experiment(source, options), {}, list[Notice]()
-    rows, test = experiment.rows, experiment.test
+    experiment, unconverged = _Experiment(source, options), list[Notice]()
+    rows, test, runs = experiment.rows, experiment.test, experiment.run_learners()
     is_small = math.prod(rows.features.shape) < _FEWEST_CELLS_TO_SHARE
-    for name, fit in {FOREST: None, **baselines()}.items():
+    for name, fit in baselines().items():
         threads = threadpool_limits(1 if is_small else options.threads)
         with threads, _noting_convergence(name, unconverged):
-            runs[name] = experiment.run(name, fit)
-    comparison, goal = experiment.compare(runs), parse_goal(options.goal or DEFAULT_GOAL)
+            runs[name] = experiment.run_baseline(name, fit)
+    inputs = input_paths(source)
+    comparison = experiment.compare(runs, (*inputs, *input_paths(options.test)))
+    goal = parse_goal(options.goal or DEFAULT_GOAL)
     fits = {name: (run.description, run.fit_seconds) for name, run in runs.items()}
     fits[MAJORITY] = "always the commonest class", 0.0
     models = {
@@ -118,24 +120,11 @@ def compare_models(source: Any, options: TrainOptions) -> LearnerComparison:
         *unconverged,
         *warnings_of(replace(comparison, evaluations=learners), str),
     )
-    return LearnerComparison(comparison, models, notices)
-
-
-def comparison_content(result: LearnerComparison, verdict: str) -> Content:
-    """What its report shows. The forest comes first, and is in every pair."""
-    content = result_content(result.comparison)
-    by_name = {entry.name: entry for entry in content.entries}
-    pairs = tuple(d for d in result.comparison.differences if d.first == FOREST)
-    return replace(
-        content,
-        entries=tuple(
-            replace(by_name[name], description=model.description)
-            for name, model in result.models.items()
-        ),
-        warnings=tuple(thinned(result.warnings)),
-        comparison=replace(result.comparison, differences=pairs),
-        verdict=verdict,
-    )
+    return LearnerComparison(
+        **vars(comparison), models=models, warnings=notices,
+        _source=os.fspath(source) if isinstance(source, str | os.PathLike) else None,
+        _options=options, _fit=partial(fit_model, rows, inputs=inputs),
+    )  # fmt: skip
 
 
 class _Experiment:
@@ -144,56 +133,98 @@ class _Experiment:
     def __init__(self, source: Any, options: TrainOptions) -> None:
         rows = read_training_rows(source, options)
         self.rows, self.test, self.options = rows, read_test_rows(rows, options), options
-        self.folds = splits_of(rows, options.seed)
-        self.held_out = np.concatenate([fold.held_out for fold in self.folds])
+        self.task = task_of(rows, options)
+        self.folds = self.task.folds
+        self.held_out = np.sort(np.concatenate([held_out for _, held_out in self.folds]))
         # With a positive class, a baseline learns only that class against the rest.
         is_cut = rows.positive is not None
         self.codes = (rows.codes == rows.positive).astype(np.int32) if is_cut else rows.codes
         self.n_classes = 2 if is_cut else len(rows.classes)
 
-    def run(self, name: str, baseline: Callable[[LearnerInput], FittedLearner] | None) -> _Run:
-        """Fit and score a baseline, or without one the forest."""
+    def run_learners(self) -> dict[str, _Run]:
+        """Each member is fitted once, and serves every learner that has it."""
+        rows, task, options = self.rows, self.task, self.options
+        fits: dict[str, Callable[[], FittedMember | None]] = {FOREST: self._fit_forest}
+        fits |= {kind: partial(fit_member, kind, task) for kind in ("logistic", "boosted", "words")}
+        if options.learner == "tree":
+            fits["tree"] = partial(fit_tree, rows, options, task)
+        # So that loading or compiling the forest's kernels is not timed.
+        some = np.arange(0, len(rows.codes), 1 + len(rows.codes) // _WARM_UP_ROWS)
+        fit_with_options(
+            rows.encoded.take(some), replace(options, trees=1, tune=False, params=None)
+        )
+        members, seconds, runs = {}, {}, {}
+        for name, fit in fits.items():
+            start = time.perf_counter()
+            if member := fit():
+                members[name], seconds[name] = member, time.perf_counter() - start
+        for learner in (name for name in MEMBERS if name == "blend" or name in members):
+            own = [
+                n
+                for n in (*(MEMBERS[learner] if learner == "blend" else [learner]), "words")
+                if n in members
+            ]
+            parts = {members[name].member.kind: members[name] for name in own}
+            blend, _, scores = weigh_members(parts, rows, task, learner)
+            tested = self.test and blend.scores(
+                feature_inputs(self.test.features, blend.encoding), task.threads
+            )
+            weights = " + ".join(f"{w:.2f} {kind}" for kind, w in blend.facts.weights.items())
+            description = members[learner].description if len(own) == 1 else weights
+            each_fold = sum(seconds[name] for name in own) / len(self.folds)
+            runs[learner] = self._run(self._cut(scores), self._cut(tested), description, each_fold)
+        return runs
+
+    def run_baseline(self, name: str, fit: Callable[[LearnerInput], FittedBaseline]) -> _Run:
         rows, test = self.rows, self.test
         jobs = [(fitted, rows.features[held_out]) for fitted, held_out in self.folds]
         if test is not None:
             jobs.append((np.arange(len(rows.codes)), test.features))
-        if baseline is None:  # so that loading or compiling its kernels is not timed
-            some = np.arange(0, len(rows.codes), 1 + len(rows.codes) // _WARM_UP_ROWS)
-            self._fit_forest(some, trees=1, tune=False)
         scores, seconds = [], 0.0
         for done, (fitted, features) in enumerate(jobs):
             report_progress(f"Fitting {name}", done, len(jobs))
             start = time.perf_counter()
-            model = self._fit_baseline(fitted, baseline) if baseline else self._fit_forest(fitted)
+            model = self._fit_baseline(fitted, fit)
             seconds += time.perf_counter() - start
             scores.append(model.score(features))
-        raw = np.concatenate(scores[: len(self.folds)])[np.argsort(self.held_out)]
-        scored = np.sort(self.held_out)
-        own = Calibrator.fit(self.codes[scored], raw, None if rows.positive is None else 1)
-        groups = None if rows.groups is None else rows.groups[scored]
+        order = np.argsort(np.concatenate([held_out for _, held_out in self.folds]))
+        raw = np.concatenate(scores[: len(self.folds)])[order]
+        return self._run(raw, scores[-1], model.description, seconds / len(jobs))
+
+    def _run(self, raw: Scores, tested: Any, description: str, seconds: float) -> _Run:
+        rows, test, scored = self.rows, self.test, self.held_out
+        positive, weights = None if rows.positive is None else 1, rows.metadata.take(scored).weights
+        own = Calibrator.fit(self.codes[scored], raw, positive, weights)
         held_out = HeldOutData(
             training_record(self.options, "cv" if rows.times is None else "test", "", len(scored)),
-            ScoredRows(rows.codes[scored], own.deciding(raw), groups),
-            ScoredRows(test.codes, own.deciding(scores[-1]), test.groups) if test else None,
+            scored_rows(rows, own.deciding(raw), scored),
+            scored_rows(test, own.deciding(tested)) if test else None,
             np.empty(0, np.uint32),
         )
-        calibrator = replace(own, positive=rows.positive)
-        return _Run(held_out, calibrator, model.description, seconds / len(jobs))
+        return _Run(held_out, replace(own, positive=rows.positive), description, seconds)
 
-    def compare(self, runs: dict[str, _Run]) -> Comparison:
-        """Each learner is evaluated as `train` evaluates its forest, and then they are paired."""
+    def _cut(self, scores: Any) -> Any:
+        """A learner's scores as a baseline gives them. It learns every class, as in `train`."""
+        if scores is None or (positive := self.rows.positive) is None:
+            return scores
+        return np.column_stack([1 - scores[:, positive], scores[:, positive]])
+
+    def compare(self, runs: dict[str, _Run], inputs: tuple[Any, ...]) -> Comparison:
+        """Each learner is evaluated as `train` evaluates it, and then they are paired."""
         rows, options, first = self.rows, self.options, runs[FOREST].held_out
         results, scores, data, final = {}, {}, {}, first.test or first.validation
-        truth = labels_of(rows.classes, final.codes)
+        truth, metadata = labels_of(rows.classes, final.codes), final.metadata
         for name, (held_out, calibrator, *_) in runs.items():
             results[name], _ = choose_and_evaluate(
                 held_out, calibrator, rows.classes, options.goal, None
             )
             scores[name] = calibrator.calibrated((held_out.test or held_out.validation).scores)
-            data[name] = labelled_scores(results[name], truth, scores[name], rows.classes)
+            data[name] = labelled_scores(
+                results[name], truth, scores[name], rows.classes, metadata.weights
+            )
         # A threshold that was chosen on these same rows is chosen again, so as to be corrected for.
-        fixed = {
-            n: e.threshold for n, e in results.items() if first.test and e.threshold is not None
+        rules = {
+            name: DecisionRule.of(e, rows.classes) for name, e in results.items() if first.test
         }
         compared = compare_arrays(
             truth,
@@ -201,8 +232,11 @@ class _Experiment:
             classes=rows.classes,
             positive=results[FOREST].positive,
             goal=options.goal,
-            threshold=fixed if rows.positive is None else fixed | {MAJORITY: 0.5},
+            threshold={} if rows.positive is None else {MAJORITY: 0.5},
+            rules=rules,
             groups=final.groups,
+            weights=metadata.weights,
+            cost_columns=metadata.cost_columns,
             seed=options.seed,
             confidence=options.confidence,
             prevalence=options.prevalence,
@@ -210,14 +244,18 @@ class _Experiment:
         )
         facts = {"target": rows.target, "reading": rows.reading, "columns": rows.columns}
         evaluations = {
-            name: as_evaluation(result, ReportData(data.get(name)), basis=self._basis(), **facts)
+            name: as_evaluation(
+                result, ReportData(data.get(name), inputs=inputs), basis=self._basis(), **facts
+            )
             for name, result in (compared.evaluations | results).items()
         }
-        return Comparison(compared.metric, evaluations, compared.differences)
+        return Comparison(**vars(compared) | {"evaluations": evaluations})
 
     def _majority_scores(self, n_rows: int) -> Scores:
-        learned = np.unique(np.concatenate([fold.fitted for fold in self.folds]))
-        votes = np.eye(self.n_classes)[np.bincount(self.codes[learned]).argmax()]
+        learned = np.unique(np.concatenate([fitted for fitted, _ in self.folds]))
+        votes = np.eye(self.n_classes)[
+            np.bincount(self.codes[learned], self.task.weights[learned]).argmax()
+        ]
         vote = votes if self.rows.positive is None else votes[1]
         return np.full((n_rows, *vote.shape), vote)
 
@@ -226,36 +264,36 @@ class _Experiment:
         if self.rows.times is None:
             basis = f"{len(self.folds)}-fold cross-validation on {count}, in the same folds for all"
         else:
-            basis = f"the latest {count}, scored by models of the earlier ones"
+            basis = self.rows.times.describe("model")
         if self.test is None:
             return basis
         beforehand = f". Each was calibrated, and any threshold chosen, beforehand by {basis}"
         return f"{counted(len(self.test.codes), 'test row')} that no model saw{beforehand}"
 
-    def _fit_forest(self, fitted: NDArray[np.intp], **changes: Any) -> FittedLearner:
-        """It learns every class even when one is positive, since that is what `train` does."""
-        positive, options = self.rows.positive, replace(self.options, **changes)
-        forest = fit_with_options(self.rows.encoded.take(fitted), options).forest
-
-        def score(features: pl.DataFrame) -> NDArray[np.float64]:
-            matrix = feature_matrix(features, forest.encoding)
-            scores = forest.predictor.probabilities(matrix, forest.threads)
-            if positive is None:
-                return scores
-            return np.column_stack([1 - scores[:, positive], scores[:, positive]])
-
-        trees = counted(forest.trees.n_trees, "tree")
-        return FittedLearner(score, f"the forest of ginigrove train, {trees}")
+    def _fit_forest(self) -> FittedMember:
+        """On the same folds as the others, and not out of bag."""
+        rows, options, data = self.rows, self.options, self.rows.encoded
+        if not options.params.get("bootstrap", True):
+            return fit_unbagged_forest(rows, options, self.task)
+        parts, forests = [fitted for fitted, _ in self.folds], []
+        for fitted in parts + [np.arange(len(rows.codes))] * (self.test is not None):
+            report_progress("Fitting forest", len(forests), len(parts) + (self.test is not None))
+            forest = fit_with_options(data.take(fitted), options).forest
+            forests.append(ForestMember(forest, data.n_classes))
+        description = f"the forest of ginigrove train, {counted(forest.trees.n_trees, 'tree')}"
+        return by_folds(self.task, forests[-1], forests[: len(parts)], description)
 
     def _fit_baseline(
-        self, fitted: NDArray[np.intp], fit: Callable[[LearnerInput], FittedLearner]
-    ) -> FittedLearner:
-        groups = None if self.rows.groups is None else self.rows.groups[fitted]
+        self, fitted: Rows, fit: Callable[[LearnerInput], FittedBaseline]
+    ) -> FittedBaseline:
+        rows, data = self.rows, self.rows.encoded.take(fitted)
         present, codes = np.unique(self.codes[fitted], return_inverse=True)
-        model = FittedLearner(lambda new: np.ones((len(new), 1)), "one class to learn from")
+        model = FittedBaseline(lambda new: np.ones((len(new), 1)), "one class to learn from")
         if len(present) > 1:
-            features, seed = self.rows.features[fitted], int(self.options.seed)
-            model = fit(LearnerInput(features, codes.astype(np.int32), groups, seed))
+            sign = -1 if rows.positive == 0 else 1
+            directions = None if data.directions is None else sign * np.array(data.directions)
+            given = codes.astype(np.int32), data.groups, self.task.seed, data.weights, directions
+            model = fit(LearnerInput(rows.features[fitted], *given))
         # A class that the fit never saw scores 0.
         return model._replace(score=lambda new: model.score(new) @ np.eye(self.n_classes)[present])
 

@@ -10,7 +10,9 @@ from ginigrove.forest.fit.parameters import ForestParameters
 from ginigrove.forest.predict.traversal import TreePredictor
 from ginigrove.learners.fit.task import FittedMember, Rows, Task, by_folds
 from ginigrove.learners.forest import ForestMember, forest_shares
+from ginigrove.learners.member import Floats
 from ginigrove.runtime.progress import as_part_of
+from ginigrove.runtime.text import counted
 from ginigrove.workflow.inputs.options import TrainOptions
 from ginigrove.workflow.inputs.rows import TrainingRows
 from ginigrove.workflow.train.fitting import given_parameters
@@ -26,7 +28,10 @@ def fit_unbagged_forest(rows: TrainingRows, options: TrainOptions, task: Task) -
 
 
 def fit_tree(rows: TrainingRows, options: TrainOptions, task: Task) -> FittedMember:
-    """Of every row and column, at the depth whose held-out Brier score is least."""
+    """Of every row and column, at the depth whose held-out scores follow the classes best.
+
+    Their correlation decides, and not their error, since calibration will mend their scale.
+    """
     textbook = {"n_estimators": 1, "bootstrap": False, "max_samples": None, "bagging": "uniform"}
     textbook["max_features"] = options.params.get("max_features")
     start = replace(given_parameters(options), **textbook)  # type: ignore[arg-type]
@@ -34,16 +39,20 @@ def fit_tree(rows: TrainingRows, options: TrainOptions, task: Task) -> FittedMem
     depths = (
         _DEPTHS if is_open and len(rows.codes) >= _FEWEST_ROWS_TO_CHOOSE_ON else [start.max_depth]
     )
-    fits, errors, n_parts = [], [], task.parts.max() + 1
+    truth = np.eye(task.n_classes)[task.codes]
+    mean = np.average(truth, axis=0, weights=task.weights)
+    fits, moments = [], []
     for depth in depths:
         with as_part_of("Choosing a depth", len(fits), 0):
             fits.append(_on_folds(rows, replace(start, max_depth=depth), task))
-        gaps = forest_shares(fits[-1].log_odds) - np.eye(task.n_classes)[task.codes]
-        errors.append(np.bincount(task.parts, np.nansum(gaps**2, axis=1) * task.weights, n_parts))
-        if len(errors) - (best := int(np.sum(errors, axis=1).argmin())) > _PATIENCE:
+        gaps = np.nan_to_num(forest_shares(fits[-1].log_odds) - mean)
+        products = (gaps * (truth - mean)).sum(axis=1), (gaps**2).sum(axis=1)
+        moments.append([np.bincount(task.parts, own * task.weights) for own in products])
+        totals = np.sum(moments, axis=2, keepdims=True)
+        if len(fits) - (best := _most_correlated(totals).item()) > _PATIENCE:
             break
     # A row is scored at the depth that the other parts choose, so the choice flatters nothing.
-    of_parts = (np.sum(errors, axis=1, keepdims=True) - errors).argmin(axis=0)
+    of_parts = _most_correlated(totals - moments)
     log_odds = np.array([fit.log_odds for fit in fits])[
         of_parts[task.parts], np.arange(len(task.parts))
     ]
@@ -51,9 +60,16 @@ def fit_tree(rows: TrainingRows, options: TrainOptions, task: Task) -> FittedMem
     return fits[best]._replace(member=member, log_odds=log_odds)
 
 
+def _most_correlated(moments: Floats) -> Rows:
+    """`moments` are depths by (covariance, variance) by parts. The least depth wins a tie."""
+    return (moments[:, 0] / np.sqrt(np.maximum(moments[:, 1], 1e-300))).argmax(axis=0)
+
+
 def _on_folds(rows: TrainingRows, parameters: ForestParameters, task: Task) -> FittedMember:
     of_folds = [_grow(rows, parameters, fitted) for fitted, _ in task.folds]
-    return by_folds(task, of_folds[0], of_folds, "")
+    depth = "any depth" if parameters.max_depth is None else f"depth {parameters.max_depth}"
+    description = f"{counted(parameters.n_estimators, 'tree')} of every row, to {depth}"
+    return by_folds(task, of_folds[0], of_folds, description)
 
 
 def _grow(
