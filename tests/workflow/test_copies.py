@@ -67,7 +67,7 @@ def test_compare_counts_copies_once(monkeypatch):
     monkeypatch.setattr(learners, "baselines", dict)
     options = TrainOptions(target="y", trees=10, tune=False)
     result = learners.compare_models(pl.concat([ROWS] * 3), options)
-    assert result.comparison.evaluations["forest"].rows == 300 and "duplicates" in codes(result)
+    assert result.evaluations["forest"].rows == 300 and "duplicates" in codes(result)
 
 
 def coarse(kind, random, rows):

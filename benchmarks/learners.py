@@ -1,0 +1,198 @@
+"""Measure the blend, its members and free text on new rows.
+
+    python benchmarks/learners.py tables [FOLDER] [--tables NAME...] [--splits 3]
+    python benchmarks/learners.py honesty [--runs 200] [--rows 2000]
+    python benchmarks/learners.py text [FOLDER] [--splits 3]
+
+`tables` needs LightGBM. Times are of the processor, on one thread.
+"""
+
+import argparse
+import ast
+import time
+import warnings
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import polars as pl
+import scipy
+from datasets import DEFAULT_FOLDER, list_tables, read_frame
+from scipy.special import expit
+from sklearn.compose import make_column_transformer
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.impute import SimpleImputer
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import average_precision_score, f1_score
+from sklearn.model_selection import GridSearchCV, StratifiedKFold, train_test_split
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from timing import print_header, print_row
+
+import ginigrove
+from ginigrove.workflow.train import blending
+
+MOST_TRAINING_ROWS, MOST_TEST_ROWS = 12_000, 20_000
+
+
+def split(table: pl.DataFrame, seed: int) -> tuple[pl.DataFrame, pl.DataFrame]:
+    learned, tested = train_test_split(
+        np.arange(len(table)), stratify=table["y"], random_state=seed
+    )
+    return table[learned[:MOST_TRAINING_ROWS]], table[tested[:MOST_TEST_ROWS]]
+
+
+def timed_train(table: pl.DataFrame, **options) -> tuple[ginigrove.Model, float]:
+    start = time.process_time()
+    return ginigrove.train(table, "y", threads=1, **options), time.process_time() - start
+
+
+def precision(model: ginigrove.Model, new: pl.DataFrame) -> float:
+    return average_precision_score(new["y"], model.predict(new)["probability"])
+
+
+def lightgbm_precision(model: ginigrove.Model, table: pl.DataFrame, new: pl.DataFrame) -> float:
+    """Stopped early on each of five folds, and averaged. It gets the model's typed columns."""
+    import lightgbm
+
+    known, unknown = (model._state.predictor.inputs(model.features(t)).matrix for t in (table, new))
+    x, y, total = known.cells, table["y"].to_numpy(), 0
+    settings = {"objective": "binary", "learning_rate": 0.05, "verbose": -1, "num_threads": 1}
+    for fitted, held_out in StratifiedKFold(5, shuffle=True, random_state=0).split(x, y):
+        categories = np.flatnonzero(known.levels).tolist()
+        rows = lightgbm.Dataset(x[fitted], y[fitted], categorical_feature=categories)
+        stop = lightgbm.early_stopping(30, verbose=False)
+        watched = [rows.create_valid(x[held_out], y[held_out])]
+        booster = lightgbm.train(settings, rows, 2_000, watched, callbacks=[stop])
+        total += booster.predict(unknown.cells, num_threads=1)
+    return average_precision_score(new["y"], total)
+
+
+def one_split(table: pl.DataFrame, new: pl.DataFrame, seed: int) -> list[float]:
+    forest, forest_seconds = timed_train(table, seed=seed)
+    # The members that earn no weight are not in the model, so they are caught on the way.
+    with mock.patch.object(blending, "weigh_members", wraps=blending.weigh_members) as weighing:
+        blend, blend_seconds = timed_train(table, seed=seed, learner="blend")
+    inputs, members = blend._state.predictor.inputs(blend.features(new)), weighing.call_args.args[0]
+    others = [
+        average_precision_score(new["y"], members[name].member.log_odds(inputs, 1))
+        for name in ("logistic", "boosted")
+    ]
+    peer = lightgbm_precision(forest, table, new)
+    f1s = [f1_score(new["y"], model.predict(new)["prediction"]) for model in (forest, blend)]
+    return [
+        precision(forest, new),
+        *others,
+        precision(blend, new),
+        peer,
+        *f1s,
+        forest_seconds,
+        blend_seconds,
+    ]
+
+
+def tables(options: argparse.Namespace) -> None:
+    def cells(row: np.ndarray) -> list[str]:
+        gap, ratio = row[3] - row[:3].max(), row[-1] / row[-2]
+        return [*(f"{x:.4f}" for x in row[:7]), f"{gap:+.4f}", f"{row[-2]:.2f}", f"{ratio:.1f}"]
+
+    timed_train(simulated(200, 0), learner="blend")  # imports and kernels
+    names = ["Table", "Forest", "Logistic", "Boosted", "Blend", "LightGBM", "Forest F1", "Blend F1"]
+    print_header("Mean average precision", [*names, "Blend - best", "Forest, s", "Blend / forest"])
+    means = []
+    for file in list_tables(options.folder, options.tables):
+        frame = read_frame(file)
+        _, labels, counts = np.unique(frame[:, -1], return_inverse=True, return_counts=True)
+        if len(counts) == 2:
+            table = frame[:, :-1].with_columns(y=labels == counts.argmin())
+            runs = [one_split(*split(table, seed), seed) for seed in range(options.splits)]
+            means.append(np.mean(runs, axis=0))
+            print_row([file.stem, *cells(means[-1])])
+    print_row(["mean", *cells(np.mean(means, axis=0))])
+
+
+def simulated(rows: int, seed: int) -> pl.DataFrame:
+    """Lines, a curve, an interaction, a category and noise. About a fifth are positive."""
+    random = np.random.default_rng(seed)
+    x, level = random.normal(size=(rows, 6)), random.integers(5, size=rows)
+    odds = x[:, 0] - 0.7 * x[:, 1] + np.abs(x[:, 2]) + 0.8 * x[:, 0] * x[:, 3] + 0.3 * level - 3.4
+    y = random.random(rows) < expit(odds)
+    return pl.DataFrame(x).with_columns(level=np.array(list("abcde"))[level], y=y)
+
+
+def honesty(options: argparse.Namespace) -> None:
+    new, errors, covered = simulated(20_000, 10**6), [], []
+    for seed in range(options.runs):
+        model, _ = timed_train(simulated(options.rows, seed), learner="blend", seed=seed)
+        truth = f1_score(new["y"], model.predict(new)["prediction"])
+        reported = model.evaluation.metrics["f1"]
+        errors.append(reported.value - truth)
+        covered.append(reported.low <= truth <= reported.high)
+    print(
+        f"Reported F1 less the truth: {np.mean(errors):+.4f}, with a standard error of "
+        f"{np.std(errors) / len(errors) ** 0.5:.4f}. Its interval covers {np.mean(covered):.1%}."
+    )
+
+
+def docstrings() -> pl.DataFrame:
+    """Is a function of SciPy's in `scipy.stats`? The text is its docstring's first paragraph."""
+    rows, root = [], Path(scipy.__file__).parent
+    for file in sorted(file for file in root.rglob("*.py") if "tests" not in file.parts):
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.FunctionDef) and (text := ast.get_docstring(node)):
+                sizes = (
+                    len(node.args.args),
+                    len(node.args.kwonlyargs),
+                    node.end_lineno - node.lineno,
+                )
+                rows.append((text.split("\n\n")[0], *sizes, root / "stats" in file.parents))
+    names = ["text", "arguments", "keywords", "lines", "y"]
+    return pl.DataFrame(rows, names, orient="row").unique("text", keep="first", maintain_order=True)
+
+
+def pipeline_precision(table: pl.DataFrame, new: pl.DataFrame) -> float:
+    """TF-IDF of words and their pairs beside the scaled numbers, with C chosen by five folds."""
+    numbers = [name for name in table.columns if name not in ("text", "y")]
+    columns = make_column_transformer(
+        (TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True), "text"),
+        (make_pipeline(SimpleImputer(), StandardScaler()), numbers),
+    )
+    grid = {"C": [0.3, 1, 3, 10, 30, 100]}
+    search = GridSearchCV(LogisticRegression(max_iter=500), grid, scoring="average_precision")
+    pipeline = make_pipeline(columns, search).fit(table.drop("y"), table["y"])
+    return average_precision_score(new["y"], pipeline.predict_proba(new.drop("y"))[:, 1])
+
+
+def text(options: argparse.Namespace) -> None:
+    found = {"SciPy's docstrings": docstrings()}
+    if (titanic := options.folder.parent / "raw" / "titanic_train.csv").exists():
+        numbers = "Pclass", "Age", "SibSp", "Parch", "Fare"
+        found["Titanic's names"] = pl.read_csv(titanic).select(*numbers, text="Name", y="Survived")
+    names = ["Table", "Without the text", "Forest", "Logistic", "Blend", "TF-IDF pipeline"]
+    print_header("Mean average precision", names)
+    for name, whole in found.items():
+        runs = []
+        for table, new in (split(whole, seed) for seed in range(options.splits)):
+            models = [timed_train(table, drop="text")[0]]
+            for learner in ("forest", "logistic", "blend"):
+                models.append(timed_train(table, text="text", learner=learner)[0])
+            runs.append([*(precision(m, new) for m in models), pipeline_precision(table, new)])
+        print_row([name, *(f"{x:.3f}" for x in np.mean(runs, axis=0))])
+
+
+def main() -> None:
+    parts = {"tables": tables, "honesty": honesty, "text": text}
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("folder", nargs="?", type=Path, default=DEFAULT_FOLDER)
+    parser.add_argument("--tables", nargs="+")
+    parser.add_argument("--splits", type=int, default=3)
+    parser.add_argument("--runs", type=int, default=200)
+    parser.add_argument("--rows", type=int, default=2_000)
+    options = parser.parse_args()
+    warnings.simplefilter("ignore")
+    parts[options.part](options)
+
+
+if __name__ == "__main__":
+    main()
