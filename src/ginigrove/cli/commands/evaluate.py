@@ -53,7 +53,6 @@ def evaluate(
     given = locals() | shares(confidence, prevalence) | {"scores": score, "low_scores": low_score}
     request = from_arguments(EvaluationRequest, given, options=reading)
     check_format(format, json)
-    request.check()
     page = options.checked_report(report, data, *(model or ()))
     with progress_bar():
         from ginigrove.cli.output.differences import comparison_lines
