@@ -65,7 +65,8 @@ class BinaryPredictions:
         if isinstance(goal, FBeta):
             figures[goal.text] = formulas.fbeta(counts, goal.beta)
         if self.costs and not self.costs.columns:
-            figures["cost"] = formulas.cost(counts, self.costs.fp, self.costs.fn) / counts.total()
+            paid = formulas.cost(counts, self.costs.fp, self.costs.fn)
+            figures["cost"] = formulas.ratio(paid, counts.total())
         return figures | {
             **{name: rate(name, counts) for name in RATES},
             "balanced_accuracy": formulas.balanced_accuracy(counts),

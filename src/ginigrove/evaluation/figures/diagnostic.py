@@ -50,7 +50,8 @@ def decision_estimates(
         if not math.isfinite(value):
             estimates[name] = Estimate.undefined(why_undefined(name, observed) or infinite)
             continue
-        reach = np.exp(z * math.sqrt(slopes[0] ** 2 * of_recall + slopes[1] ** 2 * of_specificity))
+        error = math.sqrt(slopes[0] ** 2 * of_recall + slopes[1] ** 2 * of_specificity)
+        reach = math.exp(min(z * error, 100))  # Weights can leave a cell a sliver of a row.
         face = formula(observed) if math.isfinite(formula(observed)) else math.nan
         bounds = formula(counts) / reach, formula(counts) * reach
         estimates[name] = Estimate.within(value, bounds, "log", face)

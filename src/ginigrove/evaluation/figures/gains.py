@@ -20,8 +20,8 @@ def ks(ranking: BinaryPredictions, resampled: ResampledCounts, resampler: Resamp
     if not sweep.has_both_classes():
         return Estimate.undefined(why_undefined("roc_auc", sweep.counts_at(0)))
     value = abs(youden(sweep.counts_at(ranking.corners))).max()
-    drawn = abs(youden(resampled.counts)).max(axis=1)
-    drawn = drawn[np.isfinite(drawn)]
+    tp, fp = _running_totals(ranking, resampled)
+    drawn = abs(tp / tp[:, -1:] - fp / fp[:, -1:]).max(axis=1)
     bias = _BIAS_SCALE * (drawn.mean() - abs(youden(sweep.counts_at(resampled.cuts))).max())
     spread = drawn.var(), min(ranking.class_sizes), resampler.z, 0.0
     # The bias is known only roughly, so only the lower limit allows for it.
@@ -37,8 +37,7 @@ def deciles(
     if not sweep.has_both_classes():
         return ()
     gain, rate, cuts = (each[0] for each in _tenths(sweep.tp[None], sweep.fp[None], prevalence))
-    whole = (resampled.counts.tp[:, -1] > 0) & (resampled.counts.fp[:, -1] > 0)
-    gains, rates, _ = _tenths(resampled.counts.tp[whole], resampled.counts.fp[whole], prevalence)
+    gains, rates, _ = _tenths(*_running_totals(ranking, resampled), prevalence)
     positives, negatives = ranking.class_sizes
     share = prevalence or sweep.tp[-1] / (sweep.tp[-1] + sweep.fp[-1])
     rows = 1 / (share**2 / positives + (1 - share) ** 2 / negatives)
@@ -69,6 +68,15 @@ def deciles(
         )
         for place in range(10)
     )
+
+
+def _running_totals(ranking: BinaryPredictions, resampled: ResampledCounts) -> tuple[Array, Array]:
+    """Of the resamples that hold both classes or, if none does, of the rows themselves."""
+    tp, fp = resampled.counts.tp, resampled.counts.fp
+    whole = (tp[:, -1] > 0) & (fp[:, -1] > 0)
+    if not whole.any():
+        return ranking.sweep.tp[None], ranking.sweep.fp[None]
+    return (tp, fp) if whole.all() else (tp[whole], fp[whole])
 
 
 def _tenths(tp: Array, fp: Array, prevalence: float | None) -> tuple[Array, Array, Array]:

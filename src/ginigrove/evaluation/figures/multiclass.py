@@ -14,7 +14,7 @@ from ginigrove.evaluation.results import ClassFigures, Estimate, stored_label
 from ginigrove.evaluation.sample import Sample
 from ginigrove.evaluation.weights import effective_sizes
 from ginigrove.metrics import formulas
-from ginigrove.metrics.formulas import Counts, against_the_rest, rate, why_undefined
+from ginigrove.metrics.formulas import Counts, against_the_rest, rate, ratio, why_undefined
 from ginigrove.metrics.inputs import Array
 from ginigrove.metrics.labels import EncodedLabels, count_matrix
 from ginigrove.metrics.sweep import average_precision, roc_area, sweep_scores
@@ -27,11 +27,11 @@ def overall_figures(c: Counts) -> dict[str, Any]:
     seen, present = (actual + predicted > 0).sum(axis=-1), (actual > 0).sum(axis=-1)
     recalls = np.nansum(rate("recall", c), axis=-1)
     return {
-        "f1": np.nansum(formulas.fbeta(c), axis=-1) / seen,
-        "precision": np.nansum(rate("precision", c), axis=-1) / seen,
-        "recall": recalls / seen,
-        "accuracy": hits / rows,
-        "balanced_accuracy": recalls / present,
+        "f1": ratio(np.nansum(formulas.fbeta(c), axis=-1), seen),
+        "precision": ratio(np.nansum(rate("precision", c), axis=-1), seen),
+        "recall": ratio(recalls, seen),
+        "accuracy": ratio(hits, rows),
+        "balanced_accuracy": ratio(recalls, present),
         "mcc": formulas.class_mcc(c),
         "kappa": formulas.class_kappa(c),
     }
@@ -72,7 +72,7 @@ class ClassPredictions:
             paid = self.costs[self.truth.codes, self.predicted]
             totals = resampler.tally(np.zeros(len(paid), dtype=np.intp), 1, paid)[:, 0]
             observed["cost"] = self.sample.mean(paid)
-            resampled["cost"] = totals / drawn.total()[:, 0]
+            resampled["cost"] = ratio(totals, drawn.total()[:, 0])
         return observed, resampled
 
     @cached_property

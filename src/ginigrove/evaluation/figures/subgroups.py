@@ -12,6 +12,7 @@ from ginigrove.evaluation.sample import Levels, Rate, Sample, shifted
 from ginigrove.metrics.confusion import cell_of_rows
 from ginigrove.metrics.formulas import ratio
 from ginigrove.metrics.inputs import Array
+from ginigrove.metrics.sweep import running_total
 from ginigrove.runtime.distributions import t_quantile, t_tail
 
 _EMPTY = {
@@ -150,7 +151,8 @@ def _rest(own: Measure) -> Measure:
     """For each level, all the others together."""
 
     def others(values: Array) -> Array:
-        return np.maximum(values.sum() - values, 0)
+        # Not the sum less each value, which loses a light level beside a heavy one.
+        return running_total(values)[:-1] + running_total(values[::-1])[-2::-1]
 
     rate, total = own.rate, own.rate.successes + own.rate.failures
     units = []
@@ -171,7 +173,8 @@ def _likelihood_root(first: Measure, second: Measure) -> Array:
     common, deviance = first.value + _GRID * (second.value - first.value), 0.0
     for rate, offset in (first, second):
         won, lost = rate.effective()
-        share = shifted(np.clip(common + offset, 1e-12, 1 - 1e-12), rate.units[1] / rate.units[0])
+        share = shifted(np.clip(common + offset, 0, 1), rate.units[1] / rate.units[0])
+        share = np.clip(share, 1e-12, 1 - 1e-12)
         expected = share * (won + lost)
         moved = np.clip(expected - won, -0.5, 0.5)
         for count, mean in ((won + moved, expected), (lost - moved, (1 - share) * (won + lost))):
