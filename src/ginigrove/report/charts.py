@@ -28,11 +28,11 @@ def static_charts(content: Content) -> dict[str, Chart]:
     if len(rivals := content.scored) > 1:
         charts["compared_precision_recall"] = precision_recall(rivals)
         charts["compared_roc"] = roc(rivals)
+    charts |= forest_charts(content.importance, content.diagnostics)
     charts["decision_curve"] = decision_curve(rivals or content.entries)
     charts |= decile_charts(content.evaluation.deciles)
     for place, (_, column, subgroups) in enumerate(content.subgroups, 1):
         charts |= subgroup_charts(f"by_{place}", column, subgroups)
-    charts |= forest_charts(content.importance, content.diagnostics)
     return {key: chart for key, chart in charts.items() if chart is not None}
 
 

@@ -37,14 +37,13 @@ def threshold_charts(model: ModelResult) -> dict[str, Chart]:
     lean = {"beta": _beta(_decided(model), beta)}
     if (histogram := model.scores.histogram) is None:
         return lean
-    charts = {"scores": _scores(model, histogram)}
-    charts |= {"precision_recall": precision_recall([model]), "roc": roc([model])}
+    scores = {"scores": _scores(model, histogram)}
+    curves = {"precision_recall": precision_recall([model]), "roc": roc([model])}
     if model.evaluation.threshold is None:
-        return charts
+        return scores | curves
     table, x = _restated(model), axis("Threshold", range=histogram.edges[[0, -1]].tolist())
-    return (
-        charts | lean | {"trade_off": _trade_off(table, x, beta), "cost": _cost(table, x, *costs)}
-    )
+    trade_off, cost = _trade_off(table, x, beta), _cost(table, x, *costs)
+    return scores | {"trade_off": trade_off} | curves | lean | {"cost": cost}
 
 
 def decision_curve(models: Sequence[ModelResult]) -> Chart | None:
