@@ -29,6 +29,8 @@ def assert_holds(new, old, where=""):
     if isinstance(old, dict):
         for key, value in old.items():
             assert_holds(new[key], value, f"{where}.{key}")
+    elif where == ".figures":  # the keys of a dict, which may also be more
+        assert set(old) <= set(new), where
     elif isinstance(old, list):
         for pair in zip(new, old, strict=True):
             assert_holds(*pair, where)
