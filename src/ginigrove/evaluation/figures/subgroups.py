@@ -99,9 +99,10 @@ def _measures(
     unit = total * (of_mean / np.maximum(mean * (1 - mean), 1e-12) + one_row)
     steadier = Rate(mean * total, (1 - mean) * total, unit, unit, zero + 1)
     # Likewise the probabilities explain part of the outcomes' variance. Few events show that part
-    # poorly, so one row is added to both sides.
+    # poorly, so one row is added to both sides, and no level may claim more than all show together.
     of_residual, of_outcome = (levels.means(each)[1] for each in (outcome - probability, outcome))
-    left = (of_residual + one_row) / (of_outcome + one_row)
+    of_residual, of_outcome = ((each + one_row) * total**2 for each in (of_residual, of_outcome))
+    left = np.maximum(of_residual / of_outcome, np.nansum(of_residual) / np.nansum(of_outcome))
     residual = observed._replace(design_effect=observed.design_effect * left)
     return measures | {
         "mean_probability": Measure(steadier, zero),
@@ -129,13 +130,17 @@ def _gaps(
     A level that is named leaves the rest, so that one odd level does not make all others look odd.
     """
     codes = np.flatnonzero(np.isfinite(measure.value[:-1]))
+    levels = len(codes)
     while len(codes) > 1:
         own = Measure(measure.rate.at(codes), measure.offset[codes])
         rest = _rest(own)
         z = _likelihood_root(own, rest) / widening
         freedom = degrees[codes]
-        if len(codes) == 2:  # One comparison: name the smaller level.
-            z[(own.rate.successes + own.rate.failures).argmax()] = 0
+        sizes = own.rate.successes + own.rate.failures
+        # The majority is the norm, unless it alone stands apart from several levels.
+        if len(codes) == 2 or (len(codes) < levels and sizes.max() > sizes.sum() / 2):
+            z[sizes.argmax()] = 0
+        if len(codes) == 2:
             freedom[:] = freedom.min()
         tails = [
             t_tail(each, df) if each > 1.9 else 0.5 for each, df in zip(z, freedom, strict=True)
