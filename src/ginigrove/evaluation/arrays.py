@@ -7,7 +7,6 @@ from numpy.typing import ArrayLike
 from ginigrove.evaluation.evaluator import Evaluator
 from ginigrove.evaluation.results import Performance
 from ginigrove.evaluation.rule import DecisionRule
-from ginigrove.metrics.inputs import Array
 from ginigrove.metrics.labels import encode, encode_pair
 from ginigrove.runtime.errors import InputError
 
@@ -19,18 +18,17 @@ def evaluate_arrays(
     predicted: ArrayLike | None = None,
     threshold: float | None = None,
     rule: DecisionRule | None = None,
-    decided: Array | None = None,
     **options: Any,
 ) -> Performance:
     """Evaluate `scores` (the positive class's, or a column a class) or `predicted` labels.
 
     With no `threshold`, one is chosen for the goal on these rows and the figures are corrected for
-    that. With one, with a fixed `rule`, or with flags or class codes `decided` elsewhere, the goal
-    only adds its own figure. `options` are those of `LabelledRows`.
+    that. With one, or with a fixed `rule`, the goal only adds its own figure. `options` are those
+    of `LabelledRows`.
     """
     if scores is not None and predicted is None:
         evaluator = Evaluator(encode(y_true), **options)
-        return evaluator.evaluate_scores(scores, threshold, rule=rule, decided=decided)[0]
+        return evaluator.evaluate_scores(scores, threshold, rule=rule)[0]
     if scores is not None or predicted is None:
         raise InputError("Give either scores or predicted labels, and not both.")
     if threshold is not None:

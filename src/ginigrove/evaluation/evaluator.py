@@ -16,7 +16,7 @@ from ginigrove.evaluation.figures.subgroups import subgroups
 from ginigrove.evaluation.figures.two_classes import TwoClassDecision, evaluate_two_classes
 from ginigrove.evaluation.results import Performance, stored_label
 from ginigrove.evaluation.rule import BALANCED, DecisionRule, check_goals
-from ginigrove.metrics.inputs import Array, as_numbers, as_scores, check_length, check_probabilities
+from ginigrove.metrics.inputs import Array, as_numbers, as_scores, check_probabilities
 from ginigrove.metrics.labels import EncodedLabels, choose_positive, count_matrix, listing
 from ginigrove.runtime.errors import InputError
 
@@ -43,12 +43,9 @@ class Evaluator(LabelledRows):
         name: str = "scores",
         *,
         rule: DecisionRule | None = None,
-        decided: Array | None = None,
     ) -> tuple[Performance, TwoClassDecision | ClassPredictions]:
         """The same for scores, which error messages call `name`."""
         labels, scores = self.truth.labels, as_scores(values, len(self.truth.codes), name)
-        if decided is not None:
-            check_length(decided, len(scores), "the decisions")
         # A column for each class says which way the scores point; a lone column does not.
         by_class = scores.ndim == 2
         positive = choose_positive(labels, self.truth.counts(), self.named_positive, guess=by_class)
@@ -59,13 +56,13 @@ class Evaluator(LabelledRows):
             if by_class:
                 scores = np.ascontiguousarray(scores[:, labels.index(positive)])
             threshold = None if threshold is None else _as_threshold(threshold)
-            return evaluate_two_classes(self, positive, scores, threshold, rule, decided, name)
+            return evaluate_two_classes(self, positive, scores, threshold, rule, name=name)
         if not by_class or threshold is not None:
             raise InputError(
                 f"There are {len(labels):,} classes, and a {'threshold' if by_class else 'score'} "
                 f"is for one against the rest. Name it with --positive: {listing(labels)}."
             )
-        return self._evaluate_classes(scores, rule, decided, name)
+        return self._evaluate_classes(scores, rule, None, name)
 
     def _in_label_order(self, scores: Array, columns: list[Any], name: str) -> Array:
         labels = self.truth.labels

@@ -40,7 +40,7 @@ def evaluate_two_classes(
     decided: Array | None = None,
     name: str = "scores",
 ) -> tuple[Performance, TwoClassDecision]:
-    """Rows are flagged as `decided`, by a `threshold`, by a `fixed` rule, or else for the goal."""
+    """`scores` are cut by a `threshold`, a `fixed` rule or the goal. Labels come as `decided`."""
     goal = rows.goal or (fixed.parsed_goal if fixed and fixed.goal else None)
     check_two_class_goal(goal)
     if goal and not goal.has_threshold:
@@ -71,7 +71,7 @@ def evaluate_two_classes(
     ranking, found, notices = None, None, tuple[Notice, ...]()
     if scores is not None:
         sweep = swept(scores)
-        is_open = threshold is None and fixed is None and decided is None
+        is_open = threshold is None and fixed is None
         if is_open and rule.parsed_goal.has_threshold:
             goal = goal or parse_goal(DEFAULT_GOAL)
             found = _choose(rows, goal, sweep, is_positive, scores)
@@ -82,7 +82,7 @@ def evaluate_two_classes(
         assert scores is not None
         flagged, notices = _follow(rule, scores, rows, name, notices)
     else:
-        flagged, rule = np.asarray(decided, dtype=bool), replace(rule, threshold=None)
+        flagged = decided
     is_cut = ranking is not None and rule.threshold is not None
     decision = ranking if ranking and is_cut else cut(flagged * 1.0, swept(flagged * 1.0), 0.5)
 
