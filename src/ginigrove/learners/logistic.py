@@ -67,12 +67,12 @@ class LogisticMember:
         cls, stored: dict[str, Any], arrays: Arrays, encoding: Encoding, n_classes: int
     ) -> Self:
         first, knots, n_outputs = arrays["first"], arrays["knots"], count_outputs(n_classes)
-        is_sound = (first.dtype, first.shape) == (np.int64, (encoding.n_columns + 1,))
-        is_sound = is_sound and first[0] == 0 and np.all(first[1:] > first[:-1])
-        is_sound = is_sound and (knots.dtype, knots.shape) == (np.float64, (first[-1],))
-        is_sound = is_sound and np.isfinite(knots).all()
-        is_sound = is_sound and np.isin(np.flatnonzero(knots[1:] <= knots[:-1]) + 1, first).all()
-        require(is_sound, "the logistic model's knots are malformed")
+        fault = "the logistic model's knots are malformed"
+        require(first.dtype == np.int64 and first.shape == (encoding.n_columns + 1,), fault)
+        require(first[0] == 0 and np.all(first[1:] > first[:-1]), fault)
+        require(knots.dtype == np.float64 and knots.shape == (first[-1],), fault)
+        starts = np.flatnonzero(knots[1:] <= knots[:-1]) + 1
+        require(np.isfinite(knots).all() and np.isin(starts, first).all(), fault)
         return cls(
             first,
             knots,

@@ -81,6 +81,6 @@ def require(holds: Any, fault: str) -> None:
 def checked_floats(arrays: Arrays, name: str, *shape: int) -> Floats:
     """An array from a file. Its bound keeps every sum of its items finite."""
     array = arrays[name]
-    is_sound = (array.dtype, array.shape) == (np.float64, shape) and np.all(np.abs(array) < 1e100)
-    require(is_sound, f"{name} is malformed")
+    is_sound = array.dtype == np.float64 and array.shape == shape
+    require(is_sound and np.all(np.abs(array) < 1e100), f"{name} is malformed")
     return array

@@ -1,4 +1,4 @@
-"""A blend to JSON values and plain arrays, and back. docs/learners.md describes them.
+"""A blend to JSON values and plain arrays, and back. docs/model-file.md describes them.
 
 Each member is described under its kind, and its arrays begin with that and a dot. The forest's have
 no prefix, and a lone forest has no `blend`, as in format 1.

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
-from itertools import pairwise
+from itertools import pairwise, repeat
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -54,7 +54,7 @@ def terms_of(text: str | None) -> list[str]:
 
 
 class TermWeights(NamedTuple):
-    """A sparse matrix of rows by terms, in the order of the rows. Each row has length 1, or 0."""
+    """A sparse matrix of rows by terms, in the order of the rows."""
 
     rows: NDArray[np.intp]
     terms: NDArray[np.intp]
@@ -66,24 +66,27 @@ class Vocabulary:
     """The terms of one text column."""
 
     terms: Sequence[str]
-    idf: Floats
+    idf: Floats  # by term, and last that of any other
 
     @cached_property
     def _places(self) -> dict[str, int]:
         return {term: place for place, term in enumerate(self.terms)}
 
     def weigh(self, texts: Iterable[str | None]) -> TermWeights:
-        """Sublinear TF-IDF: (1 + log count) * idf."""
-        sizes, places, counts = [], list[int](), list[int]()
+        """Sublinear TF-IDF, (1 + log count) * idf, with each row scaled to length 1.
+
+        Unknown terms count toward the length, as a held-out row's own terms did in training.
+        """
+        sizes, places, counts, unknown = [], list[int](), list[int](), len(self.terms)
         for text in texts:
-            found = Counter(map(self._places.get, terms_of(text)))
-            del found[None]
+            found = Counter(terms_of(text))
             sizes.append(len(found))
-            places += found  # type: ignore[arg-type]
+            places += map(self._places.get, found, repeat(unknown))
             counts += found.values()
         rows, terms = np.repeat(np.arange(len(sizes)), sizes), np.array(places, np.intp)
         values = (1 + np.log(np.array(counts, np.float64))) * self.idf[terms]
-        return TermWeights(rows, terms, values / np.sqrt(np.bincount(rows, values**2))[rows])
+        values /= np.sqrt(np.bincount(rows, values**2))[rows]
+        return TermWeights(*(part[terms < unknown] for part in (rows, terms, values)))
 
 
 class ColumnWords(NamedTuple):
@@ -131,7 +134,7 @@ class WordsMember:
         arrays: Arrays = {"intercept": self.intercept}
         for column, (vocabulary, coefficients, mean) in self.columns.items():
             terms = np.frombuffer("\n".join(vocabulary.terms).encode(), np.uint8)
-            own = {
+            own: Arrays = {
                 "terms": terms,
                 "idf": vocabulary.idf,
                 "coefficients": coefficients,
@@ -147,7 +150,7 @@ class WordsMember:
         columns, n_outputs = {}, count_outputs(n_classes)
         for column in stored["columns"]:
             terms = arrays[f"{column}.terms"].tobytes().decode().split("\n")
-            idf = checked_floats(arrays, f"{column}.idf", len(terms))
+            idf = checked_floats(arrays, f"{column}.idf", len(terms) + 1)
             require(type(column) is int and idf.min() >= 1, "its words are malformed")
             columns[column] = ColumnWords(
                 Vocabulary(terms, idf),

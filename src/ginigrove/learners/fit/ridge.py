@@ -33,7 +33,7 @@ def fit_ridge(
     `design` is dense or CSR. A coefficient keeps the sign that `signs` gives it, if that is not 0.
     """
     sizes = np.cumsum([len(held_out) for _, held_out in task.folds])
-    trials = task.folds[: 1 + sizes.searchsorted(_ROWS_TO_CHOOSE_ON)]
+    trials = task.folds[: 1 + int(sizes.searchsorted(_ROWS_TO_CHOOSE_ON))]
     fits: dict[float, list[Linear]] = {}
 
     def fit_each(parts: Sequence[Rows], c: float) -> list[Linear]:

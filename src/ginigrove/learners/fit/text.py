@@ -11,7 +11,6 @@ from ginigrove.learners.fit.task import FittedMember, Task, by_folds
 from ginigrove.learners.words import ColumnWords, Vocabulary, WordsMember, terms_of
 from ginigrove.runtime.text import counted
 
-_FEWEST_ROWS = 2  # a term of one row says nothing of another, and may be somebody's name
 _MOST_TERMS, _MOST_COEFFICIENTS = 100_000, 1_000_000
 _FIRST_C = 4.0
 
@@ -44,9 +43,10 @@ def fit_words(task: Task) -> FittedMember | None:
 
 
 def _vocabulary(texts: Sequence[str | None], most: int) -> Vocabulary:
-    """The commonest terms. It uses no label, so the folds share it."""
+    """The commonest terms, or none if none recurs. It uses no label, so the folds share it."""
     rows = Counter(term for text in texts for term in set(terms_of(text)))
-    recurring = sorted(term for term, count in rows.items() if count >= _FEWEST_ROWS)
-    terms = sorted(recurring, key=rows.__getitem__, reverse=True)[:most]
-    counts = np.array([rows[term] for term in terms])
+    if max(rows.values(), default=0) < 2:
+        return Vocabulary([], np.ones(1))
+    terms = sorted(sorted(rows), key=rows.__getitem__, reverse=True)[:most]
+    counts = np.array([*map(rows.get, terms), 1])
     return Vocabulary(terms, 1 + np.log((1 + len(texts)) / (1 + counts)))

@@ -249,7 +249,7 @@ class _Experiment:
             )
             for name, result in (compared.evaluations | results).items()
         }
-        return Comparison(**vars(compared) | {"evaluations": evaluations})
+        return replace(Comparison(**vars(compared)), evaluations=evaluations)
 
     def _majority_scores(self, n_rows: int) -> Scores:
         learned = np.unique(np.concatenate([fitted for fitted, _ in self.folds]))
@@ -275,7 +275,7 @@ class _Experiment:
         rows, options, data = self.rows, self.options, self.rows.encoded
         if not options.params.get("bootstrap", True):
             return fit_unbagged_forest(rows, options, self.task)
-        parts, forests = [fitted for fitted, _ in self.folds], []
+        parts, forests = [fitted for fitted, _ in self.folds], list[ForestMember]()
         for fitted in parts + [np.arange(len(rows.codes))] * (self.test is not None):
             report_progress("Fitting forest", len(forests), len(parts) + (self.test is not None))
             forest = fit_with_options(data.take(fitted), options).forest

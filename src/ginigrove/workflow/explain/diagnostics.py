@@ -113,7 +113,7 @@ def diagnose(predictor: Predictor, sample: Sample, seed: int) -> tuple[Importanc
     effects = []
     if blend.learner == blend.members[0].kind == "logistic":
         for part in (n for c in drawn[:_MOST_EFFECTS] for n in np.flatnonzero(columns == c)):
-            effects.append(effect_of(predictor, features[part], part, sample))
+            effects.append(effect_of(predictor, features[part], int(part), sample))
     fields = {
         "column": schema.required,
         "gini": gini,

@@ -60,7 +60,7 @@ def effect_of(predictor: Predictor, feature: Feature, column: int, sample: Sampl
         present = ~np.isnan(cells)
         counts = np.bincount(cells[present].astype(int), sample.row_weights[present], len(knots))
         shown = np.sort(np.argsort(-counts, kind="stable")[:_MOST_LEVELS])
-        reference = feature.text(counts.argmax())
+        reference = feature.text(int(counts.argmax()))
         ratios = _rows(np.exp((terms[shown] - terms[counts.argmax()]).clip(-700, 700))[:, codes])
     return Effect(
         column=feature.column.name,

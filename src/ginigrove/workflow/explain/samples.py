@@ -32,7 +32,7 @@ class HeldOutSample:
     rows: Rows  # their numbers in the table
     labels: Ints
     units: Rows  # rows of one group share a number
-    class_rows: Floats  # in the whole table, weighted
+    class_rows: NDArray[Any]  # in the whole table, weighted
     members: Sequence[FittedMember]  # as in the blend
 
     @property

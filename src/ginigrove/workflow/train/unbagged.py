@@ -41,7 +41,7 @@ def fit_tree(rows: TrainingRows, options: TrainOptions, task: Task) -> FittedMem
     )
     truth = np.eye(task.n_classes)[task.codes]
     mean = np.average(truth, axis=0, weights=task.weights)
-    fits, moments = [], []
+    fits, moments = list[FittedMember](), []
     for depth in depths:
         with as_part_of("Choosing a depth", len(fits), 0):
             fits.append(_on_folds(rows, replace(start, max_depth=depth), task))
