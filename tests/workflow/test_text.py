@@ -60,7 +60,7 @@ def test_the_weights_are_scikit_learns():
     np.testing.assert_allclose(expected.toarray()[rows, terms], values)
 
 
-@pytest.mark.parametrize(("korean", "word"), [(False, "refund"), (True, "환")])
+@pytest.mark.parametrize(("korean", "word"), [(False, "refund"), (True, "환불")])
 def test_words_count_and_reasons_name_them(korean, word):
     model, new = trained(korean), tickets(300, 1, korean)
     predicted = model.predict(new, reasons=1)
@@ -72,7 +72,7 @@ def test_words_count_and_reasons_name_them(korean, word):
     named = model._state.predictor.blend.words(inputs, 0, np.ones(inputs.matrix.n_rows, np.int32))
     assert (
         np.mean(
-            [words[0][1] > 0 and (word in words[0][0] or words[0][0] in "!불") for words in named]
+            [words[0][1] > 0 and (word in words[0][0] or words[0][0] == "!") for words in named]
         )
         > 0.9
     )

@@ -123,11 +123,21 @@ class WordsMember:
         """The text's leading terms, and what each adds. None is a part of another in the list."""
         vocabulary, coefficients, _ = self.columns[column]
         _, terms, values = vocabulary.weigh([text])
-        amounts, named = values * coefficients[terms, output], dict[str, float]()
-        for place in np.argsort(-np.abs(amounts), kind="stable")[:_MOST_NAMED]:
-            term = vocabulary.terms[terms[place]]
+        own = {
+            vocabulary.terms[term]: float(value * coefficients[term, output])
+            for term, value in zip(terms, values, strict=True)
+        }
+        # An n-gram is credited with those inside it, so that words are named and not syllables.
+        amounts = {
+            term: amount
+            if " " in term
+            else sum(own.get(part, 0) for part in dict.fromkeys(terms_of(term)))
+            for term, amount in own.items()
+        }
+        named = dict[str, float]()
+        for term in sorted(amounts, key=lambda term: -abs(amounts[term]))[:_MOST_NAMED]:
             if not any(term in terms_of(other) or other in terms_of(term) for other in named):
-                named[term] = float(amounts[place])
+                named[term] = amounts[term]
         return list(named.items())
 
     def to_arrays(self) -> tuple[dict[str, Any], Arrays]:
