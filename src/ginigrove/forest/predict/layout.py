@@ -111,9 +111,18 @@ def _level_keys(trees: Trees) -> Buffer:
 
 @inline
 def _number_key(number: float) -> int:
+    """Even. The numbers that share a key end on a round one, such as 3 or 2.5."""
     word = signed(np.float32(number).view(np.int32))
-    magnitude, sign = (word & 0x7FFFFFFF) >> 1, word >> 63
-    return (magnitude ^ sign) - sign - 2**30
+    magnitude, sign = word & 0x7FFFFFFF, word >> 63
+    rounded_up = (magnitude ^ sign) - sign + signed(np.float32(number) < number)
+    return (rounded_up + 3 >> 2 << 1) - 2**30
+
+
+@inline
+def _number_cut(threshold: float) -> int:
+    """Odd if the threshold is the last number of its key, which spares comparing the numbers."""
+    is_round = np.float32(threshold).view(np.int32) & 3 == 0 and np.float32(threshold) == threshold
+    return _number_key(threshold) + is_round
 
 
 @inline
@@ -155,7 +164,7 @@ def _fill_words(
                 distance = min(root + left_child(node) - index, farthest)
                 link = (2 * distance + missing_goes_right(node)) << compact.column_bits | column
                 threshold, is_category = split_threshold(node), compact.first_level[column] > 0
-                cut = _level_cut(threshold) if is_category else _number_key(threshold)
+                cut = _level_cut(threshold) if is_category else _number_cut(threshold)
             elif stop == entry + 1:
                 cut = trees.entry_class[first_entry + entry] * (2 if n_classes == 2 else 1)
             else:

@@ -47,7 +47,7 @@ _MAX_BLOCK_CELLS = 1 << 19
 _MIN_THREAD_WALKS = 1 << 14
 _BATCH = 256
 _ROOM = _BATCH + 2 * WIDTH
-_STEPS = 4  # between two checks for walks that have reached a leaf
+_STEPS = 3  # between two checks for walks that have reached a leaf
 _NO_BAGS = np.empty((0, 0), np.uint8)
 _NO_SUMS, _NO_LEAVES = np.empty((0, 0)), np.empty((0, 0), np.int32)
 
@@ -61,6 +61,10 @@ class _Walks(NamedTuple):
     numbers: Buffer
     leaves: Buffer  # by walk's number; -1 where the row is in the tree's bag
     ties: Buffer  # by lane
+    # Of the current step: the halves of each walk's node, and where its cell is in `keys`.
+    links: Buffer
+    cuts: Buffer
+    cells: Buffer
 
 
 class _RowKeys(NamedTuple):
@@ -143,7 +147,8 @@ def _predict_rows(
     walks = pointers(
         _Walks(
             scratch, scratch[_ROOM:], scratch[2 * _ROOM :], scratch[3 * _ROOM :],
-            scratch[4 * _ROOM :], scratch[5 * _ROOM :],
+            scratch[4 * _ROOM :], scratch[5 * _ROOM :], scratch[6 * _ROOM :],
+            scratch[7 * _ROOM :], scratch[8 * _ROOM :],
         )
     )  # fmt: skip
     together = max(1, _BATCH // n_rows) if compact.first_node[-1] < 2**30 else 1
@@ -212,31 +217,36 @@ def _descend(
     count: int, first_tree: int, block: _RowKeys, walks: _Walks, level_keys: Buffer | None,
     distances: Buffer | None,
 ) -> None:  # fmt: skip
-    root = block.compact.first_node[first_tree]
+    """A step takes two passes, since a gather is quicker from a list in memory than from lanes."""
+    root, steps = block.compact.first_node[first_tree], 0
     words = advance(block.compact.words, root)
     while count:
         # Spare lanes repeat the first walk, which is harmless.
         store(walks.nodes, count, walks.nodes[0])
         store(walks.rows, count, walks.rows[0])
         store(walks.tables, count, walks.tables[0])
-        store(walks.numbers, count, _BATCH)
-        for _ in range(_STEPS):
-            for first in range(0, count, WIDTH):
-                word = take_listed(words, walks.nodes, first)
-                links, cuts = int32s(word), int32s(word >> 32)
-                keys = take(block.keys, load(walks.rows, first) + (links & block.key_mask))
-                if level_keys is not None:
-                    table = advance(level_keys, first_tree * block.table_size)
-                    of_levels = take(table, load(walks.tables, first) + maximum(keys, 0))
-                    keys = of_levels + minimum(keys, 0)
-                moves = links >> block.compact.column_bits + 1
-                if distances is not None:
-                    moves = take_listed(advance(distances, root), walks.nodes, first)
-                is_right = keys > cuts
-                if bits(keys == cuts):
-                    is_right = _compare_ties(keys, cuts, links, first, root, block, walks)
-                store(walks.nodes, first, load(walks.nodes, first) + moves + int32s(is_right))
-        count = _drop_finished(count, words, block, walks)
+        for first in range(0, count, WIDTH):
+            word = take_listed(words, walks.nodes, first)
+            store(walks.links, first, int32s(word))
+            store(walks.cuts, first, int32s(word >> 32))
+            store(walks.cells, first, load(walks.rows, first) + (int32s(word) & block.key_mask))
+        for first in range(0, count, WIDTH):
+            links, cuts = load(walks.links, first), load(walks.cuts, first)
+            keys = take_listed(block.keys, walks.cells, first)
+            if level_keys is not None:
+                table = advance(level_keys, first_tree * block.table_size)
+                of_levels = take(table, load(walks.tables, first) + maximum(keys, 0))
+                keys = of_levels + minimum(keys, 0)
+            moves = links >> block.compact.column_bits + 1
+            if distances is not None:
+                moves = take_listed(advance(distances, root), walks.nodes, first)
+            is_right = keys > cuts
+            if bits(keys == cuts):
+                is_right = _compare_ties(keys, cuts, links, first, root, block, walks)
+            store(walks.nodes, first, load(walks.nodes, first) + moves + int32s(is_right))
+        steps += 1
+        if steps > _STEPS and steps % _STEPS == 0:
+            count = _drop_finished(count, block, walks, level_keys)
 
 
 @inline
@@ -257,18 +267,22 @@ def _compare_ties(
 
 
 @inline
-def _drop_finished(count: int, words: Buffer, block: _RowKeys, walks: _Walks) -> int:
-    """Note the leaves that walks have reached, drop those walks, and return how many go on."""
-    kept = 0
+def _drop_finished(count: int, block: _RowKeys, walks: _Walks, level_keys: Buffer | None) -> int:
+    """Note the leaves that walks stood at, drop those walks, and return how many go on."""
+    kept, ended = 0, 0
     for first in range(0, count, WIDTH):
-        at_split = int32s(take_listed(words, walks.nodes, first)) > block.key_mask
-        going = bits(at_split & (lane_numbers() < count - first))
-        for lane in range(WIDTH):
-            walks.leaves[unsigned(walks.numbers[first + lane])] = walks.nodes[first + lane]
+        inside = bits(lane_numbers() < count - first)
+        going = bits(load(walks.links, first) > block.key_mask) & inside
+        nodes, numbers = load(walks.nodes, first), load(walks.numbers, first)
+        append_chosen(walks.cuts, ended, nodes, inside ^ going)
+        ended = append_chosen(walks.cells, ended, numbers, inside ^ going)
         append_chosen(walks.rows, kept, load(walks.rows, first), going)
-        append_chosen(walks.tables, kept, load(walks.tables, first), going)
-        append_chosen(walks.numbers, kept, load(walks.numbers, first), going)
-        kept = append_chosen(walks.nodes, kept, load(walks.nodes, first), going)
+        if level_keys is not None:
+            append_chosen(walks.tables, kept, load(walks.tables, first), going)
+        append_chosen(walks.numbers, kept, numbers, going)
+        kept = append_chosen(walks.nodes, kept, nodes, going)
+    for item in range(ended):
+        walks.leaves[unsigned(walks.cells[item])] = walks.cuts[item]
     return kept
 
 
@@ -278,16 +292,23 @@ def _collect(
     sums: Buffer, leaves: Buffer,
 ) -> None:  # fmt: skip
     """Write each walk's leaf to `leaves`, or else add its votes to `sums`."""
-    walk, root = 0, compact.first_node[trees[0]]
+    n_rows, root = rows[1] - rows[0], compact.first_node[trees[0]]
     for tree in range(trees[0], trees[1]):
-        for row in range(rows[0], rows[1]):
-            index = root + walks.leaves[walk]
-            walk += 1
-            if len(leaves):
-                leaves[tree, row] = index - compact.first_node[tree]
-            elif index >= root:
-                vote, label = compact.words[index] >> 32, 0
-                while label >= 0:
-                    label = compact.vote_class[vote]
-                    sums[unsigned(row), unsigned(label ^ label >> 31)] += compact.vote_share[vote]
-                    vote += 1
+        ends = advance(walks.leaves, (tree - trees[0]) * n_rows)
+        if len(leaves):
+            for item in range(n_rows):
+                leaves[tree, rows[0] + item] = root + ends[item] - compact.first_node[tree]
+            continue
+        n_classes, words = sums.shape[1], advance(compact.words, root)
+        for item in range(n_rows):
+            if ends[item] < 0:
+                continue
+            own, vote, label = pointers(sums[unsigned(rows[0] + item)]), words[ends[item]] >> 32, 0
+            if n_classes == 2:
+                own[0] += compact.vote_share[vote]
+                own[1] += compact.vote_share[vote + 1]
+                continue
+            while label >= 0:
+                label = compact.vote_class[vote]
+                own[label ^ label >> 31] += compact.vote_share[vote]
+                vote += 1
