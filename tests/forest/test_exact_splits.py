@@ -8,28 +8,33 @@ from scipy import sparse
 
 from ginigrove import RandomForestClassifier
 from ginigrove.forest.fit import fitter as forest_module
+from ginigrove.forest.grow import grower
 from ginigrove.forest.grow.grower import grow_forest
+from ginigrove.forest.matrix import Matrix
 from ginigrove.forest.nodes import split_column
 from ginigrove.forest.split import ranking
 from ginigrove.forest.split.settings import SearchPaths
 from tests.forest.twin import Twin
 
 NEVER = 10**9
-BUCKETS = SearchPaths(max_compare_work=0, min_count_rows=NEVER, max_sort_rows=0)
+BUCKETS = SearchPaths(max_compare_work=-NEVER, min_count_rows=NEVER, max_sort_rows=0)
 COARSE = BUCKETS._replace(min_bucket_bits=2, max_bucket_bits=2, max_exact_buckets=1)
 PATHS = {
     "default": SearchPaths(),
-    "comparing, or a plain sort": SearchPaths(
-        max_compare_work=NEVER, min_count_rows=NEVER, max_sort_rows=NEVER
+    "comparing": SearchPaths(max_compare_work=NEVER, min_count_rows=NEVER),
+    "blocks, and sparse cells by row": SearchPaths(
+        least_block_rows=5, block_growth=3, sparse_row_cost=1 / NEVER
     ),
-    "ranks by row in small nodes only": SearchPaths(max_by_row=20),
+    "counting in a block": SearchPaths(least_block_rows=40, min_count_rows=-NEVER),
+    "sparse cells by column": SearchPaths(sparse_row_cost=NEVER),
     "counting": SearchPaths(min_count_rows=-NEVER),
     "a bucket a rank": BUCKETS._replace(min_bucket_bits=10),
     "bounded buckets": COARSE,
     "fine bounded buckets": COARSE._replace(min_bucket_bits=5, max_bucket_bits=5),
     "radix sort": COARSE._replace(max_quadratic_sort=0),
-    "unpacked": SearchPaths(max_packed_weight=0),
-    "unpacked bounded buckets": COARSE._replace(max_packed_weight=0),
+    "unpacked": SearchPaths(max_packed_draws=0),
+    "unpacked bounded buckets": COARSE._replace(max_packed_draws=0),
+    "unpacked plain sort": BUCKETS._replace(max_packed_draws=0, max_sort_rows=NEVER),
 }
 
 
@@ -112,6 +117,7 @@ def test_sparse_columns(monkeypatch, criterion, n_classes):
     random = np.random.default_rng(n_classes)
     for _ in range(10):
         X, y = make_table(random, n_classes, missing=False)
+        monkeypatch.setattr(ranking, "_LEAST_DENSE_SHARE", random.choice([0.1, 2]))
         X *= random.random(X.shape) < random.choice([0.03, 0.3, 1], 6)
         arguments, weights = random_arguments(random, len(y))
         arguments["criterion"] = criterion
@@ -121,6 +127,7 @@ def test_sparse_columns(monkeypatch, criterion, n_classes):
 @pytest.mark.parametrize("criterion", ["gini", "entropy"])
 @pytest.mark.parametrize("convert", [np.asarray, sparse.csc_array])
 def test_several_outputs(monkeypatch, criterion, convert):
+    monkeypatch.setattr(ranking, "_LEAST_DENSE_SHARE", 0.9)
     random = np.random.default_rng(0)
     for _ in range(6):
         X, y = make_table(random, 7, missing=convert is np.asarray)
@@ -138,6 +145,38 @@ def test_monotonic_constraints(monkeypatch):
         # Whole weights keep the comparisons of shares with their bounds free of rounding.
         arguments |= {"monotonic_cst": [1, *random.integers(-1, 2, 5)], "class_weight": None}
         check_on_every_path(monkeypatch, X, y, None, arguments)
+
+
+@pytest.mark.parametrize("n_classes", [2, 4])
+@pytest.mark.parametrize("arguments", [{}, {"class_weight": "balanced_subsample"}])
+def test_a_tree_in_a_batch_is_the_tree_alone(monkeypatch, n_classes, arguments):
+    X, y = make_table(np.random.default_rng(4), n_classes)
+    arguments = arguments | {"categorical_features": [2, 4], "min_weight_fraction_leaf": 0.01}
+    forest = RandomForestClassifier(12, random_state=0, **arguments)
+    together = [part.tobytes() for part in forest.fit(X, y)._forest.trees]
+    assert Twin(forest, 6, X, y).check() > 0
+    monkeypatch.setattr(grower, "_ROWS_A_BATCH", 1)
+    assert [part.tobytes() for part in forest.fit(X, y)._forest.trees] == together
+
+
+@pytest.mark.parametrize("spacing", [1e-3, 2.0**-52])
+def test_ranks_of_numbers_that_differ_only_in_their_last_bits(spacing):
+    random = np.random.default_rng(0)
+    cells = (1.5 + spacing * random.integers(0, 90, (200, 1))) * random.integers(-1, 2, (200, 1))
+    ranked = ranking.rank_columns(Matrix(cells, np.zeros(1, np.int64)), np.arange(200), 1)
+    values, ranks = np.unique(cells[:, 0], return_inverse=True)
+    assert np.array_equal(ranked.values, values) and np.array_equal(ranked.ranks[:200], ranks + 1)
+
+
+def test_buckets_that_share_a_bit_of_the_sieve(monkeypatch):
+    random = np.random.default_rng(0)
+    X = random.normal(size=(1500, 1))
+    paths = COARSE._replace(min_bucket_bits=9, max_bucket_bits=9)
+    monkeypatch.setattr(forest_module, "grow_forest", partial(grow_forest, paths=paths))
+    for n_classes in (2, 3):
+        y = random.integers(0, n_classes, len(X))
+        forest = RandomForestClassifier(1, max_depth=1, bootstrap=False).fit(X, y)
+        assert Twin(forest, 0, X, y).check() == 1
 
 
 def test_of_equal_columns_the_one_drawn_first_is_taken():

@@ -49,7 +49,7 @@ def watch_threads(monkeypatch, owner, name):
 
 THREADED_STAGES = [
     (ranking, "_rank_small_integers"),
-    (Grower, "grow_tree"),
+    (Grower, "grow_trees"),
     (layout, "_fill_words"),
     (traversal, "_predict_rows"),
     (importance, "split_decreases"),
@@ -132,7 +132,7 @@ def test_fitting_and_predicting_after_a_fork(monkeypatch):
     expected = forest.predict_proba(X)
 
     def in_child():
-        growing = watch_threads(monkeypatch, Grower, "grow_tree")
+        growing = watch_threads(monkeypatch, Grower, "grow_trees")
         predicting = watch_threads(monkeypatch, traversal, "_predict_rows")
         np.testing.assert_array_equal(forest.predict_proba(X), expected)
         np.testing.assert_array_equal(forest.fit(X, y).predict_proba(X), expected)

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from ginigrove.forest.grow.bagging import draw_bag
 from ginigrove.forest.grow.levels import MOST_LEVELS_TRIED, SMOOTHING_ROWS
 from ginigrove.runtime.random import new_stream
 
@@ -73,7 +72,7 @@ class Twin:
         seed, sampling = forest._forest.seeds[index], forest._forest.samplings[-1]
         stream = new_stream(seed)
         if forest.bootstrap:
-            draw_bag(sampling.bagging, stream)
+            sampling.draw(stream)
             weights = np.bincount(forest.estimators_samples_[index], minlength=len(X)) * 1.0
         else:
             weights = np.ones(len(X)) if sample_weight is None else sample_weight

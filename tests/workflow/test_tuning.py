@@ -12,7 +12,7 @@ from ginigrove.forest.fit import fitter
 from ginigrove.forest.fit.fitter import tree_seeds
 from ginigrove.forest.fit.parameters import ForestParameters
 from ginigrove.forest.fit.subsample import class_rates
-from ginigrove.forest.grow import bagging, grower
+from ginigrove.forest.grow import bagging
 from ginigrove.workflow.inputs.options import TrainOptions
 from ginigrove.workflow.inputs.rows import read_training_rows
 from ginigrove.workflow.train import tuning
@@ -123,10 +123,12 @@ def test_the_parameters_are_the_estimators_with_its_defaults():
 
 def test_train_ranks_once_and_draws_each_bag_once(monkeypatch):
     calls = Counter()
-    for module, name in ((fitter, "rank_columns"), (grower, "draw_bag"), (bagging, "draw_bag")):
-        real = getattr(module, name)
-        monkeypatch.setattr(module, name, lambda *a, n=name, f=real: calls.update([n]) or f(*a))
+    rank, draw = fitter.rank_columns, bagging.Sampling.draw
+    monkeypatch.setattr(fitter, "rank_columns", lambda *a: calls.update(rank_columns=1) or rank(*a))
+    monkeypatch.setattr(
+        bagging.Sampling, "draw", lambda *a: calls.update(bags=len(a[1])) or draw(*a)
+    )
     ginigrove.train(noisy(300), "y", trees=20, tune=False, threads=1)
-    assert calls == {"rank_columns": 1, "draw_bag": 21}  # one more loads the kernel
+    assert calls == {"rank_columns": 1, "bags": 20}
     ginigrove.train(noisy(300), "y", trees=20, threads=1)
     assert calls["rank_columns"] == 2

@@ -29,7 +29,9 @@ class Matrix(NamedTuple):
 
     def take_columns(self, columns: slice, rows: NDArray[np.intp]) -> NDArray[np.float64]:
         """Some columns, each contiguous, as columns by rows."""
-        return np.ascontiguousarray(self.cells.T[columns], np.float64).take(rows, axis=1)
+        cells = self.cells.T[columns]
+        cells = cells.toarray() if self.is_sparse else cells
+        return np.ascontiguousarray(cells, np.float64).take(rows, axis=1)
 
     def take_rows(self, rows: slice | NDArray[np.intp]) -> NDArray[np.float64]:
         # One array type reaches the kernels, since each further type is another compilation.

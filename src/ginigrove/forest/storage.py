@@ -96,7 +96,8 @@ def trees_from_arrays(
     _require(np.all(weights >= 0) and np.isfinite(weights.sum()), "entry_weight is out of range")
     # A monotonic constraint gives a leaf both classes, so one may have no rows or no weight.
     rows, leaves = counts("entry_rows", n_entries, 0, _MAX_COUNT), node_entries[node_entries > 0]
-    for name, own in {"entry_weight": weights, "entry_rows": rows}.items():
+    entries: Arrays = {"entry_weight": weights, "entry_rows": rows}
+    for name, own in entries.items():
         _require(np.maximum.reduceat(own, _starts(leaves)[:-1]).all(), f"{name} is out of range")
     n_levels = int(levels.sum())
     level_ranks = counts("level_ranks", len(tree_nodes) * n_levels, 0, int(levels.max()))

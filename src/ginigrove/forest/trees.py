@@ -52,9 +52,13 @@ def single_tree(
     )
 
 
-def copy_nodes(nodes: Buffer) -> Buffer:
-    # NumPy copies records field by field, and plain bytes many times faster.
-    return nodes.view(np.int64).copy().view(NODE)
+def room_for_trees(n_trees: int, n_rows: int) -> Trees:
+    """Space for the largest trees that so many rows allow."""
+    starts, most = np.zeros((2, n_trees + 1), np.int64), n_trees * n_rows
+    return Trees(
+        starts[0], starts[1], np.empty(2 * most, NODE), np.empty(most, np.int32), np.empty(most),
+        np.empty(most, np.int32), np.empty((0, 0), np.int32),
+    )  # fmt: skip
 
 
 def join_trees(parts: Sequence[Trees]) -> Trees:

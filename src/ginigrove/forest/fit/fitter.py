@@ -61,7 +61,7 @@ class ForestFitter:
         self.sampling = plan_sampling(parameters, labels, weights, groups, weighted_draws or by_bag)
         rows = self.sampling.rows
         if matrix.is_sparse:
-            ranked, sparse = rank_sparse_columns(matrix, rows)
+            ranked, sparse = rank_sparse_columns(matrix, rows, threads)
         else:
             ranked, sparse = rank_columns(matrix, rows, threads), None
         self._data = TrainingSet(

@@ -14,7 +14,7 @@ def class_quota(class_rows: NDArray[np.intp], total: int) -> int:
 
 
 def sample_by_class(
-    labels: NDArray[np.int32], total: int, random: np.random.Generator
+    labels: NDArray[np.int32], total: int, random: "np.random.Generator"
 ) -> NDArray[np.intp]:
     """About `total` rows, sorted by class and in random order within it."""
     class_rows = np.bincount(labels)

@@ -11,17 +11,22 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ginigrove.runtime.jit.compile import kernel
+from ginigrove.runtime.jit.compile import inline, kernel
 from ginigrove.runtime.jit.lanes import WIDTH, append_chosen, bits, lane_numbers, load
-from ginigrove.runtime.jit.pointers import Buffer, Float64s, Int32s, Int64s, UInt64s
-from ginigrove.runtime.random import new_stream, uniform
+from ginigrove.runtime.jit.pointers import Buffer, Float64s, Float64s2D, Int32s2D, Int64s, UInt64s
+from ginigrove.runtime.random import new_stream, skip, uniform_at
 
 Scheme = Literal["uniform", "stratified", "balanced"]
 
 
-class Bag(NamedTuple):
-    rows: Int32s  # distinct and ascending
-    draws: Int32s  # how often each was drawn
+class Bags(NamedTuple):
+    """Those of a batch of trees, each with room behind it for whole lanes."""
+
+    rows: Int32s2D  # distinct and ascending
+    draws: Int32s2D  # how often each was drawn
+    sizes: Int64s
+    label_factors: Float64s2D  # as in `SortedLabels`
+    weights: Float64s  # of each whole bag
 
 
 class Bagging(NamedTuple):
@@ -46,8 +51,16 @@ class Sampling:
     def draws(self, seed: int) -> NDArray[np.int32]:
         """How often the tree of this seed drew each of the caller's rows."""
         draws = np.zeros(self.n_rows, np.int32)
-        draws[self.rows] = 1 if self.bagging is None else draw_bag(self.bagging, new_stream(seed))
+        draws[self.rows] = self.draw(new_stream(seed))[0]
         return draws
+
+    def draw(self, streams: Buffer) -> NDArray[np.int32]:
+        """Streams by `rows`: how often a tree with each random stream draws each."""
+        if self.bagging is None:
+            return np.ones((len(streams), len(self.rows)), np.int32)
+        draws = np.zeros((len(streams), self.bagging.stratum_start[-1]), np.int32)
+        _draw_units(self.bagging, streams, draws)
+        return draws.take(self.bagging.unit_of_row, 1) if len(self.bagging.unit_of_row) else draws
 
 
 def plan_bags(
@@ -113,36 +126,38 @@ def _pair_up(stays: Float64s, alias: Int64s, short: Int64s, tall: Int64s) -> Non
             donor += 1
 
 
-def draw_bag(bagging: Bagging, stream: Buffer) -> NDArray[np.int32]:
-    """How often each row is drawn."""
-    draws = np.zeros(bagging.stratum_start[-1], np.int32)
-    _draw_units(bagging, stream, draws)
-    return draws[bagging.unit_of_row] if len(bagging.unit_of_row) else draws
+@kernel
+def _draw_units(bagging: Bagging, streams: UInt64s, draws: Int32s2D) -> None:
+    for tree in range(len(streams)):
+        state, own = streams[tree], draws[tree]
+        for stratum, n_draws in enumerate(bagging.stratum_draws):
+            start = bagging.stratum_start[stratum]
+            size = bagging.stratum_start[stratum + 1] - start
+            for turn in range(n_draws):
+                spot = uniform_at(skip(state, turn + 1)) * size
+                unit = start + int(spot)
+                if len(bagging.stays):
+                    alias = bagging.alias[unit]
+                    unit = unit if spot - int(spot) < bagging.stays[unit] else alias
+                own[np.uint64(unit)] += 1
+            state = streams[tree] = skip(state, n_draws)
 
 
 @kernel
-def _draw_units(bagging: Bagging, stream: UInt64s, draws: Int32s) -> None:
-    for stratum, n_draws in enumerate(bagging.stratum_draws):
-        start = bagging.stratum_start[stratum]
-        size = bagging.stratum_start[stratum + 1] - start
-        for _ in range(n_draws):
-            spot = uniform(stream) * size
-            unit = start + int(spot)
-            if len(bagging.stays):
-                alias = bagging.alias[unit]
-                unit = unit if spot - int(spot) < bagging.stays[unit] else alias
-            draws[np.uint64(unit)] += 1
+def list_bags(draws: Int32s2D, bags: Bags) -> None:
+    """Fill the rows, draws and sizes of `bags`, from how often each tree drew each row."""
+    for tree in range(len(draws)):
+        bags.sizes[tree] = _list_bag(draws[tree], bags.rows[tree], bags.draws[tree])
 
 
-@kernel
-def list_bag(draws: Int32s, room: Bag) -> int:
-    """Write the bag into `room`, from how often each row was drawn, and return its size."""
+@inline
+def _list_bag(draws: Buffer, rows: Buffer, listed: Buffer) -> int:
     size, whole = 0, len(draws) & -WIDTH
     for start in range(0, whole, WIDTH):
         block = load(draws, start)
-        append_chosen(room.draws, size, block, bits(block > 0))
-        size = append_chosen(room.rows, size, lane_numbers() + start, bits(block > 0))
+        append_chosen(listed, size, block, bits(block > 0))
+        size = append_chosen(rows, size, lane_numbers() + start, bits(block > 0))
     for row in range(whole, len(draws)):
-        room.rows[size], room.draws[size] = row, draws[row]
+        rows[size], listed[size] = row, draws[row]
         size += draws[row] > 0
     return size

@@ -1,18 +1,20 @@
-"""The kernel that grows one tree, depth first, from an explicit stack."""
+"""The kernel that grows a batch of trees, each depth first from an explicit stack."""
 
 from typing import Annotated, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from ginigrove.forest.grow.bagging import Bags
+from ginigrove.forest.grow.blocks import Blocks, block_columns, fill_block, tier_of
+from ginigrove.forest.grow.levels import order_columns
 from ginigrove.forest.nodes import (
     ALL_VALUES,
-    NODE,
-    Nodes,
     set_leaf,
     set_split,
     set_threshold,
     split_column,
 )
+from ginigrove.forest.split.best_cut import NO_GAIN
 from ginigrove.forest.split.keys import HIGHEST_KEY, MISSING
 from ginigrove.forest.split.monotonic import bound_children, enter_node
 from ginigrove.forest.split.options import SplitOptions, allows_packing, count_outputs
@@ -23,17 +25,26 @@ from ginigrove.forest.split.partition import (
     weigh_lanes,
     weigh_outputs,
 )
-from ginigrove.forest.split.ranking import OrderedColumns, RankedColumns
-from ginigrove.forest.split.search import ColumnDraw, column_to_divide, find_split
+from ginigrove.forest.split.ranking import CopiedColumns, RankedColumns
+from ginigrove.forest.split.search import ColumnDraw, column_at, find_split, read_keys
 from ginigrove.forest.split.settings import SearchPaths, Settings
-from ginigrove.forest.split.sparse import index_node
-from ginigrove.forest.split.workspace import NO_GAIN, Node, Scratch, SortedLabels, label_of
+from ginigrove.forest.split.sparse import forget_node, index_node
+from ginigrove.forest.split.workspace import (
+    NOT_PACKED,
+    Node,
+    Scratch,
+    SortedLabels,
+    label_of,
+    with_factors,
+)
+from ginigrove.forest.trees import Trees
 from ginigrove.runtime.jit.compile import inline, kernel, signed
 from ginigrove.runtime.jit.lanes import WIDTH, floats, lane_sum
 from ginigrove.runtime.jit.pointers import (
     Buffer,
-    Float64s,
     Int32s,
+    Int32s2D,
+    Int64s,
     UInt8s,
     UInt64s,
     advance,
@@ -45,90 +56,139 @@ _PENDING = np.dtype([(name, np.int32) for name in ("node", "start", "size", "dep
 _Pending: TypeAlias = Annotated[Any, _PENDING, 1]
 
 
-class TreeBuffers(NamedTuple):
-    """A tree while it grows, with room for the largest that its rows allow."""
+class TreeScratch(NamedTuple):
+    """What a tree needs while it grows, with room for the largest that its rows allow."""
 
-    rows: Int32s  # the bag; each pending node owns a stretch of it
-    draws: Int32s
     columns: Int32s  # for `ColumnDraw`
+    categories: Int64s  # the columns that are such, and then -1
+    n_rows: int  # of the table
     pending: _Pending  # the stack of nodes to grow
-    nodes: Nodes
     parents: Int32s  # by split: its node
     neighbours: Int32s  # two a split: the ranks on either side of its cut
-    entry_class: Int32s
-    entry_weight: Float64s
-    entry_rows: Int32s
 
 
-def new_tree_buffers(n_rows: int, n_columns: int) -> TreeBuffers:
-    return TreeBuffers(
-        rows=np.zeros(n_rows + 2 * WIDTH, np.int32),
-        draws=np.zeros(n_rows + 2 * WIDTH, np.int32),
-        columns=np.empty(n_columns, np.int32),
+def new_tree_scratch(n_rows: int, levels: Buffer) -> TreeScratch:
+    return TreeScratch(
+        columns=np.empty(len(levels), np.int32),
+        categories=np.append(np.flatnonzero(levels), -1),
+        n_rows=n_rows,
         pending=np.empty(n_rows + 1, _PENDING),
-        nodes=np.empty(2 * n_rows, NODE),
         parents=np.empty(n_rows, np.int32),
         neighbours=np.empty(2 * n_rows, np.int32),
-        entry_class=np.empty(n_rows, np.int32),
-        entry_weight=np.empty(n_rows),
-        entry_rows=np.empty(n_rows, np.int32),
     )
+
+
+class _Tree(NamedTuple):
+    """One tree's bag, and its part of the batch's `Trees`."""
+
+    rows: Buffer  # each pending node owns a stretch of it
+    draws: Buffer
+    size: int
+    weight: float
+    code_ranks: Buffer
+    nodes: Buffer
+    entry_class: Buffer
+    entry_weight: Buffer
+    entry_rows: Buffer
 
 
 @kernel
 def grow(
     ranked: RankedColumns,
-    ordered: OrderedColumns,
+    ordered: CopiedColumns,
     sample: SortedLabels,
-    bag_size: int,
-    tree_weight: float,
+    bags: Bags,
+    code_ranks: Int32s2D,
+    streams: UInt64s,
     settings: Settings,
     paths: SearchPaths,
     options: SplitOptions | None,
-    stream: UInt64s,
     stop: UInt8s,
     scratch: Scratch,
-    tree: TreeBuffers,
-) -> tuple[int, int]:
-    """Grow `tree`, unless `stop[0]` gets set. Return its numbers of nodes and entries."""
-    n_columns = len(tree.columns)
-    ranked, ordered, sample = pointers(ranked), pointers(ordered), pointers(sample)
-    scratch, tree, options = pointers(scratch), pointers(tree), pointers(options)
-    for number in range(n_columns):
-        tree.columns[number] = number
-    draw = pointers(ColumnDraw(tree.columns, n_columns, settings.max_features, stream))
-    min_rows, min_weight = settings.min_leaf_rows, settings.min_leaf_share * tree_weight
-    min_decrease = (settings.min_decrease - _EPSILON) * tree_weight * count_outputs(options)
+    blocks: Blocks,
+    work: TreeScratch,
+    trees: Trees,
+) -> None:
+    """Grow a tree for each bag into `trees`, unless `stop[0]` gets set. It uses up the bags."""
+    for number in range(len(streams)):
+        node, entry = trees.first_node[number], trees.first_entry[number]
+        tree = _Tree(
+            bags.rows[number], bags.draws[number], bags.sizes[number], bags.weights[number],
+            code_ranks[number], trees.nodes[node:], trees.entry_class[entry:],
+            trees.entry_weight[entry:], trees.entry_rows[entry:],
+        )  # fmt: skip
+        draw = ColumnDraw(work.columns, len(work.columns), settings.max_features, streams[number:])
+        n_nodes, n_entries = _grow_tree(
+            pointers(ranked), pointers(ordered),
+            pointers(with_factors(sample, bags.label_factors[number])), pointers(draw), settings,
+            paths, pointers(options), stop, pointers(scratch), pointers(blocks), pointers(work),
+            pointers(tree),
+        )  # fmt: skip
+        trees.first_node[number + 1] = node + n_nodes
+        trees.first_entry[number + 1] = entry + n_entries
 
-    _set_pending(tree.pending[0], 0, 0, bag_size, 0, 0)
+
+@inline
+def _grow_tree(
+    ranked: RankedColumns, ordered: CopiedColumns, sample: SortedLabels, draw: ColumnDraw,
+    settings: Settings, paths: SearchPaths, options: SplitOptions | None, stop: Buffer,
+    scratch: Scratch, blocks: Blocks, work: TreeScratch, tree: _Tree,
+) -> tuple[int, int]:  # fmt: skip
+    """Return its numbers of nodes and entries."""
+    for number in range(draw.size):
+        draw.columns[number] = number
+    for tier in range(blocks.n_tiers):
+        blocks.first_held[tier] = tree.size
+    codes = CopiedColumns(ranked.ranks, ranked.start, 0)
+    order_columns(codes, ordered, work.n_rows, ranked, work.categories, tree.code_ranks)
+    min_weight = settings.min_leaf_share * tree.weight
+    min_decrease = (settings.min_decrease - _EPSILON) * tree.weight * count_outputs(options)
+
+    _set_pending(work.pending[0], 0, 0, tree.size, 0, 0)
     n_pending, n_nodes, n_entries = 1, 1, 0
     while n_pending and not stop[0]:
         n_pending -= 1
-        task = tree.pending[n_pending]
+        task = work.pending[n_pending]
         start, size, depth = task.start, signed(task.size), task.depth
         record = tree.nodes[task.node]
         rows, draws = advance(tree.rows, start), advance(tree.draws, start)
-        node = Node(rows, draws, size, 0.0, 0, min_rows, min_weight, options, size, 0, 0, 0)
+        tier = tier_of(size, blocks)
+        in_block = tier < blocks.n_tiers
+        places = advance(blocks.places, start) if in_block else rows
+        node = Node(
+            rows, draws, places, size, 0.0, 0, settings.min_leaf_rows, min_weight,
+            sample.is_weighted, options, size, False, *NOT_PACKED,
+        )  # fmt: skip
         is_mixed = rows[size - 1] >= sample.class_start[label_of(rows[0], sample) + 1]
         if is_mixed and size >= settings.min_split_rows and depth < settings.max_depth:
+            copied = block_columns(tier, draw.size, blocks) if in_block else ordered
+            if in_block and start < blocks.first_held[tier]:  # nodes are grown from right to left
+                blocks.first_held[tier] = start
+                fill_block(tier, rows, places, size, ranked, blocks)
+                order_columns(copied, copied, size, ranked, work.categories, tree.code_ranks)
             enter_node(task.node, options)
             node = _count_classes(node, sample, paths, scratch, options)
-            split = find_split(node, task.n_constant, draw, ranked, ordered, paths, scratch)
-            if split.cut.gain > NO_GAIN and split.cut.gain >= min_decrease * node.weight:
-                column = column_to_divide(split.column, node, ranked, ordered, paths, options)
-                division = divide(node, column, split.cut.key, split.missing_right, scratch)
+            split = find_split(node, task.n_constant, draw, ranked, copied, paths, scratch)
+            is_worth = split.gain > NO_GAIN and split.gain >= min_decrease * node.weight
+            if is_worth:
+                column = column_at(split.column, ranked, copied)
+                read_keys(split.column, column, node, scratch, options)
+            if options is not None and options.is_sparse:
+                forget_node(node, options)
+            if is_worth:
+                division = divide(node, split.key, split.missing_right, in_block, scratch)
                 left = division.left_size
                 # With nothing to learn from, missing values follow the majority.
                 missing_right = split.missing_right if division.has_missing else 2 * left <= size
-                tree.neighbours[n_nodes - 1] = division.highest_left
-                tree.neighbours[n_nodes] = division.lowest_right
-                tree.parents[n_nodes // 2] = task.node
+                work.neighbours[n_nodes - 1] = division.highest_left
+                work.neighbours[n_nodes] = division.lowest_right
+                work.parents[n_nodes // 2] = task.node
                 set_split(record, split.column, 0.0, missing_right, n_nodes)
                 bound_children(node, left, split.column, n_nodes, sample, options)
                 # The right child comes off the stack first, as `divide` requires.
                 for side in range(2):
                     _set_pending(
-                        tree.pending[n_pending + side], n_nodes + side, start + side * left,
+                        work.pending[n_pending + side], n_nodes + side, start + side * left,
                         size - left if side else left, depth + 1, split.n_constant,
                     )  # fmt: skip
                 n_pending, n_nodes = n_pending + 2, n_nodes + 2
@@ -136,8 +196,8 @@ def grow(
         n_entries = _make_leaf(record, node, n_entries, sample, tree)
     # Thresholds are looked up in a loop of their own, where the cache misses overlap.
     for split_number in range(n_nodes // 2):
-        record = tree.nodes[tree.parents[split_number]]
-        sides = advance(tree.neighbours, 2 * split_number)
+        record = tree.nodes[work.parents[split_number]]
+        sides = advance(work.neighbours, 2 * split_number)
         threshold = _threshold(sides[0], sides[1], split_column(record), ranked, ordered)
         set_threshold(record, threshold)
     return n_nodes, n_entries
@@ -153,13 +213,13 @@ def _count_classes(
 ) -> Node:
     """Count the node's classes, in the form that its search needs."""
     if not sample.is_weighted and allows_packing(options):
-        node = pack_two_classes(node, paths.max_packed_weight, sample, scratch)
+        node = pack_two_classes(node, paths.max_packed_draws, sample, scratch)
     if not node.counts:
         node = weigh_classes(node, sample, scratch)
+    if options is not None and options.is_sparse:
+        index_node(node, scratch, options)
     if options is not None and options.n_outputs > 1:
         node = weigh_outputs(node, sample, scratch, options)
-    if options is not None and options.is_sparse:
-        index_node(node, sample, scratch, options)
     return node
 
 
@@ -175,7 +235,7 @@ def _threshold(
     lowest_right: int,
     column: int,
     ranked: RankedColumns,
-    ordered: OrderedColumns,
+    ordered: CopiedColumns,
 ) -> float:
     """The threshold between two ranks: halfway between their values."""
     if lowest_right == HIGHEST_KEY:
@@ -193,17 +253,19 @@ def _threshold(
 
 @inline
 def _make_leaf(
-    record: Buffer, node: Node, first_entry: int, sample: SortedLabels, tree: TreeBuffers
+    record: Buffer, node: Node, first_entry: int, sample: SortedLabels, tree: _Tree
 ) -> int:
     """Write an entry for each class in the node, and return the next free entry."""
     entry, item, total = first_entry, 0, 0.0
     while item < node.size:
         label, first_item = label_of(node.rows[item], sample), item
-        weights, count = floats(0), WIDTH
-        while count == WIDTH:
-            more, count = weigh_lanes(node, item, sample.class_start[label + 1], sample)
-            weights, item = weights + more, item + count
-        weight = lane_sum(weights)
+        weights = floats(0)
+        for start in range(item, node.size + 1, WIDTH):
+            more, count = weigh_lanes(node, start, label, sample)
+            weights = weights + more
+            if count < WIDTH:
+                break
+        weight, item = lane_sum(weights), start + count
         tree.entry_class[entry], tree.entry_weight[entry] = label, weight
         tree.entry_rows[entry] = item - first_item
         total += weight

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ginigrove.forest.grow.bagging import Bag, Sampling, balancing_weights, draw_bag, list_bag
-from ginigrove.forest.grow.depth_first import grow, new_tree_buffers
+from ginigrove.forest.grow.bagging import Bags, Sampling, balancing_weights, list_bags
+from ginigrove.forest.grow.blocks import new_blocks
+from ginigrove.forest.grow.depth_first import grow, new_tree_scratch
 from ginigrove.forest.grow.levels import LevelOrder
 from ginigrove.forest.grow.pruning import choose_splits, clip_shares, expand_outputs, prune
 from ginigrove.forest.split.options import log_table, new_split_options
@@ -19,15 +20,18 @@ from ginigrove.forest.split.ranking import (
     SparseRanks,
 )
 from ginigrove.forest.split.settings import ExtraSettings, SearchPaths, Settings
-from ginigrove.forest.split.workspace import SortedLabels, new_scratch, sorted_labels
-from ginigrove.forest.trees import TreeJoiner, Trees, copy_nodes, single_tree
+from ginigrove.forest.split.workspace import new_scratch, sorted_labels
+from ginigrove.forest.trees import TreeJoiner, Trees, room_for_trees
+from ginigrove.runtime.jit.lanes import WIDTH
 from ginigrove.runtime.jit.pointers import Buffer
 from ginigrove.runtime.progress import report_progress
-from ginigrove.runtime.random import new_stream
+from ginigrove.runtime.threads import blocks
 
 _REPORTING_SECONDS = 0.1
-# Of rows times columns a split. Below it, threads spend longer on the GIL than they save.
-_LEAST_SHARED_WORK = 2_000
+_ROWS_A_BATCH = 1 << 18
+_LEAST_BATCHES = 2  # for each of several threads, so that they end at about the same time
+# Of rows times columns a split times trees. Below it, starting a thread takes longer than it saves.
+_WORK_A_THREAD = 20_000
 
 
 @dataclass(frozen=True)
@@ -50,57 +54,56 @@ class GrownTrees(NamedTuple):
 
 
 class Grower:
-    """Grows trees one after another, reusing its scratch. One thread uses it at a time."""
+    """Grows batches of trees, reusing its scratch. One thread uses it at a time."""
 
     def __init__(
-        self,
-        data: TrainingSet,
-        settings: Settings,
-        extras: ExtraSettings,
-        paths: SearchPaths,
-        stop: Buffer,
-    ) -> None:
+        self, data: TrainingSet, settings: Settings, extras: ExtraSettings, paths: SearchPaths,
+        batch_size: int, stop: Buffer,
+    ) -> None:  # fmt: skip
         self._data, self._settings, self._extras = data, settings, extras
         self._paths, self._stop = paths, stop
         n_rows, outputs = len(data.labels), data.label_classes
-        self._sample = sorted_labels(data.labels, data.n_labels)
-        self._bagging, self._weights = data.sampling.bagging, data.sampling.weights
-        self._every_row = np.ones(n_rows if self._bagging is None else 0, np.int32)
+        self._sample = sorted_labels(data.labels, data.n_labels, data.sampling.weights)
         shape = (data.n_labels, 1) if outputs is None else (outputs.max() + 1, outputs.shape[1])
-        self._scratch = new_scratch(n_rows, data.n_labels, *shape)
-        self._buffers = new_tree_buffers(n_rows, len(data.levels))
-        sees_all = self._bagging is None and settings.max_features >= len(data.levels)
+        top = n_rows + 1 if data.sparse else int(data.ranked.top.max())
+        self._scratch = new_scratch(n_rows, top, data.sparse is not None, data.n_labels, *shape)
+        self._tree_scratch = new_tree_scratch(n_rows, data.levels)
+        self._blocks = new_blocks(data.ranked, n_rows, paths)
+        self._bag_rows, self._bag_draws = np.zeros((2, batch_size, n_rows + 2 * WIDTH), np.int32)
+        sees_all = data.sampling.bagging is None and settings.max_features >= len(data.levels)
         most_ordered = settings.max_ordered_levels
         self._order = LevelOrder(data.ranked, data.levels, n_rows, most_ordered, sees_all)
         directions = None if extras.directions is None else np.array(extras.directions, np.int32)
-        self._options = new_split_options(n_rows, self._logs(), directions, outputs, data.sparse)
-
-    def grow_tree(self, seed: int, in_bag: NDArray[np.uint8]) -> Trees:
-        """The tree of this seed. Its bag is written to `in_bag`, unless that is empty."""
-        data, buffers, stream = self._data, self._buffers, new_stream(seed)
-        draws = self._every_row if self._bagging is None else draw_bag(self._bagging, stream)
-        if len(in_bag):
-            is_drawn = np.zeros(data.sampling.n_rows, bool)
-            is_drawn[data.sampling.rows] = draws > 0
-            in_bag[:] = np.packbits(is_drawn, bitorder="little")
-        size = list_bag(draws, Bag(buffers.rows, buffers.draws))
-        bag = Bag(buffers.rows[:size], buffers.draws[:size])
-        sample = self._weigh_rows(draws)
-        weight = float((draws * sample.weights if sample.is_weighted else bag.draws).sum())
-        level_ranks = self._order.rank(sample, bag)
-        n_nodes, n_entries = grow(
-            data.ranked, self._order.columns, sample, size, weight, self._settings, self._paths,
-            self._options, stream, self._stop, self._scratch, buffers,
-        )  # fmt: skip
-        tree = single_tree(
-            copy_nodes(buffers.nodes[:n_nodes]),
-            buffers.entry_class[:n_entries].copy(),
-            buffers.entry_weight[:n_entries].copy(),
-            buffers.entry_rows[:n_entries].copy(),
-            level_ranks,
+        listed = data.sparse.rows_worth_reading(settings.max_features, paths) if data.sparse else 0
+        self._options = new_split_options(
+            n_rows, self._logs(), directions, outputs, data.sparse, listed
         )
+
+    def grow_trees(self, seeds: Sequence[int], in_bag: NDArray[np.uint8]) -> Trees:
+        """The trees of these seeds. Their bags are written to `in_bag`, unless that is empty."""
+        data, streams = self._data, np.array(seeds, np.uint64)
+        draws = data.sampling.draw(streams)
+        if in_bag.size:
+            is_drawn = np.zeros((len(seeds), data.sampling.n_rows), bool)
+            for own, own_draws in zip(is_drawn, draws > 0, strict=True):
+                own[data.sampling.rows] = own_draws
+            in_bag[:] = np.packbits(is_drawn, axis=1, bitorder="little")
+        bags = Bags(
+            self._bag_rows, self._bag_draws, np.empty(len(seeds), np.int64), *self._weigh(draws)
+        )
+        list_bags(draws, bags)
+        del draws
+        room = room_for_trees(len(seeds), int(bags.sizes.max(initial=0)))
+        code_ranks = self._order.rank(self._sample, bags)
+        grow(
+            data.ranked, self._order.columns, self._sample, bags, code_ranks, streams,
+            self._settings, self._paths, self._options, self._stop, self._scratch,
+            self._blocks, self._tree_scratch, room,
+        )  # fmt: skip
+        trees = room.subset(slice(len(seeds)))
+        trees = trees._replace(level_ranks=code_ranks.compress(self._order.is_level, axis=1))
         # A tree that was stopped has unwritten nodes, which nothing may follow.
-        return tree if self._stop[0] else self._reshape(tree)
+        return trees if self._stop[0] or not len(seeds) else self._reshape(trees)
 
     def _reshape(self, tree: Trees) -> Trees:
         extras, options = self._extras, self._options
@@ -117,23 +120,36 @@ class Grower:
         data = self._data
         if not self._extras.is_entropy:
             return None
-        if self._weights is not None or data.balance_each_bag:
+        if data.sampling.weights is not None or data.balance_each_bag:
             return np.empty(0)
-        return log_table(
-            len(data.labels) if self._bagging is None else self._bagging.stratum_draws.sum()
-        )
+        bagging = data.sampling.bagging
+        return log_table(len(data.labels) if bagging is None else bagging.stratum_draws.sum())
 
-    def _weigh_rows(self, draws: Buffer) -> SortedLabels:
-        data, weights = self._data, self._weights
-        if data.balance_each_bag:
-            outputs = data.label_classes
-            classes = np.arange(data.n_labels)[:, None] if outputs is None else outputs
-            drawn = np.bincount(data.labels, draws, data.n_labels)
-            factors = [balancing_weights(own, drawn) for own in classes.T]
-            weights = np.prod(factors, axis=0)[data.labels]
-        if weights is None:
-            return self._sample
-        return self._sample._replace(weights=weights, is_weighted=True)
+    def _weigh(self, draws: Buffer) -> tuple[Buffer, Buffer]:
+        """The last two fields of `Bags`."""
+        data, factors = self._data, np.ones((len(draws), self._data.n_labels))
+        if not data.balance_each_bag:
+            weights = data.sampling.weights
+            return factors, (draws if weights is None else draws * weights).sum(axis=1) * 1.0
+        outputs = data.label_classes
+        classes = np.arange(data.n_labels)[:, None] if outputs is None else outputs
+        totals = np.pad(draws.cumsum(axis=1, dtype=np.int32), [(0, 0), (1, 0)])
+        by_label = np.diff(totals[:, self._sample.class_start])
+        for own, drawn in zip(factors, by_label, strict=True):
+            for output in classes.T:
+                own *= balancing_weights(output, drawn)
+        return factors, (factors * by_label).sum(axis=1)
+
+
+def _batch_size(data: TrainingSet, extras: ExtraSettings, n_trees: int, threads: int) -> int:
+    """Enough trees that the Python around a batch, which holds the GIL, hardly counts."""
+    is_reshaped = extras.directions or extras.max_leaves or extras.leaf_cost
+    if is_reshaped or data.label_classes is not None:
+        return 1
+    rows = len(data.labels) + int(data.levels.sum()) * data.n_labels
+    n_batches = -(-n_trees // max(_ROWS_A_BATCH // rows, 1))
+    a_thread = max(-(-n_batches // threads), _LEAST_BATCHES if threads > 1 else 1)
+    return -(-n_trees // (a_thread * threads))
 
 
 def grow_forest(
@@ -147,24 +163,26 @@ def grow_forest(
 ) -> GrownTrees:
     """One tree for each seed, the same on any number of threads. Ctrl-C stops it within a node."""
     in_bag = np.zeros((len(seeds), -(-data.sampling.n_rows // 8) * keep_bags), np.uint8)
-    threads = threads if len(data.labels) * settings.max_features >= _LEAST_SHARED_WORK else 1
-    stop = np.ones(1, np.uint8)
-    # Compile here, on a tree that stops at once: only the main thread can be interrupted.
-    first = Grower(data, settings, extras, paths, stop)
-    first.grow_tree(seeds[0], in_bag[0])
-    stop[0] = 0
-    turns, joiner, joining = enumerate(seeds), TreeJoiner(len(seeds)), Lock()
-    early: dict[int, Trees] = {}  # trees that wait for an earlier one
+    threads = min(
+        threads, 1 + len(data.labels) * settings.max_features * len(seeds) // _WORK_A_THREAD
+    )
+    size, stop = _batch_size(data, extras, len(seeds), threads), np.zeros(1, np.uint8)
+    batches = list(blocks(len(seeds), size))
+    # Compile here, on no trees: only the main thread can be interrupted.
+    first = Grower(data, settings, extras, paths, size, stop)
+    first.grow_trees([], in_bag[:0])
+    turns, joiner, joining = enumerate(batches), TreeJoiner(len(batches)), Lock()
+    early: dict[int, Trees] = {}  # batches that wait for an earlier one
 
     def join_in_order() -> None:
         while joiner.n_parts in early:
             joiner.add(early.pop(joiner.n_parts))
 
-    def grow_trees(thread: int) -> None:
-        """Threads help themselves, since waking the main one for each tree slows small fits."""
-        grower = Grower(data, settings, extras, paths, stop) if thread else first
-        for turn, seed in turns:
-            early[turn] = grower.grow_tree(seed, in_bag[turn])
+    def grow_batches(thread: int) -> None:
+        """Threads help themselves, since waking the main one for each batch slows small fits."""
+        grower = Grower(data, settings, extras, paths, size, stop) if thread else first
+        for turn, batch in turns:
+            early[turn] = grower.grow_trees(seeds[batch], in_bag[batch])
             if stop[0]:
                 return
             # Copying can stall on fresh memory, and no other thread should wait for that.
@@ -174,14 +192,14 @@ def grow_forest(
 
     pool, n_reported = ThreadPoolExecutor(threads), 0
     try:
-        running = {pool.submit(grow_trees, thread) for thread in range(min(threads, len(seeds)))}
+        running = {pool.submit(grow_batches, n) for n in range(min(threads, len(batches)))}
         while running:
             ended, running = wait(running, _REPORTING_SECONDS, FIRST_EXCEPTION)
             for thread in ended:
                 thread.result()
             if not running:
                 join_in_order()
-            while n_reported < joiner.n_parts:
+            while n_reported < min(joiner.n_parts * size, len(seeds)):
                 n_reported += 1
                 report_progress("Growing trees", n_reported, len(seeds))
     finally:

@@ -13,12 +13,12 @@ classes that division is found by trying them all, where levels are few.
 import numpy as np
 from numpy.typing import NDArray
 
-from ginigrove.forest.grow.bagging import Bag
+from ginigrove.forest.grow.bagging import Bags
 from ginigrove.forest.split.partition import row_weight
-from ginigrove.forest.split.ranking import READ_AHEAD, OrderedColumns, RankedColumns
-from ginigrove.forest.split.workspace import SortedLabels
+from ginigrove.forest.split.ranking import READ_AHEAD, CopiedColumns, RankedColumns
+from ginigrove.forest.split.workspace import SortedLabels, with_factors
 from ginigrove.runtime.jit.compile import inline, kernel, signed, unsigned
-from ginigrove.runtime.jit.pointers import Buffer, Float64s2D, Int32s, advance, pointers
+from ginigrove.runtime.jit.pointers import Buffer, Float64s2D, advance, pointers
 
 # Each level is given this many rows with the bag's class shares, so that a level seen once or
 # twice sorts near the middle and not at an end.
@@ -27,7 +27,7 @@ MOST_LEVELS_TRIED = 12  # in every division
 
 
 class LevelOrder:
-    """Orders all category columns at once, as a step for each would hold the GIL for too long.
+    """Orders all categories of a batch of trees at once, to hold the GIL only briefly.
 
     Their codes are numbered through: each column's missing value, and then its levels.
     """
@@ -37,38 +37,39 @@ class LevelOrder:
     ) -> None:
         size = np.where(levels > 0, n_rows << ranked.width_log, 0)
         start = np.where(levels > 0, np.cumsum(size) - size, -1)
-        self.columns = OrderedColumns(np.zeros(size.sum() + READ_AHEAD, np.uint8), start)
+        self.columns = CopiedColumns(np.zeros(size.sum() + READ_AHEAD, np.uint8), start)
         self._ranked, self._is_exact = ranked, is_exact
         n_codes = levels[levels > 0] + 1
         self._owners = np.repeat(np.arange(len(n_codes)), n_codes)
         self._is_ordered = (n_codes - 1 <= max_ordered)[self._owners]
-        self._is_level = np.diff(self._owners, prepend=-1) == 0
+        self.is_level = np.diff(self._owners, prepend=-1) == 0
 
-    def rank(self, sample: SortedLabels, bag: Bag) -> NDArray[np.int32]:
-        """Fill `columns`, and return the rank of every level of every category column."""
-        ranks = np.zeros(len(self._owners), np.int32)
-        if not len(ranks):
+    def rank(self, sample: SortedLabels, bags: Bags) -> NDArray[np.int32]:
+        """Trees by codes: the rank of each level, and 0 for a missing value."""
+        ranks = np.zeros((len(bags.sizes), len(self._owners)), np.int32)
+        if not ranks.size:
             return ranks
-        weights = np.zeros((len(ranks), len(sample.class_start) - 1))
-        _weigh_codes(self._ranked, self.columns, sample, bag, weights)
-        class_weights = weights[: self._owners.searchsorted(1)].sum(axis=0)
-        present = np.flatnonzero(self._is_level & (weights.sum(axis=1) > 0))
-        owners, prior = self._owners[present], class_weights * (SMOOTHING_ROWS / len(bag.rows))
-        scores, ordered = np.zeros(len(present)), self._is_ordered[present]
-        score, totals = (_exact_scores, class_weights) if self._is_exact else (_score_levels, prior)
-        scores[ordered] = score(weights[present[ordered]], owners[ordered], totals)
-        by_score = np.lexsort((scores, owners))
-        ranks[present[by_score]] = np.arange(1, len(present) + 1) - owners.searchsorted(owners)
-        _look_up(self._ranked, self.columns, len(sample.labels), ranks)
-        return ranks[self._is_level]
+        weights = np.zeros((*ranks.shape, len(sample.label_factors)))
+        _weigh_codes(self._ranked, self.columns, sample, bags, weights.reshape(ranks.size, -1))
+        totals = weights[:, : self._owners.searchsorted(1)].sum(axis=1)
+        trees, codes = np.nonzero(self.is_level & (weights.sum(axis=2) > 0))
+        owners = trees * len(self._owners) + self._owners[codes]
+        scores, ordered = np.zeros(len(codes)), self._is_ordered[codes]
+        score = _exact_scores if self._is_exact else _score_levels
+        totals *= 1 if self._is_exact else SMOOTHING_ROWS / bags.sizes[:, None]
+        own = trees[ordered]
+        scores[ordered] = score(weights[own, codes[ordered]], owners[ordered], totals[own])
+        order = np.lexsort((scores, owners))
+        ranks[trees, codes[order]] = np.arange(1, len(codes) + 1) - owners.searchsorted(owners)
+        return ranks
 
 
 def _score_levels(weights: Buffer, owners: Buffer, prior: Buffer) -> NDArray[np.float64]:
-    """`weights` is levels by classes."""
+    """`weights` and `prior` are levels by classes."""
     level_weights = weights.sum(axis=1)
-    shares = (weights + prior) / (level_weights + prior.sum())[:, None]
+    shares = (weights + prior) / (level_weights + prior.sum(axis=1))[:, None]
     scores = shares[:, -1].copy()
-    if len(prior) > 2:
+    if prior.shape[1] > 2:
         for own in np.split(np.arange(len(owners)), np.flatnonzero(np.diff(owners)) + 1):
             if len(own) > 1:
                 scores[own] = _first_component(shares[own], level_weights[own])
@@ -79,11 +80,11 @@ def _exact_scores(weights: Buffer, owners: Buffer, totals: Buffer) -> NDArray[np
     """`totals` are the class weights of all rows, those with a missing level too."""
     scores = _score_levels(weights, owners, np.zeros_like(totals))
     for own in np.split(np.arange(len(owners)), np.flatnonzero(np.diff(owners)) + 1):
-        if len(totals) > 2 and 2 < len(own) <= MOST_LEVELS_TRIED:
+        if totals.shape[1] > 2 and 2 < len(own) <= MOST_LEVELS_TRIED:
             # Each subset of the levels against the others and the missing rows.
             chosen = np.arange(1, 1 << len(own))[:, None] >> np.arange(len(own)) & 1
             inside = np.einsum("sl,lc->sc", chosen, weights[own])
-            sides = np.maximum([inside, totals - inside], np.finfo(np.float64).tiny)
+            sides = np.maximum([inside, totals[own[0]] - inside], np.finfo(np.float64).tiny)
             purity = (sides * (sides / sides.sum(axis=2, keepdims=True))).sum(axis=(0, 2))
             scores[own] += (np.ptp(scores[own]) + 1) * chosen[purity.argmax()]
     return scores
@@ -99,49 +100,58 @@ def _first_component(shares: Buffer, weights: Buffer) -> NDArray[np.float64]:
 
 
 @inline
-def _code_at(codes: Buffer, row: int, width_log: int) -> int:
+def _code_at(codes: Buffer, place: int, width_log: int) -> int:
     code = 0
     for byte in range(1 << width_log):
-        code |= signed(codes[(row << width_log) + byte]) << 8 * byte
+        code |= signed(codes[place + byte]) << 8 * byte
     return code
 
 
 @kernel
 def _weigh_codes(
     ranked: RankedColumns,
-    ordered: OrderedColumns,
+    ordered: CopiedColumns,
     sample: SortedLabels,
-    bag: Bag,
+    bags: Bags,
     weights: Float64s2D,
 ) -> None:
-    n_columns, size = len(ordered.start), len(bag.rows)
-    ranked, sample, bag, first_code = pointers(ranked), pointers(sample), pointers(bag), 0
-    for column in range(n_columns):
-        if ordered.start[column] < 0:
-            continue
-        codes, width_log = advance(ranked.ranks, ranked.start[column]), ranked.width_log[column]
-        for item in range(size):
-            row = signed(bag.rows[item])
-            code = _code_at(codes, row, width_log) if width_log else signed(codes[row])
-            cell = unsigned(first_code + code), unsigned(sample.labels[row])
-            weights[cell] += row_weight(row, bag.draws[item], sample)
-        first_code += ranked.top[column] + 1
+    """`weights` is the codes of one tree after another, by classes."""
+    ranked, first_code = pointers(ranked), 0
+    for tree, size in enumerate(bags.sizes):
+        rows, draws = pointers(bags.rows[tree]), pointers(bags.draws[tree])
+        own = pointers(with_factors(sample, bags.label_factors[tree]))
+        for column in range(len(ordered.start)):
+            if ordered.start[column] < 0:
+                continue
+            codes, width_log = advance(ranked.ranks, ranked.start[column]), ranked.width_log[column]
+            for item in range(size):
+                row = signed(rows[item])
+                place = row << width_log
+                code = _code_at(codes, place, width_log) if width_log else signed(codes[row])
+                cell = unsigned(first_code + code), unsigned(own.labels[row])
+                weights[cell] += row_weight(row, draws[item], own)
+            first_code += ranked.top[column] + 1
 
 
-@kernel
-def _look_up(ranked: RankedColumns, ordered: OrderedColumns, n_rows: int, ranks: Int32s) -> None:
-    n_columns, ranked, ordered = len(ordered.start), pointers(ranked), pointers(ordered)
-    for column in range(n_columns):
-        if ordered.start[column] < 0:
-            continue
-        codes, width_log = advance(ranked.ranks, ranked.start[column]), ranked.width_log[column]
-        target = advance(ordered.ranks, ordered.start[column])
+@inline
+def order_columns(
+    source: CopiedColumns, target: CopiedColumns, n_rows: int, ranked: RankedColumns,
+    categories: Buffer, ranks: Buffer,
+) -> None:  # fmt: skip
+    """Turn the codes of each category into its ranks in one tree, from `LevelOrder.rank`."""
+    first_code, done = 0, 0
+    while categories[done] >= 0:
+        column, done = categories[done], done + 1
+        own, width_log = advance(ranks, first_code), ranked.width_log[column]
+        codes = advance(source.ranks, source.start[column])
+        written, stride_log = advance(target.ranks, target.start[column]), target.stride_log
         if width_log == 0:
             for row in range(n_rows):
-                target[row] = ranks[codes[row]]
+                written[row << stride_log] = own[codes[row << stride_log]]
         else:
             for row in range(n_rows):
-                rank = ranks[unsigned(_code_at(codes, row, width_log))]
+                place = row << max(stride_log, width_log)
+                rank = own[_code_at(codes, place, width_log)]
                 for byte in range(1 << width_log):
-                    target[(row << width_log) + byte] = rank >> 8 * byte
-        ranks = ranks[ranked.top[column] + 1 :]
+                    written[place + byte] = rank >> 8 * byte
+        first_code += ranked.top[column] + 1

@@ -3,8 +3,9 @@
 import math
 
 from ginigrove.forest.split.options import SplitOptions
-from ginigrove.runtime.jit.compile import inline, routine
-from ginigrove.runtime.jit.lanes import Lanes, floats, maximum, take
+from ginigrove.forest.split.workspace import Node
+from ginigrove.runtime.jit.compile import inline
+from ginigrove.runtime.jit.lanes import Lanes, floats, int32s, load, log, maximum, take, where
 from ginigrove.runtime.jit.pointers import Buffer
 
 _BITS = 1 / math.log(2)
@@ -33,44 +34,33 @@ def two_class_entropy_gains(
 
 
 @inline
-def _log(weight: float, options: SplitOptions) -> float:
-    if 0 <= weight < options.n_logs:  # rounding can leave a weight just below 0
-        return options.logs[int(weight)]
-    return math.log(weight) if weight > 0 else 0.0
+def _log(weight: Lanes, node: Node, options: SplitOptions) -> Lanes:
+    if node.weight < options.n_logs:
+        return take(options.logs, int32s(weight))
+    return log(where(weight > 0, weight, 1.0))  # rounding can leave a weight just below 0
 
 
 @inline
-def _class_gain(
-    own: float, side: float, total: float, weight: float, options: SplitOptions
-) -> float:
-    """One class's part of the gain, given its own weight on the left and that side's."""
-    log_share = _log(total, options) - _log(weight, options)
-    left = own * (_log(own, options) - _log(side, options) - log_share)
-    right = (total - own) * (_log(total - own, options) - _log(weight - side, options) - log_share)
-    return left + right
+def _class_part(own: Lanes, side: Lanes, total: float, node: Node, options: SplitOptions) -> Lanes:
+    """One class's part of eight gains, given its own weight on the left and that side's."""
+    log_share = _log(floats(total), node, options) - _log(floats(node.weight), node, options)
+    left = _log(own, node, options) - _log(side, node, options) - log_share
+    right = _log(total - own, node, options) - _log(node.weight - side, node, options) - log_share
+    return own * left + (total - own) * right
 
 
-@routine
-def entropy_gain(
-    left: Buffer, left_weight: float, totals: Buffer, weight: float, n_classes: int,
-    options: SplitOptions,
-) -> float:  # fmt: skip
-    gain = 0.0
-    for label in range(n_classes):
-        gain += _class_gain(left[label], left_weight, totals[label], weight, options)
-    return max(gain, 0.0) * weight * _BITS
+@inline
+def entropy_gains(
+    lefts: Buffer, stride: int, side: Lanes, totals: Buffer, node: Node, options: SplitOptions
+) -> Lanes:
+    gains = floats(0)
+    for label in range(node.n_classes):
+        gains = gains + _class_part(load(lefts, label * stride), side, totals[label], node, options)
+    return maximum(gains, 0.0) * node.weight * _BITS
 
 
-@routine
-def entropy_bound(
-    before: Buffer, after: Buffer, weights: Buffer, totals: Buffer, weight: float,
-    n_classes: int, options: SplitOptions,
-) -> float:  # fmt: skip
-    """`before` and `after` are the class weights left of a bucket's ends, `weights` their sums."""
-    bound = 0.0
-    for label in range(n_classes):
-        inside, total = after[label] - before[label], totals[label]
-        own_left = _class_gain(after[label], weights[0] + inside, total, weight, options)
-        rest_left = _class_gain(before[label], weights[1] - inside, total, weight, options)
-        bound += max(own_left, rest_left)
-    return bound * weight * _BITS
+@inline
+def entropy_terms(
+    own: Lanes, side: Lanes, total: float, node: Node, options: SplitOptions
+) -> Lanes:
+    return _class_part(own, side, total, node, options) * node.weight * _BITS

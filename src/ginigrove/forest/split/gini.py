@@ -6,7 +6,8 @@ left of a cut. The fall in Gini impurity, from the node to the weighted mean of 
     gain / W^2,  where  gain = the sum over classes of (t W - T w)^2 / (w (W - w)).
 
 The search compares gains. Whole weights keep both parts of the fraction whole, so equal gains tie
-exactly. With two classes the two terms are equal, and one is doubled.
+exactly. With two classes the two terms are equal, and one is doubled. Each function here works on
+eight cuts at once.
 
 The bound. A bucket holds the rows of some neighbouring ranks, in unknown order. A cut inside it
 moves some of a class's weight to the left, and some of the other classes' weight. The class's term
@@ -20,78 +21,93 @@ A bucket whose bound is below the best gain so far need not be sorted. Entropy i
 each function here hands over to `entropy` if that is the criterion.
 """
 
-from ginigrove.forest.split.entropy import entropy_bound, entropy_gain, two_class_entropy_gains
+from ginigrove.forest.split.entropy import entropy_gains, entropy_terms, two_class_entropy_gains
 from ginigrove.forest.split.options import SplitOptions
-from ginigrove.forest.split.workspace import Node, UnpackedCounts, padded
+from ginigrove.forest.split.workspace import Node, UnpackedCounts
 from ginigrove.runtime.jit.compile import inline
-from ginigrove.runtime.jit.lanes import WIDTH, Lanes, floats, lane_sum, load, maximum, where
-from ginigrove.runtime.jit.pointers import Buffer, advance
+from ginigrove.runtime.jit.lanes import Lanes, floats, load, maximum, where
+from ginigrove.runtime.jit.pointers import Buffer
 
 # With fractional weights, a side far lighter than this share of the node is lost in rounding.
 ROUNDING = 2.0**-52
+# Rounding must never close a bucket that holds the best cut.
+BOUND_SLACK = 1 + 1e-9
+
+
+@inline
+def two_class_weights(draws: Lanes, second: Lanes, node: Node) -> Lanes:
+    return floats(draws) * node.factors[0] + floats(second) * (node.factors[1] - node.factors[0])
 
 
 @inline
 def two_class_gains(
-    left_weight: Lanes, left_second: Lanes, second: int, node: Node, options: SplitOptions | None
+    draws: Lanes, second: Lanes, whole: UnpackedCounts, node: Node, options: SplitOptions | None
 ) -> Lanes:
-    """The gains of eight cuts, given w, t and T for the second class; 0 where a side is empty."""
+    """The gains of eight cuts, from the draws on their left; 0 where a side is empty."""
     if options is not None and options.is_entropy:
-        return two_class_entropy_gains(left_weight, left_second, int(node.weight), second, options)
-    left = floats(left_weight)
-    excess = floats(left_second) * node.weight - left * float(second)
-    return (excess + excess) * excess / maximum(left * (node.weight - left), 1.0)
+        return two_class_entropy_gains(draws, second, whole.draws, whole.second, options)
+    # The classes' factors come out of t W - T w, which leaves a whole number.
+    excess = floats(second) * float(whole.draws) - floats(draws) * float(whole.second)
+    left, factor = two_class_weights(draws, second, node), node.factors[0] * node.factors[1]
+    sides = maximum(left * (node.weight - left), ROUNDING * ROUNDING)
+    return excess * (2 * factor * factor) * excess / sides
 
 
 @inline
 def two_class_bounds(
-    before: UnpackedCounts, inside: UnpackedCounts, second: int, node: Node
+    before: UnpackedCounts, inside: UnpackedCounts, whole: UnpackedCounts, node: Node
 ) -> Lanes:
     """The bounds of eight buckets, given what lies left of each and what lies inside it."""
-    first_left = before.weight + (inside.weight - inside.second)
-    second_left = before.weight + inside.second
+    first_left = before.draws + (inside.draws - inside.second)
+    second_left = before.draws + inside.second
     return maximum(
-        two_class_gains(first_left, before.second, second, node, node.options),
-        two_class_gains(second_left, before.second + inside.second, second, node, node.options),
+        two_class_gains(first_left, before.second, whole, node, node.options),
+        two_class_gains(second_left, before.second + inside.second, whole, node, node.options),
     )
 
 
 @inline
-def many_class_gain(
-    left: Buffer, left_weight: float, totals: Buffer, node: Node, options: SplitOptions | None
-) -> float:
-    """The gain of one cut, given each class's t in `left` and its T in `totals`."""
+def many_class_gains(
+    lefts: Buffer, stride: int, left_weight: Lanes, totals: Buffer, node: Node,
+    options: SplitOptions | None,
+) -> Lanes:  # fmt: skip
+    """The gains of eight cuts, given each class's t, `stride` apart in `lefts`, and its T."""
     if options is not None and options.is_entropy:
-        return entropy_gain(left, left_weight, totals, node.weight, node.n_classes, options)
+        return entropy_gains(lefts, stride, left_weight, totals, node, options)
     squares = floats(0)
-    for start in range(0, node.n_classes, WIDTH):
-        excess = load(left, start) * node.weight - load(totals, start) * left_weight
+    for label in range(node.n_classes):
+        excess = load(lefts, label * stride) * node.weight - left_weight * totals[label]
         squares = squares + excess * excess
-    right_weight = max(node.weight - left_weight, node.weight * ROUNDING)
-    return lane_sum(squares) / (left_weight * right_weight)
+    return squares / (left_weight * right_weights(left_weight, node))
 
 
 @inline
-def many_class_bound(
-    ends: Buffer, weights: Buffer, totals: Buffer, node: Node, options: SplitOptions | None
-) -> float:
-    """The bound of one bucket, given every t in `ends` and w in `weights` at its start and end."""
-    stride = padded(node.n_classes)
-    if options is not None and options.is_entropy:
-        far = advance(ends, stride)
-        return entropy_bound(ends, far, weights, totals, node.weight, node.n_classes, options)
+def right_weights(left_weight: Lanes, node: Node) -> Lanes:
+    return maximum(node.weight - left_weight, node.weight * ROUNDING)
+
+
+@inline
+def many_class_bounds(
+    edges: Buffer, stride: int, weights: Buffer, totals: Buffer, node: Node
+) -> Lanes:
+    """The bounds of eight buckets, given every t in `edges` and w in `weights` at nine edges."""
     bounds = floats(0)
-    for start in range(0, stride, WIDTH):
-        before, after, total = load(ends, start), load(ends, stride + start), load(totals, start)
-        own_left = _class_terms(after, after - before + weights[0], total, node)
-        rest_left = _class_terms(before, before - after + weights[1], total, node)
+    for label in range(node.n_classes):
+        before, after = load(edges, label * stride), load(edges, label * stride + 1)
+        own, total, options = after - before, totals[label], node.options
+        own_left = _class_terms(after, load(weights, 0) + own, total, node, options)
+        rest_left = _class_terms(before, load(weights, 1) - own, total, node, options)
         bounds = bounds + maximum(own_left, rest_left)
-    return lane_sum(bounds)
+    return bounds
 
 
 @inline
-def _class_terms(left: Lanes, left_weight: Lanes, totals: Lanes, node: Node) -> Lanes:
-    """Eight classes' terms of the gain; 0 where a side is empty."""
-    excess = left * node.weight - totals * left_weight
-    sides = left_weight * maximum(node.weight - left_weight, node.weight * ROUNDING)
+def _class_terms(
+    left: Lanes, left_weight: Lanes, total: float, node: Node, options: SplitOptions | None
+) -> Lanes:
+    """One class's term in the gains of eight cuts; 0 where a side is empty."""
+    if options is not None and options.is_entropy:
+        return entropy_terms(left, left_weight, total, node, options)
+    excess = left * node.weight - left_weight * total
+    sides = left_weight * right_weights(left_weight, node)
     return where(sides > 0, excess * excess / sides, 0.0)

@@ -16,10 +16,10 @@ from ginigrove.runtime.jit.lanes import (
     lane_max,
     lane_min,
     lane_numbers,
-    lane_sum,
     load,
     maximum,
     minimum,
+    permute,
     store,
     take,
     where,
@@ -41,6 +41,12 @@ class Buckets(NamedTuple):
 
 
 @inline
+def last_keys(start: int, buckets: Buckets) -> Lanes:
+    """The highest key of eight buckets, from `start` on."""
+    return (lane_numbers() + (start + 1) << buckets.shift) + (buckets.low - 1)
+
+
+@inline
 def gather_lanes(column: ColumnRanks, rows: Buffer, start: int) -> Lanes:
     words = gather_words(column.ranks, rows, start, column.stride_log)
     return words & ((1 << (8 << column.width_log)) - 1)
@@ -52,10 +58,10 @@ def gather_keys(column: ColumnRanks, node: Node, keys: Buffer) -> tuple[int, int
     low, high = int32s(HIGHEST_KEY), int32s(0)
     last = (node.size - 1) & -WIDTH
     for start in range(0, last, WIDTH):
-        block = gather_lanes(column, node.rows, start)
+        block = gather_lanes(column, node.places, start)
         store(keys, start, block)
         low, high = minimum(low, block), maximum(high, block)
-    block = gather_lanes(column, node.rows, last)
+    block = gather_lanes(column, node.places, last)
     inside = lane_numbers() < node.size - last
     lowest = lane_min(minimum(low, where(inside, block, HIGHEST_KEY)))
     block = where(inside, block, lowest)
@@ -80,22 +86,32 @@ def choose_buckets(low: int, high: int, node: Node, paths: SearchPaths) -> Bucke
     """Buckets over the keys: more for more rows, and one per rank if those are not too many."""
     wanted = (bit_length(node.items) + paths.bucket_growth) // 2
     bucket_bits = min(max(wanted, paths.min_bucket_bits), paths.max_bucket_bits)
-    affordable = node.items if node.counts else node.items // node.n_classes
+    affordable = node.items if node.counts else node.items * paths.cells_a_row // node.n_classes
     is_exact = high - low < min(max(2 << bucket_bits, affordable), paths.max_exact_buckets)
     shift = 0 if is_exact else max(bit_length(high - low) - bucket_bits, 0)
-    return Buckets(signed(low), shift, ((high - low) >> shift) + 1)
+    if not node.counts and node.items <= min(paths.max_sort_rows, (high - low) >> shift):
+        return Buckets(signed(low), bit_length(high - low), 1)
+    return Buckets(low >> shift << shift, shift, (high >> shift) - (low >> shift) + 1)
 
 
 @routine
 def sort_open_buckets(size: int, buckets: Buckets, paths: SearchPaths, scratch: Scratch) -> int:
     """List the rows of open buckets by key, in `order` and `order_keys`. Return their number."""
-    count = 0
+    # A first sieve has a bit for each of 256 buckets, which fit in lanes. Further ones share them.
+    sieve, n_near, count = int32s(0), 0, 0
+    for start in range(0, buckets.size, WIDTH):
+        sieve = sieve | load(scratch.bucket_is_open, start) << (start >> 3 & 31)
     for start in range(0, size, WIDTH):
-        keys, rows = load(scratch.keys, start), lane_numbers() + start
+        own = (load(scratch.keys, start) - buckets.low) >> buckets.shift
+        is_near = permute(sieve, own & WIDTH - 1) >> (own >> 3 & 31) & 1 > 0
+        n_near = append_chosen(scratch.order, n_near, lane_numbers() + start, bits(is_near))
+    for start in range(0, n_near, WIDTH):
+        rows = load(scratch.order, start)
+        inside = (lane_numbers() < n_near - start) & (rows < size)
+        keys = take(scratch.keys, where(inside, rows, 0))
         is_open = take(scratch.bucket_is_open, (keys - buckets.low) >> buckets.shift) > 0
-        chosen = bits(is_open & (rows < size))
-        append_chosen(scratch.spare, count, rows, chosen)
-        count = append_chosen(scratch.spare_keys, count, keys, chosen)
+        append_chosen(scratch.spare, count, rows, bits(inside & is_open))
+        count = append_chosen(scratch.spare_keys, count, keys, bits(inside & is_open))
     if count <= paths.max_quadratic_sort:
         _sort_by_counting_smaller(count, scratch)
     else:
@@ -108,19 +124,19 @@ def sort_open_buckets(size: int, buckets: Buckets, paths: SearchPaths, scratch: 
 @inline
 def _sort_by_counting_smaller(count: int, scratch: Scratch) -> None:
     """Place each key after the smaller ones: quadratic, but vectorised and free of branches."""
-    keys, ties = scratch.spare_keys, scratch.digit_counts
+    keys, ties, firsts = scratch.spare_keys, scratch.digit_counts, scratch.right_rows
     store(keys, count, HIGHEST_KEY)
     for start in range(0, count, WIDTH):
+        own, smaller = load(keys, start), int32s(0)
+        for first in range(0, count, WIDTH):
+            for lane in range(WIDTH):
+                smaller = smaller + int32s(own > keys[first + lane])
+        store(firsts, start, smaller)
         store(ties, start, 0)
     for item in range(count):
-        smaller = int32s(0)
-        for start in range(0, count, WIDTH):
-            smaller = smaller + int32s(load(keys, start) < keys[item])
-        first = lane_sum(smaller)
-        place = first + ties[first]
-        ties[first] += 1
-        scratch.order[place] = scratch.spare[item]
-        scratch.order_keys[place] = keys[item]
+        place = firsts[item] + ties[firsts[item]]
+        ties[firsts[item]] += 1
+        scratch.order[place], scratch.order_keys[place] = scratch.spare[item], keys[item]
 
 
 @inline

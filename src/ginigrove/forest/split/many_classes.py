@@ -1,153 +1,154 @@
-"""The best cut of one column, for any classes and weights. `search` explains the method.
+"""The cuts of one column, by buckets, for any classes and weights. `search` explains the method.
 
-Classes are numbered within the node, so the work shrinks as the nodes grow purer. Lanes run across
-classes, and those past the last class hold zeros.
+Classes are numbered within the node, so the work shrinks as the nodes grow purer. A histogram has a
+line for each class, then one for rows and one for weight. Lanes run along a line, across cuts. Its
+first eight places hold no bucket, and the last of them holds what lies left of all its buckets.
 """
 
-from ginigrove.forest.split.gini import ROUNDING, many_class_bound, many_class_gain
-from ginigrove.forest.split.keys import Buckets, sort_open_buckets
+from ginigrove.forest.split.best_cut import NO_GAIN, best_gain, offer_cuts
+from ginigrove.forest.split.gini import (
+    BOUND_SLACK,
+    many_class_bounds,
+    many_class_gains,
+    right_weights,
+)
+from ginigrove.forest.split.keys import Buckets, last_keys, sort_open_buckets
 from ginigrove.forest.split.monotonic import obeys_constraint
 from ginigrove.forest.split.options import SplitOptions, count_outputs
 from ginigrove.forest.split.settings import SearchPaths
-from ginigrove.forest.split.workspace import NO_GAIN, Cut, Items, Node, Scratch, better, padded
+from ginigrove.forest.split.workspace import Node, Scratch, padded
 from ginigrove.runtime.jit.compile import inline, routine
 from ginigrove.runtime.jit.lanes import (
     WIDTH,
+    Lanes,
     add_at,
+    bits,
+    count_bits,
     floats,
+    int32s,
     lane_numbers,
-    lane_sum,
     load,
+    maximum,
+    minimum,
+    running_sum,
     store,
     where,
 )
 from ginigrove.runtime.jit.pointers import Buffer, advance
 
-# Rounding must never close a bucket that holds the best cut.
-_BOUND_SLACK = 1 + 1e-9
+_EDGE = WIDTH - 1
+_SHORT_LINE = 2 * WIDTH
 
 
 @inline
-def _legal_gain(
-    left: Buffer, left_rows: int, left_weight: float, node: Node, totals: Buffer,
+def legal_class_gains(
+    lefts: Buffer, stride: int, rows: Lanes, weight: Lanes, node: Node, scratch: Scratch,
     options: SplitOptions | None,
-) -> float:  # fmt: skip
-    """The gain of a cut, or NO_GAIN if a child would be too small or break a constraint."""
-    right_weight = max(node.weight - left_weight, node.weight * ROUNDING)
-    has_rows = min(left_rows, node.size - left_rows) >= node.min_rows
-    is_legal = has_rows & (min(left_weight, right_weight) >= node.min_weight)
-    if options is not None:
-        if options.is_monotonic:
-            right_share = min(max(totals[1] - left[1], 0.0) / right_weight, 1.0)
-            is_legal &= obeys_constraint(min(left[1] / left_weight, 1.0), right_share, options)
-        if not is_legal:
-            return NO_GAIN
-    gain = many_class_gain(left, left_weight, totals, node, options)
-    return gain if is_legal else NO_GAIN
+) -> Lanes:  # fmt: skip
+    """The gains of eight cuts, or NO_GAIN if a child would be too small or break a constraint.
+
+    `lefts` holds each class's weight on their left, `stride` apart.
+    """
+    right_weight = right_weights(weight, node)
+    is_legal = minimum(rows, node.size - rows) >= node.min_rows
+    is_legal = is_legal & (minimum(weight, right_weight) >= node.min_weight)
+    if options is not None and options.is_monotonic:
+        second = load(lefts, stride)
+        right_share = minimum(maximum(scratch.class_totals[1] - second, 0.0) / right_weight, 1.0)
+        is_legal = is_legal & obeys_constraint(minimum(second / weight, 1.0), right_share, options)
+    gains = many_class_gains(lefts, stride, weight, scratch.class_totals, node, options)
+    return where(is_legal, gains, NO_GAIN)
 
 
 @routine
 def search_many_classes(
-    buckets: Buckets, node: Node, items: Items, floor: float, paths: SearchPaths, scratch: Scratch
-) -> Cut:
-    if buckets.size == 1:
-        # One open bucket is a plain sort.
+    buckets: Buckets, node: Node, turn: int, paths: SearchPaths, scratch: Scratch
+) -> None:
+    histogram, stride = scratch.class_histogram, WIDTH + padded(buckets.size)
+    if buckets.size == 1:  # one open bucket is a plain sort
         scratch.bucket_is_open[0] = 1
-        return _scan_open_buckets(buckets, node, items, paths, scratch)
-
-    _fill_histogram(buckets, node, items, scratch)
-    best = _scan_boundaries(buckets, node, scratch)
-    if buckets.shift and _open_buckets(buckets, max(floor, best.gain), node, scratch):
-        best = better(best, _scan_open_buckets(buckets, node, items, paths, scratch))
-
-    stride = padded(node.n_classes)
-    for start in range(stride, (buckets.size + 1) * stride, WIDTH):
-        store(scratch.class_histogram, start, 0)
-    for start in range(0, buckets.size, WIDTH):
-        store(scratch.bucket_rows, start + 1, 0)
-    return best
+    else:
+        _fill_histogram(buckets, stride, node, scratch)
+        for start in range(0, buckets.size, WIDTH):
+            gains = _sum_and_score(advance(histogram, start), stride, node, scratch)
+            offer_cuts(gains, last_keys(start, buckets), turn, scratch)
+    if buckets.size == 1 or (buckets.shift > 0 and _open_buckets(buckets, stride, node, scratch)):
+        _search_open_buckets(buckets, stride, node, turn, paths, scratch)
+    if buckets.size > 1:
+        for start in range(0, (node.n_classes + 2) * stride, WIDTH):
+            store(histogram, start, 0)
 
 
 @inline
-def _fill_histogram(buckets: Buckets, node: Node, items: Items, scratch: Scratch) -> None:
-    """Add up each bucket's class weights and rows. Bucket `b` has index `b + 1`; 0 stays empty."""
+def _fill_histogram(buckets: Buckets, stride: int, node: Node, scratch: Scratch) -> None:
+    histogram, items = scratch.class_histogram, scratch.items
+    rows = advance(histogram, node.n_classes * stride)
     counts_rows = buckets.shift > 0 or node.min_rows > 1
     for first in range(0, node.items, WIDTH):
-        places = ((load(scratch.keys, first) - buckets.low) >> buckets.shift) + 1
+        places = ((load(scratch.keys, first) - buckets.low) >> buckets.shift) + WIDTH
         for output in range(count_outputs(node.options)):
             classes = load(items.classes, output * padded(node.size) + first)
-            cells = places * padded(node.n_classes) + classes
-            add_at(scratch.class_histogram, cells, 0, items.weights, first)
+            add_at(histogram, classes * stride + places, (0,), items.weights, first)
         if counts_rows:
-            add_at(scratch.bucket_rows, places, 0, items.rows, first)
+            add_at(rows, places, (0,), items.rows, first)
     if not counts_rows:
-        # The scan then needs to know only that both end buckets hold rows.
-        scratch.bucket_rows[1], scratch.bucket_rows[buckets.size] = 1, node.size - 1
+        # The search then needs to know only that both end buckets hold rows.
+        rows[WIDTH], rows[_EDGE + buckets.size] = 1, node.size - 1
 
 
 @inline
-def _scan_boundaries(buckets: Buckets, node: Node, scratch: Scratch) -> Cut:
-    """Score the cut after each bucket. Afterwards item `b` of `class_histogram`, `bucket_rows` and
-    `bucket_weights` holds all that lies left of bucket `b`."""
-    stride = padded(node.n_classes)
-    best_gain, best_bucket, rows = NO_GAIN, 0, 0
-    for bucket in range(buckets.size):
-        before = advance(scratch.class_histogram, bucket * stride)
-        left, weights = advance(before, stride), floats(0)
-        for start in range(0, stride, WIDTH):
-            summed = load(before, start) + load(left, start)
-            store(left, start, summed)
-            weights = weights + summed
-        weight = lane_sum(weights) / count_outputs(node.options)
-        rows += scratch.bucket_rows[bucket + 1]
-        scratch.bucket_rows[bucket + 1], scratch.bucket_weights[bucket + 1] = rows, weight
-        gain = _legal_gain(left, rows, weight, node, scratch.class_totals, node.options)
-        best_bucket = bucket if gain > best_gain else best_bucket
-        best_gain = gain if gain > best_gain else best_gain
-    return Cut(best_gain, buckets.low + ((best_bucket + 1) << buckets.shift) - 1)
+def _sum_and_score(lines: Buffer, stride: int, node: Node, scratch: Scratch) -> Lanes:
+    """Make running totals of the first eight buckets in `lines`, and score the cut after each."""
+    weight, rows = floats(0), floats(0)
+    for start in range(0, (node.n_classes + 1) * stride, stride):
+        weight = weight + rows
+        rows = running_sum(load(lines, start + WIDTH)) + lines[start + _EDGE]
+        store(lines, start + WIDTH, rows)
+    weight = weight / count_outputs(node.options)
+    store(lines, (node.n_classes + 1) * stride + WIDTH, weight)
+    lefts = advance(lines, WIDTH)
+    return legal_class_gains(lefts, stride, rows, weight, node, scratch, node.options)
 
 
 @inline
-def _open_buckets(buckets: Buckets, floor: float, node: Node, scratch: Scratch) -> bool:
-    """Mark the buckets whose bound reaches `floor`, and return whether there are any."""
-    any_open = False
-    for bucket in range(buckets.size):
-        edge = advance(scratch.class_histogram, bucket * padded(node.n_classes))
-        weights = advance(scratch.bucket_weights, bucket)
-        bound = many_class_bound(edge, weights, scratch.class_totals, node, node.options)
-        rows = scratch.bucket_rows[bucket + 1] - scratch.bucket_rows[bucket]
-        is_open = (rows > 1) & (bound * _BOUND_SLACK >= floor)
-        scratch.bucket_is_open[bucket] = is_open
-        any_open |= is_open
-    return any_open
+def _open_buckets(buckets: Buckets, stride: int, node: Node, scratch: Scratch) -> bool:
+    """Mark the buckets whose bound reaches the best gain, and return whether there are any."""
+    floor, any_open = best_gain(scratch) / BOUND_SLACK, 0
+    for start in range(0, buckets.size, WIDTH):
+        edges = advance(scratch.class_histogram, _EDGE + start)
+        rows = advance(edges, node.n_classes * stride)
+        bounds = many_class_bounds(edges, stride, advance(rows, stride), scratch.class_totals, node)
+        is_open = (load(rows, 1) - load(rows, 0) > 1) & (bounds >= floor)
+        store(scratch.bucket_is_open, start, int32s(is_open))
+        any_open |= bits(is_open)
+    return any_open != 0
 
 
-@routine
-def _scan_open_buckets(
-    buckets: Buckets, node: Node, items: Items, paths: SearchPaths, scratch: Scratch
-) -> Cut:
-    """Sort the items of the marked buckets, and return the best cut among them."""
-    stride, left = padded(node.n_classes), scratch.class_left
-    best_gain, best_key = NO_GAIN, 0
-    previous, rows, weight = -1, 0, 0.0
-    for place in range(sort_open_buckets(node.items, buckets, paths, scratch)):
-        item, key = scratch.order[place], scratch.order_keys[place]
-        bucket = (key - buckets.low) >> buckets.shift
-        before = left
-        if bucket != previous:
-            before = advance(scratch.class_histogram, bucket * stride)
-            rows, weight = scratch.bucket_rows[bucket], scratch.bucket_weights[bucket]
-        previous = bucket
-        rows, weight = rows + items.rows[item], weight + items.weights[item]
-        for start in range(0, stride, WIDTH):
-            # By lanes, since a vector load stalls on a number just stored alone.
-            summed = load(before, start)
+@inline
+def _search_open_buckets(
+    buckets: Buckets, stride: int, node: Node, turn: int, paths: SearchPaths, scratch: Scratch
+) -> None:
+    """Sort the items of the marked buckets, and score the cuts among eight of them at a time."""
+    items, lines = scratch.items, scratch.class_left
+    count, place, previous = sort_open_buckets(node.items, buckets, paths, scratch), 0, -1
+    while place < count:
+        keys = load(scratch.order_keys, place)
+        bucket = (scratch.order_keys[place] - buckets.low) >> buckets.shift
+        inside = (lane_numbers() < count - place) & (keys - buckets.low >> buckets.shift == bucket)
+        for line in range(node.n_classes + 1):
+            edge, start = (
+                scratch.class_histogram[line * stride + _EDGE + bucket],
+                line * _SHORT_LINE,
+            )
+            lines[start + _EDGE] = lines[start + WIDTH + _EDGE] if bucket == previous else edge
+            store(lines, start + WIDTH, 0)
+        for lane in range(count_bits(bits(inside))):
+            item = scratch.order[place + lane]
             for output in range(count_outputs(node.options)):
-                own = items.classes[output * padded(node.size) + item] - start
-                summed = summed + where(lane_numbers() == own, floats(items.weights[item]), 0)
-            store(left, start, summed)
-        gain = _legal_gain(left, rows, weight, node, scratch.class_totals, node.options)
-        gain = gain if key != scratch.order_keys[place + 1] else NO_GAIN
-        best_key = key if gain > best_gain else best_key
-        best_gain = gain if gain > best_gain else best_gain
-    return Cut(best_gain, best_key)
+                line = items.classes[output * padded(node.size) + item]
+                lines[line * _SHORT_LINE + WIDTH + lane] = items.weights[item]
+            lines[node.n_classes * _SHORT_LINE + WIDTH + lane] = items.rows[item]
+        gains = _sum_and_score(lines, _SHORT_LINE, node, scratch)
+        is_cut = inside & (keys < load(scratch.order_keys, place + 1))
+        offer_cuts(where(is_cut, gains, NO_GAIN), keys, turn, scratch)
+        place, previous = place + count_bits(bits(inside)), bucket

@@ -8,6 +8,7 @@ from ginigrove.forest.split.options import SplitOptions
 from ginigrove.forest.split.partition import row_weight
 from ginigrove.forest.split.workspace import Node, SortedLabels
 from ginigrove.runtime.jit.compile import inline, routine
+from ginigrove.runtime.jit.lanes import Lanes, floats, maximum, minimum
 
 
 @inline
@@ -24,10 +25,11 @@ def enter_column(column: int, options: SplitOptions | None) -> None:
 
 
 @inline
-def obeys_constraint(left_share: float, right_share: float, options: SplitOptions) -> bool:
+def obeys_constraint(left_share: Lanes, right_share: Lanes, options: SplitOptions) -> Lanes:
     direction, lowest, highest = options.constraint[0], options.constraint[1], options.constraint[2]
-    is_within = lowest <= min(left_share, right_share) and max(left_share, right_share) <= highest
-    return direction == 0 or (is_within and (right_share - left_share) * direction >= 0)
+    is_within = minimum(left_share, right_share) >= lowest
+    is_within = is_within & (maximum(left_share, right_share) <= highest)
+    return (floats(direction) == 0) | (is_within & ((right_share - left_share) * direction >= 0))
 
 
 @routine

@@ -4,16 +4,22 @@ A fit with none of them passes `None` for its options. Numba then drops every br
 them, so they cost the common fit neither time nor compilation.
 """
 
-from typing import NamedTuple
+from typing import Annotated, Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from ginigrove.forest.split.ranking import SparseRanks
+from ginigrove.forest.split.ranking import SparseRanks, StoredCells
 from ginigrove.runtime.jit.compile import inline
-from ginigrove.runtime.jit.lanes import WIDTH
-from ginigrove.runtime.jit.pointers import Buffer, Float64s, Int32s, UInt8s
+from ginigrove.runtime.jit.pointers import Buffer, Float64s, Int32s
 
 _MAX_LOG_TABLE = 2**21
+NO_CELL = -1
+# A stored cell in a small node, and the next one of its column.
+_CELL = np.dtype([(name, np.int32) for name in ("column", "place", "rank", "next")])
+# The rows of one label in a node: where they end, the short counts up to there, and their weight.
+_RUN = np.dtype([("end", np.int64), ("counts", np.int64), ("weight", np.float64)])
+_Cells: TypeAlias = Annotated[Any, _CELL, 1]
+_Runs: TypeAlias = Annotated[Any, _RUN, 1]
 
 
 class SplitOptions(NamedTuple):
@@ -34,16 +40,11 @@ class SplitOptions(NamedTuple):
 
     is_sparse: bool
     sparse: SparseRanks
-    place_of_row: Int32s  # its index in the current node
-    run_end: Int32s  # by run of one label in the node
-    run_weight: Float64s
-    # The node as one sparse column sees it; see `sparse`.
-    item_places: Int32s
-    item_ranks: Int32s
-    item_classes: Int32s
-    item_weights: Float64s
-    item_rows: Int32s
-    dense_ranks: UInt8s
+    max_listed_rows: int  # up to here, a node's cells are read by row; see `sparse`
+    place_of_row: Int32s  # its index in the current node, if that is larger
+    first_cell: Int32s  # by column
+    cells: _Cells
+    runs: _Runs
 
 
 def log_table(max_weight: int) -> Buffer:
@@ -56,13 +57,16 @@ def new_split_options(
     directions: Buffer | None,
     label_classes: Buffer | None,
     sparse: SparseRanks | None,
+    max_listed_rows: int,
 ) -> SplitOptions | None:
     """One thread's options with their scratch, or None if none is in use."""
     if logs is None and directions is None and label_classes is None and sparse is None:
         return None
-    whole, places = np.zeros(0, np.int32), np.zeros(0, np.int64)
+    whole = np.zeros(0, np.int32)
+    nothing = StoredCells(np.zeros(0, np.int64), whole, whole)
+    stored = sparse or SparseRanks(nothing, nothing, whole)
     n_outputs = 1 if label_classes is None else label_classes.shape[1]
-    rows = 0 if sparse is None else n_rows + 2 * WIDTH
+    rows = 0 if sparse is None else n_rows
     bounded_nodes = 0 if directions is None else 2 * n_rows
     return SplitOptions(
         is_entropy=logs is not None,
@@ -77,16 +81,12 @@ def new_split_options(
         n_classes=0 if label_classes is None else int(label_classes.max()) + 1,
         label_classes=whole if label_classes is None else label_classes.ravel(),
         is_sparse=sparse is not None,
-        sparse=sparse or SparseRanks(places, whole, whole, whole),
-        place_of_row=np.zeros(rows, np.int32),
-        run_end=np.zeros(rows, np.int32),
-        run_weight=np.zeros(rows),
-        item_places=np.zeros(rows, np.int32),
-        item_ranks=np.zeros(rows, np.int32),
-        item_classes=np.zeros(rows * n_outputs, np.int32),
-        item_weights=np.zeros(rows),
-        item_rows=np.zeros(rows, np.int32),
-        dense_ranks=np.zeros(4 * rows, np.uint8),
+        sparse=stored,
+        max_listed_rows=max_listed_rows,
+        place_of_row=np.full(rows, NO_CELL, np.int32),
+        first_cell=np.full(len(stored.zero_rank), NO_CELL, np.int32),
+        cells=np.empty(len(stored.by_row.ranks) + 1, _CELL),
+        runs=np.empty(rows, _RUN),
     )
 
 
@@ -96,13 +96,9 @@ def count_outputs(options: SplitOptions | None) -> int:
 
 
 @inline
-def is_sparse(options: SplitOptions | None) -> bool:
-    return False if options is None else options.is_sparse
-
-
-@inline
 def allows_packing(options: SplitOptions | None) -> bool:
     """Whether a node of two classes may be searched with packed counts."""
     if options is None:
         return True
-    return not (options.is_monotonic or options.is_sparse or options.n_outputs > 1)
+    has_fractional_logs = options.is_entropy and not options.n_logs
+    return not (options.is_monotonic or has_fractional_logs or options.n_outputs > 1)

@@ -1,89 +1,62 @@
-"""Two classes with whole-number weights: the counts of a set of rows, packed in one word.
+"""Two classes with whole-number draws: the counts of a set of rows, packed in one word.
 
-The word holds three fields: rows, weight, and weight of the second class. Adding two words adds
-all three, so a histogram update is a single addition.
+The word holds three fields: rows, draws, and draws of the second class. Adding two words adds all
+three, so a histogram update is a single addition. Short counts do the same in 32 bits. Those of a
+node of many classes have two fields, rows and draws.
 """
 
-import numpy as np
-
-from ginigrove.forest.split.gini import two_class_gains
-from ginigrove.forest.split.keys import HIGHEST_KEY
-from ginigrove.forest.split.workspace import NO_GAIN, Cut, Node, Scratch, UnpackedCounts
-from ginigrove.runtime.jit.compile import inline, routine, signed
-from ginigrove.runtime.jit.lanes import (
-    WIDTH,
-    Lanes,
-    floats,
-    int32s,
-    int64s,
-    lane_max,
-    lane_min,
-    lane_numbers,
-    load,
-    maximum,
-    minimum,
-    store,
-    where,
-)
+from ginigrove.forest.split.best_cut import NO_GAIN
+from ginigrove.forest.split.gini import two_class_gains, two_class_weights
+from ginigrove.forest.split.workspace import Node, UnpackedCounts
+from ginigrove.runtime.jit.compile import inline
+from ginigrove.runtime.jit.lanes import Lanes, int32s, int64s, minimum, where
 
 BITS = 21  # per field of a 64-bit word
-SHORT_BITS = 10  # per field of a 32-bit one, for nodes of little weight
+SHORT_BITS = 10  # per field of a 32-bit one, for nodes of few draws
+HALF_BITS = 15  # likewise, for many classes
 FIELD = (1 << BITS) - 1
 SHORT_FIELD = (1 << SHORT_BITS) - 1
+HALF_FIELD = (1 << HALF_BITS) - 1
 
 
 @inline
 def pack(counts: UnpackedCounts) -> Lanes:
-    return int64s(counts.rows) | int64s(counts.weight) << BITS | int64s(counts.second) << 2 * BITS
+    return int64s(counts.rows) | int64s(counts.draws) << BITS | int64s(counts.second) << 2 * BITS
 
 
 @inline
 def pack_short(counts: UnpackedCounts) -> Lanes:
-    return counts.rows | counts.weight << SHORT_BITS | counts.second << 2 * SHORT_BITS
+    return counts.rows | counts.draws << SHORT_BITS | counts.second << 2 * SHORT_BITS
 
 
 @inline
 def unpack(counts: Lanes) -> UnpackedCounts:
-    rows, weight = int32s(counts) & FIELD, int32s(counts >> BITS) & FIELD
-    return UnpackedCounts(rows, weight, int32s(counts >> 2 * BITS))
+    rows, draws = int32s(counts) & FIELD, int32s(counts >> BITS) & FIELD
+    return UnpackedCounts(rows, draws, int32s(counts >> 2 * BITS))
 
 
 @inline
 def unpack_short(counts: Lanes) -> UnpackedCounts:
-    weight = counts >> SHORT_BITS & SHORT_FIELD
-    return UnpackedCounts(counts & SHORT_FIELD, weight, counts >> 2 * SHORT_BITS)
+    draws = counts >> SHORT_BITS & SHORT_FIELD
+    return UnpackedCounts(counts & SHORT_FIELD, draws, counts >> 2 * SHORT_BITS)
+
+
+@inline
+def node_counts(node: Node) -> UnpackedCounts:
+    return UnpackedCounts(node.size, node.counts >> BITS & FIELD, node.counts >> 2 * BITS)
+
+
+@inline
+def has_leaf_limits(node: Node) -> bool:
+    return node.min_rows > 1 or node.min_weight > min(node.factors[0], node.factors[1])
 
 
 @inline
 def legal_gains(left: UnpackedCounts, node: Node) -> Lanes:
     """The gains of eight cuts, or NO_GAIN where a child would be too small."""
-    fewer_rows = minimum(left.rows, node.size - left.rows)
-    less_weight = minimum(left.weight, int(node.weight) - left.weight)
-    is_legal = (fewer_rows >= node.min_rows) & (less_weight >= int(np.ceil(node.min_weight)))
-    gains = two_class_gains(left.weight, left.second, node.counts >> 2 * BITS, node, node.options)
+    gains = two_class_gains(left.draws, left.second, node_counts(node), node, node.options)
+    is_legal = minimum(left.rows, node.size - left.rows) >= node.min_rows
+    if node.min_weight > 0:
+        weight = two_class_weights(left.draws, left.second, node)
+        is_legal = is_legal & (minimum(weight, node.weight - weight) >= node.min_weight)
     return where(is_legal, gains, NO_GAIN)
-
-
-@inline
-def pick_cut(best_gains: Lanes, count: int, floor: float, scratch: Scratch) -> Cut:
-    """The best of the scored candidates. Its key is looked up only if it reaches `floor`."""
-    gain = lane_max(best_gains)
-    keys = int32s(HIGHEST_KEY)
-    if gain >= floor:
-        for start in range(0, count, WIDTH):
-            is_best = load(scratch.cut_gains, start) == gain
-            keys = minimum(keys, where(is_best, load(scratch.cut_keys, start), HIGHEST_KEY))
-    return Cut(gain, signed(lane_min(keys)))
-
-
-@routine
-def best_listed_cut(count: int, node: Node, floor: float, scratch: Scratch) -> Cut:
-    """The best candidate in `cut_keys`, given the left side of each in `cut_counts`."""
-    best = floats(NO_GAIN)
-    for start in range(0, count, WIDTH):
-        # Lanes past the last candidate become an empty left side, which is never legal.
-        counts = where(lane_numbers() < count - start, load(scratch.cut_counts, start), 0)
-        block = legal_gains(unpack(counts), node)
-        store(scratch.cut_gains, start, block)
-        best = maximum(best, block)
-    return pick_cut(best, count, floor, scratch)

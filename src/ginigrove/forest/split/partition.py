@@ -2,12 +2,18 @@
 
 from typing import NamedTuple
 
-from ginigrove.forest.split.keys import HIGHEST_KEY, MISSING, gather_lanes
+from ginigrove.forest.split.keys import HIGHEST_KEY, MISSING
 from ginigrove.forest.split.options import SplitOptions
-from ginigrove.forest.split.packed_counts import BITS, pack, pack_short
+from ginigrove.forest.split.packed_counts import (
+    BITS,
+    HALF_BITS,
+    HALF_FIELD,
+    SHORT_FIELD,
+    pack,
+    pack_short,
+)
 from ginigrove.forest.split.workspace import (
     NOT_PACKED,
-    ColumnRanks,
     Node,
     Scratch,
     SortedLabels,
@@ -48,42 +54,45 @@ class Division(NamedTuple):
 
 
 @inline
-def pack_two_classes(node: Node, max_weight: int, sample: SortedLabels, scratch: Scratch) -> Node:
-    """Pack each row's counts. A node of more classes, or too much weight, comes back unchanged."""
-    first_end = sample.class_start[label_of(node.rows[0], sample) + 1]
-    second_start = sample.class_start[label_of(node.rows[node.size - 1], sample)]
-    weights, seconds = int64s(0), int64s(0)
-    first_size, second_size = 0, 0
+def pack_two_classes(node: Node, max_draws: int, sample: SortedLabels, scratch: Scratch) -> Node:
+    """Pack each row's counts. A node of more classes, or too many draws, comes back unchanged."""
+    first, second = label_of(node.rows[0], sample), label_of(node.rows[node.size - 1], sample)
+    first_end, second_start = sample.class_start[first + 1], sample.class_start[second]
+    total, second_size = int64s(0), 0
     for start in range(0, node.size, WIDTH):
         rows, inside = load(node.rows, start), lane_numbers() < node.size - start
+        if bits(inside & (rows >= first_end) & (rows < second_start)):
+            return node
         is_second = inside & (rows >= second_start)
         draws = where(inside, load(node.draws, start), 0)
         own = UnpackedCounts(int32s(inside), draws, where(is_second, draws, 0))
-        store(scratch.counts, start, pack(own))
-        store(scratch.short_counts, start, pack_short(own))
-        weights, seconds = weights + int64s(draws), seconds + int64s(own.second)
-        first_size += count_bits(bits(inside & (rows < first_end)))
+        store(scratch.items.counts, start, pack(own))
+        store(scratch.items.short_counts, start, pack_short(own))
+        total = total + (int64s(draws) | int64s(own.second) << 32)
         second_size += count_bits(bits(is_second))
-    weight = lane_sum(weights)
-    if first_size + second_size != node.size or weight > max_weight:
+    n_second, n_draws = divmod(lane_sum(total), 1 << 32)
+    if n_draws > max_draws:
         return node
-    counts = node.size | weight << BITS | lane_sum(seconds) << 2 * BITS
+    counts, first_size = node.size | n_draws << BITS | n_second << 2 * BITS, node.size - second_size
+    factors = sample.label_factors[first], sample.label_factors[second]
+    weight = n_draws * factors[0] + n_second * (factors[1] - factors[0])
     rare_start = 0 if first_size < second_size else first_size
-    rare_size = min(first_size, second_size)
-    return with_totals(node, node.size, float(weight), 2, (counts, rare_start, rare_size))
+    packed = counts, rare_start, min(first_size, second_size), factors
+    return with_totals(node, node.size, weight, 2, n_draws <= SHORT_FIELD, packed)
 
 
 @inline
 def row_weight(row: int, draws: int, sample: SortedLabels) -> float:
-    return draws * sample.weights[row] if sample.is_weighted else float(draws)
+    weight = draws * sample.label_factors[sample.labels[row]]
+    return weight * sample.weights[row] if sample.is_weighted else weight
 
 
 @inline
-def weigh_lanes(node: Node, item: int, end_row: int, sample: SortedLabels) -> tuple[Lanes, int]:
-    """The weights of the next rows that lie before `end_row`, and how many those are."""
+def weigh_lanes(node: Node, item: int, label: int, sample: SortedLabels) -> tuple[Lanes, int]:
+    """The weights of the next rows that have this label, and how many those are."""
     rows = load(node.rows, item)
-    inside = (rows < end_row) & (lane_numbers() < node.size - item)
-    weights = floats(where(inside, load(node.draws, item), 0))
+    inside = (rows < sample.class_start[label + 1]) & (lane_numbers() < node.size - item)
+    weights = floats(where(inside, load(node.draws, item), 0)) * sample.label_factors[label]
     if sample.is_weighted:
         weights = weights * take(sample.weights, rows)
     return weights, count_bits(bits(inside))
@@ -91,27 +100,35 @@ def weigh_lanes(node: Node, item: int, end_row: int, sample: SortedLabels) -> tu
 
 @routine
 def weigh_classes(node: Node, sample: SortedLabels, scratch: Scratch) -> Node:
-    """Number the node's classes from 0, and note each row's class and weight."""
-    n_classes, item, weight = 0, 0, 0.0
+    """Number the node's classes from 0, and note each row's class, weight and short counts."""
+    items, n_classes, item, weight = scratch.items, 0, 0, 0.0
     while item < node.size:
-        end = sample.class_start[label_of(node.rows[item], sample) + 1]
-        class_weights, count = floats(0), WIDTH
-        while count == WIDTH:
-            weights, count = weigh_lanes(node, item, end, sample)
-            store(scratch.items.classes, item, n_classes)
-            store(scratch.items.weights, item, weights)
-            store(scratch.items.rows, item, 1)
+        label = label_of(node.rows[item], sample)
+        class_weights = floats(0)
+        for start in range(item, node.size + 1, WIDTH):
+            weights, count = weigh_lanes(node, start, label, sample)
+            store(items.classes, start, n_classes)
+            store(items.weights, start, weights)
             class_weights = class_weights + weights
-            item += count
+            if count < WIDTH:
+                break
+        item = items.class_ends[n_classes] = start + count
         scratch.class_totals[n_classes] = lane_sum(class_weights)
+        scratch.class_factors[n_classes] = sample.label_factors[label]
         weight += lane_sum(class_weights)
         n_classes += 1
     # The last lanes are filled with rows that add nothing.
-    store(scratch.items.classes, node.size, 0)
-    store(scratch.items.weights, node.size, 0)
-    store(scratch.items.rows, node.size, 0)
-    store(scratch.class_totals, n_classes, 0)
-    return with_totals(node, node.size, weight, n_classes, NOT_PACKED)
+    store(items.classes, node.size, 0)
+    store(items.weights, node.size, 0)
+    n_draws = int32s(0)
+    for start in range(0, node.size, WIDTH):
+        inside = int32s(lane_numbers() < node.size - start)
+        draws = where(inside > 0, load(node.draws, start), 0)
+        store(items.short_counts, start, inside | draws << HALF_BITS)
+        store(items.rows, start, floats(inside))
+        n_draws = n_draws + draws
+    is_short = lane_sum(n_draws) <= HALF_FIELD
+    return with_totals(node, node.size, weight, n_classes, is_short, NOT_PACKED)
 
 
 @routine
@@ -128,22 +145,20 @@ def weigh_outputs(
             classes[item] = options.label_classes[label * options.n_outputs + output]
             scratch.class_totals[classes[item]] += scratch.items.weights[item]
         store(classes, node.size, 0)
-    return with_totals(node, node.size, node.weight, options.n_classes, NOT_PACKED)
+    return with_totals(node, node.size, node.weight, options.n_classes, False, NOT_PACKED)
 
 
 @inline
 def divide(
-    node: Node, column: ColumnRanks, key: int, missing_right: bool, scratch: Scratch
+    node: Node, key: int, missing_right: bool, has_places: bool, scratch: Scratch
 ) -> Division:
-    """Put the left child's rows first, keeping the order on each side.
+    """Put the left child's rows first, going by `scratch.keys` and keeping the order on each side.
 
     This overwrites up to eight rows past the node, so their node must already be grown.
     """
     missing_as = HIGHEST_KEY if missing_right else MISSING
     highest_left, lowest_right = int32s(MISSING), int32s(HIGHEST_KEY)
     left_size, right_size, missing = 0, 0, 0
-    for start in range(0, node.size, WIDTH):
-        store(scratch.keys, start, gather_lanes(column, node.rows, start))
     for start in range(0, node.size, WIDTH):
         rows, draws = load(node.rows, start), load(node.draws, start)
         ranks, inside = load(scratch.keys, start), lane_numbers() < node.size - start
@@ -152,6 +167,10 @@ def divide(
         is_left, is_right = inside & (ranks <= key), inside & (ranks > key)
         highest_left = maximum(highest_left, where(is_left, ranks, MISSING))
         lowest_right = minimum(lowest_right, where(is_right, ranks, HIGHEST_KEY))
+        if has_places:
+            places = load(node.places, start)
+            append_chosen(node.places, left_size, places, bits(is_left))
+            append_chosen(scratch.right_places, right_size, places, bits(is_right))
         append_chosen(node.draws, left_size, draws, bits(is_left))
         left_size = append_chosen(node.rows, left_size, rows, bits(is_left))
         append_chosen(scratch.right_draws, right_size, draws, bits(is_right))
@@ -159,4 +178,6 @@ def divide(
     for start in range(0, right_size, WIDTH):
         store(node.rows, left_size + start, load(scratch.right_rows, start))
         store(node.draws, left_size + start, load(scratch.right_draws, start))
+        if has_places:
+            store(node.places, left_size + start, load(scratch.right_places, start))
     return Division(left_size, lane_max(highest_left), lane_min(lowest_right), missing != 0)

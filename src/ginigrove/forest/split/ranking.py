@@ -5,14 +5,18 @@ missing value, then 1, 2, ... for the distinct values. Each column takes the nar
 bytes a row, which keeps far more of a table in the cache than its values would.
 """
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ginigrove.forest.matrix import Matrix
+from ginigrove.forest.split.settings import SearchPaths
 from ginigrove.runtime.jit.compile import inline, kernel
+from ginigrove.runtime.jit.lanes import WIDTH
 from ginigrove.runtime.jit.pointers import (
+    CACHE_LINE,
     Buffer,
     Float64s,
     Float64s2D,
@@ -21,6 +25,7 @@ from ginigrove.runtime.jit.pointers import (
     Int64s,
     Int64s2D,
     UInt8s,
+    aligned_zeros,
     pointers,
 )
 from ginigrove.runtime.threads import blocks, map_in_threads
@@ -28,9 +33,10 @@ from ginigrove.runtime.threads import blocks, map_in_threads
 # Every rank is read as four bytes and masked, so the last one needs room behind it.
 READ_AHEAD = 4
 _CELLS_PER_TASK = 1 << 16
-_CACHE_LINE = 64
 # A copy by rows pays only for a table that is larger than the cache, and not very wide.
 _MIN_COPIED_BYTES, _MAX_ROW_BYTES = 1 << 21, 256
+_LEAST_DENSE_SHARE = 1 / 16  # of stored cells, from which a sparse matrix's column is ranked whole
+_CELLS_LIKE_A_ROW = 4  # that take as long to read as a row takes to find
 
 
 class RankedColumns(NamedTuple):
@@ -40,48 +46,79 @@ class RankedColumns(NamedTuple):
     top: Int64s  # its highest rank
     values: Float64s  # the distinct values of the columns, one column after another
     first_value: Int64s  # where each column begins in `values`
-    # The ranks again, row by row: a small node then lies in a few cache lines for all its columns.
+    # The ranks again, row by row: `blocks` copies a node from there, at a cache line or two a row.
     by_row: UInt8s = np.zeros(0, np.uint8)
     offset: Int64s = np.zeros(0, np.int64)  # of each column within a row
     row_log: int = 0  # a row takes 2 ** row_log bytes; 0 where there is no such copy
 
 
-class OrderedColumns(NamedTuple):
-    """One tree's ranks for the category columns, laid out as in `RankedColumns`."""
+class CopiedColumns(NamedTuple):
+    """Ranks that stand in for those of `RankedColumns`: a tree's categories, or a block's rows."""
 
     ranks: UInt8s
-    start: Int64s  # by column; -1 for a numeric one
+    start: Int64s  # by column; -1 for one that is not here
+    stride_log: int = 0  # rows are at least 2 ** stride_log bytes apart
+
+
+class StoredCells(NamedTuple):
+    """As in a CSR or CSC matrix, with room behind the last cell to read whole lanes."""
+
+    start: Int64s
+    indices: Int32s  # ascending within a row or column
+    ranks: Int32s
 
 
 class SparseRanks(NamedTuple):
-    """The ranks of a sparse matrix, column by column."""
+    """The ranks of the columns that are mostly zeros. The others are in `RankedColumns.ranks`."""
 
-    start: Int64s  # of each column's stored cells, then their number
-    rows: Int32s  # ascending within a column
-    ranks: Int32s
-    zero_rank: Int32s  # by column
+    by_column: StoredCells
+    by_row: StoredCells
+    zero_rank: Int32s  # by column; 0 for those others
+
+    def rows_worth_reading(self, max_features: int, paths: SearchPaths) -> int:
+        """The size of a node up to which its rows hold less work than the columns that it draws."""
+        n_cells, n_rows = self.by_row.start[-1], len(self.by_row.start) - 1
+        in_columns = max_features * (n_cells / len(self.zero_rank) + WIDTH)
+        return int(in_columns / (paths.sparse_row_cost * (n_cells / n_rows + _CELLS_LIKE_A_ROW)))
 
 
-def rank_sparse_columns(matrix: Matrix, rows: Buffer) -> tuple[RankedColumns, SparseRanks]:
+def rank_sparse_columns(
+    matrix: Matrix, rows: Buffer, threads: int
+) -> tuple[RankedColumns, SparseRanks]:
     stored, columns = matrix.cells[rows].tocsc(), np.arange(matrix.n_columns)
     stored.sort_indices()
+    is_dense = np.diff(stored.indptr) >= _LEAST_DENSE_SHARE * len(rows)
+    is_dense[np.diff(stored.indptr).argmax()] = True  # so that there is one
+    some = Matrix(stored[:, is_dense], matrix.levels[is_dense])
+    dense = rank_columns(some, np.arange(len(rows)), threads)
+    owners = np.repeat(columns, np.diff(stored.indptr))
+    is_kept = ~is_dense[owners]
     # Each column's zero is ranked along with its stored cells, after them.
-    cells = np.concatenate([stored.data, np.zeros(len(columns))])
-    owners = np.concatenate([np.repeat(columns, np.diff(stored.indptr)), columns])
+    cells = np.concatenate([stored.data[is_kept], np.zeros(len(columns))])
+    owners = np.concatenate([owners[is_kept], columns])
     distinct, among_all = np.unique(cells, return_inverse=True)
     pairs, pair_of_cell = np.unique(owners * len(distinct) + among_all, return_inverse=True)
-    top = np.bincount(pairs // len(distinct))
-    first_value = np.cumsum(top) - top
+    first_value = (pairs // len(distinct)).searchsorted(columns)
     ranks = (pair_of_cell - first_value[owners] + 1).astype(np.int32)
-    values, unused = distinct[pairs % len(distinct)], np.zeros_like(top)
-    return (
-        RankedColumns(np.zeros(READ_AHEAD, np.uint8), unused, unused, top, values, first_value),
-        SparseRanks(
-            stored.indptr.astype(np.int64),
-            stored.indices.astype(np.int32),
-            *np.split(ranks, [stored.nnz]),
-        ),
+    ranks, zero_rank = np.split(ranks, [-len(columns)])
+    start = owners[: len(ranks)].searchsorted(np.arange(len(columns) + 1))
+    by_column = type(stored)((ranks, stored.indices[is_kept], start), stored.shape)
+
+    def widened(by_dense_column: Buffer) -> Buffer:
+        return by_dense_column[np.cumsum(is_dense) - 1] if len(by_dense_column) else by_dense_column
+
+    ranked = dense._replace(
+        **{name: widened(getattr(dense, name)) for name in ("start", "width_log", "top", "offset")},
+        values=np.concatenate([dense.values, distinct[pairs % len(distinct)]]),
+        first_value=np.where(is_dense, widened(dense.first_value), len(dense.values) + first_value),
     )
+    sides = map(_stored_cells, (by_column, by_column.tocsr()))
+    return ranked, SparseRanks(next(sides), next(sides), zero_rank * ~is_dense)
+
+
+def _stored_cells(ranks: Buffer) -> StoredCells:
+    padded = (np.pad(part.astype(np.int32), (0, WIDTH)) for part in (ranks.indices, ranks.data))
+    return StoredCells(ranks.indptr.astype(np.int64), *padded)
 
 
 def rank_columns(matrix: Matrix, rows: NDArray[np.intp], threads: int) -> RankedColumns:
@@ -93,14 +130,14 @@ def rank_columns(matrix: Matrix, rows: NDArray[np.intp], threads: int) -> Ranked
         values = np.empty(cells.shape)
         top = np.empty(len(cells), np.int64)
         _rank_small_integers(cells, matrix.levels[columns], ranks, values, top)
-        unranked = np.flatnonzero(top < 0)
-        # NumPy's vectorised sort is several times faster with no NaN in it.
-        sortable = np.fmin(cells[unranked], np.inf)
-        _rank_by_order(sortable, np.argsort(sortable, axis=1), unranked, ranks, values, top)
+        for sort in (_rough_argsort, np.argsort):
+            if len(unranked := np.flatnonzero(top < 0)):
+                # NumPy's vectorised sort is several times faster with no NaN in it.
+                sortable = np.fmin(cells[unranked], np.inf)
+                _rank_by_order(sortable, sort(sortable), unranked, ranks, values, top)
         width = np.select([top < 1 << 8, top < 1 << 16], [1, 2], 4)
-        as_bytes = [
-            row.astype(f"<u{w}").view(np.uint8) for row, w in zip(ranks, width, strict=True)
-        ]
+        runs = pairwise([0, *(np.flatnonzero(np.diff(width)) + 1), len(width)])
+        as_bytes = [ranks[a:b].astype(f"<u{width[a]}").view(np.uint8).ravel() for a, b in runs]
         kept = np.where(matrix.levels[columns] > 0, 0, top)
         return (
             np.concatenate(as_bytes),
@@ -120,12 +157,27 @@ def rank_columns(matrix: Matrix, rows: NDArray[np.intp], threads: int) -> Ranked
     return _with_rows(ranked, len(rows)) if is_copied else ranked
 
 
+def _rough_argsort(cells: Buffer) -> Buffer:
+    """Right unless numbers differ only in their last bits, where this keeps their places instead.
+
+    Sorting values is several times faster than sorting indices.
+    """
+    last_bits, words = (1 << cells.shape[1].bit_length()) - 1, cells.view(np.int64)
+    keys = words >> 63 & 2**63 - 1  # the bits of negative numbers run backwards
+    keys ^= words
+    keys &= ~last_bits
+    keys |= np.arange(cells.shape[1])
+    keys.sort()
+    return np.bitwise_and(keys, last_bits, out=keys)
+
+
 def _with_rows(ranked: RankedColumns, n_rows: int) -> RankedColumns:
     width = 1 << ranked.width_log
     row_log = int(width.sum() - 1).bit_length()
-    room = np.zeros((n_rows << row_log) + READ_AHEAD + _CACHE_LINE, np.uint8)
-    aligned = room[-room.ctypes.data % _CACHE_LINE :]
-    ranked = ranked._replace(by_row=aligned, offset=np.cumsum(width) - width, row_log=row_log)
+    aligned = aligned_zeros(np.uint8, (n_rows << row_log) + READ_AHEAD)
+    widest_first = np.argsort(-width, kind="stable")  # so that no rank lies across two words
+    offset = (np.cumsum(width[widest_first]) - width[widest_first])[np.argsort(widest_first)]
+    ranked = ranked._replace(by_row=aligned, offset=offset, row_log=row_log)
     _copy_rows(ranked, n_rows)
     return ranked
 
@@ -133,12 +185,12 @@ def _with_rows(ranked: RankedColumns, n_rows: int) -> RankedColumns:
 @kernel
 def _copy_rows(ranked: RankedColumns, n_rows: int) -> None:
     n_columns, ranked = len(ranked.start), pointers(ranked)
-    for first in range(0, n_rows, _CACHE_LINE):
+    for first in range(0, n_rows, CACHE_LINE):
         for column in range(n_columns):
             width_log, row_log = ranked.width_log[column], ranked.row_log
             for byte in range(1 << width_log):
                 source, target = ranked.start[column] + byte, ranked.offset[column] + byte
-                for row in range(first, min(first + _CACHE_LINE, n_rows)):
+                for row in range(first, min(first + CACHE_LINE, n_rows)):
                     part = ranked.ranks[source + (row << width_log)]
                     ranked.by_row[target + (row << row_log)] = part
 
@@ -196,7 +248,7 @@ def _rank_by_order(
     values: Float64s2D,
     top: Int64s,
 ) -> None:
-    """Rank the listed columns from their sorted order. Here infinity stands for missing."""
+    """Rank the listed columns that `order` truly sorts. Here infinity stands for missing."""
     for index, column in enumerate(columns):
         rank, previous = 0, -np.inf
         for row in order[index]:
@@ -204,6 +256,9 @@ def _rank_by_order(
             if cell == np.inf:
                 ranks[column, row] = 0
                 continue
+            if cell < previous:
+                rank = -1
+                break
             rank += cell != previous
             ranks[column, row] = rank
             values[column, rank - 1] = previous = cell

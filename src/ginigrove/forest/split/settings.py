@@ -30,13 +30,18 @@ class SearchPaths(NamedTuple):
     The defaults are measured; the tests set other values to force each path.
     """
 
-    max_packed_weight: int = 2**21 - 1  # above it, two classes are searched like many
-    max_compare_work: int = 640  # rows * blocks of candidates
+    max_packed_draws: int = 2**21 - 1  # above it, two classes are searched like many
+    max_compare_work: int = 800  # rows * blocks of candidates
+    free_blocks: int = 2  # many classes: so many blocks cost no more than a histogram
+    weighted_blocks: int = 6  # that a block costs as much as, where rows have weights
     min_count_rows: int = 64  # from here on, a few-valued column is counted without gathering
     max_sort_rows: int = 32  # many classes: up to here, sort without making buckets
     min_bucket_bits: int = 5
     max_bucket_bits: int = 10
     bucket_growth: int = 4  # bucket bits are half of this plus the bits of the node's size
     max_exact_buckets: int = 4096
-    max_by_row: int = 2048  # up to here, ranks are read from the copy that is laid out by row
+    cells_a_row: int = 4  # many classes: in a histogram that has a bucket per rank
+    sparse_row_cost: float = 3.0  # of reading a stored cell by row, where by column is 1
+    least_block_rows: int = 8192  # the smallest of the `blocks`
+    block_growth: int = 8  # from one of those to the next
     max_quadratic_sort: int = 112  # above it, radix sort

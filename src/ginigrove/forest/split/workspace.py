@@ -1,38 +1,47 @@
 """The records that the stages of tree growth hand to each other, and one thread's scratch."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from ginigrove.forest.split.options import SplitOptions
 from ginigrove.runtime.jit.compile import inline, signed
-from ginigrove.runtime.jit.lanes import COPIES, WIDTH, Lanes
-from ginigrove.runtime.jit.pointers import Buffer, Float64s, Int32s, Int64s
+from ginigrove.runtime.jit.lanes import WIDTH, Lanes
+from ginigrove.runtime.jit.pointers import Buffer, Float64s, Int32s, Int64s, aligned_zeros
 
 MAX_BUCKETS = 4096
+# Copies of a histogram spare neighbouring rows from waiting on one counter.
+COPIES, COPY_STRIDE = 4, 1024 + WIDTH
+_MOST_DIGITS = 256  # of a radix sort
 _LABELS_IN_CACHE = 2048
-NO_GAIN = -1.0  # a legal cut gains 0 or more
-CONSTANT = -2.0  # in place of a gain: the column has one value in this node
 
 
 class SortedLabels(NamedTuple):
-    """The training rows, sorted by class."""
+    """The training rows, sorted by class. A row weighs its draws times the two factors here."""
 
     labels: Int32s
     class_start: Int64s  # the first row of each class, then the number of rows
-    weights: Float64s  # a factor on a row's draws; read only if `is_weighted`
+    weights: Float64s  # by row; read only if `is_weighted`
     is_weighted: bool
     # The label of every `1 << label_shift`th row. Unlike `labels`, it stays in the cache.
     some_labels: Int32s
     label_shift: int
+    label_factors: Float64s  # by label, for the tree that is growing
 
 
-def sorted_labels(labels: Buffer, n_labels: int) -> SortedLabels:
+def sorted_labels(labels: Buffer, n_labels: int, weights: Buffer | None) -> SortedLabels:
     shift = (len(labels) // _LABELS_IN_CACHE).bit_length()
-    class_start = np.searchsorted(labels, np.arange(n_labels + 1))
     return SortedLabels(
-        labels, class_start, np.empty(0), False, labels[:: 1 << shift].copy(), shift
-    )
+        labels, np.searchsorted(labels, np.arange(n_labels + 1)),
+        np.empty(0) if weights is None else weights, weights is not None,
+        labels[:: 1 << shift].copy(), shift, np.ones(n_labels),
+    )  # fmt: skip
+
+
+@inline
+def with_factors(sample: SortedLabels, label_factors: Buffer) -> SortedLabels:
+    return SortedLabels(*sample[:-1], label_factors)
 
 
 @inline
@@ -57,111 +66,127 @@ class Node(NamedTuple):
 
     rows: Buffer
     draws: Buffer  # how often each of them is in the bag
+    places: Buffer  # where each is in the columns' ranks: its row, unless the node is in a block
     size: int
     weight: float
     n_classes: int
     min_rows: int  # that a child may have
     min_weight: float
+    is_weighted: bool  # as in `SortedLabels`
     options: SplitOptions | None
     items: int  # that the search goes through: its rows, unless the column is sparse
+    has_short_counts: bool  # whether its draws are few enough for those
     # Only for two classes whose counts are packed (see `packed_counts`):
     counts: int  # of the whole node; 0 elsewhere
-    rare_start: int  # the run of rows of the class that has fewer
+    rare_start: int  # the run of items of the class that has fewer
     rare_size: int
+    factors: tuple[float, float]  # what a draw of each class weighs
 
 
-Packed = tuple[int, int, int]  # the last three fields of a node
-NOT_PACKED = (0, 0, 0)
+Packed = tuple[int, int, int, tuple[float, float]]  # the last four fields of a node
+NOT_PACKED = (0, 0, 0, (1.0, 1.0))
 
 
 class UnpackedCounts(NamedTuple):
-    """The fields of eight packed counts."""
+    """The fields of eight packed counts, or of one."""
 
     rows: Lanes
-    weight: Lanes
-    second: Lanes  # the weight of the second class
-
-
-class Cut(NamedTuple):
-    """Rows with a rank up to `key` go left. `gini` defines the gain."""
-
-    gain: float
-    key: int
+    draws: Lanes
+    second: Lanes  # the draws of the second class
 
 
 class Items(NamedTuple):
-    """What the search over many classes adds up: rows, or a label's zeros in a sparse column."""
+    """What a search adds up: rows, or the zeros of a sparse column."""
 
+    counts: Int64s  # packed, for two classes
+    short_counts: Int32s
     classes: Int32s  # numbered within the node; a stretch of `padded(node.size)` for each output
     weights: Float64s
-    rows: Int32s  # that it stands for
+    rows: Float64s  # that it stands for
+    class_ends: Int32s  # by class: the item after its last
 
 
 class Scratch(NamedTuple):
     # By row of the node. Loops over lanes run past the end, so each has room to spare.
-    keys: Int32s
     items: Items
-    counts: Int64s
-    short_counts: Int32s
+    sparse_items: Items
+    keys: Int32s
     order: Int32s
     order_keys: Int32s
     spare: Int32s
     spare_keys: Int32s
     right_rows: Int32s
     right_draws: Int32s
+    right_places: Int32s
     # By candidate cut.
     cut_keys: Int32s
     cut_counts: Int64s
-    cut_gains: Float64s
+    # By lane: the best cut that it has seen in this node; see `best_cut`.
+    best_gains: Float64s
+    best_cuts: Int64s
     # By bucket. Both histograms are all zeros between searches.
     histogram: Int64s
     class_histogram: Float64s
     edges: Int64s  # the packed counts left of each bucket
-    bucket_rows: Int32s
-    bucket_weights: Float64s
     bucket_is_open: Int32s
     digit_counts: Int32s
     # By class in the node.
     class_totals: Float64s
-    class_left: Float64s
+    class_factors: Float64s
+    class_counts: Int32s  # lanes of running sums for each of eight items, of short counts
+    class_sums: Float64s  # or of weights
+    class_left: Float64s  # a histogram of eight cuts
 
 
-def new_scratch(n_rows: int, n_labels: int, n_classes: int, n_outputs: int) -> Scratch:
-    """Pages that a fit never touches cost no memory, so every buffer has its worst-case size."""
-    rows = max(n_rows, MAX_BUCKETS) + 4 * WIDTH
-    buckets = MAX_BUCKETS + 2 * WIDTH
+def new_scratch(
+    n_rows: int, top_rank: int, is_sparse: bool, n_labels: int, n_classes: int, n_outputs: int
+) -> Scratch:
+    rows = max(n_rows, _MOST_DIGITS) + 4 * WIDTH
+    buckets = min(top_rank + 2, MAX_BUCKETS) + 2 * WIDTH
     classes = n_classes + WIDTH
+    whole, long, real = (partial(aligned_zeros, kind) for kind in (np.int32, np.int64, np.float64))
+
+    def new_items(rows: int) -> Items:
+        return Items(
+            long(rows), whole(rows), whole(rows * n_outputs), real(rows), real(rows),
+            whole(n_labels),
+        )  # fmt: skip
+
     return Scratch(
-        keys=np.zeros(rows, np.int32),
-        items=Items(np.zeros(rows * n_outputs, np.int32), np.zeros(rows), np.zeros(rows, np.int32)),
-        counts=np.zeros(rows, np.int64),
-        short_counts=np.zeros(rows, np.int32),
-        order=np.zeros(rows, np.int32),
-        order_keys=np.zeros(rows, np.int32),
-        spare=np.zeros(rows, np.int32),
-        spare_keys=np.zeros(rows, np.int32),
-        right_rows=np.zeros(rows, np.int32),
-        right_draws=np.zeros(rows, np.int32),
-        cut_keys=np.zeros(rows, np.int32),
-        cut_counts=np.zeros(rows, np.int64),
-        cut_gains=np.zeros(rows),
-        histogram=np.zeros(COPIES * buckets, np.int64),
-        class_histogram=np.zeros(buckets * classes),
-        edges=np.zeros(buckets, np.int64),
-        bucket_rows=np.zeros(buckets, np.int32),
-        bucket_weights=np.zeros(buckets),
-        bucket_is_open=np.zeros(buckets, np.int32),
-        digit_counts=np.zeros(rows, np.int32),
-        class_totals=np.zeros(classes + n_labels),
-        class_left=np.zeros(classes),
+        items=new_items(rows),
+        sparse_items=new_items(rows * is_sparse),
+        keys=whole(rows),
+        order=whole(rows),
+        order_keys=whole(rows),
+        spare=whole(rows),
+        spare_keys=whole(rows),
+        right_rows=whole(rows),
+        right_draws=whole(rows),
+        right_places=whole(rows),
+        cut_keys=whole(rows + buckets),
+        cut_counts=long(rows + buckets),
+        best_gains=real(WIDTH),
+        best_cuts=long(WIDTH),
+        histogram=long(max(COPIES * COPY_STRIDE, buckets)),
+        class_histogram=real(buckets * (n_classes + 2)),
+        edges=long(buckets),
+        bucket_is_open=whole(buckets),
+        digit_counts=whole(rows),
+        class_totals=real(classes + n_labels),
+        class_factors=real(classes + n_labels),
+        class_counts=whole(WIDTH * WIDTH * n_classes),
+        class_sums=real(WIDTH * WIDTH * n_classes),
+        class_left=real(2 * WIDTH * classes),
     )
 
 
 @inline
-def with_totals(node: Node, items: int, weight: float, n_classes: int, packed: Packed) -> Node:
+def with_totals(
+    node: Node, items: int, weight: float, n_classes: int, is_short: bool, packed: Packed
+) -> Node:
     return Node(
-        node.rows, node.draws, node.size, weight, n_classes, node.min_rows, node.min_weight,
-        node.options, items, *packed,
+        node.rows, node.draws, node.places, node.size, weight, n_classes, node.min_rows,
+        node.min_weight, node.is_weighted, node.options, items, is_short, *packed,
     )  # fmt: skip
 
 
@@ -169,9 +194,3 @@ def with_totals(node: Node, items: int, weight: float, n_classes: int, packed: P
 def padded(count: int) -> int:
     """Round up to whole lanes."""
     return (count + WIDTH - 1) & -WIDTH
-
-
-@inline
-def better(a: Cut, b: Cut) -> Cut:
-    """The higher gain, and on a tie the lower key, so that every search path agrees."""
-    return b if b.gain > a.gain or (b.gain == a.gain and b.key < a.key) else a

@@ -51,6 +51,8 @@ def main() -> None:
 
 def _skip_numba_back_end() -> None:
     """Numba would link, optimise and emit each function, and again within each of its callers."""
+    # Most loops here are short, and the code that unrolls one at run time costs more than it saves.
+    llvm.set_option("", "-unroll-runtime=false")
     library = codegen.JITCodeLibrary
     library._optimize_functions = library.finalize = codegen.JITCPUCodegen.set_env = lambda *_: None
     library.get_pointer_to_function = lambda *_: 0

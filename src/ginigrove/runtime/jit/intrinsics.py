@@ -10,7 +10,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 from ginigrove.runtime.jit.cache import CHECKS_BOUNDS
-from ginigrove.runtime.jit.lanes import COPIES, WIDTH
+from ginigrove.runtime.jit.lanes import WIDTH
 
 _INDEX = ir.IntType(32)
 _OFFSET = cgutils.intp_t
@@ -117,6 +117,29 @@ lane_max = _reduction(_extreme(">"))
 lane_min = _reduction(_extreme("<"))
 
 
+@intrinsic
+def running_sum(_: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = arguments[0]
+        for step in (1, 2, 4):
+            earlier = _INDICES([WIDTH - step + lane for lane in range(WIDTH)])
+            shifted = builder.shuffle_vector(vector.type(None), vector, earlier)
+            vector = _arithmetic("add")(builder, vector, shifted)
+        return vector
+
+    return lanes(lanes), emit
+
+
+@intrinsic
+def log(_: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = ir.FunctionType(arguments[0].type, [arguments[0].type])
+        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.log.v{WIDTH}f64")
+        return builder.call(function, arguments)
+
+    return lanes(lanes), emit
+
+
 def _conversion(dtype: Any) -> Any:
     def convert(_: Any, source: Any) -> Any:
         lanes = _LanesType(dtype)
@@ -127,6 +150,8 @@ def _conversion(dtype: Any) -> Any:
                 return _coerce(context, builder, value, source, lanes)
             if dtype == types.float64:
                 return builder.sitofp(value, target)
+            if _is_float(value):
+                return builder.fptosi(value, target)
             widens = value.type.element.width < dtype.bitwidth
             return (builder.zext if widens else builder.trunc)(value, target)
 
@@ -201,19 +226,31 @@ gather_words = _gathering(32)
 
 
 @intrinsic
-def add_at(_: Any, target: Any, places: Any, apart: Any, values: Any, start: Any) -> Any:
+def load_shifted(_: Any, buffer: Any, start: Any, shift: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        first = _address(context, builder, buffer, arguments[0], arguments[1], WIDTH)
+        items = [builder.load(builder.gep(first, [_INDEX(lane)])) for lane in range(WIDTH)]
+        return _vector(builder, [builder.lshr(item, arguments[2]) for item in items])
+
+    return _LanesType(types.int32)(buffer, types.intp, types.int32), emit
+
+
+@intrinsic
+def add_at(_: Any, target: Any, places: Any, offsets: Any, values: Any, start: Any) -> Any:
     # Having all places in hand before the first store measured 40% faster.
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         first = _address(context, builder, values, arguments[3], arguments[4], WIDTH)
         for lane in range(WIDTH):
             place = builder.zext(builder.extract_element(arguments[1], _INDEX(lane)), _OFFSET)
-            copy = builder.mul(arguments[2], _OFFSET(lane % COPIES))
-            cell = _address(context, builder, target, arguments[0], builder.add(place, copy), 1)
+            place = builder.add(place, builder.extract_value(arguments[2], lane % offsets.count))
+            cell = _address(context, builder, target, arguments[0], place, 1)
             value = builder.load(builder.gep(first, [_INDEX(lane)]))
             add = builder.fadd if isinstance(target.dtype, types.Float) else builder.add
             builder.store(add(builder.load(cell), value), cell)
 
-    return types.none(target, places, types.intp, values, types.intp), emit
+    return types.none(
+        target, places, types.UniTuple(types.intp, offsets.count), values, types.intp
+    ), emit
 
 
 @intrinsic
@@ -316,9 +353,21 @@ def _advance_pointer(_: Any, pointer: Any, items: Any) -> Any:
     return pointer(pointer, types.intp), emit
 
 
+@intrinsic
+def _hold_pointer(_: Any, pointer: Any, items: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _address(context, builder, pointer, arguments[0], arguments[1], 1)
+        return builder.asm(
+            ir.FunctionType(address.type, [address.type]), "", "=r,0", [address], False
+        )
+
+    return pointer(pointer, types.intp), emit
+
+
 @njit(inline="always")  # only a kernel that allocates may return a new view
 def _advance_array(array: Any, items: int) -> Any:
     return array[items:]
 
 
 advance = _advance_array if CHECKS_BOUNDS else _advance_pointer
+hold = _advance_array if CHECKS_BOUNDS else _hold_pointer

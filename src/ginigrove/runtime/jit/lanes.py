@@ -13,7 +13,6 @@ from ginigrove.runtime.jit.compile import inline
 from ginigrove.runtime.jit.pointers import Buffer, intrinsic
 
 WIDTH = 8
-COPIES = 4
 Lanes: TypeAlias = Any
 
 # (number, or lanes of whole numbers that are not negative): lanes of that type.
@@ -22,6 +21,7 @@ int32s, int64s, floats = map(intrinsic, ["int32s", "int64s", "floats"])
 maximum, minimum = map(intrinsic, ["maximum", "minimum"])
 # (lanes): one number.
 lane_sum, lane_max, lane_min = map(intrinsic, ["lane_sum", "lane_max", "lane_min"])
+running_sum, log = map(intrinsic, ["running_sum", "log"])  # (lanes): as `np.cumsum` and `np.log`
 lane_numbers = intrinsic("lane_numbers")  # (): 0, 1, ..., 7
 where = intrinsic("where")  # (mask, a, b): as in NumPy
 permute = intrinsic("permute")  # (values, order): values[order[lane]]
@@ -36,8 +36,10 @@ take = intrinsic("take")  # (buffer, places): buffer[places[lane]]
 take_listed = intrinsic("take_listed")
 # (data, indices, start, shift): 1 or 4 bytes, from byte `indices[start + lane] << shift` of `data`.
 gather_bytes, gather_words = map(intrinsic, ["gather_bytes", "gather_words"])
-# (target, places, apart, values, start): target[places[lane] + lane % 4 * apart] += values[start +
-# lane]. Four copies of a histogram spare neighbouring rows from waiting on one counter.
+# (buffer, start, shift): `load` and `>>`, but a number at a time, which is how `add_at` needs them.
+load_shifted = intrinsic("load_shifted")
+# (target, places, offsets, values, start): target[places[lane] + offset] += values[start + lane].
+# The lanes take turns through the tuple of offsets.
 add_at = intrinsic("add_at")
 
 # For each mask of lanes, the order that brings the chosen ones to the front.

@@ -5,6 +5,7 @@ one word and no test. With NUMBA_BOUNDSCHECK=1 the arrays stay arrays and every 
 which is how the tests show that the kernels stay inside their buffers.
 """
 
+from ctypes import addressof, c_char
 from typing import Annotated, Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -25,6 +26,16 @@ Int64s2D: TypeAlias = Annotated[Any, np.int64, 2]
 Float64s2D: TypeAlias = Annotated[Any, np.float64, 2]
 
 
+CACHE_LINE = 64
+
+
+def aligned_zeros(dtype: Any, length: int) -> Buffer:
+    """An array that begins on a cache line. Lanes that lie across two are slow to store."""
+    size = length * np.dtype(dtype).itemsize
+    room: Buffer = np.zeros(size + CACHE_LINE, np.uint8)
+    return np.frombuffer(room, dtype, length, -addressof(c_char.from_buffer(room)) % CACHE_LINE)
+
+
 class Intrinsic(NamedTuple):
     """Stands for the function of this name in `intrinsics`, which only kernels can call."""
 
@@ -35,3 +46,5 @@ intrinsic: Any = Intrinsic
 # (record): the same named tuple, with each flat array of numbers in it replaced by a pointer.
 pointers = intrinsic("pointers")
 advance = intrinsic("advance")  # (buffer, items): buffer[items:]
+# Like `advance`, but kept in a register. A tight loop is quicker if it needs no index register.
+hold = intrinsic("hold")
