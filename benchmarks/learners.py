@@ -3,12 +3,14 @@
     python benchmarks/learners.py tables [FOLDER] [--tables NAME...] [--splits 3]
     python benchmarks/learners.py honesty [--runs 200] [--rows 2000]
     python benchmarks/learners.py text [FOLDER] [--splits 3]
+    python benchmarks/learners.py agreement [FOLDER] [--tables NAME...]
 
 `tables` needs LightGBM. Times are of the processor, on one thread.
 """
 
 import argparse
 import ast
+import tempfile
 import time
 import warnings
 from pathlib import Path
@@ -30,6 +32,7 @@ from sklearn.preprocessing import StandardScaler
 from timing import print_header, print_row
 
 import ginigrove
+from ginigrove.learners.blend import LEARNERS
 from ginigrove.workflow.train import blending
 
 MOST_TRAINING_ROWS, MOST_TEST_ROWS = 12_000, 20_000
@@ -180,8 +183,35 @@ def text(options: argparse.Namespace) -> None:
         print_row([name, *(f"{x:.3f}" for x in np.mean(runs, axis=0))])
 
 
+def agreement(options: argparse.Namespace) -> None:
+    import onnxruntime
+
+    print_header(
+        "New rows that get another decision", ["Table", "Learner", "File", "Records", "ONNX"]
+    )
+    for file in list_tables(options.folder, options.tables or ["german_credit", "pima"]):
+        table, new = split(read_frame(file).rename({"target": "y"}), 0)
+        for learner in LEARNERS:
+            model = timed_train(table, learner=learner)[0]
+            with tempfile.TemporaryDirectory() as folder:
+                model.save(saved := Path(folder, "model.grove"))
+                model.export(exported := Path(folder, "model.onnx"), inputs="columns")
+                loaded, session = ginigrove.load(saved), onnxruntime.InferenceSession(exported)
+            typed = new.with_columns(pl.col(pl.String).fill_null(""), pl.col(pl.Int64) * 1.0)
+            given = {each.name: typed[each.name].to_numpy() for each in session.get_inputs()}
+            found = [
+                loaded.predict(new)["prediction"].to_numpy(),
+                np.array([loaded.predict(row)["prediction"] for row in new.to_dicts()]),
+                session.run(None, given)[0],
+            ]
+            expected = model.predict(new)["prediction"].to_numpy()
+            print_row(
+                [file.stem, learner, *(f"{(x != expected).sum()} of {len(x)}" for x in found)]
+            )
+
+
 def main() -> None:
-    parts = {"tables": tables, "honesty": honesty, "text": text}
+    parts = {"tables": tables, "honesty": honesty, "text": text, "agreement": agreement}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("part", choices=parts)
     parser.add_argument("folder", nargs="?", type=Path, default=DEFAULT_FOLDER)
