@@ -1,6 +1,6 @@
 """How often `monitor` raises a false alarm, and how often it names a column that has shifted.
 
-    python benchmarks/monitoring.py [--data FOLDER] [--tables NAME ...] [--splits 5] [--runs 200]
+    python benchmarks/monitoring.py [--data FOLDER] [--tables NAME ...] [--splits 3] [--runs 200]
 
 Everything is seeded. A real table is split at random: up to 5,000 rows train a model, and unshifted
 tables are cut from the others. The simulation needs no forest, as it runs only the test of columns.
@@ -94,7 +94,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--data", type=Path, default=DEFAULT_FOLDER)
     parser.add_argument("--tables", nargs="+")
-    parser.add_argument("--splits", type=int, default=5)
+    parser.add_argument("--splits", type=int, default=3)
     parser.add_argument("--runs", type=int, default=200)
     arguments, total = parser.parse_args(), Counter()
     warnings.simplefilter("ignore", ginigrove.DataWarning)

@@ -71,7 +71,7 @@ class Tally(NamedTuple):
 
 @dataclass
 class Scan:
-    """Reads one table. Memory is bounded, except that `by` keeps a byte for each cell."""
+    """Reads one table. Memory is bounded, except that `by` keeps every row's `Rows`."""
 
     predictor: Predictor
     target: str
