@@ -275,6 +275,8 @@ def test_arrays_train_the_model_that_their_table_does():
     for rows, labels, weights in [(X.to_numpy(), y.to_numpy(), w.to_numpy()), (X, y, w), frames]:
         model = train(rows, labels, weight=weights)
         assert list(model.predict(rows)["probability"]) == expected
+    for rows in (X, X.to_numpy()):
+        assert train(rows, y, test=(rows[:50], y[:50].to_list())).evaluation.rows == 50
     with pytest.raises(InputError, match="The target has 399 values"):
         train(X, y[1:])
 
@@ -310,3 +312,60 @@ def test_a_model_that_the_first_release_would_misread_has_format_2(options, tmp_
     again = reopened(model, tmp_path)
     assert saved_bytes(again) == saved_bytes(model)
     assert state_of(again).predictor.rule == state_of(model).predictor.rule
+
+
+def test_labels_only_for_high_scores_choose_no_threshold_and_give_no_figures():
+    model, new = train(customers(800)), customers(800, 1)
+    scored, coin = model.predict(new), np.random.default_rng(0).random(800)
+    is_flagged = (scored["prediction"] == "fraud").to_numpy()
+    only, mostly, at_random = (
+        new.with_columns(pl.when(pl.Series(kept)).then("y"))
+        for kept in (is_flagged, is_flagged | (coin < 0.2), coin < 0.4)
+    )
+    for rows in (only, mostly, new.filter(is_flagged)):
+        with pytest.raises(InputError, match="cannot choose a threshold"):
+            model.decide("recall:0.9", data=rows)
+        assert "selective_labels" in codes(train(customers(800), test=rows))
+    assert train(customers(800), test=only).evaluation.metrics == model.evaluation.metrics
+    assert "selective_labels" not in codes(train(customers(800), test=at_random))
+    assert model.decide("f2", data=at_random).evaluation.rows == (coin < 0.4).sum()
+    budget = ginigrove.evaluate(at_random, model=model, goal="top:50")
+    assert "selective_labels" in codes(budget)
+
+
+def test_the_columns_of_fresh_rows_are_remembered():
+    fresh = ledger(seed=1)
+    first = train(ledger(), by="city").decide(data=fresh, weight="w")
+    assert first.provenance["options"]["data"] == {"weight": "w", "group": None, "by": ["city"]}
+    assert first.decide(data=fresh).evaluation == first.evaluation
+
+
+def test_evaluate_restates_a_model_from_its_own_base_rate():
+    model = train(ledger(), goal=(goal := "cost:fp=5,fn=Balance"))
+    rare = ledger(1500, 1).filter((pl.col("y") == "ok") | (pl.col("age") < 25))
+    flagged = (model.decide(goal, prevalence=0.03).predict(rare)["prediction"] == "fraud").sum()
+    counts = ginigrove.evaluate(rare, model=model, goal=goal, prevalence=0.03).confusion
+    assert counts.tp + counts.fp == flagged
+
+
+def test_costs_price_a_fixed_threshold():
+    options = {"scores": [0.1, 0.6, 0.4, 0.9], "goal": "cost:fp=2,fn=7", "threshold": 0.5}
+    assert ginigrove.evaluate([0, 0, 1, 1], **options).total_cost.decision.value == 9
+
+
+def test_numbered_days_and_months_are_dates_whatever_their_name():
+    days = ledger()["day"]
+    expected = periods_of(days, cutoff="2024-07", gap=datetime.timedelta(90)).folds[0]
+    found = periods_of(days.dt.strftime("%Y%m%d").cast(int), cutoff=20240701, gap=90).folds[0]
+    assert all(map(np.array_equal, expected, found))
+    months = [202310, 202311, 202312, 202401, 202402]
+    assert periods_of(months, cutoff=202402, gap="2mo").folds[0].fitted.tolist() == [0, 1]
+    months = [100 * year + month for year in (2023, 2024) for month in range(1, 13)]
+    assert levels_of(months) == list(map(str, months))
+
+
+def test_an_untuned_forest_heeds_weights_that_differ_within_a_class():
+    a, w = np.random.default_rng(0).normal(size=800), np.tile([1, 30], 400)
+    table = pl.DataFrame({"a": a, "w": w, "y": (a > 0) == (w > 1)})
+    probability = train(table, weight="w").predict(table)["probability"].to_numpy()
+    assert probability[a > 0].mean() == pytest.approx(30 / 31, abs=0.04)

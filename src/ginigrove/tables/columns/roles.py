@@ -18,6 +18,7 @@ from ginigrove.tables.table import Table
 from ginigrove.tables.text import SURE_MARKERS, are_markers, as_text
 
 _MOST_SUBGROUPS, _MOST_NUMBERS_AS_LEVELS, _QUANTILE_BANDS = 300, 12, 5
+_LEAST_NUMBERED_DAY = 19_000_000
 _NO_LOSS = " If a negative amount means no loss, set it to 0 in a copy of the column."
 _LARGEST_AMOUNT = 1e100  # Its square, summed over the rows, must stay finite.
 
@@ -55,7 +56,7 @@ def read_subgroups(table: Table, column: str) -> tuple[list[str], NDArray[np.int
         values = values.floor().cast(pl.Int32).cast(pl.Date).dt.strftime("%Y-%m")
     distinct = values.drop_nulls().unique().sort()
     labels, codes = list(map(value_text, distinct)), values.rank("dense").cast(pl.Int64) - 1
-    if kind == "number" and len(labels) > _MOST_NUMBERS_AS_LEVELS:
+    if kind == "number" and len(labels) > _MOST_NUMBERS_AS_LEVELS and not _are_months(distinct):
         ranks = codes.drop_nulls().to_numpy()
         shares = np.arange(1, _QUANTILE_BANDS + 1) / _QUANTILE_BANDS
         tops = np.unique(np.quantile(ranks, shares, method="inverted_cdf"))
@@ -108,7 +109,12 @@ def read_times(table: Table, column: str) -> pl.Series:
         table = replace(table, frame=months.to_frame())
         texts = months.head(1_000)
     are_dates = cells.dtype in (pl.Date, pl.Datetime) or looks_like_dates(texts)
-    if are_dates or are_numbered_days(column, values := _numbers(table, column, remedy)):
+    if not are_dates:
+        values = _numbers(table, column, remedy)
+        days = 100 * values + 1 if _are_months(values) else values
+        if (days > _LEAST_NUMBERED_DAY).all() and are_numbered_days("date", days):
+            table, are_dates = replace(table, frame=days.to_frame()), True
+    if are_dates or are_numbered_days(column, values):
         parsed = parse_dates(table, column)
         _refuse_unread(table, parsed, "date", remedy)
         values = parsed.values
@@ -118,6 +124,12 @@ def read_times(table: Table, column: str) -> pl.Series:
             f"{table.place(values.is_null().arg_true()[0])}. Fill them in or remove them."
         )
     return values
+
+
+def _are_months(values: pl.Series) -> bool:
+    """Whether all the numbers are written as 202403 is."""
+    is_month = (values % 100).is_between(1, 12) & (values % 1 == 0)
+    return (is_month & values.is_between(190001, 210012)).all()
 
 
 def _numbers(table: Table, column: str, remedy: str) -> pl.Series:

@@ -183,7 +183,10 @@ def _for_pandas(cells: pl.Series) -> Any:
 def _from_rows(rows: Any) -> pl.DataFrame:
     """A 2-D array or a list of lists, whose columns are named by their positions."""
     if not isinstance(rows, np.ndarray):
-        rows = np.array(rows, object)
+        try:
+            rows = np.array(rows, object)
+        except ValueError:  # Its items are of different shapes, as X and y are.
+            rows = np.empty(len(rows))
     if rows.ndim != 2:
         raise InputError(
             f"Cannot read a table from an array of shape {rows.shape}. Give rows that are all of "

@@ -160,7 +160,7 @@ def evaluate_rows(
 def settings_of(rows: JudgedRows, request: EvaluationRequest) -> dict[str, Any]:
     """The keywords that `evaluate_arrays` and `compare_arrays` share."""
     asked = ("goal", "review", "abstain", "seed", "confidence", "prevalence")
-    read = ("classes", "positive", "target", "groups", "repeats")
+    read = ("classes", "positive", "target", "groups", "repeats", "base_rate")
     settings = vars(rows.metadata) | {name: getattr(rows, name) for name in read}
     return settings | {name: getattr(request, name) for name in asked}
 

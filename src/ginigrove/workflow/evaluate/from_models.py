@@ -1,11 +1,11 @@
 """A table's true classes, and what saved models or scikit-learn classifiers make of its rows."""
 
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from ginigrove.evaluation.goals import parse_goal
 from ginigrove.evaluation.rule import DecisionRule
 from ginigrove.metrics.labels import choose_positive
 from ginigrove.runtime.errors import InputError, Notice
@@ -21,9 +21,11 @@ from ginigrove.tables.table import Table
 from ginigrove.workflow.evaluate.from_table import read_truth
 from ginigrove.workflow.evaluate.request import EvaluationRequest
 from ginigrove.workflow.evaluate.rows import JudgedRows, Kind, Output
+from ginigrove.workflow.inputs.rows import unlabelled_features
 from ginigrove.workflow.model.model import state_of
 from ginigrove.workflow.model.state import ModelState, check_probability_threshold
 
+_LIKE_RATES = 1.02
 _REMEDY = "Evaluate on new rows, or see the model's own figures with `ginigrove show`."
 
 
@@ -100,7 +102,21 @@ def rows_of_models(request: EvaluationRequest) -> JudgedRows:
         else _classifier_output(model, rows.positive, request, table, labels)
         for name, model in request.models.items()
     }
-    return replace(rows, outputs=outputs)
+    return replace(rows, outputs=outputs, base_rate=_base_rate([*saved.values()], request))
+
+
+def _base_rate(models: list[ModelState], request: EvaluationRequest) -> float | None:
+    """What --prevalence restates the models' probabilities from."""
+    rates = [model.base_rate for model in models if model.base_rate is not None]
+    if request.prevalence is None or not rates:
+        return None
+    is_used = request.abstain or (request.goal and parse_goal(request.goal).columns)
+    if is_used and max(rates) > _LIKE_RATES * min(rates):
+        raise InputError(
+            "The models were calibrated to different shares of positives. Give each its goal and "
+            "--prevalence with `ginigrove decide`, and then evaluate them with neither."
+        )
+    return rates[0]
 
 
 def _own_rule(model: ModelState, request: EvaluationRequest) -> DecisionRule | None:
@@ -115,22 +131,18 @@ def _model_output(
     predictor, encoder = model.predictor, Encoder(model.predictor.schema)
     features = encoder.encode(table.filter(labels.labelled))
     notices = [*encoder.notices(), *seen_rows(model.held_out.digests, features, _REMEDY)]
-    weight = model.provenance.options.get("weight") if model.provenance else None
-    if (
-        request.weight is None
-        and weight is not None
-        and (column := table.finder().get(str(weight)))
-    ):
+    weight = model.column_for("weight")
+    if request.weight is None and weight and (column := table.finder().get(weight)):
         message = (
             f"The model was trained with the weights in {quote(column)}, but here every row counts "
             "the same. If these rows are sampled in that way too, name the column with --weight."
         )
         notices.append(Notice("unweighted", message, column))
-    unlabelled, counts = None, model.evaluation.confusion
-    if not labels.labelled.all():
-        with suppress(InputError):  # Rows without a label need not be sound.
-            others = Encoder(predictor.schema).encode(table.filter(~labels.labelled))
-            unlabelled = predictor.probabilities(others)
+    others, counts = (
+        unlabelled_features(table, labels, predictor.schema),
+        model.evaluation.confusion,
+    )
+    unlabelled = None if others is None else predictor.probabilities(others)
     flagged = (counts.tp + counts.fp) / model.evaluation.rows if counts and rule else None
     scores = predictor.probabilities(features)
     return Output("model", scores, rule, unlabelled, flagged, tuple(notices))

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ginigrove.evaluation.goals import Budget, parse_abstain, parse_goal, parse_review
+from ginigrove.evaluation.goals import Budget, Cost, parse_abstain, parse_goal, parse_review
 from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.files import input_paths
 from ginigrove.runtime.text import quote
@@ -83,12 +83,13 @@ class EvaluationRequest:
             raise InputError(
                 "Give exactly one of --score (scores= in Python), --predicted, --model, --counts."
             )
-        check_decision(self.goal, self.threshold, self.confidence, self.prevalence)
+        goal = None if self.goal is None else parse_goal(self.goal)
+        choosing = None if isinstance(goal, Cost) else self.goal  # Costs may price a threshold.
+        check_decision(choosing, self.threshold, self.confidence, self.prevalence)
         if self.review is not None:
             parse_review(self.review)
         if self.abstain is not None:
             parse_abstain(self.abstain)
-        goal = None if self.goal is None else parse_goal(self.goal)
         columns = goal and goal.columns
         if isinstance(goal, Budget) and scores is None and self.model is None:
             raise InputError(f"The goal {goal} ranks the rows, so it needs --score or --model.")

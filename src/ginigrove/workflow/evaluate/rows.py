@@ -50,6 +50,8 @@ class JudgedRows:
     metadata: Metadata = field(default_factory=Metadata)
     repeats: Array | None = None
     """The number of rows that each item stands for."""
+    base_rate: float | None = None
+    """The share of positives that a saved model's probabilities were calibrated to."""
     target: str | None = None
     reading: str | None = None
     unlabelled: int = 0

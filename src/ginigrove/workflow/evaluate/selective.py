@@ -9,9 +9,9 @@ from ginigrove.evaluation.results import Estimate, Performance, Subgroups
 from ginigrove.runtime.errors import Notice
 from ginigrove.runtime.text import counted
 from ginigrove.workflow.evaluate.rows import JudgedRows, Output
+from ginigrove.workflow.results.cautions import SELECTION_REMEDY
 
 _CODE = "selective_labels"
-_REMEDY = "Label a random sample of the other rows too, and give --weight for it."
 _UNKNOWN = Estimate.undefined("only flagged rows have labels")
 _CHANCE, _ERRORS, _LEAST_RATIO = 0.001, 3.3, 1.25
 
@@ -20,6 +20,12 @@ def checked_for_selection(result: Performance, rows: JudgedRows, output: Output)
     """`result`, with a warning and less what is unknown if its rows were picked by their flags."""
     if (counts := result.confusion) is None:
         return result
+    if rows.unlabelled and result.threshold is None and str(result.goal).startswith("top:"):
+        message = (
+            f"The budget was spent on the labelled rows alone, whereas `predict` also ranks the "
+            f"other {rows.unlabelled:,}. To judge its flags, evaluate its output with --predicted."
+        )
+        result = _warned(result, message)
     flagged, unflagged = counts.tp + counts.fp, counts.fn + counts.tn
     others_flagged = _unlabelled_flags(result, output)
     others_unflagged = rows.unlabelled - (others_flagged or 0)
@@ -54,7 +60,7 @@ def checked_for_selection(result: Performance, rows: JudgedRows, output: Output)
         return result
     message = (
         f"{high:.0%} of the rows that score high enough to be flagged have a label, but only "
-        f"{low:.0%} of the others, so recall is likely to be overstated. {_REMEDY}"
+        f"{low:.0%} of the others, so recall is likely to be overstated. {SELECTION_REMEDY}"
     )
     return _warned(result, message)
 
@@ -98,7 +104,7 @@ def _with_precision_alone(result: Performance) -> Performance:
     }
     message = (
         f"All {counted(result.rows, 'row')} with a label are flagged, so the missed cases are "
-        f"unseen and only precision is known. {_REMEDY}"
+        f"unseen and only precision is known. {SELECTION_REMEDY}"
     )
     result = replace(result, metrics=known(result.metrics), by=by, deciles=(), total_cost=None)
     return _warned(replace(result, warnings=()), message)

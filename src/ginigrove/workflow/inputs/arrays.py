@@ -13,6 +13,7 @@ from ginigrove.tables.io.frames import series_of_objects
 from ginigrove.tables.io.reading import read_table
 from ginigrove.tables.names import unused_name
 from ginigrove.tables.options import ReadOptions
+from ginigrove.tables.table import Table
 from ginigrove.workflow.inputs.options import ROLES
 
 
@@ -22,7 +23,19 @@ def with_arrays(data: Any, arguments: dict[str, Any], reading: ReadOptions) -> d
     if not arrays or isinstance(data, str | os.PathLike):
         return arguments
     table = read_table(data, reading)
-    taken, names, columns = set(table.frame.columns), {}, []
+    taken, names = set(table.frame.columns), {}
+    for role, given in arrays.items():
+        name = getattr(given, "name", None)
+        names[role] = unused_name(name.strip() if isinstance(name, str) and name else role, taken)
+    changed: dict[str, Any] = {"data": _with_columns(table, arrays, names)}
+    test = arguments.get("test")
+    if isinstance(test, tuple) and len(test) == 2 and "target" in arrays:
+        changed["test"] = _with_columns(read_table(test[0], reading), {"target": test[1]}, names)
+    return arguments | names | changed
+
+
+def _with_columns(table: Table, arrays: dict[str, Any], names: dict[str, str]) -> Table:
+    columns = []
     for role, given in arrays.items():
         cells = as_series(given, role)
         if len(cells) != table.rows:
@@ -30,10 +43,8 @@ def with_arrays(data: Any, arguments: dict[str, Any], reading: ReadOptions) -> d
                 f"The {role} has {len(cells):,} values, and the table has {table.rows:,} rows. "
                 "Give one for each row."
             )
-        name = getattr(given, "name", None)
-        names[role] = unused_name(name.strip() if isinstance(name, str) and name else role, taken)
         columns.append(cells.alias(names[role]))
-    return arguments | names | {"data": replace(table, frame=table.frame.hstack(columns))}
+    return replace(table, frame=table.frame.with_columns(columns))
 
 
 def _is_array(value: Any) -> bool:

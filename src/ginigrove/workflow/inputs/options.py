@@ -80,6 +80,8 @@ class TrainOptions:
                 raise InputError(f"--{name} needs --time, with a column of dates or numbers.")
         if self.backtest is not None:
             check_whole(self.backtest, "--backtest", 2, _MOST_PERIODS)
+            if self.test is not None:
+                raise InputError("--backtest and --test would both give the figures. Give one.")
         check_whole(self.seed, "--seed", 0, 2**32 - 1)
         if self.trees is not None:
             check_whole(self.trees, "--trees", 1, _MOST_TREES)
@@ -132,7 +134,8 @@ def column_names(given: Any, flag: str) -> tuple[Any, ...]:
     """From None, one name or several."""
     if given is None or isinstance(given, str | Integral):
         return () if given is None else (given,)
-    for name in (names := tuple(given)):
+    is_column = flag == "--by" and type(given).__name__ == "Series"
+    for name in (names := (given,) if is_column else tuple(given)):
         check_name(name, flag)
     return names
 

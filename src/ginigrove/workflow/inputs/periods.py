@@ -1,7 +1,9 @@
 """Holding out the latest rows: one period or several, each with the earlier rows to learn from."""
 
+import math
 import re
 from dataclasses import replace
+from datetime import datetime, timedelta
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -17,6 +19,7 @@ from ginigrove.workflow.inputs.metadata import Levels
 from ginigrove.workflow.inputs.options import TrainOptions
 
 _LATER_SHARE, _BACKTEST_SHARE = 0.25, 0.5
+_YEAR_FIRST, _NUMBER = r"\d{4}([-/.]\d.*|\d\d|\d{4})", r"[-+]?(\d{1,18}\.?\d*|\.\d+)(e\+?\d\d?)?"
 _UNITS = {"h": "hours", "d": "days", "w": "weeks", "mo": "months", "y": "years"}
 
 
@@ -33,6 +36,7 @@ class Periods(NamedTuple):
     folds: list[Fold]
     labels: list[str]
     gap: str | None
+    times: pl.Series
 
     @property
     def held_out(self) -> NDArray[np.intp]:
@@ -80,7 +84,11 @@ def read_periods(table: Table, column: str, options: TrainOptions) -> Periods:
         )
     ends, gap = starts, None
     if options.gap is not None:
-        limits, gap = _less_gap(moments.gather(starts), str(options.gap))
+        length = options.gap
+        if isinstance(length, timedelta):
+            hours = math.ceil(length / timedelta(hours=1))
+            length = f"{hours}h" if hours % 24 else f"{hours // 24}d"
+        limits, gap = _less_gap(moments.gather(starts), str(length))
         ends = np.searchsorted(distinct, limits.to_numpy()).tolist()
         if not ends[0]:
             raise InputError(f"A --gap of {gap} leaves no rows to learn from. Give a shorter one.")
@@ -90,7 +98,7 @@ def read_periods(table: Table, column: str, options: TrainOptions) -> Periods:
         folds.append(Fold(np.flatnonzero(rank < end), np.flatnonzero(is_held_out)))
         span = dict.fromkeys(value_text(moments[place]) for place in (start, stop - 1))
         labels.append(" to ".join(span))
-    return Periods(folds, labels, gap)
+    return Periods(folds, labels, gap, times)
 
 
 def _count_before(moments: pl.Series, cutoff: Any, table: Table) -> int:
@@ -99,16 +107,20 @@ def _count_before(moments: pl.Series, cutoff: Any, table: Table) -> int:
     span = f"{quote(moments.name)} runs from {value_text(moments[0])} to {value_text(moments[-1])}"
     spelling = "a date with its year first, as in 2024-07-01" if are_dates else "a number"
     unread = InputError(f"--cutoff is {quote(text)}. Give {spelling}: {span}.")
-    if not re.fullmatch(r"\d{4}[-/.]\d\d?.*" if are_dates else r"[-+]?[\d.]+(e\+?\d+)?", text):
+    if not re.fullmatch(_YEAR_FIRST if are_dates else _NUMBER, text):
         raise unread
-    options = replace(table.options, date_order="ymd", decimal=".", missing=())
-    try:
-        moment = read_times(numbered(pl.DataFrame({"at": [text]}), "", options=options), "at")
-    except InputError:
-        raise unread from None
-    if moment.dtype.is_temporal() != are_dates:
-        raise unread
-    if not 0 < (before := int((moments < moment[0]).sum())) < len(moments):
+    moment: Any = int(text) if text.isdigit() else text if are_dates else float(text)
+    if are_dates:
+        options = replace(table.options, date_order="ymd", missing=())
+        try:
+            moment = read_times(numbered(pl.DataFrame({"at": [text]}), "", options=options), "at")[
+                0
+            ]
+        except InputError:
+            raise unread from None
+        if not isinstance(moment, datetime):
+            raise unread
+    if not 0 < (before := int((moments < moment).sum())) < len(moments):
         side = "from it on" if before else "before it"
         raise InputError(f"--cutoff {text} leaves no rows {side}: {span}.")
     return before

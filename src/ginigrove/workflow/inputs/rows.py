@@ -1,7 +1,8 @@
 """Labelled rows, read and typed: those to train on, and later ones to evaluate a model on."""
 
 from collections.abc import Container, Sequence
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -46,6 +47,8 @@ class LabelledRows:
     reading: str
     notices: tuple[Notice, ...]
     metadata: Metadata
+    unlabelled: pl.DataFrame | None = field(default=None, kw_only=True)
+    """The features of the table's other rows, if it is a later one and has any."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -193,12 +196,13 @@ def read_later_rows(
 ) -> LabelledRows:
     """Rows in the terms of a model's own columns and classes.
 
-    `optional` has "group" or "weight" if that column was named for another table, not for this.
+    `optional` has "group", "weight" or "by" if that was named for another table, not for this.
     """
     reading = replace(reading, missing=(*reading.missing, *schema.missing))
     table = read_table(source, reading, [target, *schema.required])
     finder = table.finder()
     labels = read_labels(table, finder.find(target, "--target"), classes, allow_new=False)
+    unlabelled = unlabelled_features(table, labels, schema)
     table = table.filter(labels.labelled)
     groups, names = None, None
     if group is not None and ("group" not in optional or table.finder().get(str(group))):
@@ -208,12 +212,24 @@ def read_later_rows(
     if "weight" in optional and metadata.weight and not table.finder().get(str(metadata.weight)):
         message = f"There is no column {quote(metadata.weight)}, so every row counts the same."
         unweighted, metadata = [Notice("unweighted", message)], replace(metadata, weight=None)
+    if "by" in optional:
+        metadata = replace(metadata, by=tuple(filter(table.finder().get, metadata.by)))
     encoder, read = Encoder(schema), metadata.read(table, finder)
     features = encoder.encode(table)
     of_cells = encoder.notices() if read.weights is None else for_weighted_rows(encoder.notices())
     notices = (*table.notices, *finder.notices, *labels.notices, *of_cells, *unweighted)
     codes = labels.codes[labels.labelled]
-    return LabelledRows(features, codes, groups, names, table.describe(), notices, read)
+    return LabelledRows(
+        features, codes, groups, names, table.describe(), notices, read, unlabelled=unlabelled
+    )
+
+
+def unlabelled_features(table: Table, labels: Labels, schema: Schema) -> pl.DataFrame | None:
+    """None if every row has a label, or if the others cannot be read, as they need not be."""
+    if not labels.labelled.all():
+        with suppress(InputError):
+            return Encoder(schema).encode(table.filter(~labels.labelled))
+    return None
 
 
 def read_test_rows(rows: TrainingRows, options: TrainOptions) -> LabelledRows | None:

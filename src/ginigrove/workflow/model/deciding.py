@@ -1,7 +1,7 @@
 """`decide`: a trained model under another goal or threshold, with no refit."""
 
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,7 +21,12 @@ from ginigrove.workflow.model.decision import (
     scored_rows,
 )
 from ginigrove.workflow.model.provenance import rows_digest
+from ginigrove.workflow.model.selection import find_selection
 from ginigrove.workflow.model.state import ModelState, check_probability_threshold
+from ginigrove.workflow.results.cautions import SELECTION_REMEDY
+
+if TYPE_CHECKING:
+    from ginigrove.workflow.inputs.rows import LabelledRows
 
 _FRESH = "In the rows of --data: "
 
@@ -61,9 +66,9 @@ def decide(
     held_out, digests = replace(model.held_out, record=record), {}
     columns = MetadataColumns(weight, goal, column_names(by, "--by"))
     if data is not None:
-        held_out, digests["decision"] = _with_fresh_rows(
-            model, held_out, data, reading, columns, group
-        )
+        rows, settings["data"] = _fresh_rows(model, data, reading or ReadOptions(), columns, group)
+        held_out = _with_fresh_rows(model, held_out, rows)
+        digests["decision"] = rows_digest(rows, predictor.classes)
     elif weight is not None or group is not None or columns.by:
         raise InputError("--weight, --group and --by name columns of --data. Give that table too.")
     else:
@@ -98,37 +103,50 @@ def _with_costs(held_out: HeldOutData, wanted: tuple[str, ...]) -> HeldOutData:
     return replace(held_out, validation=with_columns(held_out.validation), test=test)
 
 
-def _with_fresh_rows(
-    model: ModelState,
-    held_out: HeldOutData,
-    data: Any,
-    reading: ReadOptions | None,
-    columns: MetadataColumns,
-    group: str | None,
-) -> tuple[HeldOutData, str]:
-    """`data` in place of the validation and test rows, and its digest. Calibration stays."""
-    from ginigrove.tables.checks.overlap import seen_rows
+def _fresh_rows(
+    model: ModelState, data: Any, reading: ReadOptions, columns: MetadataColumns, group: str | None
+) -> tuple["LabelledRows", dict[str, Any]]:
+    """The rows, and the columns used beside them. What is not named is as in the model's rows."""
     from ginigrove.workflow.inputs.rows import read_later_rows
 
-    predictor, record, earlier = model.predictor, held_out.record, held_out.validation
-    classes, positive = predictor.classes, predictor.calibrator.positive
-    trained = model.provenance.options if model.provenance else {}
-    given = {"weight": columns.weight, "group": group}
-    named = {role: trained.get(role) if name is None else name for role, name in given.items()}
+    given = {"weight": columns.weight, "group": group, "by": columns.by or None}
+    weight = model.column_for("weight") if columns.weight is None else columns.weight
+    group = model.column_for("group") if group is None else group
+    by = columns.by or tuple(model.evaluation.by or ())
     rows = read_later_rows(
-        data, reading or ReadOptions(), predictor.schema, classes, str(model.evaluation.target),
-        named["group"], replace(columns, weight=named["weight"]),
+        data, reading, model.predictor.schema, model.predictor.classes,
+        str(model.evaluation.target), group, replace(columns, weight=weight, by=by),
         optional=[role for role, name in given.items() if name is None],
     )  # fmt: skip
-    weights, base_rate = rows.metadata.weights, record.base_rate
+    return rows, {
+        "weight": None if rows.metadata.weights is None else weight,
+        "group": None if rows.groups is None else group,
+        "by": list(rows.metadata.by),
+    }
+
+
+def _with_fresh_rows(model: ModelState, held_out: HeldOutData, rows: "LabelledRows") -> HeldOutData:
+    """`rows` in place of the validation and test rows. The calibration stays."""
+    from ginigrove.tables.checks.overlap import seen_rows
+
+    predictor, record, positive = (
+        model.predictor,
+        held_out.record,
+        model.predictor.calibrator.positive,
+    )
     if positive is not None:
-        if not 0 < (share := np.average(rows.codes == positive, weights=weights)) < 1:
+        share = np.average(rows.codes == positive, weights=rows.metadata.weights)
+        if not 0 < share < 1:
+            label = predictor.classes[positive]
             raise InputError(
-                f"{'Every' if share else 'No'} row of --data is {quote(classes[positive])}, so it "
+                f"{'Every' if share else 'No'} row of --data is {quote(label)}, so it "
                 "cannot choose a threshold. Give rows of both kinds."
             )
-        counted_as = earlier.metadata.weights if earlier.repeats is None else earlier.repeats
-        base_rate = base_rate or float(np.average(earlier.codes == positive, weights=counted_as))
+    scored = scored_rows(rows, predictor.calibrator.deciding(predictor.raw_scores(rows.features)))
+    if selection := find_selection(predictor, rows, scored, held_out.validation):
+        raise InputError(
+            f"--data cannot choose a threshold. {selection.message} {SELECTION_REMEDY}"
+        )
     remedy = "They would spoil the threshold, so give new rows."
     notices = (*rows.notices, *seen_rows(held_out.digests, rows.features, remedy))
     record = replace(
@@ -137,7 +155,6 @@ def _with_fresh_rows(
         basis=f"{counted(len(rows.codes), 'labelled row')} given after training",
         notices=tuple(replace(n, message=f"{_FRESH}{n.message}") for n in notices)
         + tuple(n for n in record.notices if not n.message.startswith((_FRESH, "In the test"))),
-        base_rate=base_rate,
+        base_rate=model.base_rate,
     )
-    scored = scored_rows(rows, predictor.calibrator.deciding(predictor.raw_scores(rows.features)))
-    return HeldOutData(record, scored, None, held_out.digests), rows_digest(rows, classes)
+    return HeldOutData(record, scored, None, held_out.digests)

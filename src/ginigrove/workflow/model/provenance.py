@@ -43,7 +43,7 @@ def record_provenance(options: TrainOptions, digests: dict[str, str]) -> Provena
 
 
 def rows_digest(rows: "LabelledRows", classes: tuple[Any, ...]) -> str:
-    """Of the typed columns in use, the classes and any weights, whatever file they came from."""
+    """Of the typed columns in use, and of those with a role, whatever file they came from."""
     import polars as pl
 
     digest = hashlib.sha256(repr(classes).encode() + rows.codes.astype("<i4").tobytes())
@@ -55,8 +55,11 @@ def rows_digest(rows: "LabelledRows", classes: tuple[Any, ...]) -> str:
         if texts is None:
             values = cells.to_physical().fill_null(0).to_numpy()
             digest.update(values.astype("<f8" if cells.dtype.is_float() else "<i8").data)
-    if rows.metadata.weights is not None:
-        digest.update(rows.metadata.weights.astype("<f8").data)
+    periods = getattr(rows, "times", None)
+    times = None if periods is None else periods.times.to_physical().to_numpy()
+    for role in (rows.metadata.weights, *rows.metadata.cost_columns.values(), rows.groups, times):
+        if role is not None:
+            digest.update(role.astype("<f8").data)
     return digest.hexdigest()
 
 

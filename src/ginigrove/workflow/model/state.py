@@ -5,6 +5,8 @@ from numbers import Real
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from ginigrove.evaluation.rule import DecisionRule
 from ginigrove.report.content import Content
 from ginigrove.runtime.errors import InputError
@@ -48,6 +50,21 @@ class ModelState:
         object.__setattr__(self, "evaluation", as_evaluation(self.evaluation, data))
         rule = DecisionRule.of(self.evaluation, self.predictor.classes)
         object.__setattr__(self, "predictor", replace(self.predictor, rule=rule))
+
+    @property
+    def base_rate(self) -> float | None:
+        """The share of positives that the probabilities were calibrated to."""
+        rows, positive = self.held_out.validation, self.predictor.calibrator.positive
+        if positive is None or self.held_out.record.base_rate is not None:
+            return self.held_out.record.base_rate
+        counted_as = rows.metadata.weights if rows.repeats is None else rows.repeats
+        return float(np.average(rows.codes == positive, weights=counted_as))
+
+    def column_for(self, role: str) -> str | None:
+        """The "weight" or "group" column of the rows that the figures come from."""
+        options = self.provenance.options if self.provenance else {}
+        name = options.get("data", options).get(role)
+        return None if name is None else str(name)
 
 
 def model_content(model: ModelState) -> Content:

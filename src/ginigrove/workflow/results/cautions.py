@@ -6,6 +6,7 @@ from ginigrove.evaluation.goals import Floor, parse_goal
 from ginigrove.evaluation.results import Performance
 from ginigrove.runtime.errors import Notice
 
+SELECTION_REMEDY = "Label a random sample of the other rows too, and give --weight for it."
 _FEWEST_GROUPS = 10
 _CHANCE = 0.5
 

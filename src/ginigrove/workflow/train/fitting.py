@@ -28,6 +28,8 @@ from ginigrove.workflow.model.decision import (
 )
 from ginigrove.workflow.train.tuning import BATCH_TREES, trees_needed, tune
 
+_WEIGHTED_LEAF_ROWS = 8
+
 
 class BaggedForest(NamedTuple):
     forest: Forest
@@ -36,13 +38,15 @@ class BaggedForest(NamedTuple):
 
 
 def given_parameters(options: TrainOptions) -> ForestParameters:
+    # A leaf of one row has nothing to weigh it against. Tuning finds that out by itself.
+    needs_leaves = options.weight is not None and not options.tune and options.learner != "tree"
     return ForestParameters(
         n_estimators=options.trees or UNTUNED_TREES,
         oob_score=True,
         n_jobs=options.threads or -1,
         random_state=int(options.seed),
         bagging=options.bagging,
-        **options.params,
+        **{"min_samples_leaf": _WEIGHTED_LEAF_ROWS if needs_leaves else 1} | options.params,
     )
 
 

@@ -40,13 +40,17 @@ from ginigrove.workflow.model.decision import (
 )
 from ginigrove.workflow.model.model import Model
 from ginigrove.workflow.model.provenance import record_provenance, rows_digest
+from ginigrove.workflow.model.selection import find_selection
 from ginigrove.workflow.model.state import ModelState
 from ginigrove.workflow.predict.predictor import Predictor
+from ginigrove.workflow.results.cautions import SELECTION_REMEDY
 from ginigrove.workflow.results.evaluation import Evaluation, ForestFacts
 from ginigrove.workflow.results.notices import warn_caller
 from ginigrove.workflow.train.blending import fit_learner
 from ginigrove.workflow.train.fitting import scarcity_notices
 from ginigrove.workflow.train.leakage import leakage_notices
+
+_TEXTBOOK_ROWS = 30
 
 
 def train(
@@ -92,7 +96,7 @@ def train(
     goal : str, default="f1"
         Such as "f2", "mcc", "recall>=0.9", "cost:fp=1,fn=20" or "top:5%". A cost may be a column,
         as in "cost:fp=5,fn=0.6*balance", and "top:200" is a budget of rows.
-    test : path or frame, optional
+    test : path or frame, or a pair (X, y), optional
         Rows that give the figures. They have no part in the fit or the threshold.
     drop : str or list of str, optional
         Columns to leave out.
@@ -197,8 +201,12 @@ def finish_model(
     predictor, tested = Predictor(schema, blend, rows.classes, calibrator), None
     importance, diagnostics = diagnose(predictor, sample, record.seed)
     if test is not None:
-        scores = calibrator.deciding(predictor.raw_scores(test.features))
-        tested = scored_rows(test, scores)
+        tested = scored_rows(test, calibrator.deciding(predictor.raw_scores(test.features)))
+        if selection := find_selection(predictor, test, tested, validation):
+            outcome = " The figures leave the test rows out." * selection.is_total
+            message = f"In the test rows: {selection.message}{outcome} {SELECTION_REMEDY}"
+            test = replace(test, notices=(*test.notices, Notice("selective_labels", message)))
+            tested = None if selection.is_total else tested
     notices = (
         *rows.notices,
         *leakage_notices(rows, validation, importance, options),
@@ -209,7 +217,11 @@ def finish_model(
     record = replace(record, notices=notices)
     held_out = HeldOutData(record, validation, tested, row_digests(rows.features))
     performance, basis = choose_and_evaluate(held_out, calibrator, rows.classes, options.goal, None)
-    if options.learner == "tree" and performance.goal == DEFAULT_GOAL:
+    if (
+        options.learner == "tree"
+        and record.rows < _TEXTBOOK_ROWS
+        and performance.goal == DEFAULT_GOAL
+    ):
         performance = _unless_all_flagged(performance, held_out, predictor)
     facts = (
         None if blend.forest is None else _forest_facts(blend.forest, rows, options, record.rows)
