@@ -112,7 +112,8 @@ def amount(value: float) -> str:
 
 def span(total: Estimate) -> str:
     """The interval of a total, with no more digits than it can claim."""
-    return " to ".join(amount(float(f"{end:.4g}")) for end in (total.low, total.high))
+    low, high = (float(f"{end:.4g}") for end in (total.low, total.high))
+    return f"{amount(min(low, total.value))} to {amount(max(high, total.value))}"
 
 
 def p_value(p: float) -> str:
