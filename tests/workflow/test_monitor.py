@@ -163,6 +163,19 @@ def test_predict_warns_only_of_a_gap_that_is_sure_and_large(model):
         assert len(check_flagged(model.evaluation, rows, round(rows * share * factor))[1]) == warns
 
 
+def test_few_noisy_trees_raise_no_alarm():
+    def noise(rows, seed):
+        cells = np.random.default_rng(seed).normal(size=(rows, 6))
+        return pl.DataFrame(cells[:, 1:]).with_columns(y=cells[:, 0] > 0.5)
+
+    model = train(noise(3000, 0), trees=30, tune=False, goal="top:10%")
+    result = model.monitor(later := noise(6000, 1))
+    as_if_many = result.flagged.judged(replace(model.evaluation, forest=None), 6000, 6000)
+    assert as_if_many.shifted and not result.alarm
+    with pytest.raises(ginigrove.InputError, match="name of a column"):
+        model.monitor(later, weight=later["y"])
+
+
 def test_many_classes():
     model = train(three_classes(1000), tune=False, abstain="accuracy:0.75", confidence=None)
     later = three_classes(1000, 1)

@@ -77,7 +77,7 @@ def column_table(m: Json, most: int = _LISTED_COLUMNS) -> Rows:
     for each in m["columns"][:most]:
         effect = "-" if each["effect"] is None else f"{100 * each['effect']:.2f}"
         missing = map(percent, (each["missing"], each["expected_missing"]))
-        rows.append([each["column"], effect, f"{each['psi']:.3f}", *missing, each["change"] or ""])
+        rows.append([_column(each), effect, f"{each['psi']:.3f}", *missing, each["change"] or ""])
     return rows
 
 
@@ -124,7 +124,7 @@ def _spread(shift: Json, labels: list[str], expected: Any, found: Any) -> Chart:
     state = f"Shifted: {shift['change']}" if shift["shifted"] else "Not shifted"
     x = axis("Share of rows", tickformat=".0%", nticks=6)
     y = drawing.name_axis(names, 20, range=[len(names) - 0.5, -0.5], ticklabelstandoff=4)
-    return chart(shift["column"], f"{state}. PSI {shift['psi']:.3f}.", bars, x, y, height=380)
+    return chart(_column(shift), f"{state}. PSI {shift['psi']:.3f}.", bars, x, y, height=380)
 
 
 def _periods(m: Json, column: str) -> Chart:
@@ -144,6 +144,11 @@ def _periods(m: Json, column: str) -> Chart:
     caption = caption if any(count["high"] for count in counts) else "No range is usual here."
     y = axis("Flagged", tickformat=".3~%", rangemode="tozero")
     return chart("The share of rows flagged", caption, traces, x, y)
+
+
+def _column(shift: Json) -> str:
+    """Its name, and what is checked of it if that is not its values."""
+    return shift["column"] + {"text": " (length)", "date": " (if missing)"}.get(shift["kind"], "")
 
 
 def _counts(check: Json) -> list[Json]:

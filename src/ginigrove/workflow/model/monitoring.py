@@ -8,7 +8,7 @@ from ginigrove.runtime.files import input_paths
 from ginigrove.runtime.text import counted
 from ginigrove.tables.checks.overlap import seen_rows
 from ginigrove.tables.options import ReadOptions
-from ginigrove.workflow.inputs.options import column_names
+from ginigrove.workflow.inputs.options import check_name, column_names
 from ginigrove.workflow.model.state import ModelState
 from ginigrove.workflow.monitor.checking import SELECTIVE, check
 from ginigrove.workflow.monitor.columns import Reference
@@ -29,7 +29,9 @@ def monitor_model(
     model: ModelState, source: Any, reading: ReadOptions, by: Any = None, weight: str | None = None
 ) -> Monitoring:
     predictor, evaluation, rule = model.predictor, model.evaluation, model.predictor.rule
-    usual_weight = model.provenance.options.get("weight") if model.provenance else None
+    if weight is not None:
+        check_name(weight, "--weight")
+    usual_weight = model.column_for("weight")
     scan = Scan(predictor, str(evaluation.target), column_names(by, "--by"), weight, usual_weight)
     tally, tallies = scan.run(source, reading)
     trained = model.held_out.record.rows, design_effect(evaluation), rule.prevalence, rule.base_rate

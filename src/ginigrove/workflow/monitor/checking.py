@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from ginigrove.evaluation.intervals import wilson
-from ginigrove.evaluation.results import Estimate, Performance
+from ginigrove.evaluation.results import Estimate
 from ginigrove.metrics.formulas import ratio
 from ginigrove.runtime.spelling import Label
 from ginigrove.workflow.monitor import counts
@@ -14,6 +14,7 @@ from ginigrove.workflow.monitor.columns import Floats, Reference
 from ginigrove.workflow.monitor.counts import COUNT_ALPHA, Count
 from ginigrove.workflow.monitor.results import Check, Labelled
 from ginigrove.workflow.monitor.tally import Tally
+from ginigrove.workflow.results.evaluation import Evaluation
 
 SELECTIVE = "only the flagged rows have labels, so missed cases cannot be counted"
 COLUMN_ALPHA = 0.03  # With COUNT_ALPHA, this leaves a margin under 5% of false alarms.
@@ -21,7 +22,7 @@ _FEWEST_MISSES_EXPECTED = 5
 
 
 def check(
-    tally: Tally, evaluation: Performance, classes: Sequence[Label],
+    tally: Tally, evaluation: Evaluation, classes: Sequence[Label],
     references: dict[int, Reference], tables: int, judges_counts: bool,
 ) -> Check:  # fmt: skip
     """`references` are by column number. So many `tables` share the chance of a false alarm."""
@@ -33,8 +34,8 @@ def check(
     )
     decisions = _decisions(tally, evaluation, classes)
     if judges_counts:
-        held_out, alpha = counts.held_out_rows(evaluation), COUNT_ALPHA / tables / len(decisions)
-        decisions = [each.judged(tally.rows, effective, held_out, alpha) for each in decisions]
+        alpha = COUNT_ALPHA / tables / len(decisions)
+        decisions = [each.judged(evaluation, tally.rows, effective, alpha) for each in decisions]
     shifted = tuple(each.column for each in columns if each.shifted)
     alarm, flagged, labelled = bool(shifted) or any(d.shifted for d in decisions), None, None
     if evaluation.positive is None:
@@ -54,7 +55,7 @@ def check(
     return Check(tally.rows, alarm, shifted, flagged, tuple(decisions), implied, labelled, columns)
 
 
-def _decisions(tally: Tally, evaluation: Performance, classes: Sequence[Label]) -> list[Count]:
+def _decisions(tally: Tally, evaluation: Evaluation, classes: Sequence[Label]) -> list[Count]:
     total, is_free = tally.implied.sum(), not counts.has_budget(evaluation)
 
     def count(decision: str, weight: float, usual: float, label: Label | None = None) -> Count:

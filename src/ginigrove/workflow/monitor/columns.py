@@ -30,6 +30,7 @@ class ColumnShift:
     """One column against training. docs/monitor.md describes each field."""
 
     column: str
+    kind: str
     shifted: bool
     change: str | None
     psi: float
@@ -102,7 +103,7 @@ class Reference:
             matters |= _psi(nearest[is_ordered], found[is_ordered], among) >= _LEAST_PSI_OF_OTHERS
         shifted = matters and p_value < alpha
         return ColumnShift(
-            self.column.name, shifted, change if shifted else None,
+            self.column.name, self.column.kind, shifted, change if shifted else None,
             _psi(expected, found, min(rows, trained)), p_value,
             float(found[_MISSING]), float(expected[_MISSING]), float(found[_UNSEEN]),
         )  # fmt: skip

@@ -4,17 +4,15 @@ import math
 from dataclasses import dataclass, replace
 
 from ginigrove.evaluation.intervals import wilson
-from ginigrove.evaluation.results import Performance
 from ginigrove.runtime.distributions import normal_quantile
 from ginigrove.runtime.errors import Notice
 from ginigrove.runtime.spelling import Label
 from ginigrove.runtime.text import counted
+from ginigrove.workflow.results.evaluation import Evaluation
 
 COUNT_ALPHA = 0.01
 _FEWEST_ROWS = 20
-# The odds of a decision may differ by this factor besides chance. Less hardly matters, and the
-# whole forest does not score quite as its out-of-bag trees did.
-_TOLERANCE = 1 / 1.15, 1.15
+_LEAST_ODDS_RATIO = 1.15  # A smaller change in the odds of a decision hardly matters.
 # A group's rows are taken to be alike, but a few large groups must not hide every change.
 _LARGEST_DESIGN_EFFECT = 20
 
@@ -43,15 +41,17 @@ class Count:
         return cls(decision, label, round(share * rows), share, expected, usual, None, None, False)
 
     def judged(
-        self, rows: int, effective: float, held_out: float, alpha: float = COUNT_ALPHA
+        self, evaluation: Evaluation, rows: int, effective: float, alpha: float = COUNT_ALPHA
     ) -> "Count":
-        """With its range, where the two shares rest on `effective` and on `held_out` rows."""
+        """With its range, where the `rows` are worth so many `effective` ones."""
         if self.expected_share is None or rows < _FEWEST_ROWS:
             return self
-        trials, z = 1 / (1 / effective + 1 / held_out), normal_quantile(1 - alpha / 2)
+        trials = 1 / (1 / effective + 1 / _held_out_rows(evaluation))
+        ratio = _LEAST_ODDS_RATIO * math.exp(_out_of_bag_bias(evaluation, self.expected_share))
+        ends = wilson(self.expected_share, trials, normal_quantile(1 - alpha / 2))
         low, high = (
-            effective * end * odds / (end * odds + 1 - end)
-            for end, odds in zip(wilson(self.expected_share, trials, z), _TOLERANCE, strict=True)
+            effective * end * odds / (end * odds + (1 - end))
+            for end, odds in zip(ends, (1 / ratio, ratio), strict=True)
         )
         # Out to whole effective rows, since one row that stands for many may come by chance.
         least = round(math.floor(low) * rows / effective)
@@ -60,7 +60,7 @@ class Count:
 
 
 def check_flagged(
-    evaluation: Performance, rows: int, flagged: int
+    evaluation: Evaluation, rows: int, flagged: int
 ) -> tuple[float | None, list[Notice]]:
     """The number of `rows` that a model is expected to flag, and a warning if `flagged` is far off.
 
@@ -71,7 +71,7 @@ def check_flagged(
     usual = expected_share(evaluation)
     if rows < _FEWEST_ROWS:
         return rows * usual, []
-    sizes = rows, rows / design_effect(evaluation), held_out_rows(evaluation)
+    sizes = evaluation, rows, rows / design_effect(evaluation)
     count = Count.of("flagged", None, flagged / rows, usual, rows).judged(*sizes)
     if count.shifted and evaluation.weighted:
         # The rows may be a sample like the training rows, rather than what those stood for.
@@ -88,7 +88,7 @@ def check_flagged(
     return rows * usual, [Notice("flag_rate", message, count=flagged)]
 
 
-def expected_share(evaluation: Performance) -> float:
+def expected_share(evaluation: Evaluation) -> float:
     """The share of rows that a model with a positive class flags in use."""
     (tp, fp, fn, tn), prevalence = _cells(evaluation), evaluation.prevalence
     if prevalence is None or not (tp + fn and fp + tn):
@@ -96,21 +96,34 @@ def expected_share(evaluation: Performance) -> float:
     return prevalence * tp / (tp + fn) + (1 - prevalence) * fp / (fp + tn)
 
 
-def positive_share(evaluation: Performance) -> float:
+def positive_share(evaluation: Evaluation) -> float:
     tp, fp, fn, tn = _cells(evaluation)
     return (tp + fn) / (tp + fp + fn + tn)
 
 
-def has_budget(evaluation: Performance) -> bool:
+def has_budget(evaluation: Evaluation) -> bool:
     return evaluation.threshold is None and str(evaluation.goal).startswith("top:")
 
 
-def design_effect(evaluation: Performance) -> float:
+def design_effect(evaluation: Evaluation) -> float:
     """How many rows count as one, if they come in groups as the model's did."""
     return min(evaluation.rows / (evaluation.groups or evaluation.rows), _LARGEST_DESIGN_EFFECT)
 
 
-def held_out_rows(evaluation: Performance) -> float:
+def _out_of_bag_bias(evaluation: Evaluation, share: float) -> float:
+    """How far a decision's log odds may differ between the whole forest and its out-of-bag trees.
+
+    A third of the trees give noisier scores, so more rows lie beyond the outer cuts. That counts
+    most for a rare decision of a weak model. The two factors were measured.
+    """
+    if (forest := evaluation.forest) is None or evaluation.source != "oob":
+        return 0.0
+    rarity = -math.log(max(min(share, 1 - share), 0.01))
+    noise = max(15, 30 * rarity * (1 - evaluation.metrics["roc_auc"].value))
+    return noise / forest.trees / math.sqrt(forest.min_samples_leaf)
+
+
+def _held_out_rows(evaluation: Evaluation) -> float:
     """The number of equal, independent rows that the model's figures are worth (Kish)."""
     rows = evaluation.weighted.effective_rows if evaluation.weighted else evaluation.rows
     if (prevalence := evaluation.prevalence) and 0 < (base := positive_share(evaluation)) < 1:
@@ -118,7 +131,7 @@ def held_out_rows(evaluation: Performance) -> float:
     return rows / design_effect(evaluation)
 
 
-def _cells(evaluation: Performance) -> tuple[float, ...]:
+def _cells(evaluation: Evaluation) -> tuple[float, ...]:
     confusion = (evaluation.weighted or evaluation).confusion
     assert confusion is not None
     return confusion.tp, confusion.fp, confusion.fn, confusion.tn
