@@ -41,6 +41,24 @@ def test_an_empty_cell_leaves_a_ratio_undefined_or_at_zero_with_an_interval():
     )
 
 
+def test_an_infinite_ratio_keeps_its_lower_limit():
+    found = evaluate_arrays(**CELLS, repeats=np.array([10, 0, 2, 20])).metrics
+    odds, error = 10.5 * 20.5 / (0.5 * 2.5), math.sqrt(1 / 10.5 + 1 / 0.5 + 1 / 2.5 + 1 / 20.5)
+    assert found["diagnostic_odds_ratio"].low == pytest.approx(odds / math.exp(1.959964 * error))
+    ratio = found["positive_likelihood_ratio"]
+    assert math.isnan(ratio.value) and ratio.low > 1 and f"{ratio.low:.3g}" in ratio.reason
+
+
+def test_figures_answer_to_their_clinical_names():
+    made = evaluate_arrays(**CELLS, repeats=np.array([26, 14, 15, 58]))
+    for result in (made, type(made).from_dict(made.to_dict())):
+        assert result.metrics["sensitivity"].value == result.confusion.sensitivity == 26 / 41
+        assert result.metrics["ppv"].value == result.confusion.ppv == 26 / 40
+        assert "ppv" not in result.to_dict()["metrics"]
+    with pytest.raises(KeyError):
+        made.metrics["auroc"]
+
+
 @pytest.mark.parametrize("rows", [400, 60_000])
 def test_figures_of_probabilities(rows):
     truth, scores = two_classes(rows)

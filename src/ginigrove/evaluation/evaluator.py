@@ -14,7 +14,7 @@ from ginigrove.evaluation.figures.multiclass import ClassPredictions
 from ginigrove.evaluation.figures.rows import LabelledRows
 from ginigrove.evaluation.figures.subgroups import subgroups
 from ginigrove.evaluation.figures.two_classes import TwoClassDecision, evaluate_two_classes
-from ginigrove.evaluation.results import Performance, stored_label
+from ginigrove.evaluation.results import Metrics, Performance, stored_label
 from ginigrove.evaluation.rule import BALANCED, DecisionRule, check_goals
 from ginigrove.metrics.inputs import Array, as_numbers, as_scores, check_probabilities
 from ginigrove.metrics.labels import EncodedLabels, choose_positive, count_matrix, listing
@@ -142,7 +142,7 @@ class Evaluator(LabelledRows):
             matrix=tuple(map(tuple, matrix.tolist())),
             threshold=None,
             confusion=None,
-            metrics=metrics,
+            metrics=Metrics(metrics),
             averaged=dict.fromkeys(("f1", "precision", "recall"), seen)
             | dict.fromkeys(("balanced_accuracy", "roc_auc", "average_precision"), true),
             per_class=per_class,

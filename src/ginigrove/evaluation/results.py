@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
 
+from ginigrove.evaluation.goals import SYNONYMS
 from ginigrove.metrics.confusion import ConfusionMatrix
 from ginigrove.runtime.errors import Notice
 from ginigrove.runtime.records import from_json, malformed, to_json
@@ -55,6 +56,15 @@ class Estimate:
         numbers = self.value, self.low, self.high, self.face_value
         value, low, high, face = (factor * number + shift for number in numbers)
         return Estimate(value, low, high, face, self.method, self.reason)
+
+
+class Metrics(dict[str, Estimate]):
+    """Figures by name, which `[]` also finds by a synonym such as "sensitivity"."""
+
+    def __missing__(self, name: str) -> Estimate:
+        if SYNONYMS.get(name) not in self:
+            raise KeyError(name)
+        return self[SYNONYMS[name]]
 
 
 @dataclass(frozen=True)
@@ -246,7 +256,7 @@ class Performance:
         for name, sound in evaluation._invariants().items():
             if not sound:
                 raise malformed(f"evaluation.{name}", "does not fit the rest")
-        return evaluation
+        return replace(evaluation, metrics=Metrics(evaluation.metrics))
 
     def _invariants(self) -> dict[str, bool]:
         cells, size = [count for row in self.matrix for count in row], len(self.labels)

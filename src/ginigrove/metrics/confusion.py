@@ -93,6 +93,8 @@ class ConfusionMatrix:
     def recall(self) -> float:
         return float(formulas.rate("recall", self._counts))
 
+    sensitivity, ppv = recall, precision
+
     @property
     def specificity(self) -> float:
         return float(formulas.rate("specificity", self._counts))

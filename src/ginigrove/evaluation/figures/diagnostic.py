@@ -47,7 +47,7 @@ def decision_estimates(
         (formulas.diagnostic_odds_ratio, (1, 1), "one kind of mistake is never made"),
     ):
         name, value = formula.__name__, formula(expected)
-        if not math.isfinite(value):
+        if math.isnan(value):
             estimates[name] = Estimate.undefined(why_undefined(name, observed) or infinite)
             continue
         error = math.sqrt(slopes[0] ** 2 * of_recall + slopes[1] ** 2 * of_specificity)
@@ -55,6 +55,11 @@ def decision_estimates(
         face = formula(observed) if math.isfinite(formula(observed)) else math.nan
         bounds = formula(counts) / reach, formula(counts) * reach
         estimates[name] = Estimate.within(value, bounds, "log", face)
+        if math.isinf(value):  # JSON has no infinity, but a paper needs the lower limit.
+            reason = f"{infinite} (its lower 95% limit is {bounds[0]:,.3g})"
+            estimates[name] = Estimate(
+                math.nan, float(bounds[0]), math.nan, math.nan, "log", reason
+            )
     return estimates
 
 

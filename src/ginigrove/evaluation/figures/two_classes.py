@@ -12,7 +12,7 @@ from ginigrove.evaluation.figures.rows import LabelledRows
 from ginigrove.evaluation.figures.subgroups import subgroups
 from ginigrove.evaluation.figures.totals import Mistakes
 from ginigrove.evaluation.goals import DEFAULT_GOAL, Goal, check_two_class_goal, parse_goal
-from ginigrove.evaluation.results import Decile, Performance, stored_label
+from ginigrove.evaluation.results import Decile, Metrics, Performance, stored_label
 from ginigrove.evaluation.rule import DecisionRule
 from ginigrove.evaluation.thresholds import ChosenCut, Objective, choose_cut
 from ginigrove.metrics.confusion import ConfusionMatrix, count_flags
@@ -125,7 +125,7 @@ def evaluate_two_classes(
         **counted,
         goal=goal.text if goal else None,
         threshold=rule.threshold,
-        metrics=metrics,
+        metrics=Metrics(metrics),
         corrected=stability is not None,
         stability=stability,
         floor=found.floor if found else None,
