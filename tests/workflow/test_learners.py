@@ -228,3 +228,39 @@ def test_predicting_imports_no_library_of_learners(tmp_path):
     )
     command = [sys.executable, "-c", code, str(path), json.dumps(NEW.row(0, named=True))]
     assert subprocess.run(command, capture_output=True, text=True, check=True).stdout == "set()\n"
+
+
+def warned(model, code):
+    return [notice.message for notice in model.evaluation.warnings if notice.code == code]
+
+
+def test_a_tree_takes_groups_and_warns_of_levels_that_it_can_only_remember():
+    rows = ROWS[:200].with_columns(
+        owner=pl.int_range(200) // 4, seat=pl.format("s{}", pl.int_range(200) % 100)
+    )
+    model = train(rows, "tree", group="owner")
+    assert model.evaluation.groups == 50 and model.evaluation.learner.weights == {"tree": 1.0}
+    (message,) = warned(model, "sparse_levels")
+    assert "--drop 'seat'" in message
+    assert message in [notice.message for notice in ginigrove.splits(rows, "y").warnings]
+
+
+def test_options_that_change_nothing_are_named():
+    rows = ROWS[:60]
+    tree = train(rows, "tree", bagging="balanced", params={"max_samples": 0.5, "max_depth": 2})
+    assert warned(tree, "unused_option") == [
+        "--learner tree has no use for --trees, --bagging, --param max_samples."
+    ]
+    assert (
+        "--text changed nothing for 'shop'"
+        in warned(train(rows, "forest", text="shop", drop="shop"), "unused_option")[0]
+    )
+    assert not warned(trained("blend"), "unused_option")
+
+
+def test_an_indicator_has_an_odds_ratio():
+    rows = table(3_000).select("y", smoker=(pl.col("a") > 0).cast(pl.Int8))
+    (effect,) = train(rows, "logistic")._state.diagnostics.effects
+    low, high = logit(rows.group_by("smoker").mean().sort("smoker")["y"].to_numpy())
+    assert effect.reference == "0"
+    np.testing.assert_allclose(effect.odds_ratios[0], [1, np.exp(high - low)], rtol=0.05)

@@ -23,7 +23,7 @@ class LearnerFacts:
     name: str
     """What was asked for with `--learner`."""
     weights: dict[str, float]
-    """Of each member that was kept: forest, logistic, boosted or words."""
+    """Of each member that was kept: forest, tree, logistic, boosted or words."""
     left_out: tuple[str, ...]
     """The members that earned no weight."""
     scale: Literal["share", "log odds"]
@@ -64,9 +64,13 @@ class Blend:
 
     @property
     def facts(self) -> LearnerFacts:
-        weights = {m.kind: weight for m, weight in zip(self.members, self.weights, strict=True)}
+        renamed = {"forest": "tree"} if self.learner == "tree" else {}
+        kept = (renamed.get(member.kind, member.kind) for member in self.members)
+        left_out = tuple(renamed.get(kind, kind) for kind in self.left_out)
         scale: Literal["share", "log odds"] = "share" if self.lone_forest else "log odds"
-        return LearnerFacts(self.learner, weights, self.left_out, scale)
+        return LearnerFacts(
+            self.learner, dict(zip(kept, self.weights, strict=True)), left_out, scale
+        )
 
     def for_workers(self) -> "Blend":
         """A copy that uses one thread, and has only what prediction needs."""

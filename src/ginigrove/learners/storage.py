@@ -26,7 +26,7 @@ def blend_to_arrays(blend: Blend) -> tuple[dict[str, Any], Arrays]:
     """Keys for the model file's description, and its arrays."""
     summed = {
         "learner": blend.learner,
-        "weights": blend.facts.weights,
+        "weights": {m.kind: w for m, w in zip(blend.members, blend.weights, strict=True)},
         "intercept": list(blend.intercept),
         "left_out": list(blend.left_out),
     }

@@ -23,6 +23,7 @@ from ginigrove.tables.table import Table
 from ginigrove.tables.text import as_text, is_opaque
 
 FEW_POSITIVES = 30
+_MANY_LEVELS = 20
 
 _CELLS_EXAMINED = 3_000_000
 _FEWEST_ROWS_EXAMINED = 2_000
@@ -74,6 +75,21 @@ def few_positives(positive: Label, count: int, target: str | None = None) -> lis
         "the figures are uncertain. Go by their intervals, and add rows if you can."
     )
     return [Notice("few_positives", message, target, count)]
+
+
+def sparse_levels(features: pl.DataFrame) -> list[Notice]:
+    """For a single tree: the categories whose levels are too small to say anything of new rows."""
+    notices = []
+    for cells in (cells for cells in features if cells.dtype == pl.Enum):
+        counts = np.bincount(cells.to_physical().drop_nulls().to_numpy())
+        if len(counts) >= _MANY_LEVELS and 2 * counts[counts <= 2].sum() > counts.sum():
+            message = (
+                f"{quote(cells.name)} has {len(counts):,} levels in {counts.sum():,} rows, most "
+                "of them with one row or two. A split on it looks good by remembering those rows, "
+                f"and fails on new ones. Give --drop {quote(cells.name)}."
+            )
+            notices.append(Notice("sparse_levels", message, cells.name, len(counts)))
+    return notices
 
 
 def _columns(

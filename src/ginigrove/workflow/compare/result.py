@@ -19,6 +19,7 @@ from ginigrove.workflow.model.model import Model
 from ginigrove.workflow.model.state import ModelState
 from ginigrove.workflow.results.evaluation import Comparison, path_word, result_content
 from ginigrove.workflow.results.notices import thinned
+from ginigrove.workflow.train.blending import for_learner
 
 FOREST, MAJORITY = "forest", "majority"
 
@@ -68,7 +69,7 @@ class LearnerComparison(Comparison):
     @property
     def command(self) -> str | None:
         """What trains the winner. None if there is none, or if the rows came from no file."""
-        options = self._options
+        options = self._winning_options()
         has_path = isinstance(options.test, str | os.PathLike | None)
         if self.winner is None or self._source is None or not has_path:
             return None
@@ -79,7 +80,10 @@ class LearnerComparison(Comparison):
         """Train the winner on all the rows, with the same options."""
         if self.winner is None:
             raise InputError("No learner meets the goal, so none is trained. Ease the --goal.")
-        return Model(self._fit(replace(self._options, learner=self.winner)))
+        return Model(self._fit(self._winning_options()))
+
+    def _winning_options(self) -> TrainOptions:
+        return for_learner(replace(self._options, learner=self.winner or FOREST))
 
     def to_dict(self) -> dict[str, Any]:
         names = [each.name for each in fields(self) if not each.name.startswith("_")]

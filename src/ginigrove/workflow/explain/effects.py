@@ -34,7 +34,7 @@ class Effect:
     """By class. None if the column had no missing cells."""
     levels_left_out: int
     reference: str | None
-    """A category's commonest level."""
+    """A category's commonest level, or the lower of a number's only two values."""
     odds_ratios: tuple[tuple[Annotated[float, Meta(gt=0)], ...], ...] | None
     """Classes by levels, against the reference."""
 
@@ -55,17 +55,21 @@ def effect_of(predictor: Predictor, feature: Feature, column: int, sample: Sampl
     terms = np.hstack([-terms, terms]) if terms.shape[1] == 1 else terms
     widest = np.argsort(-np.ptp(terms, axis=0), kind="stable")[:_CLASSES_SHOWN].tolist()
     codes = widest if positive is None else [positive]
-    shown, reference, ratios = np.arange(len(knots)), None, None
+    shown, base, reference, ratios = np.arange(len(knots)), None, None, None
+    present, kind = ~np.isnan(cells), feature.kind
     if feature.levels:
-        present = ~np.isnan(cells)
         counts = np.bincount(cells[present].astype(int), sample.row_weights[present], len(knots))
         shown = np.sort(np.argsort(-counts, kind="stable")[:_MOST_LEVELS])
-        reference = feature.text(int(counts.argmax()))
-        ratios = _rows(np.exp((terms[shown] - terms[counts.argmax()]).clip(-700, 700))[:, codes])
+        base = int(counts.argmax())
+    elif len(knots) == 2 and feature.part is None and np.isin(cells[present], knots).all():
+        base, kind = 0, "category"  # an indicator, such as 0 and 1
+    if base is not None:
+        reference = feature.text(knots[base])
+        ratios = _rows(np.exp((terms[shown] - terms[base]).clip(-700, 700))[:, codes])
     return Effect(
         column=feature.column.name,
         name=feature.title,
-        kind=feature.kind,
+        kind=kind,
         values=tuple(map(feature.value, knots[shown])),
         labels=tuple(map(feature.text, knots[shown])),
         classes=tuple(label_text(predictor.classes[code]) for code in codes),

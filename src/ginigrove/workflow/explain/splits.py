@@ -18,6 +18,7 @@ from ginigrove.runtime.errors import Notice
 from ginigrove.runtime.records import to_json
 from ginigrove.runtime.spelling import label_text
 from ginigrove.runtime.text import cell_len, elided, printable, quote, quote_some
+from ginigrove.tables.checks.guards import sparse_levels
 from ginigrove.workflow.explain.features import Feature, column_numbers, features_of
 from ginigrove.workflow.explain.tree_view import view_of_forest
 from ginigrove.workflow.inputs.arrays import with_arrays
@@ -127,7 +128,7 @@ def find_splits(source: Any, options: TrainOptions) -> Splits:
     return Splits(
         rows.target, tuple(map(label_text, rows.classes)), counts, gini_impurity(counts),
         tuple(ranked), tuple(name for name, split in found.items() if split is None),
-        tuple(notice for notice in rows.notices if notice.code != "few_positives"),
+        (*(n for n in rows.notices if n.code != "few_positives"), *sparse_levels(rows.features)),
     )  # fmt: skip
 
 

@@ -13,8 +13,10 @@ from ginigrove.learners.fit.task import FittedMember, Rows, Task
 from ginigrove.learners.forest import ForestMember, forest_log_odds
 from ginigrove.learners.member import Floats, Inputs
 from ginigrove.runtime.errors import Notice
-from ginigrove.runtime.text import counted
+from ginigrove.runtime.spelling import fold
+from ginigrove.runtime.text import counted, quote_some
 from ginigrove.runtime.threads import count_threads
+from ginigrove.tables.checks.guards import sparse_levels
 from ginigrove.workflow.explain.samples import Sample, bagged_sample, held_out_sample
 from ginigrove.workflow.inputs.matrix import feature_inputs
 from ginigrove.workflow.inputs.options import TrainOptions
@@ -52,10 +54,11 @@ def fit_learner(rows: TrainingRows, options: TrainOptions, grow: Grow | None) ->
     data, kinds = rows.encoded, MEMBERS[options.learner]
     is_bagged = options.learner != "tree" and options.params.get("bootstrap", True)
     has_text = "text" in rows.schema.kinds.values()
-    members, notices, source = {}, _unused_options(options), "cv"
+    members, notices, source = {}, _notices(rows, options), "cv"
     if "forest" in kinds and is_bagged:
         bagged, validation, record = fit_and_validate(rows, options, grow)
-        forest = bagged.forest
+        notices, forest = [*notices, *record.notices], bagged.forest
+        record = replace(record, notices=tuple(notices))
         forest = forest if rows.originals is None else with_copies(forest, rows.originals)
         if len(kinds) == 1 and not has_text:
             sample = bagged_sample(data, bagged.in_bag, record.seed)
@@ -67,7 +70,7 @@ def fit_learner(rows: TrainingRows, options: TrainOptions, grow: Grow | None) ->
         shares = np.full_like(bagged.scores, np.nan)
         shares[scored if rows.times is None else rows.times.held_out] = validation.scores
         members["forest"] = _out_of_bag(ForestMember(forest, data.n_classes), bagged.in_bag, shares)
-        notices, source = [*record.notices], record.source
+        source = record.source
     task = task_of(rows, options)
     if "forest" in kinds and not is_bagged:
         fit = fit_tree if options.learner == "tree" else fit_unbagged_forest
@@ -159,10 +162,27 @@ def _basis(rows: TrainingRows, task: Task, n_rows: int, is_out_of_bag: bool) -> 
     )
 
 
-def _unused_options(options: TrainOptions) -> list[Notice]:
-    given = {"--param": options.params, "--bagging": options.bagging != "uniform"}
-    if "forest" in MEMBERS[options.learner] or not any(given.values()):
-        return []
-    flags = " and ".join(flag for flag in given if given[flag])
-    message = f"--learner {options.learner} has no forest, so {flags} changed nothing."
-    return [Notice("unused_option", message)]
+def for_learner(options: TrainOptions) -> TrainOptions:
+    """Without the options that have no bearing on its learner."""
+    if options.learner == "tree":
+        params = {k: v for k, v in options.params.items() if k not in ("bootstrap", "max_samples")}
+        return replace(options, trees=None, bagging="uniform", params=params)
+    if "forest" not in MEMBERS[options.learner]:
+        return replace(options, trees=None, bagging="uniform", params=None)
+    return options if options.params.get("bootstrap", True) else replace(options, bagging="uniform")
+
+
+def _notices(rows: TrainingRows, options: TrainOptions) -> list[Notice]:
+    """Of options that changed nothing, and of columns that mislead a single tree."""
+    used = for_learner(options)
+    idle = [f"--{n}" for n in ("trees", "bagging") if getattr(used, n) != getattr(options, n)]
+    idle += [f"--param {name}" for name in options.params if name not in used.params]
+    messages = [f"--learner {options.learner} has no use for {', '.join(idle)}."] if idle else []
+    texts = {fold(name) for name, kind in rows.schema.kinds.items() if kind == "text"}
+    if len(named := {fold(name): name for name in options.reading.text}) > len(texts):
+        others = quote_some([name for key, name in named.items() if key not in texts])
+        messages.append(
+            f"--text changed nothing for {others}, which the model does not learn from."
+        )
+    notices = [Notice("unused_option", message) for message in messages]
+    return notices + (sparse_levels(rows.features) if options.learner == "tree" else [])

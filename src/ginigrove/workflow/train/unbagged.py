@@ -32,7 +32,7 @@ def fit_tree(rows: TrainingRows, options: TrainOptions, task: Task) -> FittedMem
 
     Their correlation decides, and not their error, since calibration will mend their scale.
     """
-    textbook = {"n_estimators": 1, "bootstrap": False, "max_samples": None, "bagging": "uniform"}
+    textbook = {"n_estimators": 1, "bootstrap": False, "max_samples": None}
     textbook["max_features"] = options.params.get("max_features")
     start = replace(given_parameters(options), **textbook)  # type: ignore[arg-type]
     is_open = options.tune and "max_depth" not in options.params
@@ -76,8 +76,10 @@ def _grow(
     rows: TrainingRows, parameters: ForestParameters, some: Rows | None = None
 ) -> ForestMember:
     data = rows.encoded if some is None else rows.encoded.take(some)
-    parameters = replace(parameters, oob_score=False, monotonic_cst=data.directions)
-    fitter = data.fitter(parameters)
+    parameters = replace(
+        parameters, oob_score=False, bagging="uniform", monotonic_cst=data.directions
+    )
+    fitter = data._replace(groups=None).fitter(parameters)  # only bags need the groups
     seeds = tree_seeds(np.random.RandomState(parameters.random_state), parameters.n_estimators)
     predictor = TreePredictor(fitter.grow(parameters, seeds).trees, data.n_classes)
     # Without its copies, the table's rows are not numbered as the user's are.
