@@ -8,6 +8,9 @@ import numpy as np
 from ginigrove.metrics.formulas import Counts, ratio
 from ginigrove.metrics.inputs import Array, rescaled
 
+# Sorting all scores is as quick if they are few, or if the classes are about as large.
+_LEAST_KERNEL_ROWS, _MOST_KERNEL_SHARE = 2_000_000, 0.25
+
 
 class Sweep(NamedTuple):
     """Cut k flags the k highest distinct scores, and so `tp[k]` positives and `fp[k]` negatives.
@@ -111,6 +114,13 @@ def average_precision(tp: Array, fp: Array, prevalence: float | None = None) -> 
 
 def roc_area_of_rows(is_positive: Array, scores: Array) -> float:
     """Unweighted AUC as the share of rightly ordered pairs, with no curve to build."""
+    positives = int(np.count_nonzero(is_positive))
+    fewer = min(positives, len(scores) - positives)
+    if _LEAST_KERNEL_ROWS <= len(scores) < 2**31 and 0 < fewer <= _MOST_KERNEL_SHARE * len(scores):
+        from ginigrove.metrics.pairs import count_doubled_wins
+
+        pairs = positives * (len(scores) - positives)
+        return count_doubled_wins(is_positive, scores, positives) / (2 * pairs)
     # Floats of one sign order as their bits do. Shifting the sign out makes room for the class,
     # so that a plain sort of integers, the fastest that NumPy has, ranks both classes together.
     keys = scores.view(np.uint64) << 1
