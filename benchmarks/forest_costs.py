@@ -1,99 +1,99 @@
 """Measure what a forest costs beyond a plain fit: options, memory, file size and growth.
 
-    python benchmarks/forest_costs.py [FOLDER] [--only PART...]
+    python benchmarks/forest_costs.py [FOLDER] [--only PART...] [--trees 100] [--repeats 3]
 
 Memory is read from /proc, and so needs Linux.
 """
 
 import argparse
-import multiprocessing
 import pickle
 import statistics
+import subprocess
+import sys
 import tempfile
-import time
 import warnings
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from pathlib import Path
 
+import forest_memory
 import numpy as np
 import polars as pl
 from datasets import DEFAULT_FOLDER, as_numbers, load_datasets, read_frame, synthetic
+from forest_memory import RIVALS
 from peers import Ginigrove, ScikitLearn
-from process_memory import megabytes
 from scipy import sparse
 from sklearn.model_selection import train_test_split
 from timing import medians, print_header, print_row
 
 import ginigrove
 
-TREES, THREADS, REPEATS = 100, 2, 3
-RIVALS = {"ginigrove": Ginigrove, "sklearn": ScikitLearn}
+THREADS = 2
 BREIMAN_ERRORS = {"sonar": 0.159, "ionosphere": 0.071}  # Random Forests (2001), table 2
 
 
-def options(folder: Path) -> None:
-    print_header(
-        "Times as fast as scikit-learn", ["Table", "entropy", "class weights", "NaN", "sparse"]
-    )
-    for data in load_datasets(folder, ["adult", "magic_gamma", "letter"]):
-        holes = np.random.default_rng(0).random(data.X.shape) < 0.1
+def options(given: argparse.Namespace) -> None:
+    names = ["Entropy", "`balanced_subsample`", "Row weights, no bootstrap", "10% NaN"]
+    title = f"Times as fast as scikit-learn, with {given.trees} trees"
+    print_header(title, ["Table", *names, "Sparse, with 200 more columns"])
+    for data in load_datasets(given.folder, ["adult", "magic_gamma", "letter"]):
+        random = np.random.default_rng(0)
+        holes = random.random(data.X.shape) < 0.1
         words = sparse.random_array((len(data.y), 200), density=0.01, rng=0, dtype=np.float32)
         cases = [
-            (data.X, {"criterion": "entropy"}),
-            (data.X, {"class_weight": "balanced_subsample"}),
-            (np.where(holes, np.nan, data.X), {}),
-            (sparse.csr_matrix(sparse.hstack([data.X, words])), {}),
+            (data.X, None, {"criterion": "entropy"}),
+            (data.X, None, {"class_weight": "balanced_subsample"}),
+            # Under a bootstrap, both libraries use weights only to draw the bags.
+            (data.X, random.exponential(size=len(data.y)), {"bootstrap": False}),
+            (np.where(holes, np.nan, data.X), None, {}),
+            (sparse.csr_matrix(sparse.hstack([data.X, words])), None, {}),
         ]
         ratios = []
-        for X, more in cases:
+        for X, weights, more in cases:
             Ginigrove(1, 1, 0, **more).fit(X, data.y)
-            fits = {name: make(30, THREADS, 0, **more).fit for name, make in RIVALS.items()}
-            times = medians({name: partial(fit, X, data.y) for name, fit in fits.items()}, REPEATS)
+            fits = {
+                name: partial(make(given.trees, THREADS, 0, **more).forest.fit, X, data.y, weights)
+                for name, make in RIVALS.items()
+            }
+            times = medians(fits, given.repeats)
             ratios.append(f"{times['sklearn'] / times['ginigrove']:.1f}")
         print_row([data.name, *ratios])
 
 
-def _fit_and_watch(name: str, X: np.ndarray, y: np.ndarray) -> tuple[float, float, float]:
-    RIVALS[name](2, THREADS, 0).fit(X[:: len(X) // 500], y[:: len(X) // 500])
-    Path("/proc/self/clear_refs").write_text("5")  # forget the peak so far
-    before, start = megabytes("VmRSS"), time.perf_counter()
-    RIVALS[name](TREES, THREADS, 0).fit(X, y)
-    return time.perf_counter() - start, megabytes() - before, megabytes()
-
-
-def fit_in_new_process(name: str, X: np.ndarray, y: np.ndarray) -> tuple[float, float, float]:
+def fit_in_new_process(name: str, trees: int, X: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Seconds, the peak megabytes that the fit added, and those of the whole process."""
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(_fit_and_watch, name, X, y).result()
+    with tempfile.TemporaryDirectory() as scratch:
+        np.savez(path := Path(scratch, "table.npz"), X, y)
+        command = [sys.executable, forest_memory.__file__, name, str(trees), str(THREADS), path]
+        return np.array(subprocess.check_output(command, text=True).split(), float)
 
 
-def memory(folder: Path) -> None:
-    data = next(load_datasets(folder, ["nycflights13"]))
-    print_header("Peak megabytes on nycflights13", ["Library", "added by fit", "whole process"])
-    for name in RIVALS:
-        print_row(
-            [name, *(f"{size:,.0f}" for size in fit_in_new_process(name, data.X, data.y)[1:])]
-        )
+def memory(given: argparse.Namespace) -> None:
+    data = next(load_datasets(given.folder, ["nycflights13"]))
+    ours, theirs = (fit_in_new_process(name, given.trees, data.X, data.y) for name in RIVALS)
+    print_header("Peak megabytes on nycflights13", ["Of", "ginigrove", "scikit-learn", "Ratio"])
+    for name, own, other in zip(["The fit", "The process"], ours[1:], theirs[1:], strict=True):
+        print_row([name, f"{own:,.0f}", f"{other:,.0f}", f"{own / other:.2f}"])
 
 
-def files(folder: Path) -> None:
+def files(given: argparse.Namespace) -> None:
     print_header("Megabytes on disk", ["Table", "model file", "scikit-learn's pickle", "ratio"])
-    for data in load_datasets(folder, ["adult", "htru2", "letter"]):
+    for data in load_datasets(given.folder, ["adult", "htru2", "letter"]):
         table = pl.DataFrame(data.X).with_columns(y=data.y)
-        peer = ScikitLearn(TREES, THREADS, 0)
+        peer = ScikitLearn(given.trees, THREADS, 0)
         peer.fit(data.X, data.y)
         with tempfile.TemporaryDirectory() as scratch:
-            ginigrove.train(table, "y", trees=TREES, tune=False).save(path := Path(scratch, "m"))
+            model = ginigrove.train(table, "y", trees=given.trees, tune=False)
+            model.save(path := Path(scratch, "m"))
             ours, theirs = path.stat().st_size / 1e6, len(pickle.dumps(peer.forest)) / 1e6
         print_row([data.name, f"{ours:.1f}", f"{theirs:.1f}", f"{ours / theirs:.2f}"])
 
 
-def growth(_: Path) -> None:
+def growth(given: argparse.Namespace) -> None:
     print_header("Growth with synthetic rows", ["Rows", "seconds", "megabytes added"])
     X, y = synthetic(1_000_000)
     sizes = (100_000, 1_000_000)
-    runs = [[fit_in_new_process("ginigrove", X[:n], y[:n]) for n in sizes] for _ in range(REPEATS)]
+    fit = partial(fit_in_new_process, "ginigrove", given.trees)
+    runs = [[fit(X[:n], y[:n]) for n in sizes] for _ in range(given.repeats)]
     small, large = np.median(runs, axis=0)[:, :2]
     for name, figures in {
         f"{sizes[0]:,}": small,
@@ -103,10 +103,10 @@ def growth(_: Path) -> None:
         print_row([name, *(f"{figure:,.1f}" for figure in figures)])
 
 
-def published(folder: Path) -> None:
+def published(given: argparse.Namespace) -> None:
     print_header("Error over 100 hold-outs of 10%", ["Table", "ginigrove", "Breiman"])
     for name, reported in BREIMAN_ERRORS.items():
-        (X, y), errors = as_numbers(read_frame(folder / f"{name}.parquet")), []
+        (X, y), errors = as_numbers(read_frame(given.folder / f"{name}.parquet")), []
         for seed in range(100):
             X_fit, X_test, y_fit, y_test = train_test_split(X, y, test_size=0.1, random_state=seed)
             forest = ginigrove.RandomForestClassifier(random_state=seed).fit(X_fit, y_fit)
@@ -119,10 +119,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("folder", nargs="?", type=Path, default=DEFAULT_FOLDER)
     parser.add_argument("--only", nargs="+", choices=parts, default=list(parts))
+    parser.add_argument("--trees", type=int, default=100)
+    parser.add_argument("--repeats", type=int, default=3)
     given = parser.parse_args()
     warnings.simplefilter("ignore")
     for name in given.only:
-        parts[name](given.folder)
+        parts[name](given)
 
 
 if __name__ == "__main__":

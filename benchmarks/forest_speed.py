@@ -27,6 +27,10 @@ from timing import medians, print_header, print_row, seconds
 
 OURS, REFERENCE, ONE_THREAD, ONNX = "ginigrove", "sklearn", "one thread", "onnxruntime"
 MOST_ONNX_NODES = 1_500_000  # converting more takes minutes
+HEADLINE = {
+    "adult", "bank_marketing", "credit_default", "diabetes130", "htru2", "letter", "magic_gamma",
+    "nycflights13", "synthetic",
+}  # fmt: skip
 Figures = dict[str, dict[str, float]]  # by measure, then by library
 
 
@@ -50,7 +54,7 @@ def measure(data: Dataset, makers: dict[str, Any], options: argparse.Namespace) 
             forests[name] = forest = make(options.trees, options.threads, seed)
             fits[name].append(seconds(partial(forest.fit, data.X, data.y)))
             areas.setdefault(name, []).append(auc(forest, data))
-            if name == OURS:
+            if name == OURS and seed == 0:
                 alone = make(options.trees, 1, seed)
                 fits[ONE_THREAD].append(seconds(partial(alone.fit, data.X, data.y)))
     predictors = {name: forest.predict_proba for name, forest in forests.items()}
@@ -73,16 +77,18 @@ def measure(data: Dataset, makers: dict[str, Any], options: argparse.Namespace) 
 
 def print_times(title: str, key: str, unit: float, results: dict[str, Figures]) -> None:
     names = (name for figures in results.values() for name in figures[key])
-    ratios = {name: [] for name in names if name != OURS}
+    ratios = {name: {} for name in names if name != OURS}
     print_header(f"{title}, and how many times as long the others take", ["Table", OURS, *ratios])
     for table, figures in results.items():
         times = figures[key]
         for name in ratios.keys() & times.keys():
-            ratios[name].append(times[name] / times[OURS])
-        cells = [f"{own[-1]:,.2f}" if name in times else "" for name, own in ratios.items()]
+            ratios[name][table] = times[name] / times[OURS]
+        cells = [f"{own[table]:,.2f}" if name in times else "" for name, own in ratios.items()]
         print_row([table, f"{times[OURS] / unit:.3g}", *cells])
-    means = map(statistics.geometric_mean, ratios.values())
-    print_row(["geometric mean", "", *(f"{mean:,.2f}" for mean in means)])
+    label, averaged = ("the nine", HEADLINE) if results.keys() >= HEADLINE else ("all", results)
+    columns = [[own[table] for table in averaged if table in own] for own in ratios.values()]
+    means = [f"{statistics.geometric_mean(own):,.2f}" if own else "" for own in columns]
+    print_row([f"Geometric mean of {label}", "", *means])
 
 
 def print_quality(results: dict[str, Figures], names: list[str]) -> None:

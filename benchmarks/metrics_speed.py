@@ -19,7 +19,7 @@ try:
 except ImportError:
     rapidstats = None
 
-TARGET_SPEEDUP = 15
+TARGET_SPEEDUP = 20
 
 
 def main() -> int:

@@ -30,8 +30,8 @@ from ginigrove.runtime.threads import blocks
 _REPORTING_SECONDS = 0.1
 _ROWS_A_BATCH = 1 << 18
 _LEAST_BATCHES = 2  # for each of several threads, so that they end at about the same time
-# Of rows times columns a split times trees. Below it, starting a thread takes longer than it saves.
-_WORK_A_THREAD = 20_000
+# Of rows times columns a split times trees. For less, a thread costs more to start than it saves.
+_WORK_A_THREAD = 50_000
 
 
 @dataclass(frozen=True)
