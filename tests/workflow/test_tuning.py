@@ -77,7 +77,7 @@ def test_error_less_noise_is_the_error_of_a_very_large_forest():
         fitter.votes(fitter.grow(parameters, some), data.matrix)
         for some in (seeds[:24], seeds[24:48], seeds[48:])
     )
-    errors, scores = tuning._measure(fitter, parameters, *halves), many.means()[:, 1]
+    errors, scores = tuning._measure(data, parameters, *halves), many.means()[:, 1]
     endless = brier_score_loss(table["y"], scores) / table["y"].var(ddof=0)
     assert errors.total > endless + 0.02
     assert errors.total - errors.noise == pytest.approx(endless, abs=0.02)

@@ -73,7 +73,7 @@ def fit_forest(
 
     With `untuned`, the other settings are tuned.
     """
-    parameters = replace(parameters, monotonic_cst=data.directions)
+    parameters = replace(parameters, monotonic_cst=data.directions or parameters.monotonic_cst)
     fitter = data.fitter(parameters)
     parameters = parameters if untuned is None else tune(data, fitter, parameters, untuned)
     joiner, bags, votes, seeds = TreeJoiner(1 + counted), [], None, list[int]()

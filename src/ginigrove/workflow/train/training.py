@@ -46,7 +46,7 @@ from ginigrove.workflow.predict.predictor import Predictor
 from ginigrove.workflow.results.cautions import SELECTION_REMEDY
 from ginigrove.workflow.results.evaluation import Evaluation, ForestFacts
 from ginigrove.workflow.results.notices import warn_caller
-from ginigrove.workflow.train.blending import fit_learner
+from ginigrove.workflow.train.blending import fit_learner, for_learner
 from ginigrove.workflow.train.fitting import scarcity_notices
 from ginigrove.workflow.train.leakage import leakage_notices
 
@@ -252,7 +252,7 @@ def _unless_all_flagged(chosen: Performance, held_out: HeldOutData, tree: Predic
 def _forest_facts(
     forest: Forest, rows: TrainingRows, options: TrainOptions, n_rows: int
 ) -> ForestFacts:
-    chosen, fixed = forest.parameters, options.params
+    chosen, fixed = forest.parameters, for_learner(options).params
     has_chosen_depth = chosen.max_depth is not None and "max_depth" not in fixed
     is_tuned = has_chosen_depth if options.learner == "tree" else options.tune and chosen.bootstrap
     settings = chosen.settings(n_rows, rows.features.width)
