@@ -103,8 +103,9 @@ def test_a_format_2_file_and_its_pickles_give_their_answers():
     folder = KEPT.with_name("format_2")
     expected = json.loads((folder / "answers.json").read_text())
     objects = pickle.loads((folder / "objects.pickle").read_bytes())
-    assert_holds([make_2.answers(item) for item in objects], expected)
-    assert_holds(make_2.answers(ginigrove.load(folder / "model.grove")), expected[0])
+    files = {name: ginigrove.load(folder / f"{name}.grove") for name in make_2.MODELS}
+    for name, item in (*objects.items(), *files.items()):
+        assert_holds(make_2.answers(item), expected[name], name)
 
 
 def keys(value, where=""):
