@@ -1,7 +1,7 @@
 """Measure the blend, its members and free text on new rows.
 
     python benchmarks/learners.py tables [FOLDER] [--tables NAME...] [--splits 3]
-    python benchmarks/learners.py honesty [--runs 200] [--rows 2000]
+    python benchmarks/learners.py honesty [--runs 200] [--rows 1000]
     python benchmarks/learners.py text [FOLDER] [--splits 3]
     python benchmarks/learners.py agreement [FOLDER] [--tables NAME...]
 
@@ -218,7 +218,7 @@ def main() -> None:
     parser.add_argument("--tables", nargs="+")
     parser.add_argument("--splits", type=int, default=3)
     parser.add_argument("--runs", type=int, default=200)
-    parser.add_argument("--rows", type=int, default=2_000)
+    parser.add_argument("--rows", type=int, default=1_000)
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     parts[options.part](options)
