@@ -86,7 +86,8 @@ class Vocabulary:
         rows, terms = np.repeat(np.arange(len(sizes)), sizes), np.array(places, np.intp)
         values = (1 + np.log(np.array(counts, np.float64))) * self.idf[terms]
         values /= np.sqrt(np.bincount(rows, values**2))[rows]
-        return TermWeights(*(part[terms < unknown] for part in (rows, terms, values)))
+        is_known = terms < unknown
+        return TermWeights(rows[is_known], terms[is_known], values[is_known])
 
 
 class ColumnWords(NamedTuple):
