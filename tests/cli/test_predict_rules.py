@@ -143,7 +143,7 @@ def test_the_number_flagged_is_set_beside_the_number_expected(run):
 
 def test_training_rows_are_no_shift():
     rows = customers(1_000, noise=4)
-    model = train(rows, params={"min_samples_leaf": 1}, tune=False, goal="top:10%")
+    model = train(rows, params={"min_samples_leaf": 1}, tune=False, goal="top:10%", trees=300)
     with warnings.catch_warnings(action="error"):
         flagged = (model.predict(rows)["prediction"] == "fraud").sum()
     assert check_flagged(model.evaluation, 1_000, flagged)[1]

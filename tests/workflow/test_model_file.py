@@ -48,7 +48,8 @@ def test_a_format_1_file_predicts_its_stored_answers():
     model = ginigrove.load(KEPT / "model.grove")
     answers = pl.read_csv(KEPT / "answers.csv")
     assert answers["prediction"].n_unique() == 3
-    assert_frame_equal(model.predict(KEPT / "rows.csv"), answers, rel_tol=1e-12, abs_tol=1e-15)
+    released = model.predict(KEPT / "rows.csv")[:, : answers.width]  # New columns come last.
+    assert_frame_equal(released, answers, rel_tol=1e-12, abs_tol=1e-15)
 
 
 def test_a_format_1_file_opens_whole(path):

@@ -144,7 +144,8 @@ def _model(description: dict[str, Any], arrays: Arrays, path: Path | None) -> Mo
     _check_evaluation(evaluation, held_out, predictor)
     diagnostics: Diagnostics = from_json(Diagnostics, description["insight"], "insight")
     names = set(map(label_text, classes))
-    for curve in (*diagnostics.dependence, *diagnostics.effects):
+    curves: tuple[Any, ...] = (*diagnostics.dependence, *diagnostics.effects)
+    for curve in curves:
         is_sound = curve.column in schema.required and set(curve.classes) <= names
         require(is_sound, "its dependence curves are malformed")
     stored = description.get("provenance")
