@@ -148,11 +148,12 @@ def test_warnings_go_to_standard_error_and_into_the_json(run):
     assert run(f"{TRAIN} --keep customer_id --json").json["columns"]["customer_id"] == "number"
 
 
-def test_the_demo_can_be_rerun_and_its_suggestions_work(run):
+def test_the_demo_can_be_rerun_and_its_suggestions_work(run, monkeypatch):
     out = run("demo -o", "my demo").out
     assert "flag a row as 'malignant'" in out
     suggested = [shlex.split(line)[1:] for line in out.splitlines() if line.startswith("  gini")]
     assert [run("", *words).status for words in suggested] == [0, 0, 0]
+    monkeypatch.delenv("SOURCE_DATE_EPOCH")
     assert run("demo -o", "my demo").out == out
 
 

@@ -1,5 +1,7 @@
 """A first run, on the breast cancer table that scikit-learn ships."""
 
+from contextlib import suppress
+from dataclasses import replace
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -12,7 +14,7 @@ from ginigrove.runtime.files import write_files
 from ginigrove.runtime.text import printable
 from ginigrove.workflow.inputs.options import TrainOptions
 from ginigrove.workflow.model.state import ModelState
-from ginigrove.workflow.model.storage import model_files
+from ginigrove.workflow.model.storage import load_state, model_files
 from ginigrove.workflow.train.training import train_model
 
 _MEASURES = (
@@ -28,6 +30,9 @@ def run_demo(table: Path, saved: Path, page: Path) -> ModelState:
         folder.mkdir(parents=True, exist_ok=True)
         _place(table, _table().write_csv().encode())
         model = train_model(table, TrainOptions(target="diagnosis", positive="malignant"))
+        with suppress(InputError):  # An earlier run's files differ only in their time.
+            if model.provenance and (earlier := load_state(saved).provenance):
+                model = replace(model, provenance=replace(model.provenance, time=earlier.time))
         # The full path makes the page the same however the folder was named.
         for path, content in model_files(model, saved.resolve(), page).items():
             _place(path, content)
