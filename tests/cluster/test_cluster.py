@@ -52,6 +52,7 @@ def test_a_table_that_fits_gives_the_local_model_bit_for_bit(count, tmp_path):
     assert saved_bytes(remote) == saved_bytes(local)
 
 
+@pytest.mark.slow
 def test_a_worker_killed_during_the_fit_changes_nothing(tmp_path):
     table, killed = payments(30_000), []
     table.write_parquet(path := tmp_path / "all.parquet")
@@ -333,6 +334,7 @@ def test_partitioned_training_takes_weights_costs_subgroups_and_constraints(clie
         cluster.train(folder, "y", goal="cost:fp=2,fn=loss", sample_rows=1_500, client=client)
 
 
+@pytest.mark.slow
 def test_what_counts_cannot_judge_is_gathered(client, model, tmp_path, monkeypatch):
     monkeypatch.setattr(evaluating, "MOST_COLLECTED_CELLS", 3_000)
     table = sampled_payments(2_000, 1).with_columns(shop=pl.int_range(2_000) // 4)

@@ -71,6 +71,7 @@ def test_floors_hold_without_much_waste(metric, floor, at_most):
 
 
 @pytest.mark.parametrize(("goal", "rate"), [("precision:0.8", 0.79), ("npv:0.8", 0.21)])
+@pytest.mark.slow
 def test_a_rate_just_below_its_floor_at_every_cut_is_rarely_certified(goal, rate):
     random, certified = np.random.default_rng(2), []
     for _ in range(400):
