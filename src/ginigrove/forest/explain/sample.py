@@ -50,7 +50,7 @@ class OutOfBagSample:
             Matrix(self.matrix.take_rows(rows), self.matrix.levels),
             self.labels[rows],
             self.units[rows],
-            _bags_of(self.in_bag, rows),
+            bags_of(self.in_bag, rows),
             self.class_rows,
         )
 
@@ -75,6 +75,7 @@ def out_of_bag_sample(
     return whole.take(sample_by_class(labels, size, np.random.default_rng(seed)))
 
 
-def _bags_of(in_bag: NDArray[np.uint8], rows: NDArray[np.intp]) -> NDArray[np.uint8]:
+def bags_of(in_bag: NDArray[np.uint8], rows: NDArray[np.intp]) -> NDArray[np.uint8]:
+    """Trees by these `rows` alone, in packed bits."""
     bits = in_bag[:, rows >> 3] >> (rows & 7).astype(np.uint8) & 1
     return np.ascontiguousarray(np.packbits(bits, axis=1, bitorder="little"))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from ginigrove.forest.explain.sample import bags_of
 from ginigrove.forest.fit.fitter import Grow
 from ginigrove.learners.blend import Blend
 from ginigrove.learners.fit.task import FittedMember, Rows, Task
@@ -144,9 +145,7 @@ def weigh_members(
 
 def _out_of_bag(member: ForestMember, in_bag: np.ndarray, shares: Floats) -> FittedMember:
     def score(inputs: Inputs, rows: Rows) -> Floats:
-        bits = in_bag[:, rows >> 3] >> (rows & 7).astype(np.uint8) & 1
-        bags = np.ascontiguousarray(np.packbits(bits, axis=1, bitorder="little"))
-        forest = member.forest
+        forest, bags = member.forest, bags_of(in_bag, rows)
         return forest_log_odds(forest.predictor.probabilities(inputs.matrix, forest.threads, bags))
 
     return FittedMember(member, score, forest_log_odds(shares), "")

@@ -49,8 +49,7 @@ from ginigrove.workflow.results.notices import warn_caller
 from ginigrove.workflow.train.blending import fit_learner, for_learner
 from ginigrove.workflow.train.fitting import scarcity_notices
 from ginigrove.workflow.train.leakage import leakage_notices
-
-_TEXTBOOK_ROWS = 30
+from ginigrove.workflow.train.unbagged import FEWEST_ROWS_TO_CHOOSE_ON
 
 
 def train(
@@ -219,7 +218,7 @@ def finish_model(
     performance, basis = choose_and_evaluate(held_out, calibrator, rows.classes, options.goal, None)
     if (
         options.learner == "tree"
-        and record.rows < _TEXTBOOK_ROWS
+        and record.rows < FEWEST_ROWS_TO_CHOOSE_ON
         and performance.goal == DEFAULT_GOAL
     ):
         performance = _unless_all_flagged(performance, held_out, predictor)

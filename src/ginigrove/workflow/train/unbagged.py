@@ -19,7 +19,7 @@ from ginigrove.workflow.train.fitting import given_parameters
 
 _DEPTHS = (1, 2, 3, 4, 5, 6, 7, 8, 10, 12, 15, 20, None)
 _PATIENCE = 3
-_FEWEST_ROWS_TO_CHOOSE_ON = 30
+FEWEST_ROWS_TO_CHOOSE_ON = 30
 
 
 def fit_unbagged_forest(rows: TrainingRows, options: TrainOptions, task: Task) -> FittedMember:
@@ -37,7 +37,7 @@ def fit_tree(rows: TrainingRows, options: TrainOptions, task: Task) -> FittedMem
     start = replace(given_parameters(options), **textbook)  # type: ignore[arg-type]
     is_open = options.tune and "max_depth" not in options.params
     depths = (
-        _DEPTHS if is_open and len(rows.codes) >= _FEWEST_ROWS_TO_CHOOSE_ON else [start.max_depth]
+        _DEPTHS if is_open and len(rows.codes) >= FEWEST_ROWS_TO_CHOOSE_ON else [start.max_depth]
     )
     truth = np.eye(task.n_classes)[task.codes]
     mean = np.average(truth, axis=0, weights=task.weights)
