@@ -26,6 +26,7 @@ from ginigrove.runtime.text import counted
 from ginigrove.runtime.threads import map_in_threads
 
 _MOST_ROUNDS, _PATIENCE = 300, 12
+_MOST_LEAVES = 14  # the forest is there for deep interactions
 _COLUMNS_ALWAYS_KEPT = 100
 _PRIOR_ROWS = 10  # at the overall share, which are added to each level
 _MOST_PLAIN_LEVELS = 32  # beyond, a level's share would give away the class of its few rows
@@ -48,22 +49,27 @@ def fit_boosted(task: Task) -> FittedMember:
         count_outputs(task.n_classes),
         ThreadpoolController().select(user_api="openmp"),
     )
+    folds = [*task.folds, (np.arange(len(task.codes)), None)]
 
-    def boost(output: int, rounds: int, fold: tuple[Rows, Rows | None]) -> _Booster:
+    def boost(output: int, rounds: int, fold: int) -> _Booster:
+        # With one seed, all the folds would draw the same columns, and their mean would gain less.
+        seed = (task.seed + fold) % 2**32
         # The limit is each thread's own. OpenMP's threads would stall on a busy machine.
         with openmp.limit(limits=1):
-            return _boost(task, output, rounds, *fold)
+            return _boost(task, output, rounds, seed, *folds[fold])
 
     by_output, whole = [], []
     for output in range(n_outputs):
         report_progress("Boosting", output, n_outputs)
-        boosters = map_in_threads(partial(boost, output, _MOST_ROUNDS), task.folds, task.threads)
+        boosters = map_in_threads(
+            partial(boost, output, _MOST_ROUNDS), range(len(task.folds)), task.threads
+        )
         # One number of rounds for all, so that no fold's rows choose the model that scores them.
         curves = [np.pad(b.losses, (0, 1 + _MOST_ROUNDS - len(b.losses)), "edge") for b in boosters]
         rounds = max(int(np.sum(curves, axis=0).argmin()), 1)
         by_output.append([b._replace(trees=b.trees[:rounds]) for b in boosters])
         if not task.holds_out_all:
-            whole.append(boost(output, rounds, (np.arange(len(task.codes)), None)))
+            whole.append(boost(output, rounds, len(task.folds)))
     values = (_leaves(tree)["value"] for b in chain(whole, *by_output) for tree in b.trees)
     span = 4 * max((float(np.abs(own).max()) for own in values), default=0) or 1.0
     of_folds = [_member(boosters, span, task) for boosters in zip(*by_output, strict=True)]
@@ -72,7 +78,9 @@ def fit_boosted(task: Task) -> FittedMember:
     return by_folds(task, member, of_folds, f"histogram boosting, {counted(rounds, 'round')}")
 
 
-def _boost(task: Task, output: int, rounds: int, fitted: Rows, held_out: Rows | None) -> _Booster:
+def _boost(
+    task: Task, output: int, rounds: int, seed: int, fitted: Rows, held_out: Rows | None
+) -> _Booster:
     matrix, truth = task.inputs.matrix, task.codes == (1 if task.n_classes == 2 else output)
     share = (task.weights[fitted] @ truth[fitted] + 0.5) / (task.weights[fitted].sum() + 1)
     if not 0 < truth[fitted].sum() < len(fitted):
@@ -89,15 +97,16 @@ def _boost(task: Task, output: int, rounds: int, fitted: Rows, held_out: Rows | 
             np.clip(0.1 * (len(truth) * (task.n_classes - 1) / 20_000) ** 0.33, 0.1, 0.3)
         ),
         max_iter=rounds,
+        max_leaf_nodes=_MOST_LEAVES,
         max_bins=int(np.clip(len(fitted) // 8, 32, 255)),
         min_samples_leaf=int(np.clip(len(fitted) // 20, 1, 20)),
         l2_regularization=1.0,
-        max_features=0.5,
+        max_features=0.8,
         monotonic_cst=task.directions[columns],
         early_stopping=held_out is not None,
         n_iter_no_change=_PATIENCE,
         tol=1e-3 * share * (1 - share),
-        random_state=task.seed,
+        random_state=seed,
     )
     weights, watched = None if np.ptp(task.weights) == 0 else task.weights, {}
     if held_out is not None:
