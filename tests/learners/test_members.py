@@ -5,10 +5,10 @@ import pytest
 from scipy.special import expit
 from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import average_precision_score, roc_auc_score
 
 from ginigrove.forest.matrix import Matrix
-from ginigrove.learners.fit import boosting, splines, stacking
+from ginigrove.learners.fit import boosting, ridge, splines, stacking
 from ginigrove.learners.fit.task import Task, log_losses
 from ginigrove.learners.member import Inputs
 
@@ -59,10 +59,39 @@ def test_curves_score_as_scikit_learns_design(monkeypatch):
     monkeypatch.setattr(LogisticRegression, "fit", noting)
     task = mixed()
     member = splines.fit_logistic(task).member
-    np.testing.assert_allclose(member.log_odds(task.inputs, 1)[:, 0], scores[0], atol=1e-4)
+    np.testing.assert_allclose(member.log_odds(task.inputs, 1)[:, 0], scores[-1], atol=1e-4)
     origins, outputs = np.arange(3, dtype=np.int32), np.zeros(500, np.int32)
     values = member.contributions(task.inputs, origins, outputs, 1).values
     np.testing.assert_allclose(values.mean(axis=0), 0, atol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_columns_of_noise_cost_the_curves_less_than_under_an_even_penalty(seed, monkeypatch):
+    random = np.random.default_rng(seed)
+    cells = random.normal(size=(600, 20))
+    task = task_of(cells, [0] * 20, random.random(600) < expit(2 * np.abs(cells[:, 0]) - 2))
+    adaptive = log_losses(splines.fit_logistic(task).log_odds, task.codes).mean()
+    monkeypatch.setattr(ridge, "_scales", lambda design, *_: np.ones(design.shape[1]))
+    assert adaptive < log_losses(splines.fit_logistic(task).log_odds, task.codes).mean()
+
+
+def test_a_curve_bends_in_the_tail_where_a_rare_class_lies():
+    cells = np.random.default_rng(0).random((3_000, 1))
+    task = task_of(cells, [0], (cells[:, 0] > 0.94) & (cells[:, 0] < 0.975))
+    # A curve that is straight over the last eighth would put the highest values first.
+    assert average_precision_score(task.codes, splines.fit_logistic(task).log_odds) > 0.8
+
+
+@pytest.mark.parametrize("fit", [splines.fit_logistic, boosting.fit_boosted])
+def test_a_rows_own_class_has_no_part_in_the_fit_that_scores_it(fit, monkeypatch):
+    # The penalty and the number of rounds are chosen on all the folds, so they are pinned.
+    monkeypatch.setattr(ridge, "_MOST_STEPS", 0)
+    monkeypatch.setattr(boosting, "_MOST_ROUNDS", 1)
+    task = mixed()
+    flipped = task_of(task.inputs.matrix.cells, [0, 4, 60], task.codes ^ (task.parts == 0))
+    first, second = fit(task).log_odds, fit(flipped).log_odds
+    np.testing.assert_allclose(first[::5], second[::5], atol=1e-6)
+    assert not np.allclose(first[1::5], second[1::5], atol=0.01)
 
 
 @pytest.mark.parametrize("fit", [splines.fit_logistic, boosting.fit_boosted])

@@ -16,6 +16,8 @@ from ginigrove.learners.member import Floats
 
 _MOST_PIECES, _MOST_CELLS = 8, 100_000_000
 _OUTER_SHARE = 0.002  # of the rows lie beyond each outer knot, so that outliers bend nothing
+_TAIL_SHARES, _FEWEST_TAIL_ROWS = (0.012, 0.04), 15  # more knots, where a rare class often lies
+_RAMP_SCALE = 0.5  # so that a bend has four times the penalty of a level
 _FIRST_C = 0.1
 _DENSEST_SPARSE = 0.2
 
@@ -45,7 +47,8 @@ def fit_logistic(task: Task) -> FittedMember:
         design = sparse.hstack([sparse.csr_array(part) for part in parts], "csr")
     else:
         design = np.hstack([part.toarray() if sparse.issparse(part) else part for part in parts])
-    whole, of_folds, c = fit_ridge(design, signs, task, _FIRST_C)
+    origins = np.arange(len(bases)).repeat([len(basis.signs) for basis in bases])
+    whole, of_folds, c = fit_ridge(design, signs, task, _FIRST_C, origins)
     means = task.weights @ design / task.weights.sum()
     first, *others = _members(bases, [whole, *of_folds], means)
     return by_folds(task, first, others, f"logistic regression on splines, C={c:.2g}")
@@ -69,7 +72,7 @@ def _curve(cells: Floats, pieces: int, direction: int) -> _Basis:
         line = (points - knots[0]) / (knots[-1] - knots[0])
         # A column of two values is an indicator, which its rarity should not inflate.
         line /= line[present].std() if len(knots) > 2 or pieces == 1 else 0.5
-        terms = np.column_stack([line, terms]) if len(knots) > 2 else line[:, None]
+        terms = np.column_stack([line, _RAMP_SCALE * terms]) if len(knots) > 2 else line[:, None]
     signs = np.full(terms.shape[1], float(direction))
     terms = np.nan_to_num(terms - terms[present].sum(axis=0) / max(len(present), 1))
     if is_missing.any() or not len(signs):
@@ -78,14 +81,18 @@ def _curve(cells: Floats, pieces: int, direction: int) -> _Basis:
 
 
 def _knots(cells: Floats, pieces: int) -> Floats:
-    """Values that occur, at even quantiles."""
+    """Values that occur, at even quantiles and, if rows are plenty, in the tails."""
     values, counts = np.unique(cells, return_counts=True)
     if len(values) <= pieces + 1:
         return values if len(values) else np.zeros(1)
     # A value that most rows share, such as 0, would otherwise take most of the knots.
     ends = np.cumsum(np.minimum(counts, 2 * (counts.sum() - counts.max()) / max(pieces, 2)))
     shares = np.linspace(_OUTER_SHARE, 1 - _OUTER_SHARE, pieces + 1)
-    return np.unique(values[ends.searchsorted(shares * ends[-1])])
+    knots = values[ends.searchsorted(shares * ends[-1])]
+    for share in _TAIL_SHARES if pieces == _MOST_PIECES else ():
+        if share * len(cells) >= _FEWEST_TAIL_ROWS:
+            knots = np.append(knots, np.quantile(cells, [share, 1 - share], method="nearest"))
+    return np.unique(knots)
 
 
 def _members(bases: list[_Basis], fits: list[Linear], means: Floats) -> list[LogisticMember]:
