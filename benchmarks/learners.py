@@ -13,6 +13,7 @@ import ast
 import tempfile
 import time
 import warnings
+from functools import partial
 from pathlib import Path
 from unittest import mock
 
@@ -20,6 +21,7 @@ import numpy as np
 import polars as pl
 import scipy
 from datasets import DEFAULT_FOLDER, list_tables, read_frame
+from honesty import on_every_core
 from scipy.special import expit
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import TfidfVectorizer
@@ -32,10 +34,11 @@ from sklearn.preprocessing import StandardScaler
 from timing import print_header, print_row
 
 import ginigrove
+from ginigrove.evaluation.intervals import SHARED_ROWS_WIDENING, Z
 from ginigrove.learners.blend import LEARNERS
 from ginigrove.workflow.train import blending
 
-MOST_TRAINING_ROWS, MOST_TEST_ROWS = 12_000, 20_000
+MOST_TRAINING_ROWS, MOST_TEST_ROWS, FRESH_ROWS = 12_000, 20_000, 40_000
 
 
 def split(table: pl.DataFrame, seed: int) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -114,27 +117,49 @@ def tables(options: argparse.Namespace) -> None:
     print_row(["mean", *cells(np.mean(means, axis=0))])
 
 
-def simulated(rows: int, seed: int) -> pl.DataFrame:
-    """Lines, a curve, an interaction, a category and noise. About a fifth are positive."""
+# The log odds of six normal columns and a category. From a tenth to a third of rows are positive.
+DESIGNS = {
+    "mixed": lambda x, k: x[0] - 0.7 * x[1] + np.abs(x[2]) + 0.8 * x[0] * x[3] + 0.3 * k - 3.4,
+    "linear": lambda x, k: 1.4 * x[0] + x[1] + 0.5 * x[2] + 0.2 * k - 3.6,
+    "interactions": lambda x, k: 1.5 * x[0] * x[1] + 2 * (x[2] > 0) * (k % 2) + x[3] - 1.5,
+}
+
+
+def simulated(rows: int, seed: int | list[int], design: str = "mixed") -> pl.DataFrame:
     random = np.random.default_rng(seed)
     x, level = random.normal(size=(rows, 6)), random.integers(5, size=rows)
-    odds = x[:, 0] - 0.7 * x[:, 1] + np.abs(x[:, 2]) + 0.8 * x[:, 0] * x[:, 3] + 0.3 * level - 3.4
-    y = random.random(rows) < expit(odds)
+    y = random.random(rows) < expit(DESIGNS[design](x.T, level))
     return pl.DataFrame(x).with_columns(level=np.array(list("abcde"))[level], y=y)
 
 
+def one_run(design: str, rows: int, seed: int) -> tuple[float, ...]:
+    """The reported F1 and its limits, less the truth."""
+    model, _ = timed_train(simulated(rows, [seed, rows], design), learner="blend", seed=seed)
+    # New rows for each run: shared ones would put the same error into every truth.
+    new, reported = simulated(FRESH_ROWS, [seed, 1], design), model.evaluation.metrics["f1"]
+    truth = f1_score(new["y"], model.predict(new)["prediction"])
+    return reported.value - truth, reported.low - truth, reported.high - truth
+
+
 def honesty(options: argparse.Namespace) -> None:
-    new, errors, covered = simulated(20_000, 10**6), [], []
-    for seed in range(options.runs):
-        model, _ = timed_train(simulated(options.rows, seed), learner="blend", seed=seed)
-        truth = f1_score(new["y"], model.predict(new)["prediction"])
-        reported = model.evaluation.metrics["f1"]
-        errors.append(reported.value - truth)
-        covered.append(reported.low <= truth <= reported.high)
-    print(
-        f"Reported F1 less the truth: {np.mean(errors):+.4f}, with a standard error of "
-        f"{np.std(errors) / len(errors) ** 0.5:.4f}. Its interval covers {np.mean(covered):.1%}."
-    )
+    def cells(runs: np.ndarray) -> list[str]:
+        errors, lows, highs = runs.T
+        covered = np.mean((lows <= 0) & (highs >= 0))
+        independent = (highs - lows) / (2 * Z * SHARED_ROWS_WIDENING)
+        return [
+            f"{len(runs):,}",
+            f"{errors.mean():+.4f} ± {errors.std() / len(runs) ** 0.5:.4f}",
+            f"{covered:.1%} ± {(covered * (1 - covered) / len(runs)) ** 0.5:.1%}",
+            f"{errors.std() / np.mean(independent**2) ** 0.5:.2f}",
+        ]
+
+    names = ["Design", "Runs", "Less the truth", "Covered", "Spread over its standard error"]
+    print_header("The blend's reported F1", names)
+    found = []
+    for design in DESIGNS:
+        found.append(on_every_core(partial(one_run, design, options.rows), options.runs))
+        print_row([design, *cells(np.array(found[-1]))])
+    print_row(["all", *cells(np.concatenate(found))])
 
 
 def docstrings() -> pl.DataFrame:
