@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 from ginigrove.learners.fit.task import Rows, Task, log_losses
 from ginigrove.learners.member import Floats, class_shares
 
-_PULL = 8.0  # toward equal weights, in units of one row's loss: it matters only with few rows
+_PULL = 1.0  # toward equal weights, in units of one row's loss: it matters only with few rows
 _LEAST_SHARE = 0.05  # of the weighted spreads; a member with less is not worth its time and space
 
 
