@@ -125,7 +125,7 @@ DESIGNS = {
 }
 
 
-def simulated(rows: int, seed: int | list[int], design: str = "mixed") -> pl.DataFrame:
+def simulated(rows: int, seed: int | np.random.Generator, design: str = "mixed") -> pl.DataFrame:
     random = np.random.default_rng(seed)
     x, level = random.normal(size=(rows, 6)), random.integers(5, size=rows)
     y = random.random(rows) < expit(DESIGNS[design](x.T, level))
@@ -134,9 +134,10 @@ def simulated(rows: int, seed: int | list[int], design: str = "mixed") -> pl.Dat
 
 def one_run(design: str, rows: int, seed: int) -> tuple[float, ...]:
     """The reported F1 and its limits, less the truth."""
-    model, _ = timed_train(simulated(rows, [seed, rows], design), learner="blend", seed=seed)
-    # New rows for each run: shared ones would put the same error into every truth.
-    new, reported = simulated(FRESH_ROWS, [seed, 1], design), model.evaluation.metrics["f1"]
+    # Each run of each design draws its own rows, or their errors would not be independent.
+    random = np.random.default_rng([seed, list(DESIGNS).index(design)])
+    model, _ = timed_train(simulated(rows, random, design), learner="blend", seed=seed)
+    new, reported = simulated(FRESH_ROWS, random, design), model.evaluation.metrics["f1"]
     truth = f1_score(new["y"], model.predict(new)["prediction"])
     return reported.value - truth, reported.low - truth, reported.high - truth
 
