@@ -1,7 +1,7 @@
 PYTHON ?= python3
 PYTEST = -m pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
-.PHONY: demo test test-slow test-wheel test-lowest lint benchmark
+.PHONY: demo test test-slow test-wheel test-lowest test-windows test-arm wheels lint benchmark
 
 demo: .venv/ready
 	.venv/bin/ginigrove demo
@@ -22,6 +22,17 @@ test-wheel:
 test-lowest: .venv-lowest/ready
 	NUMBA_CACHE_DIR=$(CURDIR)/.venv-lowest .venv-lowest/bin/python $(PYTEST) $(ARGS)
 
+# Wheels for every platform, in dist/. PLATFORMS picks some, such as win_amd64.
+wheels: .venv-wheels/ready
+	.venv-wheels/bin/python scripts/build_wheels.py $(PLATFORMS)
+
+# The Windows wheel under Wine, and the ARM wheel under qemu, on Debian for x86-64.
+test-windows: EMULATED = win_amd64
+test-arm: EMULATED = manylinux_2_17_aarch64
+test-windows test-arm: test-%:
+	$(MAKE) wheels PLATFORMS='manylinux_2_17_x86_64 $(EMULATED)'
+	scripts/test_emulated.sh $* $(ARGS)
+
 lint: .venv-test/ready
 	.venv-test/bin/ruff check .
 	.venv-test/bin/ruff format --check .
@@ -32,6 +43,7 @@ benchmark: .venv-benchmark/ready
 	.venv-benchmark/bin/python benchmarks/forest_speed.py $(ARGS)
 
 .venv-test/ready: EDITABLE = '.[test,lint]'
+.venv-wheels/ready: EDITABLE = '.[wheels]'
 .venv-benchmark/ready: EDITABLE = '.[benchmark]'
 .venv-lowest/ready: EDITABLE = '.[test]' --constraint .venv-lowest/pins.txt
 .venv-lowest/ready: .venv-lowest/pins.txt

@@ -18,7 +18,7 @@ from scipy.special import expit
 from ginigrove.evaluation.arrays import evaluate_arrays
 from ginigrove.evaluation.comparison import compare_arrays
 from ginigrove.evaluation.figures.bands import abstention
-from ginigrove.evaluation.figures.rows import LabelledRows
+from ginigrove.evaluation.figures.rows import EvaluationRows
 from ginigrove.evaluation.figures.subgroups import subgroups
 from ginigrove.evaluation.goals import parse_goal
 from ginigrove.evaluation.groups import Groups
@@ -26,12 +26,14 @@ from ginigrove.evaluation.intervals import Z
 from ginigrove.evaluation.results import Estimate, Performance
 from ginigrove.evaluation.rule import DecisionRule
 from ginigrove.evaluation.sample import Sample
+from ginigrove.evaluation.settings import DecisionSettings
 from ginigrove.evaluation.thresholds import Objective, choose_cut
 from ginigrove.metrics.formulas import Counts, fbeta, rate
 from ginigrove.metrics.labels import encode
 from ginigrove.metrics.sweep import sweep_scores
 
 ROWS, MANY, THRESHOLD = 3_000, 2_000_000, 0.25
+ROW_COSTS = "cost:fp=5,fn=amount"
 LEVEL_SHARES = (0.5, 0.3, 0.15, 0.05)
 DESIGNS = ("plain", "negatives", "survey", "survey_in_groups")
 Rows = dict[str, Any]
@@ -95,9 +97,13 @@ def coverage(design: str, runs: int, kind: str = "fixed") -> Findings:
         rows = (draw_classes if kind == "classes" else draw)(random, design, size)
         if kind == "costs":
             amounts = {"amount": random.lognormal(3, 1, len(rows["scores"]))}
-            return evaluate_arrays(**rows, goal="cost:fp=5,fn=amount", cost_columns=amounts)
+            return evaluate_arrays(
+                **rows, settings=DecisionSettings(goal=ROW_COSTS), cost_columns=amounts
+            )
         rule = DecisionRule(threshold=THRESHOLD, review_threshold=0.05) if kind == "fixed" else None
-        return evaluate_arrays(**rows, rule=rule, by={"level": by(random, rows)}, seed=seed)
+        return evaluate_arrays(
+            **rows, rule=rule, by={"level": by(random, rows)}, settings=DecisionSettings(seed=seed)
+        )
 
     def figures(result: Performance) -> dict[str, Estimate]:
         if result.total_cost is None:
@@ -117,7 +123,7 @@ def chosen(design: str, runs: int) -> Findings:
     random, held = np.random.default_rng(1), defaultdict(list)
     real = population(random)
     for seed in range(runs):
-        result = evaluate_arrays(**draw(random, design), seed=seed)
+        result = evaluate_arrays(**draw(random, design), settings=DecisionSettings(seed=seed))
         f1, truth = result.metrics["f1"], fbeta(real(result.threshold))
         held["f1 covered"].append(f1.low <= truth <= f1.high)
         held["f1 bias"].append(f1.value - truth)
@@ -184,7 +190,9 @@ def abstaining(design: str, runs: int) -> Findings:
     accuracy = np.cumsum(sureness[::-1])[::-1] / np.arange(MANY, 0, -1)
     for _ in range(runs):
         truth, scores, weights = draw_classes(random, design).values()
-        rows = LabelledRows(encode(truth), weights=weights, abstain="accuracy:0.97")
+        rows = EvaluationRows(
+            encode(truth), DecisionSettings(abstain="accuracy:0.97"), weights=weights
+        )
         predicted = scores.argmax(axis=1)
         result, _ = abstention(
             rows, DecisionRule(), scores, predicted, predicted == truth, rows.sample, Z, "scores"
@@ -206,7 +214,10 @@ def differences(design: str, runs: int) -> Findings:
         noisy = {name: scores ** random.lognormal(0, 0.2, len(scores)) for name in "ab"}
         amounts = {"amount": random.lognormal(3, 1, len(scores))}
         result = compare_arrays(
-            scores=noisy, **rows, goal="cost:fp=5,fn=amount", cost_columns=amounts, seed=seed
+            scores=noisy,
+            **rows,
+            settings=DecisionSettings(goal=ROW_COSTS, seed=seed),
+            cost_columns=amounts,
         )
         for difference in result.differences:
             alike[difference.metric].append(difference.better is None)

@@ -1,19 +1,22 @@
 """Measure the blend, its members and free text on new rows.
 
     python benchmarks/learners.py tables [FOLDER] [--tables NAME...] [--splits 3]
-    python benchmarks/learners.py honesty [--runs 200] [--rows 1000]
     python benchmarks/learners.py text [FOLDER] [--splits 3]
     python benchmarks/learners.py agreement [FOLDER] [--tables NAME...]
+    python benchmarks/learners.py costs [FOLDER] --other SOURCE_FOLDER [--splits 3] [--threads 2]
 
-`tables` needs LightGBM. Times are of the processor, on one thread.
+`tables` needs LightGBM, and its times are of the processor, on one thread. `costs` needs Linux. It
+sets this source's memory and time beside those of another, such as the `src` folder of a release.
 """
 
 import argparse
 import ast
+import os
+import subprocess
+import sys
 import tempfile
 import time
 import warnings
-from functools import partial
 from pathlib import Path
 from unittest import mock
 
@@ -21,8 +24,7 @@ import numpy as np
 import polars as pl
 import scipy
 from datasets import DEFAULT_FOLDER, list_tables, read_frame
-from honesty import on_every_core
-from scipy.special import expit
+from honesty import independent
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
@@ -34,11 +36,10 @@ from sklearn.preprocessing import StandardScaler
 from timing import print_header, print_row
 
 import ginigrove
-from ginigrove.evaluation.intervals import SHARED_ROWS_WIDENING, Z
-from ginigrove.learners.blend import LEARNERS
+from ginigrove.learners import LEARNERS
 from ginigrove.workflow.train import blending
 
-MOST_TRAINING_ROWS, MOST_TEST_ROWS, FRESH_ROWS = 12_000, 20_000, 40_000
+MOST_TRAINING_ROWS, MOST_TEST_ROWS = 12_000, 20_000
 
 
 def split(table: pl.DataFrame, seed: int) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -102,7 +103,9 @@ def tables(options: argparse.Namespace) -> None:
         gap, ratio = row[3] - row[:3].max(), row[-1] / row[-2]
         return [*(f"{x:.4f}" for x in row[:7]), f"{gap:+.4f}", f"{row[-2]:.2f}", f"{ratio:.1f}"]
 
-    timed_train(simulated(200, 0), learner="blend")  # imports and kernels
+    timed_train(
+        independent(np.random.default_rng(0), 200), learner="blend", drop="chance"
+    )  # imports and kernels
     names = ["Table", "Forest", "Logistic", "Boosted", "Blend", "LightGBM", "Forest F1", "Blend F1"]
     print_header("Mean average precision", [*names, "Blend - best", "Forest, s", "Blend / forest"])
     means = []
@@ -115,52 +118,6 @@ def tables(options: argparse.Namespace) -> None:
             means.append(np.mean(runs, axis=0))
             print_row([file.stem, *cells(means[-1])])
     print_row(["mean", *cells(np.mean(means, axis=0))])
-
-
-# The log odds of six normal columns and a category. From a tenth to a third of rows are positive.
-DESIGNS = {
-    "mixed": lambda x, k: x[0] - 0.7 * x[1] + np.abs(x[2]) + 0.8 * x[0] * x[3] + 0.3 * k - 3.4,
-    "linear": lambda x, k: 1.4 * x[0] + x[1] + 0.5 * x[2] + 0.2 * k - 3.6,
-    "interactions": lambda x, k: 1.5 * x[0] * x[1] + 2 * (x[2] > 0) * (k % 2) + x[3] - 1.5,
-}
-
-
-def simulated(rows: int, seed: int | np.random.Generator, design: str = "mixed") -> pl.DataFrame:
-    random = np.random.default_rng(seed)
-    x, level = random.normal(size=(rows, 6)), random.integers(5, size=rows)
-    y = random.random(rows) < expit(DESIGNS[design](x.T, level))
-    return pl.DataFrame(x).with_columns(level=np.array(list("abcde"))[level], y=y)
-
-
-def one_run(design: str, rows: int, seed: int) -> tuple[float, ...]:
-    """The reported F1 and its limits, less the truth."""
-    # Each run of each design draws its own rows, or their errors would not be independent.
-    random = np.random.default_rng([seed, list(DESIGNS).index(design)])
-    model, _ = timed_train(simulated(rows, random, design), learner="blend", seed=seed)
-    new, reported = simulated(FRESH_ROWS, random, design), model.evaluation.metrics["f1"]
-    truth = f1_score(new["y"], model.predict(new)["prediction"])
-    return reported.value - truth, reported.low - truth, reported.high - truth
-
-
-def honesty(options: argparse.Namespace) -> None:
-    def cells(runs: np.ndarray) -> list[str]:
-        errors, lows, highs = runs.T
-        covered = np.mean((lows <= 0) & (highs >= 0))
-        independent = (highs - lows) / (2 * Z * SHARED_ROWS_WIDENING)
-        return [
-            f"{len(runs):,}",
-            f"{errors.mean():+.4f} ± {errors.std() / len(runs) ** 0.5:.4f}",
-            f"{covered:.1%} ± {(covered * (1 - covered) / len(runs)) ** 0.5:.1%}",
-            f"{errors.std() / np.mean(independent**2) ** 0.5:.2f}",
-        ]
-
-    names = ["Design", "Runs", "Less the truth", "Covered", "Spread over its standard error"]
-    print_header("The blend's reported F1", names)
-    found = []
-    for design in DESIGNS:
-        found.append(on_every_core(partial(one_run, design, options.rows), options.runs))
-        print_row([design, *cells(np.array(found[-1]))])
-    print_row(["all", *cells(np.concatenate(found))])
 
 
 def docstrings() -> pl.DataFrame:
@@ -236,15 +193,63 @@ def agreement(options: argparse.Namespace) -> None:
             )
 
 
+def train_in_new_process(source: Path, *arguments: object) -> np.ndarray:
+    """Return the figures that `train_costs.py` prints, with ginigrove imported from `source`."""
+    command = [sys.executable, Path(__file__).with_name("train_costs.py"), *map(str, arguments)]
+    printed = subprocess.check_output(command, env=os.environ | {"PYTHONPATH": str(source)})
+    return np.array(printed.split(), float)
+
+
+def peak_memory(sources: dict[str, Path], threads: int, scratch: Path) -> None:
+    random = np.random.default_rng(0)
+    x = random.normal(size=(200_000, 20))
+    y = x[:, 0] + x[:, 1] * x[:, 2] + random.logistic(size=len(x)) > 2
+    pl.DataFrame(x).with_columns(y=y).write_parquet(table := scratch / "large.parquet")
+    print_header("Peak megabytes on 200,000 rows of 20 columns", ["Learner", *sources])
+    for learner in ("logistic", "blend"):
+        runs = [train_in_new_process(own, learner, threads, 0, table) for own in sources.values()]
+        print_row([learner, *(f"{run[0]:,.0f}" for run in runs)])
+    forest = train_in_new_process(sources["this"], "forest", threads, 0, table)
+    print_row(["forest, which a blend includes", "", f"{forest[0]:,.0f}"])
+
+
+def many_classes(sources: dict[str, Path], options: argparse.Namespace, scratch: Path) -> None:
+    whole = read_frame(options.folder / "satimage.parquet").rename({"target": "y"})
+    files = scratch / "table.parquet", scratch / "new.parquet"
+    runs = {(name, learner): [] for name in sources for learner in ("forest", "blend")}
+    for seed in range(options.splits):
+        for part, file in zip(split(whole, seed), files, strict=True):
+            part.write_parquet(file)
+        for (name, learner), own in runs.items():
+            own.append(train_in_new_process(sources[name], learner, options.threads, seed, *files))
+    names = ["Source", "Learner", "Clock, s", "Processor, s", "Clock / other's forest"]
+    names += ["Processor / other's forest", "Accuracy on new rows", "Log loss"]
+    print_header("Median times and mean figures on satimage", names)
+    forest = np.median(runs["other", "forest"], axis=0)[1:3]
+    for key, own in runs.items():
+        times, figures = np.median(own, axis=0)[1:3], np.mean(own, axis=0)[3:]
+        cells = [f"{x:.2f}" for x in (*times, *times / forest)]
+        print_row([*key, *cells, *(f"{x:.4f}" for x in figures)])
+
+
+def costs(options: argparse.Namespace) -> None:
+    if not options.other or not (options.other / "ginigrove").is_dir():
+        raise SystemExit("--other must name a folder that holds the package ginigrove.")
+    sources = {"other": options.other, "this": Path(ginigrove.__file__).parents[1]}
+    with tempfile.TemporaryDirectory() as scratch:
+        many_classes(sources, options, Path(scratch))
+        peak_memory(sources, options.threads, Path(scratch))
+
+
 def main() -> None:
-    parts = {"tables": tables, "honesty": honesty, "text": text, "agreement": agreement}
+    parts = {"tables": tables, "text": text, "agreement": agreement, "costs": costs}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("part", choices=parts)
     parser.add_argument("folder", nargs="?", type=Path, default=DEFAULT_FOLDER)
     parser.add_argument("--tables", nargs="+")
     parser.add_argument("--splits", type=int, default=3)
-    parser.add_argument("--runs", type=int, default=200)
-    parser.add_argument("--rows", type=int, default=1_000)
+    parser.add_argument("--other", type=Path)
+    parser.add_argument("--threads", type=int, default=2)
     options = parser.parse_args()
     warnings.simplefilter("ignore")
     parts[options.part](options)

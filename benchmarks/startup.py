@@ -27,28 +27,35 @@ RandomForestClassifier().fit(X, y).predict(X)
 
 
 def install(source: str, folder: Path, wheel: Path | None) -> Path:
-    """The folder of programs of an environment with ginigrove. One that is there is used again."""
+    """Make an environment with ginigrove, unless it exists, and return its folder of programs."""
     programs = folder / source / "bin"
     if (programs / "ginigrove").exists():
         print(f"\nUsing the environment {programs.parent} again, so no run is its first.")
         return programs
     subprocess.run([sys.executable, "-m", "venv", programs.parent], check=True)
     pip, start = [programs / "python", "-m", "pip", "--quiet"], time.perf_counter()
+    # An empty cache, so that the time of a build includes compiling.
+    variables = os.environ | {"NUMBA_CACHE_DIR": str(programs.parent / "cache")}
     if source == "wheel" and not wheel:
-        subprocess.run([*pip, "wheel", "--no-deps", "-w", folder, CHECKOUT], check=True)
+        build = [*pip, "wheel", "--no-deps", "-w", folder, CHECKOUT]
+        subprocess.run(build, env=variables, check=True)
         (wheel,) = folder.glob("*.whl")
         print(f"\nBuilt {wheel.name} in {time.perf_counter() - start:.0f} s.")
         start = time.perf_counter()
     package = wheel if source == "wheel" else f"git+{CHECKOUT.as_uri()}"
-    subprocess.run([*pip, "install", package], check=True)
-    print(f"\nInstalled from {source} in {time.perf_counter() - start:.0f} s.")
+    subprocess.run([*pip, "install", package], env=variables, check=True)
+    seconds = time.perf_counter() - start
+    files = [file for file in (programs.parent / "lib").rglob("*") if file.is_file()]
+    megabytes = sum(file.stat().st_size for file in files) / 1e6
+    print(
+        f"\nInstalled from {source} in {seconds:.0f} s. The environment takes {megabytes:.0f} MB."
+    )
     return programs
 
 
 def measure(command: list[str | Path], scratch: str) -> tuple[float, float]:
-    """Seconds and peak megabytes. A child's peak is at least this script's, which is small."""
+    """A command's seconds and peak megabytes. The peak is at least this script's small one."""
     variables = {name: text for name, text in os.environ.items() if not name.startswith("PYTHON")}
-    variables["NUMBA_CACHE_DIR"] = scratch
     with tempfile.TemporaryFile("w+") as output:
         start = time.perf_counter()
         child = subprocess.Popen(command, cwd=scratch, env=variables, stdout=output, stderr=output)
@@ -79,8 +86,6 @@ def time_processes(programs: Path, telco: Path, repeats: int) -> None:
         for _ in range(1 + repeats):  # in turns, so that a slow spell falls on all alike
             for name, command in commands.items():
                 runs[name].append(measure(command, scratch))
-        if any(Path(scratch).glob("ginigrove-*/lock")):
-            print("The package had no code for this processor, and compiled on first use.")
     columns = ["Process", "First run, s", "Later runs, s", "Peak MB"]
     print_header(f"Whole processes; later runs are medians of {repeats}", columns)
     for name, (first, *later) in runs.items():

@@ -3,7 +3,7 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
-from ginigrove.pickles import register_old_modules
+from ginigrove.pickles import find_old_modules
 from ginigrove.runtime.version import __version__ as __version__
 from ginigrove.tables import forking as _forking  # noqa: F401  Its hook must precede any fork.
 
@@ -58,14 +58,17 @@ _HOMES = {
 }
 
 
-register_old_modules()
+find_old_modules()
 
 
 def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'ginigrove' has no attribute {name!r}")
+    from ginigrove.runtime.polars_guard import guard_polars
+
+    guard_polars()
     if name in ("cluster", "metrics"):
         return importlib.import_module(f"ginigrove.{name}")
-    if name not in _HOMES:
-        raise AttributeError(f"module 'ginigrove' has no attribute {name!r}")
     globals()[name] = getattr(importlib.import_module(f"ginigrove.{_HOMES[name]}"), name)
     return globals()[name]
 

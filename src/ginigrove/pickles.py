@@ -4,12 +4,13 @@ import importlib
 import sys
 from collections.abc import Callable
 from functools import partial
+from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
 State = dict[str, Any]
 
-# A released module, and where each of its classes and functions is: a module, and any new name.
+# A released module, and where each of its classes is: a module, and any new name.
 _MOVED = {
     "estimators.sampling": {"Sampling": "forest.grow.bagging"},
     "forest.bagging": {"Bagging": "forest.grow.bagging"},
@@ -29,33 +30,50 @@ _MOVED = {
     "workflow.described": dict.fromkeys(
         ["Comparison", "Evaluation", "ForestFacts"], "workflow.results.evaluation"
     ),
-    "workflow.evaluating": {"evaluate": "workflow.evaluate.evaluating"},
     "workflow.insight": {"Insight": "workflow.explain.diagnostics Diagnostics"},
     "workflow.judging": {
         "Evidence": "workflow.model.decision HeldOutData",
         "Record": "workflow.model.decision TrainingRecord",
-        "ScoredRows": "workflow.model.decision",
+        "ScoredRows": "workflow.results.scored",
     },
-    "workflow.loading": {"load": "workflow.model.model"},
     "workflow.model": {"Model": "workflow.model.model"},
     "workflow.notices": {"DataWarning": "workflow.results.notices"},
     "workflow.oob_curve": {"OobCurve": "workflow.explain.diagnostics"},
     "workflow.partial_dependence": {"Dependence": "workflow.explain.diagnostics"},
     "workflow.predictor": {"Predictor": "workflow.predict.predictor"},
     "workflow.scale": {"Scale": "evaluation.calibrator Calibrator"},
-    "workflow.training": {"train": "workflow.train.training"},
 }
+# These released modules held only public names, which the package itself still has.
+_PUBLIC = ("workflow.evaluating", "workflow.loading", "workflow.training")
 
 
-def register_old_modules() -> None:
-    """`workflow.model` is left out, since that package exists and asks for itself."""
-    for old in _MOVED.keys() - {"workflow.model"}:
-        module = sys.modules[f"ginigrove.{old}"] = ModuleType(f"ginigrove.{old}")
+class _OldModules:
+    """Imports a released module when a pickle names it. It comes after every other finder."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        package, _, old = name.partition(".")
+        if package != "ginigrove" or not (old in _MOVED or old in _PUBLIC):
+            return None
+        return ModuleSpec(name, self)  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        """Python makes the usual empty module."""
+
+    def exec_module(self, module: ModuleType) -> None:
+        old = module.__name__.removeprefix("ginigrove.")
         vars(module)["__getattr__"] = partial(moved_object, old)
 
 
+def find_old_modules() -> None:
+    """Let `pickle` import the modules that released pickles name."""
+    sys.meta_path.append(_OldModules())
+
+
 def moved_object(old_module: str, name: str) -> Any:
-    if name not in _MOVED[old_module]:
+    """Today's class or function for a `name` in a released module."""
+    if old_module in _PUBLIC and name in (package := sys.modules["ginigrove"]).__all__:
+        return getattr(package, name)
+    if name not in _MOVED.get(old_module, ()):
         raise AttributeError(f"module 'ginigrove.{old_module}' has no attribute {name!r}")
     module, _, new_name = _MOVED[old_module][name].partition(" ")
     found = getattr(importlib.import_module(f"ginigrove.{module}"), new_name or name)
@@ -82,6 +100,12 @@ def _predictor(old: State) -> State:
     return old | {"blend": blend, "calibrator": calibrator, "cache": {"estimator": estimator}}
 
 
+def _evidence(old: State) -> State:
+    storage, record = importlib.import_module("ginigrove.workflow.model.storage"), old["record"]
+    held_out = storage.HeldOutData(**old, settings=storage.stored_settings(vars(record)))
+    return vars(storage.with_notices_by_table(held_out))
+
+
 def _model(old: State) -> State:
     state = importlib.import_module("ginigrove.workflow.model.state").ModelState
     parts = ("evaluation", "_predictor", "_evidence", "_insight", "_inputs", "_path")
@@ -90,6 +114,7 @@ def _model(old: State) -> State:
 
 _UPGRADES: dict[str, Callable[[State], State]] = {
     "Evaluation": _evaluation,
+    "Evidence": _evidence,
     "Model": _model,
     "Predictor": _predictor,
 }

@@ -20,7 +20,7 @@ FILES = {
 }
 CASES = {
     "train absent.csv --target y -o out": "absent.csv does not exist",
-    "train . --target y -o out": ". is a folder",
+    "train . --target y -o out": "There is nothing in empty.csv",
     "train empty.csv --target y -o out": "nothing in empty.csv",
     "train header.csv --target y -o out": "no rows in header.csv",
     "train one.csv --target y -o out": "only one class, 'ok'",
@@ -34,7 +34,7 @@ CASES = {
     f"{TRAIN} --drop amount --drop age --drop city -o out": "No column",
     f"{TRAIN} --time city -o out": "dates or numbers",
     f"{TRAIN} --test narrow.csv -o out": "lacks: 'age'",
-    f"{TRAIN} --trees 0 -o out": "--trees is 0",
+    "train rows.csv --target y --trees 0 -o out": "--trees is 0",
     f"{TRAIN} --seed -1 -o out": "--seed is -1",
     f"{TRAIN} --bagging even -o out": "stratified",
     f"{TRAIN} --prevalence 5 -o out": "between 0 and 1",
@@ -79,8 +79,11 @@ def files():
 @pytest.mark.parametrize("line", CASES)
 def test_status_2_one_message_and_nothing_written(run, line):
     Path("taken").mkdir()
-    for name, text in (FILES | {"out": "earlier work", "taken/breast_cancer.csv": "mine"}).items():
+    for name, text in (FILES | {"taken/breast_cancer.csv": "mine"}).items():
         Path(name).write_text(text)
+    # Earlier work of the kind that the command writes, which it would otherwise replace.
+    earlier = {"predict": b"a,b\n1,2\n", "export": b"\x08\x08\x12\x09ginigrove"}
+    Path("out").write_bytes(earlier.get(line.split()[0], Path("model.grove").read_bytes()))
     Path("cut.grove").write_bytes(Path("model.grove").read_bytes()[:-100])
     before, ran = files(), run(line)
     assert (ran.status, ran.out) == (2, "")

@@ -28,15 +28,16 @@ def cells(text):
 def test_json_is_the_evaluation_of_python_and_of_the_saved_model(run):
     ran = run(f"{TRAIN} --json -o saved.grove")
     assert ran.json == train("rows.csv").evaluation.to_dict() == run("show saved.grove --json").json
-    summary, made = run("show saved.grove").out.split("\nTrained ")
-    assert summary == run(TRAIN).out and "Training digest" in made
+    assert run("show saved.grove").out == run(f"{TRAIN} -o saved.grove").out
+    assert "Training digest" in run("show saved.grove --details").out
 
 
 @pytest.mark.parametrize("goal", ["f1", "recall:0.7", "cost:fp=1,fn=20", "top:5%"])
 def test_the_printed_threshold_reproduces_the_printed_matrix(run, goal):
     out = run(f"{TRAIN} --test new.csv --goal {goal} -o saved.grove").out
     threshold = re.search(r"flag a row as 'fraud' when probability >= (\S+)", out)[1]
-    printed = re.search(r"^  fraud +(\d+) +(\d+)\n  ok +(\d+) +(\d+)$", out, re.MULTILINE).groups()
+    cell = r"(\d+) [a-z ]+\({}\)"
+    printed = tuple(re.search(cell.format(key), out)[1] for key in ("TP", "FN", "FP", "TN"))
     run("predict saved.grove new.csv -o scored.csv")
     rows = cells(Path("scored.csv").read_text())
     counts = Counter((row["y"], float(row["probability"]) >= float(threshold)) for row in rows)
@@ -56,7 +57,7 @@ def test_predict_echoes_the_rows_and_keeps_standard_output_clean(run):
     assert_frame_equal(
         pl.read_csv(ran.out.encode()), pl.read_csv("new.csv").hstack(expected), check_exact=True
     )
-    assert "'fraud' where probability >=" in ran.err
+    assert "'fraud' when probability >=" in ran.err
     assert run("predict model.grove new.csv -o out.csv").out == ""
     assert Path("out.csv").read_text() == ran.out
     run("predict model.grove new.csv -o out.parquet")
@@ -88,7 +89,7 @@ def test_formulas_stay_text_and_negative_numbers_stay_numbers(run):
 def test_markup_is_shown_literally_and_control_codes_are_spelled_out(run):
     names = {"amount": "[bold]x", "age": "</script>", "city": "\x1b[31mred"}
     customers(labels=("<=50K", "a&b[/]")).rename(names).write_csv("rows.csv")
-    ran = run(f"{TRAIN} -o saved.grove")
+    ran = run(f"{TRAIN} --details -o saved.grove")
     for text in ("[bold]x", "</script>", "<=50K", "'a&b[/]'", r"\x1b[31mred"):
         assert text in ran.out
     refused = run("predict saved.grove new.csv")
@@ -99,11 +100,11 @@ def test_markup_is_shown_literally_and_control_codes_are_spelled_out(run):
 def test_korean_from_a_cp949_file_to_the_predictions(run):
     rows = customers(labels=("정상 거래", "사기")).rename({"amount": "금액", "y": "결과"})
     Path("거래.csv").write_bytes(rows.write_csv().encode("cp949"))
-    out = run("train 거래.csv --target 결과 --trees 40 -o 모델.grove").out
+    out = run("train 거래.csv --target 결과 --trees 40 --details -o 모델.grove").out
     assert "encoding cp949" in out
     assert "flag a row as '사기'" in out
-    matrix = out.split("Confusion matrix\n")[1].splitlines()[:3]
-    assert len(set(map(cell_len, matrix))) == 1
+    real, other = (line for line in out.splitlines() if line.startswith("  Really"))
+    assert cell_len(real.partition(" found")[0]) == cell_len(other.partition(" false")[0])
     predicted = cells(run("predict 모델.grove 거래.csv").out)
     assert {row["prediction"] for row in predicted} == {"정상 거래", "사기"}
 
@@ -129,7 +130,7 @@ def test_several_scores_give_paired_differences(run):
 def test_the_probabilities_of_several_classes_can_be_evaluated_again(run):
     three_classes().write_csv("rows.csv")
     three_classes(seed=1).write_csv("new.csv")
-    assert "Each class" in run(f"{TRAIN} -o saved.grove").out
+    assert "each class fares" in run(f"{TRAIN} --details -o saved.grove").out
     run("predict saved.grove new.csv -o scored.csv")
     scores = " ".join(f"--score probability_{label}" for label in ("top", "low", "mid"))
     by_scores = run(f"evaluate scored.csv --target y {scores} --json").json
@@ -152,14 +153,18 @@ def test_the_demo_can_be_rerun_and_its_suggestions_work(run, monkeypatch):
     out = run("demo -o", "my demo").out
     assert "flag a row as 'malignant'" in out
     suggested = [shlex.split(line)[1:] for line in out.splitlines() if line.startswith("  gini")]
-    assert [run("", *words).status for words in suggested] == [0, 0, 0]
+    runs = [run("", *words) for words in suggested]
+    assert [each.status for each in runs] == [0, 0, 0]
+    assert "Wrote 56 rows" in runs[0].err and "training rows" not in runs[0].err
     monkeypatch.delenv("SOURCE_DATE_EPOCH")
     assert run("demo -o", "my demo").out == out
 
 
 def test_a_narrow_terminal_wraps_the_words(run, monkeypatch):
     monkeypatch.setenv("COLUMNS", "60")
-    assert max(map(len, run("show model.grove").out.splitlines())) <= 60
+    lines = (run("show model.grove").out + run("show model.grove --details").out).splitlines()
+    # A command is never wrapped, so that it can be copied.
+    assert max(len(line) for line in lines if not line.startswith("  ginigrove ")) <= 60
 
 
 def test_the_manual_names_every_flag(run):

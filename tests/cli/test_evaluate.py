@@ -39,7 +39,8 @@ def test_the_reports_commands_repeat_the_figures(run, monkeypatch, flags):
 def test_counts_as_a_summary_and_as_markdown(run):
     line = "evaluate --counts tp=26,fp=14,fn=15,tn=58"
     assert "Of 113 rows it flags 40" in run(f"{line} --report page.html").out
-    assert "| Precision | 0.650 (0.495 to 0.779) |" in run(f"{line} --format markdown").out
+    row = "| Precision | 65.0% (49.5% to 77.9%) | Share of flags that are real |"
+    assert row in run(f"{line} --format markdown").out
     for more in ("new.csv", "--json --format csv", "--format xml", "--cluster local"):
         assert run(f"{line} {more}")[:2] == (2, "")
 

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import numpy as np
 import polars as pl
 import pytest
 from sklearn.datasets import load_breast_cancer
@@ -50,5 +51,8 @@ def test_the_demo_has_scikit_learns_table_without_importing_it(run):
     assert imports_of("demo") == SOMETIMES
     table, data = pl.read_csv("ginigrove-demo/breast_cancer.csv"), load_breast_cancer()
     assert [name.replace("_", " ") for name in table.columns[:-1]] == list(data.feature_names)
-    assert (table[:, :-1].to_numpy() == data.data).all()
-    assert table["diagnosis"].to_list() == list(data.target_names[data.target])
+    is_new = np.arange(len(data.target)) % 10 == 9
+    new = pl.read_csv("ginigrove-demo/new_tumours.csv")
+    for part, rows in ((table, ~is_new), (new, is_new)):
+        assert (part[:, :-1].to_numpy() == data.data[rows]).all()
+        assert part["diagnosis"].to_list() == list(data.target_names[data.target[rows]])

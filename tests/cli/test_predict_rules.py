@@ -51,7 +51,10 @@ def test_row_costs_flag_where_flagging_saves(run, priced):
     saving = found["probability"] * 0.6 * NEW["debt"] - (1 - found["probability"]) * 5
     np.testing.assert_allclose(found["expected_saving"], saving, atol=1e-12)
     assert (found["prediction"] == "fraud").equals(saving > 0)
-    assert "where expected_saving > 0" in said and f"Flagged {(saving > 0).sum()} rows" in said
+    assert (
+        "when its expected saving is above 0" in said
+        and f"Flagged {(saving > 0).sum()} rows" in said
+    )
     assert priced.predict(NEW.to_dicts(), reasons=1) == found[:, -4:].to_dicts()
 
 
@@ -76,12 +79,12 @@ def test_a_budget_is_of_the_whole_table(run, priced, monkeypatch, goal):
     merit = found["expected_saving" if "cost" in goal else "probability"].to_numpy()
     best = np.sort(np.argsort(-merit, kind="stable")[:25])
     assert (found["prediction"] == "fraud").arg_true().to_list() == best.tolist()
-    assert "for the 25 of highest" in said
+    assert "among the 25 rows of its table with the highest" in said
     rows.write_ndjson("own.jsonl")
     lines = run("predict own.grove own.jsonl").out.splitlines()
     assert [json.loads(line)["prediction"] for line in lines] == found["prediction"].to_list()
-    with pytest.warns(DataWarning, match="best 25 rows .* only 1 row"):
-        model.predict(NEW.row(0, named=True))
+    with pytest.warns(DataWarning, match="best 25 rows .* only 2 rows"):
+        model.predict(NEW.head(2).to_dicts())
 
 
 def test_bands_and_restated_probabilities(run, priced):
@@ -90,7 +93,7 @@ def test_bands_and_restated_probabilities(run, priced):
     p, lower = found["probability"].to_numpy(), model.evaluation.review.threshold
     expected = np.select([p >= model.threshold, p >= lower], ["flag", "review"], "clear")
     assert found["band"].to_list() == expected.tolist() and len(set(expected)) == 3
-    assert f"for review where probability >= {lower!r}" in said
+    assert f"review a row when probability >= {lower!r}" in said
     base = priced.evaluation.classes["fraud"] / priced.evaluation.rows
     odds = p / (1 - p) * (0.01 / 0.99) / (base / (1 - base))
     restated = priced.decide("f1", prevalence=0.01).predict(NEW)["restated_probability"]
@@ -144,8 +147,9 @@ def test_the_number_flagged_is_set_beside_the_number_expected(run):
 def test_training_rows_are_no_shift():
     rows = customers(1_000, noise=4)
     model = train(rows, params={"min_samples_leaf": 1}, tune=False, goal="top:10%", trees=300)
-    with warnings.catch_warnings(action="error"):
+    with warnings.catch_warnings(record=True, action="always") as caught:
         flagged = (model.predict(rows)["prediction"] == "fraud").sum()
+    assert [each.message.code for each in caught] == ["training_rows"]
     assert check_flagged(model.evaluation, 1_000, flagged)[1]
 
 

@@ -18,10 +18,10 @@ def test_train_ranks_by_permutation_and_gives_all_three_importances(run):
     # Age is noise, but its many values give it more plain Gini than the city that matters.
     assert age["gini"] > city["gini"] and age["corrected_gini"] < city["corrected_gini"]
     assert age["permutation_low"] < 0 < city["permutation"] < city["permutation_high"]
-    printed = run("train rows.csv --target y --trees 60 --no-tune").out
+    printed = run("train rows.csv --target y --trees 60 --no-tune --details").out
     line = next(line for line in printed.splitlines() if line.startswith("  city"))
     keys = ("permutation", "permutation_low", "permutation_high", "corrected_gini", "gini")
-    assert re.findall(r"\S+%", line) == [f"{city[key]:.2%}" for key in keys]
+    assert re.findall(r"[-\d.]+%", line) == [f"{city[key]:.2%}" for key in keys]
 
 
 def test_show_prints_the_tree_that_was_asked_for(run):

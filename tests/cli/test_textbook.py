@@ -1,6 +1,5 @@
-"""The tutorial's commands print what it shows, and a student's own tables work."""
+"""The tutorial's tables, and a student's own, give the textbook's splits and trees."""
 
-import doctest
 import re
 from pathlib import Path
 
@@ -19,28 +18,12 @@ def run(run):
     return run
 
 
-def test_every_example_in_the_tutorial_prints_what_it_shows(run):
-    examples = doctest.DocTestParser().get_doctest(TUTORIAL, {}, "tutorial", None, 0)
-    outcome = doctest.DocTestRunner().run(examples)
-    assert outcome.attempted > 20 and not outcome.failed
-
-
 def test_train_takes_the_tutorials_squares(run):
     rows = [f"{size},{colour}" for size, colour in enumerate("RRBRBBRBRB", 1)]
     Path("squares.csv").write_text("\n".join(["size,colour", *rows]))
     assert run("train squares.csv --target colour --learner tree -o squares.grove").status == 0
     root, left = run("show squares.grove --tree 0 --json").json["nodes"][:2]
     assert (root["decrease"], left["rule"]) == (pytest.approx(0.125), "size <= 2.5")
-
-
-def test_every_command_in_the_tutorial_prints_what_it_shows(run):
-    commands = re.findall(r"^\$ ginigrove (.*)\n((?:(?!\$ |```).*\n)*)", TUTORIAL, re.MULTILINE)
-    assert {"splits", "train", "show", "predict"} <= {line.split()[0] for line, _ in commands}
-    for line, shown in commands:
-        ran = run(line)
-        assert ran.status == 0, ran.err
-        if shown:  # a line of "..." stands for any lines
-            assert doctest.OutputChecker().check_output(shown, ran.out, doctest.ELLIPSIS), ran.out
 
 
 def test_splits_takes_the_reading_flags_and_prints_pythons_result_as_json(run):

@@ -18,7 +18,7 @@ from sklearn.metrics import confusion_matrix, f1_score, roc_auc_score
 
 import ginigrove
 from ginigrove import InputError, cluster
-from ginigrove.cluster import connection, evaluating, gathering
+from ginigrove.cluster import connection, evaluating
 from ginigrove.runtime.progress import listening
 from ginigrove.workflow.model.model import state_of
 from tests.cluster.helpers import graded, payments, save_parts, workers
@@ -70,6 +70,26 @@ def test_a_worker_killed_during_the_fit_changes_nothing(tmp_path):
         assert not set(own.run(os.getpid).values()) & set(before.values())
     assert killed[0] < 400
     assert saved_bytes(remote) == saved_bytes(ginigrove.train(path, "y", trees=400, tune=False))
+
+
+def test_predict_treats_training_rows_and_a_lone_row_as_one_machine_does(client, model, tmp_path):
+    folder = save_parts(payments(3_000), tmp_path / "parts")
+    with pytest.warns(ginigrove.DataWarning) as caught:
+        cluster.predict(model, folder, tmp_path / "out.parquet", client=client)
+    assert [(w.message.code, w.message.count) for w in caught] == [("training_rows", 3_000)]
+    payments(1).write_parquet(lone := tmp_path / "one.parquet")
+    with pytest.raises(InputError, match="lone record"):
+        cluster.predict(model.decide("top:9"), lone, tmp_path / "lone.parquet", client=client)
+    assert not (tmp_path / "lone.parquet").exists()
+
+
+def test_trees_on_samples_average_over_an_unknown_value(client, tmp_path):
+    table = payments(4_000, base=-2)
+    folder, options = save_parts(table, tmp_path / "parts"), {"trees": 200, "tune": False}
+    trained = cluster.train(folder, "y", client=client, sample_rows=2_000, **options)
+    assert "partitioned" in codes_of(trained.evaluation)
+    risks = trained.predict(table.with_columns(amount=pl.lit(None, pl.Float64)))["probability"]
+    assert risks.mean() == pytest.approx((table["y"] == "fraud").mean(), rel=0.25)
 
 
 def test_a_table_that_fits_takes_the_options_that_samples_cannot(client, tmp_path):
@@ -353,7 +373,7 @@ def test_what_counts_cannot_judge_is_gathered(client, model, tmp_path, monkeypat
         (local["band"] == b.band).sum() for b in merged.review.bands
     ]
 
-    monkeypatch.setattr(gathering, "MOST_GATHERED_CELLS", 3_000)
+    monkeypatch.setattr(evaluating, "MOST_GATHERED_CELLS", 3_000)
     drawn = cluster.evaluate(folder, model=model, weight="w", client=client)
     assert 900 < drawn.rows < 1_100 and "drawn at random from 2,000" in drawn.basis
     with pytest.raises(InputError, match="top:70 needs every row at once"):
@@ -380,7 +400,7 @@ def test_partitions_whose_columns_differ(client, model, tmp_path, change, messag
 def test_other_bad_input(client, model, tmp_path):
     folder = save_parts(payments(400), tmp_path / "parts")
     refused = {"group": "city", "time": "amount", "learner": "blend", "text": "city"}
-    message = "--group and --time and --learner and --param max_samples and --text need the whole"
+    message = "--group and --time and --learner and --text and --param max_samples need the whole"
     with pytest.raises(InputError, match=message):
         cluster.train(
             folder, "y", params={"max_samples": 50}, sample_rows=100, client=client, **refused

@@ -1,7 +1,9 @@
 """What stands in for scikit-learn's private functions, and what is left when they go."""
 
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -13,8 +15,8 @@ from sklearn import ensemble
 from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVC
 
+import ginigrove
 from ginigrove import RandomForestClassifier, ThresholdClassifier
-from ginigrove.pickles import _MOVED
 
 WITHOUT_PRIVATE_API = """
 import builtins, sys
@@ -49,11 +51,14 @@ def test_fit_and_predict_need_no_private_import_and_no_other_layer():
     imported = subprocess.check_output([sys.executable, "-c", WITHOUT_PRIVATE_API], text=True)
     folders = ("evaluation", "export", "metrics", "report", "tables.io", "workflow.train")
     unneeded = ("polars", "rich", "msgspec", *(f"ginigrove.{name}." for name in folders))
-    # The names in old pickles are registered as empty modules.
-    placeholders = {f"ginigrove.{name}" for name in _MOVED}
-    assert [
-        name for name in set(imported.split()) - placeholders if name.startswith(unneeded)
-    ] == []
+    assert [name for name in imported.split() if name.startswith(unneeded)] == []
+
+
+def test_one_module_imports_every_private_name_and_reads_the_boosters_trees():
+    private = re.compile(r"(from|import) sklearn[\w.]*(\.| import )_|\._predictors|\._baseline")
+    sources = Path(ginigrove.__file__).parent.rglob("*.py")
+    found = [path.name for path in sources if private.search(path.read_text("utf-8"))]
+    assert found == ["sklearn_private.py"]
 
 
 VALUES = [

@@ -9,9 +9,8 @@ from scipy.special import logit
 from sklearn import metrics
 from sklearn.linear_model import LogisticRegression
 
-from ginigrove.evaluation.arrays import evaluate_arrays
-from ginigrove.evaluation.comparison import compare_arrays
 from ginigrove.metrics.formulas import Counts, net_benefit
+from tests.evaluation.arrays import compare_arrays, evaluate_arrays
 from tests.evaluation.rows import two_classes
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

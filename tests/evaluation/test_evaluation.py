@@ -11,11 +11,10 @@ import pandas as pd
 import pytest
 
 from ginigrove import metrics
-from ginigrove.evaluation.arrays import evaluate_arrays
-from ginigrove.evaluation.comparison import compare_arrays
 from ginigrove.evaluation.results import Performance
 from ginigrove.metrics.labels import choose_positive
 from ginigrove.runtime.errors import InputError, Notice
+from tests.evaluation.arrays import compare_arrays, evaluate_arrays
 
 pytestmark = pytest.mark.filterwarnings("error")
 TRUTH, SCORES = ["ok", "fraud", "ok", "fraud", "ok"], [0.1, 0.9, 0.5, 0.4, 0.2]

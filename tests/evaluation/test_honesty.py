@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 from scipy.special import ndtr
 
-from ginigrove.evaluation.arrays import evaluate_arrays
-from ginigrove.evaluation.comparison import compare_arrays
 from ginigrove.metrics import ConfusionMatrix, average_precision_score, f1_score, roc_auc_score
+from tests.evaluation.arrays import compare_arrays, evaluate_arrays
 from tests.evaluation.choosing import choose_threshold
 
 RATE = 0.1

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.stats import chi2_contingency
 
-from ginigrove.evaluation.arrays import evaluate_arrays
+from tests.evaluation.arrays import evaluate_arrays
 from tests.evaluation.rows import three_classes, two_classes
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")

@@ -5,14 +5,13 @@ import pytest
 from scipy.stats import binomtest
 from sklearn import metrics
 
-from ginigrove.evaluation.arrays import evaluate_arrays
 from ginigrove.evaluation.calibrator import Calibrator
-from ginigrove.evaluation.comparison import compare_arrays
 from ginigrove.evaluation.groups import Groups
 from ginigrove.evaluation.results import Performance
-from ginigrove.evaluation.sample import Levels, Sample
+from ginigrove.evaluation.sample import Sample, SampleByLevel
 from ginigrove.metrics.confusion import cell_of_rows
 from ginigrove.runtime.errors import InputError
+from tests.evaluation.arrays import compare_arrays, evaluate_arrays
 from tests.evaluation.choosing import choose_threshold
 from tests.evaluation.rows import numbers, three_classes, two_classes
 
@@ -123,7 +122,7 @@ def test_variances_by_level_equal_sums_over_groups():
     truth, scores = two_classes()
     groups = np.random.default_rng(3).integers(150, size=400)
     flagged, weights = groups % 2 == 0, WEIGHTS + 0.1
-    levels = Levels(Sample(Groups(groups), weights), LEVELS, 3)
+    levels = SampleByLevel(Sample(Groups(groups), weights), LEVELS, 3)
     means, variances = levels.means(scores)
     effects = levels.rates(cell_of_rows(truth, flagged)).by_level("flagged").design_effect
     for level in range(3):

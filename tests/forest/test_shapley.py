@@ -2,6 +2,8 @@
 
 import itertools
 import math
+import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -9,6 +11,8 @@ from scipy.integrate import simpson
 
 from ginigrove import RandomForestClassifier
 from ginigrove.forest.explain import shapley
+from ginigrove.forest.explain.node_shares import longest_paths
+from ginigrove.forest.storage import trees_from_arrays, trees_to_arrays
 
 
 def explained(forest, X, classes, origins=None, threads=1):
@@ -116,8 +120,8 @@ def test_values_add_up_on_a_tree_thousands_deep():
     np.testing.assert_allclose(values.sum(axis=1) + base, y[::29], atol=1e-10)
 
 
-def test_values_add_up_for_hundreds_of_classes_in_several_batches_of_trees(monkeypatch):
-    monkeypatch.setattr(shapley, "_NODES_AT_ONCE", 1500)
+def test_values_add_up_for_hundreds_of_classes_in_several_groups_of_trees(monkeypatch):
+    monkeypatch.setattr(shapley, "_GROUP_NODES", 1500)
     X, _ = mixed_table(0, 1200, 2)
     y = np.arange(1200) % 300
     forest = RandomForestClassifier(
@@ -136,6 +140,60 @@ def test_a_row_has_the_same_bits_alone_and_on_any_threads():
         values, _ = explained(forest, X, y, threads=threads)
         np.testing.assert_array_equal(values, together)
     np.testing.assert_array_equal(explained(forest, X[41:42], y[41:42])[0], together[41:42])
+
+
+def wide_forest(n_columns, n_classes=3):
+    random = np.random.default_rng(n_columns)
+    X = (random.random((600, n_columns)) < 4 / n_columns) * random.integers(1, 4, (600, n_columns))
+    y = random.integers(0, n_classes, 600)
+    return RandomForestClassifier(6, random_state=0).fit(X, y), X, y
+
+
+@pytest.mark.parametrize("n_columns", [10, 24, 45, 90])  # 8, 16, 24 and 48 points
+def test_the_bits_do_not_depend_on_how_the_work_is_divided(monkeypatch, n_columns):
+    monkeypatch.setattr(shapley, "_GROUP_NODES", 1000)
+    forest, X, y = wide_forest(n_columns, 2)
+    X, y = X[:150], y[:150]
+    together, base = explained(forest, X, y)
+    scores = forest.predict_proba(X)[np.arange(150), y]
+    np.testing.assert_allclose(together.sum(axis=1) + base, scores, atol=1e-12)
+    for threads in (1, 3):
+        alone, _ = explained(forest, X[41:42], y[41:42], threads=threads)
+        assert alone.tobytes() == together[41:42].tobytes()
+    monkeypatch.setattr(shapley, "_MAX_CREDITS", 4 * n_columns)
+    monkeypatch.setattr(shapley, "_VALUES_AT_ONCE", 1)
+    assert explained(forest, X, y, threads=2)[0].tobytes() == together.tobytes()
+
+
+def test_a_kept_explainer_follows_the_class_and_pickles_nothing_that_it_prepared():
+    forest, X, y = wide_forest(24)
+    expected, _ = explained(forest, X[:20], y[:20])
+    # A file holds the nodes in another order, which must not change a bit.
+    levels, origins = np.zeros(24, np.int64), np.arange(24, dtype=np.int32)
+    trees = trees_from_arrays(trees_to_arrays(forest._forest.trees), levels, 3)
+    explainer = shapley.TreeExplainer(trees, 3)
+    unused = pickle.dumps(explainer)
+
+    def explain(row):
+        matrix, classes = forest._encode(X[row : row + 1]), y[row : row + 1].astype(np.int32)
+        return explainer.values(matrix, origins, classes, 1)[0]
+
+    with ThreadPoolExecutor(3) as pool:
+        np.testing.assert_array_equal(list(pool.map(explain, range(20))), expected)
+    assert pickle.dumps(explainer) == unused
+
+
+@pytest.mark.parametrize("n_columns", [10, 64, 90])
+def test_the_bound_on_a_paths_columns_is_never_too_low(n_columns):
+    forest, X, _ = wide_forest(n_columns)
+    depth, most_columns = 0, 0
+    for tree in forest.to_sklearn().estimators_:
+        for path in tree.decision_path(X).toarray().astype(bool):
+            columns = tree.tree_.feature[path & (tree.tree_.children_left > 0)]
+            depth, most_columns = max(depth, len(columns)), max(most_columns, len(set(columns)))
+    found_depth, bound = longest_paths(forest._forest.trees)
+    assert found_depth == depth
+    assert bound == most_columns if n_columns <= 64 else most_columns <= bound <= depth
 
 
 def test_a_tree_with_no_split_leaves_all_to_the_base_value():

@@ -4,13 +4,14 @@ import os
 import shutil
 import subprocess
 import sys
-import zlib
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
 import ginigrove
-from ginigrove.runtime.jit import cache
+from ginigrove.runtime.jit import cache, versions
+from ginigrove.runtime.jit.targets import HOST
 
 ANSWER = """
 from ginigrove.runtime.jit.compile import kernel
@@ -42,6 +43,9 @@ from ginigrove.first.entry import answer
 print(*set(ThreadPoolExecutor(4).map(answer, [10] * 4)))
 assert "numba" not in sys.modules
 """
+VERSION = versions.Version("module", "name", 0, "digest")
+LIBRARY = f"cache/*/name-*{HOST.library_suffix}"
+pytestmark = pytest.mark.skipif(not find_spec("numba"), reason="compiling needs Numba")
 needs_owners = pytest.mark.skipif(sys.platform == "win32", reason="files show no owner or mode")
 
 
@@ -49,7 +53,12 @@ needs_owners = pytest.mark.skipif(sys.platform == "win32", reason="files show no
 def package(tmp_path):
     package = tmp_path / "ginigrove"
     runtime = Path(ginigrove.__file__).with_name("runtime")
-    shutil.copytree(runtime, package / "runtime", ignore=shutil.ignore_patterns("built"))
+    shutil.copytree(
+        runtime,
+        package / "runtime",
+        ignore=shutil.ignore_patterns("built"),
+        copy_function=shutil.copy,
+    )
     sources = {"first/entry": ANSWER, "second/step": STEP, "third/constants": "STEP = 1"}
     for name, source in (sources | {"__init__": ""}).items():
         (package / name).parent.mkdir(exist_ok=True)
@@ -77,10 +86,12 @@ def finish(process):
 
 
 def cached(package):
-    return sorted(file.name.split("-")[0] for file in package.parent.glob("ginigrove-*/*-*"))
+    return sorted(
+        file.name.split("-")[0]
+        for file in package.parent.glob(f"ginigrove-*/*{HOST.library_suffix}")
+    )
 
 
-@needs_owners
 def test_of_eight_processes_one_compiles_and_an_edit_recompiles_only_what_reaches_it(package):
     (package / "third/other.py").write_text(OTHER)
     assert sorted(map(finish, [start(package) for _ in range(8)])) == [(11, 0)] * 7 + [(11, 1)]
@@ -130,60 +141,101 @@ def answer(numbers: Int64s, start: int) -> int:
 def test_every_form_of_import_is_followed(line, tmp_path, monkeypatch):
     def digest(source):
         (tmp_path / "a/b.py").write_text(source)
-        cache._read_source.cache_clear()
-        return cache.sources_digest(tmp_path / "kernel.py")
+        versions._read_source.cache_clear()
+        return versions.sources_digest(tmp_path / "kernel.py")
 
-    monkeypatch.setattr(cache, "_PACKAGE", tmp_path)
+    monkeypatch.setattr(versions, "_PACKAGE", tmp_path)
     for name, source in {"a/b": "", "c/__init__": "import ginigrove.a.b", "kernel": line}.items():
         (tmp_path / name).parent.mkdir(exist_ok=True)
         (tmp_path / f"{name}.py").write_text(source)
     assert digest("name = 1") == digest("name = 1") != digest("name = 2")
-    cache._read_source.cache_clear()
+    versions._read_source.cache_clear()
+
+
+@pytest.mark.parametrize("tool", ["numba", "llvmlite"])
+def test_another_version_of_the_compiler_gives_another_file(tool, tmp_path, monkeypatch):
+    def file_name(release):
+        (tmp_path / tool / "_version.py").write_text(f"version = {release}")
+        versions._compiler_version.cache_clear()
+        return VERSION.file_name("generic", HOST)
+
+    (tmp_path / tool).mkdir()
+    (tmp_path / tool / "__init__.py").touch()
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, tool, raising=False)
+    names = [file_name(1), file_name(1), file_name(2)]
+    versions._compiler_version.cache_clear()
+    assert names[0] == names[1] != names[2]
 
 
 @pytest.fixture
 def fetch(tmp_path, monkeypatch):
     """What a new process would load, where each compilation gives the next number."""
 
-    def compile_versions(versions, levels, keep):
-        keep(versions[0].file_name(levels[0]), zlib.compress(b"%d" % next(numbers)))
+    def compile_versions(missing, levels, keep):
+        keep(missing[0].file_name(levels[0], HOST), b"%d" % next(numbers))
 
     def fetch():
-        monkeypatch.setattr(cache, "_compiled", {})
-        return int(cache.machine_code(cache.Version("module", "name", 0, "digest")))
+        cache._folder_for_this_run.cache_clear()
+        return int(cache.cached_library(VERSION, "generic").read_bytes())
 
-    numbers = iter(range(1, 9))
+    numbers = iter(range(11, 19))
+    (tmp_path / "temporary").mkdir()
     monkeypatch.setattr(cache, "all_versions", list)
     monkeypatch.setattr(cache, "compile_versions", compile_versions)
+    monkeypatch.setattr(cache, "link", lambda objects, target: objects[0])
     monkeypatch.setattr(cache.tempfile, "tempdir", str(tmp_path / "temporary"))
     monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path / "cache"))
-    return fetch
+    yield fetch
+    cache._folder_for_this_run.cache_clear()
 
 
 def test_a_damaged_file_is_compiled_again(fetch, tmp_path):
-    assert [fetch(), fetch()] == [1, 1]
-    (file,) = tmp_path.glob("cache/*/name-*")
+    assert [fetch(), fetch()] == [11, 11]
+    (file,) = tmp_path.glob(LIBRARY)
     file.write_bytes(file.read_bytes()[:-1])
-    assert [fetch(), fetch()] == [2, 2]
+    assert [fetch(), fetch()] == [12, 12]
 
 
 @needs_owners
-@pytest.mark.parametrize("place", ["cache/*", "cache/*/name-*"])
+@pytest.mark.parametrize("place", ["cache/*", LIBRARY])
 @pytest.mark.parametrize("mode", [0o770, 0o707])
 def test_code_that_others_can_write_is_not_loaded(fetch, tmp_path, place, mode):
-    assert fetch() == 1
+    assert fetch() == 11
     next(tmp_path.glob(place)).chmod(mode)
-    assert [fetch(), fetch()] == [2, 2]
+    assert [fetch(), fetch()] == [12, 12]
 
 
 @needs_owners
-def test_a_folder_of_another_user_is_not_used(fetch, tmp_path, monkeypatch):
-    monkeypatch.setattr(os, "geteuid", lambda user=os.getuid() + 1: user)  # noqa: B008
-    assert [fetch(), fetch()] == [1, 2]
-    assert not list(tmp_path.glob("*/*/*"))
+def test_folders_of_another_user_are_not_used(fetch, tmp_path):
+    for parent in ("cache", "temporary"):
+        # Only root can give a folder away, but a link is refused by the same check.
+        (tmp_path / parent / "theirs").mkdir(parents=True)
+        (tmp_path / parent / f"ginigrove-{os.geteuid()}").symlink_to("theirs")
+    assert [fetch(), fetch()] == [11, 12]
+    assert not list(tmp_path.glob("*/theirs/*"))
 
 
-def test_with_nowhere_to_write_the_code_stays_in_memory(fetch, tmp_path):
-    for name in ("cache", "temporary"):
-        (tmp_path / name).touch()
-    assert [fetch(), fetch()] == [1, 2]
+@needs_owners
+def test_a_file_of_another_user_is_not_sound(fetch, tmp_path, monkeypatch):
+    fetch()
+    (file,) = tmp_path.glob(LIBRARY)
+    assert cache._is_sound(file)
+    monkeypatch.setattr(cache, "_user", lambda: os.geteuid() + 1)
+    assert not cache._is_sound(file)
+
+
+def test_without_a_cache_folder_the_temporary_one_serves(fetch, tmp_path):
+    (tmp_path / "cache").touch()
+    assert [fetch(), fetch()] == [11, 11]
+
+
+def test_the_kernels_of_a_wheel_are_not_compiled_again(fetch, monkeypatch):
+    monkeypatch.setattr(cache, "all_versions", lambda: [VERSION._replace(name="built", digest="")])
+    assert fetch() == 11
+
+
+def test_without_numba_the_remedy_is_named(fetch, monkeypatch):
+    monkeypatch.setattr(cache.importlib.util, "find_spec", lambda name: None)
+    with pytest.raises(ginigrove.InputError, match=r"needs numba.*pip install --editable"):
+        fetch()

@@ -3,14 +3,18 @@
 import pickle
 import sys
 import threading
+from decimal import Decimal
+from importlib.util import find_spec
 from typing import NamedTuple
 
 import numpy as np
 import pytest
 
-from ginigrove.runtime.jit import cache, compile, loader
+from ginigrove.runtime.jit import compile, lanes, versions
 from ginigrove.runtime.jit.compile import kernel
-from ginigrove.runtime.jit.pointers import Buffer, Float64s2D, Int32s
+from ginigrove.runtime.jit.pointers import Buffer, Float64s, Float64s2D, Int32s
+
+pytestmark = pytest.mark.skipif(not find_spec("numba"), reason="compiling needs Numba")
 
 
 class Terms(NamedTuple):
@@ -35,6 +39,12 @@ def wait_for_python(signals: Int32s) -> bool:
         if signals[1 - signals[3]]:
             return True
     return False
+
+
+@kernel
+def take_logs(values: Float64s) -> None:
+    for start in range(0, len(values), lanes.WIDTH):
+        lanes.store(values, start, lanes.log(lanes.load(values, start)))
 
 
 CELLS, TERMS = np.arange(1.0, 7).reshape(2, 3), Terms(0.5, False, None)
@@ -101,15 +111,18 @@ def test_an_array_without_a_type_is_refused_where_the_kernel_is_defined():
         kernel(vague)
 
 
-def test_llvm_links_the_same_code(monkeypatch):
-    """As it does on every platform but Linux on x86-64."""
-    monkeypatch.setattr(loader, "_link_elf", loader._link_with_llvm)
-    linked_again, terms = compile.Kernel(weigh.function), TERMS._replace(is_logged=True)
-    assert linked_again(CELLS, 1, terms) == weigh(CELLS, 1, terms)
+def test_the_logarithm_of_lanes_is_within_two_units_of_the_last_place():
+    random = np.random.default_rng(0)
+    edges = [5e-324, 2.0**-1022, 0.5**0.5, 2**0.5, 1.0, 2.0, 1e-310, np.finfo(float).max]
+    near_one = 1 + random.uniform(-0.5, 1, 4000) * 10.0 ** -random.integers(0, 16, 4000)
+    values = np.concatenate([edges, 2 ** random.uniform(-1074, 1023, 4000), near_one])
+    found, wanted = values.copy(), np.array([float(Decimal(value).ln()) for value in values])
+    take_logs(found)
+    assert (abs(found - wanted) <= 2 * np.spacing(abs(wanted))).all()
 
 
 def test_the_search_for_kernels_misses_none():
-    found = set(cache.all_versions())
+    found = set(versions.all_versions())
     modules = [module for name, module in sys.modules.items() if name.startswith("ginigrove.")]
     values = [value for module in modules for value in vars(module).values()]
     kernels = [value for value in values if isinstance(value, compile.Kernel)]

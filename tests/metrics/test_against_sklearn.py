@@ -8,7 +8,7 @@ import pytest
 from sklearn import metrics as reference
 
 from ginigrove import metrics
-from ginigrove.evaluation.arrays import evaluate_arrays
+from tests.evaluation.arrays import evaluate_arrays
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 LABELS = ([0, 1, 2, 3], [-5, 9, 10, 20], ["10", "2", "ant", "bee"], [1.0, 2.0, 3.0, 4.0])

@@ -8,9 +8,8 @@ import numpy as np
 import pytest
 
 from ginigrove import metrics
-from ginigrove.evaluation.arrays import evaluate_arrays
-from ginigrove.evaluation.comparison import compare_arrays
 from ginigrove.evaluation.intervals import Z
+from tests.evaluation.arrays import compare_arrays, evaluate_arrays
 
 SCORES = Path(__file__).resolve().parents[2].parent / "shared" / "data" / "scores"
 pytestmark = pytest.mark.skipif(not SCORES.is_dir(), reason="../shared/data/scores is absent")

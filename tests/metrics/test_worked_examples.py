@@ -9,9 +9,9 @@ import pytest
 from pytest import approx
 
 from ginigrove import metrics
-from ginigrove.evaluation.arrays import evaluate_arrays
 from ginigrove.evaluation.intervals import Z
 from ginigrove.metrics import ConfusionMatrix, gini_decrease, gini_impurity
+from tests.evaluation.arrays import evaluate_arrays
 
 
 def test_accuracy():

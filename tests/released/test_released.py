@@ -1,5 +1,6 @@
 """What each release wrote still opens, and what it offered is still there."""
 
+import importlib
 import json
 import pickle
 import subprocess
@@ -11,6 +12,7 @@ import pytest
 import ginigrove
 from tests.released.format_1 import make
 from tests.released.format_2 import make as make_2
+from tests.released.format_3 import make as make_3
 
 KEPT = Path(__file__).parent / "format_1"
 ANSWERS = json.loads((KEPT / "answers.json").read_text())
@@ -84,11 +86,23 @@ def test_a_pickle_opens_before_anything_is_imported():
     assert subprocess.check_output(command, text=True).startswith("Model(target='y'")
 
 
+def test_importing_the_package_adds_no_false_module():
+    script = (
+        "import sys, ginigrove; print([name for name, module in sys.modules.items() "
+        "if name.startswith('ginigrove') and not vars(module).get('__file__')])"
+    )
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "[]"
+    with pytest.raises(ModuleNotFoundError):
+        importlib.import_module("ginigrove.workflow.absent")
+
+
 def test_every_released_argument_and_flag_is_there_with_its_default():
     now = make.surface()
     for name, arguments in json.loads((KEPT / "surface.json").read_text()).items():
         # An argument that was required may have become optional.
         kept = [each if each in arguments else each.partition("=")[0] for each in now[name]]
+        if name.startswith("ginigrove "):  # The order of a command's flags means nothing.
+            kept, arguments = sorted(kept), sorted(arguments)
         assert [each for each in kept if each in arguments] == arguments, name
 
 
@@ -99,13 +113,15 @@ def test_new_results_have_every_released_key():
         assert keys(old[part]) <= keys(new[part]), name
 
 
-def test_a_format_2_file_and_its_pickles_give_their_answers():
-    folder = KEPT.with_name("format_2")
+@pytest.mark.parametrize("maker", [make_2, make_3], ids=["format 2", "format 3"])
+def test_a_later_formats_files_and_pickles_give_their_answers(maker):
+    folder = Path(maker.__file__).parent
     expected = json.loads((folder / "answers.json").read_text())
     objects = pickle.loads((folder / "objects.pickle").read_bytes())
-    files = {name: ginigrove.load(folder / f"{name}.grove") for name in make_2.MODELS}
+    files = {name: ginigrove.load(folder / f"{name}.grove") for name in maker.MODELS}
     for name, item in (*objects.items(), *files.items()):
-        assert_holds(make_2.answers(item), expected[name], name)
+        assert_holds(maker.answers(item), expected[name], name)
+        assert_holds(maker.answers(pickle.loads(pickle.dumps(item))), expected[name], name)
 
 
 def keys(value, where=""):

@@ -19,6 +19,7 @@ pytestmark = pytest.mark.filterwarnings("ignore::ginigrove.DataWarning")
 BROWSERS = ("chromium", "chromium-browser", "google-chrome", "chrome")
 QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-sync"]
 PATIENCE = 120_000
+NUMBERS = "(part) => [...part.querySelectorAll('b')].map((b) => b.textContent)"
 GRADED = ["evaluate", "s.csv", "--target", "y"]
 
 
@@ -46,7 +47,7 @@ def visit(browser):
     context, faults = browser.new_context(offline=True), []
     context.set_default_timeout(PATIENCE)
 
-    def opened(path, width=1280):
+    def opened(path, width=1280, unfolded=True):
         page, address = context.new_page(), path.resolve().as_uri()
         page.set_viewport_size({"width": width, "height": 800})
         page.on(
@@ -56,8 +57,11 @@ def visit(browser):
         page.on("console", lambda m: m.type != "error" or faults.append(m.text))
         page.on("pageerror", lambda error: faults.append(error))
         page.goto(address)
+        if unfolded:
+            page.eval_on_selector_all("details.card", "(all) => all.forEach((d) => d.open = true)")
         wait_for_figures(page)
-        assert page.locator(".plot:has(.trace, .hm)").count() == page.locator(".plot").count() > 0
+        drawn = page.locator(".plot:has(.trace, .hm)").count()
+        assert drawn == page.locator(".plot:visible").count() > 0
         return page
 
     yield opened
@@ -71,7 +75,8 @@ def wait_for_figures(page):
 
 
 def shown(page, name):
-    (text,) = set(page.locator(f'#explorer [data-show="{name}"]').all_inner_texts())
+    places = page.locator(f'#explorer :is([data-show="{name}"], td.{name} b)')
+    (text,) = set(places.all_text_contents())
     return text
 
 
@@ -130,7 +135,8 @@ def test_the_slider_shows_what_python_computes_and_its_command_saves_it(visit, r
         assert counts_from(run, page.inner_text(".command")) == vars(c)
         assert ginigrove.load("-it's $(a) model-decided.grove").threshold == threshold
         assert shown(page, "recall") == f"{c.recall:.1%}"
-        assert shown(page, "precision") == (f"{c.precision:.1%}" if c.tp + c.fp else "undefined")
+        assert shown(page, "precision") == (f"{c.precision:.1%}" if c.tp + c.fp else "")
+        assert page.get_by_text("No row is flagged").is_visible() == (c.tp + c.fp == 0)
         assert shown(page, "fbeta") == f"{c.fbeta(2):.1%}"
         assert float(shown(page, "cost").replace(",", "")) == c.cost(fp=1, fn=7.5)
         assert dot(page, "roc") == pytest.approx([1 - c.specificity, c.recall])
@@ -148,7 +154,8 @@ def test_the_slider_shows_what_python_computes_and_its_command_saves_it(visit, r
     type_threshold(page, 0.5)
     assert shown_counts(page) == vars(model.decide(threshold=0.5).evaluation.confusion)
     page.fill("#beta", "-1")
-    assert shown(page, "fbeta") == "undefined" and page.is_disabled("#highest")
+    assert page.get_by_text("F-beta needs a beta").is_visible() and page.is_disabled("#highest")
+    assert "undefined" not in page.inner_text("#explorer")
 
 
 def test_each_of_several_scores_has_its_own_slider_and_command(visit, run, tmp_path):
@@ -158,11 +165,13 @@ def test_each_of_several_scores_has_its_own_slider_and_command(visit, run, tmp_p
     pl.DataFrame({"y": np.where(sick, "sick", "well")} | scores).write_csv("s.csv", separator="\t")
     words = ["--score", "-c;", "--score", "a b", "--separator", "tab", "--prevalence", "0.02"]
     run("evaluate", "s.csv", "--target", "y", "--positive", "sick", *words, "--report", "r.html")
-    page = visit(tmp_path / "r.html")
-    assert "a b" in page.inner_text("#decision .kicker")
+    page = visit(tmp_path / "r.html", unfolded=False)
+    assert "a b" in page.inner_text("#rule h3")
     for name, values in scores.items():
         page.select_option("#model", name)
         page.press("#slider", "PageDown")
+        assert page.input_value(".dial #model") == name
+        assert "For a b, at its own threshold" in page.inner_text("#trust .scope")
         c = ConfusionMatrix.from_labels(sick, values >= float(page.input_value("#typed")))
         assert shown_counts(page) == vars(c) == counts_from(run, page.inner_text(".command"))
         assert shown(page, "precision") == f"{c.at_prevalence(0.02).precision:.1%}"
@@ -179,10 +188,17 @@ def test_a_low_weighted_score_has_a_true_slider_and_its_figures_save(visit, run,
         type_threshold(page, value)
         c = ConfusionMatrix.from_labels(sick.repeat(weights), (level <= value).repeat(weights))
         assert shown_counts(page) == vars(c) and not page.inner_text("#inexact")
-    for kind, content in {"svg": b"1 - specificity", "png": b"\x89PNG"}.items():
+    name = "Cases-found-against-false-alarms-ROC"
+    for kind, content in {
+        "svg": b"Finding True in y, by level, threshold 8.03",
+        "png": b"\x89PNG",
+    }.items():
         with page.expect_download() as saved:
             page.click(f'figure:has([data-figure="roc"]) [data-save="{kind}"]')
-        assert saved.value.suggested_filename == f"roc.{kind}"
+        assert (
+            saved.value.suggested_filename
+            == f"{name}-Finding-True-in-y-by-level-threshold-8-03.{kind}"
+        )
         assert content in saved.value.path().read_bytes()
 
 
@@ -224,6 +240,11 @@ def test_many_classes_get_the_whole_matrix(visit, tmp_path):
     assert sorted(filter(None, cells)) == sorted(str(n) for n in np.ravel(evaluation.matrix) if n)
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 
+    page.eval_on_selector("#matrix .scrolls", "(box) => box.scrollTo(400, 0)")
+    wait_for_figures(page)
+    assert page.locator('[data-figure="matrix"] .ytick').first.bounding_box()["x"] > 0
+    page.eval_on_selector("#matrix .scrolls", "(box) => box.scrollTo(0, 0)")
+
     # Paper is laid out with no chance to draw again, so the wide matrix must shrink as it is.
     ((card, width, height),) = figure_boxes(page)
     page.evaluate("resizing.disconnect()")
@@ -255,7 +276,7 @@ def test_figures_follow_the_window_and_no_control_hides_under_the_slider(graded)
         boxes = figure_boxes(page)
         assert len(boxes) == 11 and all(box == [box[0], box[0], 280] for box in boxes)
         assert page.evaluate("document.documentElement.scrollWidth") == width
-    for control in ("#cost-fn", "#beta", ".copy"):
+    for control in ("#cost-fn", "#beta", ".keep .copy"):
         page.eval_on_selector(control, "(c) => scrollBy(0, c.getBoundingClientRect().top - 40)")
         page.focus(control)
         bar = page.locator(".dial").bounding_box()
@@ -289,3 +310,67 @@ def test_a_typed_threshold_gives_the_command_lines_counts_or_says_that_it_cannot
         said.append(f"no counts for {value}" in page.inner_text("#inexact"))
         assert said[-1] == (used != value)
     assert said[:2] == [False, False] and any(said)
+
+    # The message appears as the box loses the focus, in the middle of a click on Copy.
+    page.click("#reset")
+    page.fill("#typed", str((0.5, -1, 0.123456, 0.234567, -0.345678)[said.index(True)]))
+    page.eval_on_selector(".keep", "(card) => card.scrollIntoView({block: 'end'})")
+    page.add_style_tag(content="* { overflow-anchor: none } #inexact:not(:empty) { height: 60px }")
+    page.click(".keep .copy", delay=50)
+    assert page.inner_text("#inexact") and page.inner_text(".keep .copy") == "Copied"
+    assert page.inner_text(".command").endswith(page.input_value("#typed"))
+
+
+@pytest.fixture
+def banded(tmp_path):
+    """The path of a report with costs, bands and subgroups, and its model."""
+    options = {"goal": "cost:fp=1,fn=2", "review": "recall:0.9", "by": "plan", "tune": False}
+    model = ginigrove.train(churn(), "left", trees=20, **options)
+    model.report(tmp_path / "r.html")
+    return tmp_path / "r.html", model
+
+
+def test_every_count_follows_the_slider_or_names_its_own_threshold(visit, banded):
+    path, model = banded
+    page = visit(path)
+    outside = page.locator("main > :is(section, details):not(#explorer)")
+    before = outside.all_inner_texts()
+    numbers = page.locator("#explorer").evaluate(NUMBERS)
+    type_threshold(page, 0.1)
+    c = model.decide(threshold=0.1, review=None).evaluation.confusion
+    assert shown_counts(page) == vars(c) != vars(model.evaluation.confusion)
+    # In the slider's own section, every count and share has changed.
+    moved = page.locator("#explorer").evaluate(NUMBERS)
+    assert len(numbers) > 10 and all(a != b for a, b in zip(numbers, moved, strict=True))
+    # The other sections are as they were, and each says so before its first figure.
+    assert outside.all_inner_texts() == before
+    scopes = {
+        each.get_attribute("id"): each.locator(".scope").inner_text() for each in outside.all()
+    }
+    own = f"At the model's own threshold, {model.threshold!r}."
+    assert {key for key in scopes if scopes[key] == own} == {
+        "decision",
+        "trust",
+        "by_1",
+        "provenance",
+    }
+    assert set(scopes.values()) == {own, "At any threshold."}
+    assert "The three bands" in page.inner_text("#decision")
+    assert page.locator("body.moved").count() == 1
+
+
+def test_a_page_opens_short_unfolds_to_print_and_hides_nothing_on_a_phone(visit, banded):
+    page = visit(banded[0], width=360, unfolded=False)
+    assert page.locator(".plot:visible").count() == 4
+    assert "which has a starred gap" in page.locator("#by_1 .swipe").first.inner_text()
+    for box in ("#cost-fn", "#typed"):
+        page.fill(box, "25000000.125")
+        assert page.eval_on_selector(box, "(box) => box.scrollWidth <= box.clientWidth")
+    names = page.eval_on_selector_all("[data-save]", "(all) => all.map((b) => b.ariaLabel)")
+    assert len(set(names)) == len(names) > 30
+
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert page.locator("details:not([open])").count() == 0
+    assert page.locator(".plot:has(.trace)").count() == len(names) / 2
+    page.evaluate("dispatchEvent(new Event('afterprint'))")
+    assert page.locator("details[open]").count() == 0

@@ -9,6 +9,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 import ginigrove
+from ginigrove.report.words import amount
 from tests.report.helpers import churn, page_data, page_text, slider_counts
 
 pytestmark = pytest.mark.filterwarnings("ignore::ginigrove.DataWarning")
@@ -33,7 +34,7 @@ def told(run, tmp_path):
     """A command's text in the terminal, and in its page."""
 
     def texts(*words):
-        printed = run(*words, "--report", "r.html").out
+        printed = run(*words, "--details", "--report", "r.html").out
         return " ".join(printed.split()), page_text(tmp_path / "r.html")
 
     return texts
@@ -45,7 +46,9 @@ def test_weighted_counts_are_the_same_in_the_terminal_the_slider_and_its_command
     printed, page = told(*SCORED, "--weight", "w", "--threshold", 0.3)
     found = rows.filter("y", pl.col("p") >= 0.3)["w"].sum()
     missed = rows.filter("y", pl.col("p") < 0.3)["w"].sum()
-    assert f"{missed:,.0f} {found:,.0f}" in printed and f"{found:,.0f} found" in page
+    assert (
+        f"{found:,.0f} found (TP) {missed:,.0f} missed" in printed and f"{found:,.0f} found" in page
+    )
     assert "They are weighted" in printed and "They are weighted" in page
     (slider,) = page_data(tmp_path / "r.html")["models"]
     again = run(*slider["commands"][0].split()[1:], slider["thresholds"][200], "--json").out
@@ -76,11 +79,11 @@ def test_a_decision_that_is_no_threshold_gets_no_slider_and_no_command(
 
 
 def test_costs_and_bands_are_those_of_the_rows(rows, told):
-    y, p, amount = (rows[name].to_numpy() for name in ("y", "p", "amount"))
-    flagged = p * amount > (1 - p) * 5
-    total = 5 * (flagged & ~y).sum() + amount[y & ~flagged].sum()
+    y, p, price = (rows[name].to_numpy() for name in ("y", "p", "amount"))
+    flagged = p * price > (1 - p) * 5
+    total = 5 * (flagged & ~y).sum() + price[y & ~flagged].sum()
     for text in told(*SCORED, "--goal", "cost:fp=5,fn=amount"):
-        assert f"This decision {total:,} " in text and f"Flag no row {amount[y].sum():,} " in text
+        assert f"This decision {total:,} " in text and f"Flag no row {price[y].sum():,} " in text
         assert f"Flag all {5 * (~y).sum():,} " in text
     for text in told(*SCORED, "--threshold", 0.5, "--review", "top:40%"):
         assert f"flag {(p >= 0.5).sum()} " in text and f"review {360 - (p >= 0.5).sum()} " in text
@@ -91,8 +94,8 @@ def test_a_gap_is_named_and_marked_and_its_level_stays_text(rows, told, tmp_path
     printed, page = told(*SCORED, "--threshold", 0.3, "--by", "region")
     own = rows.filter("y", pl.col("region") == "<b>").select(pl.col("p") >= 0.3)["p"].mean()
     assert f"Recall is lower for '<b>' than for the rest: {own:.1%}" in printed
-    assert f"*{own:.3f}" in printed
-    assert f"Recall is lower for &#39;&lt;b&gt;&#39; than for the rest: {own:.1%}" in page
+    assert f"*{own:.1%}" in printed
+    assert f"Recall is lower for &lt;b&gt; than for the rest: {own:.1%}" in page
     figure = page_data(tmp_path / "r.html")["figures"]["by_1_figures"]
     place = figure["layout"]["yaxis"]["ticktext"].index("&#60;b&#62;")
     recall = figure["data"][0]
@@ -128,25 +131,24 @@ def test_rival_labels_get_mcnemars_test(told):
         "evaluate", "d.csv", "--target", "y", "--predicted", "a", "--predicted", "b"
     )
     assert f"9 1 p={22 / 1024:.3f}" in printed and f"9 1 p={22 / 1024:.3f}" in page
-    assert "ROC AUC" not in printed
+    assert "ROC AUC Difference" not in printed
 
 
 def test_labels_for_flagged_rows_alone_claim_nothing_of_missed_cases(rows, told):
     rows.with_columns(y=pl.when(pl.col("p") >= 0.4).then("y")).write_csv("s.csv")
     for text in told(*SCORED, "--threshold", 0.4):
         assert "What it missed is unknown" in text
-        assert "0 missed" not in text and "are found" not in text and "Confusion" not in text
+        assert "0 missed" not in text and "are found" not in text and "(FN)" not in text
 
 
 def test_a_model_says_what_made_it(told, run):
     churn(300).write_csv("d.csv")
     words = ["--trees", 10, "--no-tune", "--decreasing", "months", "--param", "max_depth=4"]
-    trained = run("train", "d.csv", "--target", "left", *words, "-o", "m.grove").out
+    run("train", "d.csv", "--target", "left", *words, "-o", "m.grove")
     made = ginigrove.load("m.grove").provenance
-    assert "max_depth=4" in trained and made["time"] not in trained
     for text in told("show", "m.grove"):
         assert made["time"] in text and made["digests"]["training"] in text
-        assert "the probability never rises with" in text
+        assert "the probability never rises with" in text and "max_depth=4" in text
 
 
 def test_the_logistic_learner_shows_its_odds_ratios(told, tmp_path):
@@ -159,5 +161,66 @@ def test_the_logistic_learner_shows_its_odds_ratios(told, tmp_path):
     log_odds = dict(zip(bars["customdata"], bars["x"], strict=True))
     level, against, ratio = re.search(r"Odds ratio plan (\w+) (\w+) ([\d.]+)", printed).groups()
     assert float(ratio) == pytest.approx(np.exp(log_odds[level] - log_odds[against]), abs=1e-3)
-    assert f"plan {level} against {against} {ratio}" in page
+    assert f"plan {level} {against} {ratio}" in page
     assert "Gini" not in printed and "Gini" not in page
+
+
+@pytest.mark.parametrize("more", [[], ["--weight", "w"], ["--prevalence", 0.02]])
+def test_a_reviewed_case_is_not_called_missed(rows, told, more):
+    printed, page = told(*SCORED, "--threshold", 0.5, "--review", "top:40%", *more)
+    cut = float(re.search(r"review a row when 'p' >= ([\d.]+)", printed)[1])
+    size = rows["w"].to_numpy() if "w" in more else np.ones(len(rows))
+    y, p = rows["y"].to_numpy(), rows["p"].to_numpy()
+    for real, word in ((y, "missed"), (~y, "cleared")):
+        sent, cleared = size[real & (cut <= p) & (p < 0.5)].sum(), size[real & (p < cut)].sum()
+        shown = re.search(rf"([\d,.]+) to review ([\d,.]+) {word}", printed).groups()
+        assert [float(n.replace(",", "")) for n in shown] == pytest.approx([sent, cleared], abs=0.5)
+    assert f"review a row when p &gt;= {cut}" in page.partition("What to do next")[0]
+    assert "missed (FN)" not in page
+
+
+def test_abstaining_leads_with_the_rows_that_are_decided(rows, told):
+    printed, page = told(*SCORED, "--threshold", 0.5, "--abstain", "accuracy:0.65")
+    cut = float(re.search(r"its class < ([\d.]+)", printed)[1])
+    y, p = rows["y"].to_numpy(), rows["p"].to_numpy()
+    kept = np.maximum(p, 1 - p) >= cut
+    for text in (printed, page):
+        right = ((p >= 0.5) == y)[kept].mean()
+        assert f"It decides {kept.mean():.1%} of these rows, and gets {right:.1%} of those" in text
+        assert "It misses" not in text and "missed (FN)" not in text
+
+
+def test_costs_state_the_saving_and_have_one_value_to_expect(rows, told, run):
+    words = [*SCORED, "--goal", "cost:fp=1,fn=4"]
+    total = json.loads(run(*words, "--json").out)["total_cost"]
+    cost, none, every = (total[key]["value"] for key in ("decision", "flag_none", "flag_all"))
+    assert cost != total["decision"]["face_value"]
+    for text in told(*words):
+        assert f"save {amount(none - cost)} against flagging no row" in text
+        assert f"{amount(abs(every - cost))} against flagging every row" in text
+        assert "The cost to expect on 900 new rows" in text
+
+
+def test_a_gap_says_which_levels_its_rest_leaves_out(told, run):
+    """Each sentence's two values are counted again from the levels that it names."""
+    shares = {"mar": 0.95, "jan": 0.3, "feb": 0.3, "apr": 0.05, "dec": 0.6}
+    months = np.repeat(list(shares), 200)
+    flagged = np.concatenate([np.arange(200) < 200 * share for share in shares.values()])
+    pl.DataFrame({"y": True, "said": flagged, "month": months}).write_csv("d.csv")
+    words = ["evaluate", "d.csv", "--target", "y", "--predicted", "said", "--by", "month"]
+    printed, page = told(*words)
+    pattern = r"for '(\w+)' than for the rest([^:]*): (\S+) against (\S+)"
+    gaps = re.findall(pattern, printed)
+    assert any("without" in without for _, without, *_ in gaps)
+    for level, without, own, rest in gaps:
+        others = ~np.isin(months, [level, *re.findall(r"'(\w+)'", without)])
+        assert (own, rest) == (f"{shares[level]:.1%}", f"{flagged[others].mean():.1%}")
+    for text in (printed, page):
+        assert re.findall(r"(\w+) 200 ", text)[:5] == ["jan", "feb", "mar", "apr", "dec"]
+
+
+def test_a_page_for_one_score_names_it(rows, tmp_path):
+    result = ginigrove.evaluate(rows, target="y", scores="amount")
+    result.report(tmp_path / "r.html")
+    assert page_text(tmp_path / "r.html").startswith("Finding True in y, by amount")
+    assert result.figures()["scores"].layout.xaxis.title.text == "amount"

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import re
 from pathlib import Path
 
 import numpy as np
@@ -36,8 +37,11 @@ def test_it_opens_with_the_decision_then_guessing_then_the_warnings(run, tmp_pat
     run("evaluate", "d.csv", "--target", "rain", "--predicted", "called", "--report", "r.html")
     text = page_text(tmp_path / "r.html")
     parts = [
-        "Of 100 rows it flags 7; 5 of those are real, and 3 real cases are missed.",
-        "Always 0 Real cases found 5 of 8 0 of 8 False alarms 2 0 Rows it gets right 95.0% 92.0%",
+        "expect it to find 62.5% of the real cases and miss 37.5%",
+        "Of 100 rows it flags 7: 5 rightly and 2 wrongly. It misses 3 real cases.",
+        "Always 0 Real cases flagged 62.5% 0.0% Other rows flagged 2.2% 0.0% "
+        "Rows it gets right 95.0% 92.0%",
+        "What to do next",
         "Before you rely on it",
         "F1",
     ]
@@ -47,10 +51,10 @@ def test_it_opens_with_the_decision_then_guessing_then_the_warnings(run, tmp_pat
 @pytest.mark.parametrize(
     ("truth", "predicted", "sentence"),
     [
-        ([1, 0, 0], [0, 0, 0], "Of 3 rows it flags none, and 1 real case is missed."),
-        ([1, 0, 0], [1, 1, 0], "it flags 2; 1 of those is real, and no real case is missed."),
-        ([1, 1, 0], [1, 0, 0], "Always 1 Real cases found 1 of 2 2 of 2 False alarms 0 1"),
-        (list("aabc"), list("abbb"), "Always a Classes ever recognised 2 of 3 1 of 3"),
+        ([1, 0, 0], [0, 0, 0], "Of 3 rows it flags none. It misses 1 real case."),
+        ([1, 0, 0], [1, 1, 0], "it flags 2: 1 rightly and 1 wrongly. It misses 0 real cases."),
+        ([1, 1, 0], [1, 0, 0], "Always 1 Real cases flagged 50.0% 100.0% Other rows flagged 0.0%"),
+        (list("aabc"), list("abbb"), "Always a Classes ever recognised 2 1"),
     ],
 )
 def test_the_opening_words_fit_the_counts(truth, predicted, sentence, tmp_path):
@@ -102,12 +106,15 @@ def test_a_model_judged_on_new_rows_offers_to_save_and_to_repeat(run, model, tmp
 def test_compare_reports_every_model(run, tmp_path):
     churn(150).write_csv("d.csv")
     words = ["d.csv", "--target", "left", "--trees", 10, "--json", "--report", "r.html"]
-    evaluations = json.loads(run("compare", *words).out)["evaluations"]
+    result = json.loads(run("compare", *words).out)
+    evaluations, winner = result["evaluations"], result["winner"]
     sliders = page_data(tmp_path / "r.html")["models"]
-    counts = [e["confusion"] for name, e in evaluations.items() if name != "majority"]
-    assert [slider_counts(slider, slider["chosen"]) for slider in sliders] == counts
+    counts = {name: e["confusion"] for name, e in evaluations.items() if name != "majority"}
+    assert {own["name"]: slider_counts(own, own["chosen"]) for own in sliders} == counts
     text = page_text(tmp_path / "r.html")
-    assert "The decision of forest" in text
+    assert sliders[0]["name"] == winner and f"The rule of {winner}" in text
+    assert f"{winner} winner" in text and text.count(" winner ") == 2
+    assert text.index(result["command"]) < text.index("Choose the threshold")
     assert all(f"forest against {name}" in text for name in list(evaluations)[1:])
 
 
@@ -134,9 +141,13 @@ def test_curves_against_the_threshold_are_the_true_steps():
 
 def test_corrected_figures_are_told_apart_from_those_of_the_counts(run, model, tmp_path):
     model.save("m.grove")
-    c, printed = model.evaluation.confusion, " ".join(run("show", "m.grove").out.split())
+    c, printed = (
+        model.evaluation.confusion,
+        " ".join(run("show", "m.grove", "--details").out.split()),
+    )
     assert model.evaluation.metrics["recall"].value != c.recall
-    assert f"counts give recall {c.recall:.3f} and precision {c.precision:.3f}, because" in printed
+    faces = f"recall {c.recall:.1%} and precision {c.precision:.1%}"
+    assert f"At face value, the counts give {faces}" in printed
     assert f"counts give recall {c.recall:.1%} and" in text_of(model, tmp_path)
     assert "counts give" not in text_of(model.decide(threshold=0.5), tmp_path)
 
@@ -189,7 +200,9 @@ def test_scores_by_class_are_matched_to_their_classes(tmp_path):
 @pytest.mark.parametrize("scores", [[0.2, 0.4, 0.9], [0, 0, 0], [-3e300, 1, 4]])
 def test_degenerate_rows_give_undefined_and_never_nan(truth, scores, tmp_path):
     text = text_of(ginigrove.evaluate(truth, scores=scores), tmp_path)
-    assert "Of 3 rows" in text and "nan" not in text.lower()
+    assert " 3 rows" in text and "nan" not in text.lower()
+    page = (tmp_path / "r.html").read_text(encoding="utf-8").partition("</main>")[0]
+    assert "undefined" not in re.sub(r"(?s)<td.*?</td>", "", page)
 
 
 def test_python_gets_the_figures_of_the_page(model, tmp_path):

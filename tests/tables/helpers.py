@@ -35,7 +35,9 @@ def apply(
     schema: Schema, source: Any, batch_bytes: int = 256, **options: Any
 ) -> tuple[pl.DataFrame, list[Notice]]:
     encoder = Encoder(schema)
-    batches = read_batches(source, ReadOptions(**options), schema.required, batch_bytes)
+    batches = read_batches(
+        source, schema.reading(ReadOptions(**options)), schema.required, batch_bytes
+    )
     return pl.concat([encoder.encode(batch) for batch in batches]), encoder.notices()
 
 

@@ -49,7 +49,6 @@ def test_the_century_comes_from_the_column_and_holds_for_each_row_later(name, ye
     for year in (years[0], years[-1]):
         features, notices = apply(schema, later(short([year]), name))
         assert (years_of(features), notices) == ([year], [])
-    assert schema.fits_format_1 == (years[0] >= 1969 and years[-1] <= 2068)
 
 
 def test_four_digit_years_settle_the_century_and_stand_ins_do_not():

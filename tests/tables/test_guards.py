@@ -4,7 +4,6 @@ import numpy as np
 import polars as pl
 import pytest
 
-from ginigrove.tables.checks.guards import few_positives
 from tests.tables.helpers import codes, train
 
 SHARED = Path(__file__).parents[3] / "shared" / "data"
@@ -60,11 +59,6 @@ def test_recurring_people_matter_only_if_their_rows_share_a_class(name):
     assert ("duplicates", name) in codes(notices)
     assert f"--group '{name}'" in notices[-1].message
     assert guards(frame.with_columns(y=random.random(2000) < 0.2)) == []
-
-
-def test_few_positives():
-    assert codes(few_positives("fraud", 12, "y")) == [("few_positives", "y")]
-    assert few_positives("fraud", 200, "y") == []
 
 
 @needs_shared

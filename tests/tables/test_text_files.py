@@ -24,7 +24,13 @@ def table_of_words(words, rows=40):
         ("cp949", ["서울", "부산", "경기도"]),
         ("cp1252", ["Málaga", "España"]),
         ("cp1252", ["Tromsø", "Ålesund"]),
-        ("cp1252", ["città", "20°C"]),
+        ("cp1252", ["£5", "£1200"]),
+        ("cp1252", ["20°C", "25°C"]),
+        ("cp932", ["退会", "継続"]),
+        ("gb18030", ["流失", "正常"]),
+        ("big5", ["台北", "高雄"]),
+        ("cp1251", ["да", "нет"]),
+        ("cp1250", ["Łódź", "Gdańsk"]),
         ("utf-16", ["Zürich", "서울"]),
     ],
 )
@@ -34,18 +40,18 @@ def test_a_guessed_encoding_is_named_once(tmp_path, encoding, words):
     assert {word for batch in batches for word in batch.frame["word"]} == set(words)
     (notice,) = [notice for batch in batches for notice in batch.notices]
     assert notice.code == "assumed_encoding"
-    assert all(part in notice.message for part in (encoding, words[0], "--encoding"))
+    assert all(part in notice.message for part in (encoding, "as in", "--encoding"))
+    assert notice.message.split("'")[1] in words[0]
     assert not read_table(save(tmp_path, table_of_words(words))).notices
 
 
 @pytest.mark.parametrize(
     ("encoding", "words"),
     [
-        ("cp932", ["退会", "継続"]),
-        ("gbk", ["流失", "正常"]),
-        ("big5", ["台北", "高雄"]),
-        ("cp1251", ["да", "нет"]),
-        ("cp1250", ["Łódź", "Gdańsk"]),
+        ("cp1252", ["città", "20°C"]),
+        ("cp1253", ["Αθήνα", "Πάτρα"]),
+        ("cp1254", ["Eskişehir", "Muğla"]),
+        ("cp874", ["ชาย", "หญิง"]),
     ],
 )
 def test_no_other_encoding_is_misread_in_silence(tmp_path, encoding, words):
@@ -59,13 +65,25 @@ def test_no_other_encoding_is_misread_in_silence(tmp_path, encoding, words):
     assert (set(named.frame["word"]), named.notices) == (set(words), ())
 
 
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_a_block_may_end_inside_a_character_of_utf_16(tmp_path, encoding):
+    words = ["上海", "不上"]  # One byte of each character is a line feed or a return.
+    text = "\ufeff" + table_of_words(words).replace("\n", "\r\n")
+    path = save(tmp_path, text + "1,中国上海,0", encoding=encoding)
+    for size in (7, 61, 128, 1 << 20):
+        read = [
+            word for batch in read_batches(path, batch_bytes=size) for word in batch.frame["word"]
+        ]
+        assert read == [*words * 20, "中国上海"]
+
+
 def test_a_missing_column_names_the_encoding(tmp_path):
-    text = table_of_words(["a", "b"]).replace("word", "性别")
+    text = table_of_words(["a", "b"]).replace("word", "Ηλικία")
     schema = train(save(tmp_path, text)).schema
-    path = save(tmp_path, text, encoding="gbk")
-    with pytest.raises(InputError, match=r"no column.*read as cp\d+.*--encoding"):
-        train(path, "性别")
-    with pytest.raises(InputError, match=r"lacks.*read as cp\d+.*--encoding"):
+    path = save(tmp_path, text, encoding="cp1253")
+    with pytest.raises(InputError, match=r"no column.*read as \w+\d+.*--encoding"):
+        train(path, "Ηλικία")
+    with pytest.raises(InputError, match=r"lacks.*read as \w+\d+.*--encoding"):
         apply(schema, path)
 
 

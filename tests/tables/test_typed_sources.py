@@ -1,7 +1,6 @@
 import datetime
 import decimal
 import sys
-import zipfile
 
 import numpy as np
 import openpyxl
@@ -134,10 +133,3 @@ def test_a_fault_in_a_sheet_matters_only_if_it_is_read(tmp_path, cell, reason):
     for options, hints in ((ReadOptions(sheet="Notes"), []), (None, ["elsewhere"])):
         with pytest.raises(InputError, match=f"sheet 'Notes'.*{reason}"):
             read_table(path, options, hints)
-
-
-def test_a_zipped_csv_is_not_called_damaged(tmp_path):
-    with zipfile.ZipFile(tmp_path / "table.zip", "w") as archive:
-        archive.writestr("table.csv", "a,b\n1,2\n")
-    with pytest.raises(InputError, match=r"workbook: it is a ZIP archive.*Unpack"):
-        read_table(tmp_path / "table.zip")

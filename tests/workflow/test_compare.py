@@ -1,6 +1,7 @@
 """`compare`: every model faces the same rows and goal, and the verdict follows the evidence."""
 
 import json
+import pickle
 import shlex
 import sys
 from dataclasses import replace
@@ -16,11 +17,13 @@ from sklearn.svm import SVC
 
 import ginigrove
 from ginigrove.cli import main
-from ginigrove.cli.output.learners import learner_lines
+from ginigrove.cli.output.text import section_lines
 from ginigrove.learners.fit import boosting, ridge
+from ginigrove.report.outline import outline
 from ginigrove.workflow.compare import baselines
 from ginigrove.workflow.compare import learners as compare
 from ginigrove.workflow.compare.baselines import FittedBaseline, LearnerInput
+from ginigrove.workflow.inputs.matrix import feature_matrix, learn_encoding
 from ginigrove.workflow.inputs.options import TrainOptions
 
 LEARNERS = ["forest", "logistic", "boosted", "blend"]
@@ -47,11 +50,17 @@ def contest(table, **options):
 
 
 def words(result):
-    return " ".join(" ".join(learner_lines(result)).split())
+    lines = section_lines(outline(result._content(drawn=False)), details=True)
+    return " ".join(" ".join(lines).split())
+
+
+def matrix_of(table):
+    features = table.drop("y", strict=False)
+    return feature_matrix(features, learn_encoding(features))
 
 
 def sample_of(table, groups=None):
-    return LearnerInput(table.drop("y"), table["y"].to_numpy().astype(np.int32), groups, seed=0)
+    return LearnerInput(matrix_of(table), table["y"].to_numpy().astype(np.int32), groups, seed=0)
 
 
 @pytest.fixture(autouse=True)
@@ -76,7 +85,7 @@ def seen(monkeypatch, only):
         return fit_with_options(part, options)
 
     def svm(sample):
-        seen["svm"].append(set(sample.features["a"]))
+        seen["svm"].append(set(sample.matrix.cells[:, 0]))
         return baselines.fit_svm(sample)
 
     monkeypatch.setattr(compare, "fit_with_options", forest)
@@ -100,7 +109,7 @@ def test_it_says_when_the_forest_loses(only):
         "logistic",
         "blend",
     )
-    assert words(result).startswith("By F1, the forest loses to logistic and blend.")
+    assert "By F1, the forest loses to logistic and blend." in words(result)
 
 
 def test_noise_has_no_winner_and_no_label_leaks_through_a_category():
@@ -129,7 +138,7 @@ def test_all_models_share_the_folds_and_the_goal(seen):
     for fold in held_out:
         out = np.isin(x[:, 0], list(fold))
         fitted = baselines.fit_svm(sample_of(table.filter(~out)))
-        scores[out] = fitted.score(table.filter(out).drop("y"))[:, 1]
+        scores[out] = fitted.score(matrix_of(table.filter(out)))[:, 1]
     figures, flags = evaluations["svm"].metrics, scores >= scores[:, None]
     assert figures["roc_auc"].value == pytest.approx(roc_auc_score(y, scores), abs=1e-3)
     best = (5 * (flags & y).sum(axis=1) / (4 * y.sum() + flags.sum(axis=1))).max()
@@ -154,7 +163,10 @@ def test_near_copies_in_a_group_do_not_score_each_other(only):
 def test_time_evaluates_on_the_latest_rows(seen):
     table = linear().with_columns(day=np.random.default_rng(0).permutation(400))
     result = contest(table, time="day")
-    assert seen["forest"][-1:] == seen["svm"] == [set(table.filter(pl.col("day") < 300)["a"])]
+    assert seen["svm"] == [set(table.filter(pl.col("day") < 300)["a"])]
+    # Under --time the folds are those of `train`, so the forest's figures are too.
+    trained = ginigrove.train(table, "y", time="day", trees=20, threads=1).evaluation
+    assert result.evaluations["forest"].matrix == trained.matrix
     assert {e.rows for e in result.evaluations.values()} == {100}
     assert "the latest 100 rows" in words(result)
 
@@ -182,7 +194,7 @@ def test_many_classes_with_one_too_rare_for_every_fold(goal, metric):
     for name, e in result.evaluations.items():
         assert e.labels == (0, 10, 20, 30) and e.matrix[3][3] == 0
         assert (e.metrics["accuracy"].value > 0.85) == (name != "majority")
-    assert "ROC AUC and paired differences" in words(result)
+    assert "ROC AUC Difference (95% interval)" in words(result)
 
 
 def test_one_class_against_the_rest(only):
@@ -198,12 +210,12 @@ def test_missing_a_floor_loses_whatever_the_figures(only):
     assert result.evaluations["majority"].metrics["specificity"].value == 1
     assert "majority" in result.verdict["worse"]
     assert "The goal recall>=0.8 is not met by majority." in words(result)
-    assert "forest - majority" not in words(result).split("ROC AUC and")[0]
+    assert "'forest' against 'majority'" not in words(result).split("ROC AUC Difference")[0]
 
     short = replace(result.models["forest"], meets_goal=False)
     result = replace(result, models=result.models | {"forest": short})
     assert result.verdict == {"better": LEARNERS[1:], "indistinguishable": [], "worse": []}
-    assert words(result).startswith("The forest does not meet recall>=0.8 on these rows. It loses")
+    assert "The forest does not meet recall>=0.8 on these rows. It loses" in words(result)
 
 
 def test_a_floor_that_none_can_meet(only):
@@ -242,8 +254,8 @@ def test_without_xgboost_scikit_learn_boosts(monkeypatch):
 
 def test_a_solver_that_does_not_converge_is_reported(only):
     def hasty(sample):
-        model = LogisticRegression(max_iter=1).fit(sample.features.to_numpy(), sample.codes)
-        return FittedBaseline(lambda rows: model.predict_proba(rows.to_numpy()), "one step")
+        model = LogisticRegression(max_iter=1).fit(sample.matrix.cells, sample.codes)
+        return FittedBaseline(lambda rows: model.predict_proba(rows.cells), "one step")
 
     only(hasty=hasty)
     assert [notice.code for notice in contest(linear()).warnings] == ["not_converged"]
@@ -266,7 +278,7 @@ def test_each_baseline_can_learn_from_each_kind_of_column(fit, signal):
     }[signal]
     table = pl.DataFrame({"x": column, "loud": random.normal(size=500) * 1e9, "y": y})
     table = table.with_columns(empty=pl.lit(None, pl.Float64))
-    scores = fit(sample_of(table[:350])).score(table[350:].drop("y"))
+    scores = fit(sample_of(table[:350])).score(matrix_of(table[350:]))
     assert roc_auc_score(y[350:], scores[:, 1]) > 0.95
 
 
@@ -276,7 +288,7 @@ def test_each_baseline_honours_weights(fit):
     table = table.with_columns(y=np.where(heavy, table["b"] > 0, table["a"] > 0))
     fitted = fit(replace(sample_of(table), weights=np.where(heavy, 2.9, 0.05)))
     new = linear(200, 1).drop("y")
-    assert roc_auc_score(new["b"] > 0, fitted.score(new)[:, 1]) > 0.95
+    assert roc_auc_score(new["b"] > 0, fitted.score(matrix_of(new))[:, 1]) > 0.95
 
 
 def test_constraints_bind_every_model_that_can_take_them():
@@ -323,7 +335,7 @@ def test_the_last_line_trains_what_o_saves(only, tmp_path, monkeypatch, capsys):
     flags += ["--param", "max_depth=3", "--confidence", "off", "--goal", "recall>=0.8"]
     with pytest.raises(SystemExit):
         main(["compare", "my rows.tsv", *flags, "-o", "best.grove"])
-    program, *arguments = shlex.split(capsys.readouterr().out.splitlines()[-1])
+    program, *arguments = shlex.split(capsys.readouterr().out.splitlines()[-2])
     with pytest.raises(SystemExit):
         main(arguments)
     assert program == "ginigrove"
@@ -332,9 +344,9 @@ def test_the_last_line_trains_what_o_saves(only, tmp_path, monkeypatch, capsys):
 
 def test_the_svms_fast_scores_are_libsvms():
     sample = sample_of(checkered(300))
-    x = StandardScaler().fit_transform(sample.features.to_numpy())
+    x = StandardScaler().fit_transform(sample.matrix.cells)
     margins = SVC(class_weight="balanced").fit(x, sample.codes).decision_function(x)
-    scores = baselines.fit_svm(sample).score(sample.features)
+    scores = baselines.fit_svm(sample).score(sample.matrix)
     np.testing.assert_allclose(scores[:, 1], expit(margins), atol=1e-3)
 
 
@@ -346,7 +358,7 @@ def test_a_large_table_is_sampled_for_the_svm_and_keeps_its_rare_rows(monkeypatc
     fitted = baselines.fit_svm(sample)
     assert counts[0].tolist() == [200 - sample.codes.sum(), sample.codes.sum()]
     assert fitted.description.endswith("on a sample of 200 rows")
-    assert roc_auc_score(sample.codes, fitted.score(sample.features)[:, 1]) > 0.98
+    assert roc_auc_score(sample.codes, fitted.score(sample.matrix)[:, 1]) > 0.98
 
 
 def test_boosting_stops_on_whole_groups():
@@ -372,11 +384,12 @@ def test_the_command_prints_json_that_only_the_seed_decides(tmp_path, capsys):
     assert first["evaluations"] == again["evaluations"] != other["evaluations"]
 
 
-def test_it_gives_the_warnings_that_train_gives(only):
+def test_a_pickled_result_holds_no_rows_and_trains_from_its_file(only, tmp_path):
     only()
-    table = linear(strength=0).with_columns(site=pl.int_range(400) % 6)
-    told = [notice.code for notice in contest(table, group="site", test=linear(40, 1)).warnings]
-    assert told.count("few_positives") == 1 and "no_signal" in told
-    assert [notice.code for notice in contest(table, group="site").warnings].count(
-        "few_groups"
-    ) == 1
+    table = linear().with_columns(a=pl.col("a") + 1234)
+    table.write_csv(path := tmp_path / "rows.csv")
+    of_frame, of_file = (pickle.dumps(contest(source)) for source in (table, path))
+    assert table["a"].to_numpy()[:1].tobytes() not in of_frame + of_file
+    assert pickle.loads(of_file).train().evaluation.training_rows == 400
+    with pytest.raises(ginigrove.InputError, match="holds no rows"):
+        pickle.loads(of_frame).train()

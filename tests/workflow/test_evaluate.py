@@ -1,5 +1,7 @@
 """`evaluate`: weights, costs, subgroups, rivals, low scores, counts and missing labels."""
 
+import warnings
+
 import numpy as np
 import polars as pl
 import pytest
@@ -70,9 +72,8 @@ def test_a_saved_model_is_judged_by_its_whole_rule(banded, priced):
     assert [b.rows for b in result.review.bands] == [
         (bands == b.band).sum() for b in result.review.bands
     ]
-    assert "unweighted" in codes(result)
-    assert "unweighted" not in codes(ginigrove.evaluate(NEW, model=banded, weight="w"))
-    assert "unweighted" not in codes(ginigrove.evaluate(NEW.drop("w"), model=banded))
+    assert result == ginigrove.evaluate(NEW, model=banded, weight="w") and result.weighted
+    assert "unweighted" in codes(ginigrove.evaluate(NEW.drop("w"), model=banded))
     for model in (priced, priced.decide("top:25")):
         expected = metrics.confusion_matrix(NEW["y"], model.predict(NEW)["prediction"])
         assert np.array_equal(ginigrove.evaluate(NEW, model=model).matrix, expected)
@@ -86,9 +87,9 @@ def test_champion_and_challenger_each_keep_their_decision(banded, priced, tmp_pa
     first, second = result.evaluations["model 1"], result.evaluations[str(path)]
     assert first.matrix == ginigrove.evaluate(NEW, model=banded).matrix
     assert second.matrix == ginigrove.evaluate(NEW, model=priced).matrix
-    assert "unweighted" in codes(first) and "unweighted" not in codes(second)
+    assert first.weighted.total == second.weighted.total == NEW["w"].sum()
     (cost,) = (d.value for d in result.differences if d.metric == "cost")
-    assert 500 * cost == pytest.approx(
+    assert NEW["w"].sum() * cost == pytest.approx(
         first.total_cost.decision.value - second.total_cost.decision.value
     )
 
@@ -210,12 +211,12 @@ def test_labels_for_the_flagged_rows_alone_give_no_recall(banded):
     flagged, lucky = pl.col("prediction") == "fraud", pl.int_range(500) % 5 == 0
 
     def labelled(where):
-        return scored.with_columns(y=pl.when(where).then("y"))
+        return scored.drop("w").with_columns(y=pl.when(where).then("y"))
 
     blank, precision = labelled(flagged), ginigrove.evaluate(NEW, model=banded).confusion.precision
     for result in (
         ginigrove.evaluate(blank, model=banded, by="city"),
-        ginigrove.evaluate(scored.filter(flagged), model=banded),
+        ginigrove.evaluate(scored.drop("w").filter(flagged), model=banded),
         ginigrove.evaluate(blank, predicted="prediction", **COLUMNS),
         ginigrove.evaluate(blank, scores="probability", threshold=banded.threshold, **COLUMNS),
     ):
@@ -228,3 +229,11 @@ def test_labels_for_the_flagged_rows_alone_give_no_recall(banded):
     assert "selective_labels" not in codes(ginigrove.evaluate(labelled(lucky), model=banded))
     everything = ginigrove.evaluate(labelled(lucky), model=banded, threshold=0)
     assert everything.metrics["recall"].value == 1
+
+
+def test_a_printed_result_is_a_line_for_each_model():
+    rivals = {"eager": [0, 1, 1, 1], "shy": [0, 0, 0, 1]}
+    with warnings.catch_warnings(action="ignore"):
+        lines = str(ginigrove.evaluate([0, 0, 1, 1], predicted=rivals)).splitlines()
+    assert len(lines) == 4
+    assert lines[2].startswith("  'shy': Evaluation(rows=4, positive=1, recall=0.5, precision=1.0")

@@ -58,10 +58,10 @@ def make_frame(labels, seed=0, rows=400):
     )
 
 
-def export(model, folder, *flags):
+def export(model, folder, *flags, output="model.onnx"):
     model.save(folder / "model.grove")
     with pytest.raises(SystemExit) as ended:
-        main(["export", str(folder / "model.grove"), "-o", str(folder / "model.onnx"), *flags])
+        main(["export", str(folder / "model.grove"), "-o", str(folder / output), *flags])
     return ended.value.code
 
 
@@ -195,7 +195,7 @@ def test_a_refusal_writes_nothing(tmp_path, capsys):
     assert export(model, tmp_path) == 2
     assert "'key'" in capsys.readouterr().err
     assert [path.name for path in tmp_path.iterdir()] == ["model.grove"]
-    assert export(model, tmp_path, "-o", str(tmp_path / "model.grove")) == 2
+    assert export(model, tmp_path, output="model.grove") == 2
     assert "also an input" in capsys.readouterr().err
 
 

@@ -160,7 +160,7 @@ def test_time_judges_by_earlier_rows_and_then_learns_from_all(learner):
     late = pl.int_range(400) >= 300
     rows = ROWS[:400].select("a", "b", day=pl.int_range(400), era=late)
     rows = rows.with_columns(y=pl.when("era").then(pl.col("b") > 0).otherwise(pl.col("b") > 1))
-    flipped = rows.with_columns(y=pl.col("y") ^ pl.col("era"))
+    flipped = rows.with_columns(y=(pl.col("b") > 0) ^ pl.col("era"))
     assert train(flipped, learner, time="day").evaluation.metrics["roc_auc"].value < 0.4
     model = train(rows, learner, time="day", params={"max_depth": 3})
     assert model.evaluation.rows == 100
@@ -213,7 +213,6 @@ def test_a_damaged_member_is_refused(tmp_path):
     for learner in ("logistic", "boosted"):
         trained(learner).save(path)
         description, arrays = unpack(path.read_bytes(), path)
-        assert description["format"] == 2
         for name in (name for name in arrays if name.startswith(learner)):
             path.write_bytes(pack(description, arrays | {name: arrays[name][:-1]}))
             with pytest.raises(ginigrove.InputError, match="damaged"):

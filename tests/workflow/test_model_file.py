@@ -56,9 +56,15 @@ def test_a_format_1_file_opens_whole(path):
     model = ginigrove.load(KEPT / "model.grove")
     model.save(path)
     (description, arrays), (again, arrays_again) = kept_parts(), unpack(path.read_bytes(), path)
-    assert_holds(again, description)
+    for column in description["schema"]["columns"]:
+        if column["kind"] == "number":  # The ends of its histogram are rounded.
+            del column["cuts"], column["counts"]
+    assert_holds(again, description | {"format": FORMAT})
     for name, array in arrays.items():
-        np.testing.assert_array_equal(arrays_again[name], array, err_msg=name)
+        if not name.startswith(("validation.", "test.")):
+            np.testing.assert_array_equal(arrays_again[name], array, err_msg=name)
+        elif not name.endswith(".groups"):
+            np.testing.assert_array_equal(np.sort(arrays_again[name]), np.sort(array), name)
     same = quietly(model.decide, threshold=model.threshold)
     assert same.evaluation.matrix == model.evaluation.matrix
     assert model.forest.feature_importances_.sum() == pytest.approx(1)
@@ -135,18 +141,12 @@ def test_a_cut_or_a_flipped_bit_is_refused(path):
 
 
 @pytest.mark.parametrize(
-    ("column", "expected"),
-    [
-        (pl.date(pl.col("age") + 1970, 3, 16), 1),
-        (pl.date(pl.col("age") + 1920, 3, 16), 2),
-        (pl.duration(hours=pl.col("age")), 2),
-    ],
+    "column", [pl.date(pl.col("age") + 1920, 3, 16), pl.duration(hours=pl.col("age"))]
 )
-def test_the_format_is_the_oldest_whose_reader_reads_rows_alike(column, expected, path):
+def test_old_dates_and_durations_are_read_alike_after_saving(column, path):
     frame = customers().with_columns(age=column)
     model = train(frame, trees=5, tune=False)
     model.save(path)
-    assert unpack(path.read_bytes(), path)[0]["format"] == expected
     assert ginigrove.load(path).predict(frame).equals(model.predict(frame))
 
 
@@ -213,6 +213,11 @@ def test_a_pickle_or_a_table_is_not_a_model(path):
         path.write_bytes(content)
         with pytest.raises(InputError, match="not a ginigrove model"):
             ginigrove.load(path)
+
+
+def test_a_model_gives_the_frame_of_its_evaluation():
+    model = ginigrove.load(KEPT / "model.grove")
+    assert model.to_frame().height and model.to_frame().equals(model.evaluation.to_frame())
 
 
 def test_saving_never_replaces_the_table(tmp_path):

@@ -225,7 +225,7 @@ def test_the_command_by_period_with_a_report(model, tmp_path, capsys, monkeypatc
     assert set(keys) <= set(re.findall(r"`(\w+)`", manual))
     status, out, _ = run("shifted.csv", "--by", "region", "--report", "m.html")
     page = Path("m.html").read_text(encoding="utf-8")
-    assert status == 1 and "\x1b" not in out + page and "<bdi>&lt;b&gt;" in page
+    assert status == 1 and "\x1b" not in out + page and '<bdi class="name">&lt;b&gt;' in page
     model.monitor(LATER[::35], by="city").report("few.html")  # some periods have no range
     assert run("same.csv", "--report", "same.csv")[0] == 2
     assert "'nothing'" in run("same.csv", "--by", "nothing")[2]
@@ -263,3 +263,12 @@ def test_p_values_hold_for_unshifted_columns(trained, later):
         counts = np.append(count_in_bins(profile.cuts, values[trained:]), 0)
         p_values.append(reference.compare(counts / later, later, 0.05).p_value)
     assert np.mean(np.array(p_values) < 0.05) <= 0.05
+
+
+def test_by_allows_options_about_other_columns():
+    random = np.random.default_rng(0)
+    x, shop = random.normal(size=400), random.integers(3, size=400)
+    table = pl.DataFrame({"x": x, "shop": shop, "half": ["a", "b"] * 200, "y": x > 0.5})
+    model = ginigrove.train(table, "y", trees=10, tune=False, category="shop")
+    periods = model.monitor(table, by="half", category="shop", number="x").by["half"]
+    assert [(period.level, period.rows) for period in periods] == [("a", 200), ("b", 200)]

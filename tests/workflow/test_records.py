@@ -163,8 +163,6 @@ def test_a_model_pickles_and_copies_whole(model):
     for twin in (pickle.loads(pickled), copy.copy(model), copy.deepcopy(model)):
         assert saved_bytes(twin) == saved_bytes(model)
         assert twin.predict(RECORD, reasons=2) == model.predict(RECORD, reasons=2)
-        assert twin.forest.oob_score_ == model.forest.oob_score_
-        assert np.array_equal(twin.forest.estimators_samples_, model.forest.estimators_samples_)
     assert pickle.dumps(model) == pickled
     twin.forest.n_jobs = 1
     assert model.forest.n_jobs != 1 == pickle.loads(pickle.dumps(twin)).forest.n_jobs

@@ -53,7 +53,9 @@ def test_terms():
 
 def test_the_weights_are_scikit_learns():
     texts = [*tickets(60)["note"], "refund refund refund", ""]
-    vocabulary = _vocabulary(texts, 10_000)
+    # scikit-learn leaves unknown terms out of a row's length, so here every term is common.
+    texts *= 5
+    vocabulary = _vocabulary(texts, np.arange(len(texts)) % 5, 10_000)
     theirs = TfidfVectorizer(analyzer=terms_of, sublinear_tf=True, vocabulary=vocabulary.terms)
     expected, (rows, terms, values) = theirs.fit_transform(texts), vocabulary.weigh(texts)
     assert expected.nnz == len(values)

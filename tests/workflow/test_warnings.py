@@ -42,7 +42,7 @@ def test_ordinary_tables_raise_no_warning_of_any_kind(make, seed):
     [
         ("identifier", ROWS.with_columns(customer_id=pl.int_range(400) + 1000), {}),
         ("leakage", ROWS.with_columns(refund=IS_FRAUD * (5 + NOISE)), {}),
-        ("duplicates", pl.concat([ROWS, ROWS.filter(y="fraud")]), {}),
+        ("duplicates", pl.concat([ROWS, ROWS.filter(y="fraud")]), {"repeats": "copies"}),
         ("duplicates", ROWS, {"test": pl.concat([NEW, ROWS[:150]])}),
         ("duplicates", ROWS, {"test": NEW, "group": "age"}),
         ("few_positives", customers(100), {}),
@@ -71,9 +71,9 @@ def test_groups_end_the_flattery_of_repeated_customers():
     random, who = np.random.default_rng(0), np.arange(900) // 6
     traits = random.normal(size=(150, 3))[who] + random.normal(0, 0.01, (900, 3))
     rows = pl.DataFrame(traits).with_columns(customer_id=who, y=random.integers(0, 2, 150)[who])
-    flattered, honest = train(rows), train(rows, group="customer_id")
+    flattered, honest = train(rows, group=False), train(rows)
     assert flattered.evaluation.metrics["roc_auc"].value > 0.95
-    assert "duplicates" in codes(flattered)
+    assert "grouped" in codes(honest)
     assert honest.evaluation.metrics["roc_auc"].value < 0.65
     assert "duplicates" not in codes(honest)
     assert "no_signal" in codes(honest)

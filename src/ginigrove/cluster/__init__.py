@@ -1,16 +1,12 @@
 """`train`, `predict` and `evaluate` on Dask. docs/cluster.md says how they differ."""
 
-from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
+from ginigrove.evaluation.settings import DEFAULT_CONFIDENCE
 from ginigrove.runtime.files import PathLike
+from ginigrove.tables.options import ReadOptions
 from ginigrove.workflow.evaluate.request import EvaluationRequest
-from ginigrove.workflow.inputs.options import (
-    DEFAULT_CONFIDENCE,
-    TrainOptions,
-    from_arguments,
-    read_options,
-)
+from ginigrove.workflow.inputs.options import TrainOptions, keywords_of
 from ginigrove.workflow.results.notices import warn_caller
 
 if TYPE_CHECKING:
@@ -42,10 +38,7 @@ def train(
     from ginigrove.cluster.training import train_on_cluster
     from ginigrove.workflow.model.model import Model
 
-    own = {field.name for field in fields(TrainOptions)} - {"reading"}
-    reading = read_options({name: value for name, value in keywords.items() if name not in own})
-    given = {name: value for name, value in keywords.items() if name in own}
-    options = TrainOptions(target=target, reading=reading, **given)
+    options = TrainOptions.from_keywords({"target": target} | keywords)
     model = Model(train_on_cluster(data, options, client, sample_rows))
     warn_caller(model.evaluation.warnings)
     return model
@@ -62,7 +55,7 @@ def predict(
     prefix: str = "",
     **reading: Any,
 ) -> Any:
-    """The columns of `Model.predict`, as a Dask DataFrame that the workers hold.
+    """Predict on Dask. Return the columns of `Model.predict` as a Dask DataFrame on the workers.
 
     Parameters
     ----------
@@ -83,7 +76,7 @@ def predict(
     from ginigrove.workflow.model.predicting import Request
 
     request, frame = Request(reasons, reasons_for, prefix), None
-    source = model, data, client, read_options(reading), request
+    source = model, data, client, ReadOptions.from_keywords(reading), request
     if output is None:
         frame, notices = predict_frame(*source)
     else:
@@ -112,6 +105,7 @@ def evaluate(
     seed: int = 0,
     confidence: float | None = DEFAULT_CONFIDENCE,
     prevalence: float | None = None,
+    count: str | None = None,
     **reading: Any,
 ) -> Any:
     """`ginigrove.evaluate` on Dask, with `data` and `client` as in `ginigrove.cluster.train`.
@@ -120,10 +114,10 @@ def evaluate(
     --------
     >>> ginigrove.cluster.evaluate("march/", model="fraud.grove").metrics["f1"]  # doctest: +SKIP
     """
+    request = EvaluationRequest.from_keywords(keywords_of(locals(), "client"))
     from ginigrove.cluster.evaluating import evaluate_on_cluster
     from ginigrove.workflow.results.evaluation import warnings_of
 
-    request = from_arguments(EvaluationRequest, locals(), options=read_options(reading))
     result = evaluate_on_cluster(request, client)
     warn_caller(warnings_of(result))
     return result

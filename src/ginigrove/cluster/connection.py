@@ -25,19 +25,19 @@ _SAME_EVERYWHERE = ("ginigrove", "dask", "distributed", "numpy", "polars", "scik
 class Cluster:
     client: Any
     threads: dict[str, int]
-    """By worker's address."""
+    """The number of threads of each worker, by its address."""
     memory: int
-    """Bytes, of the smallest worker."""
+    """The memory of the smallest worker, in bytes."""
     client_memory: int
     is_borrowed: bool
     """Whether the caller holds the client, so that results may stay on the workers."""
 
     def share(self, value: Any) -> Any:
-        """A future of `value`, which each worker fetches once. It outlives any worker."""
+        """Return a future of `value` that each worker fetches once. It outlives any worker."""
         return self.client.submit(pickle.loads, pickle.dumps(value, protocol=5), pure=False)
 
     def items(self, futures: Sequence[Any], index: int) -> list[Any]:
-        """Futures of one item of each result, so that the others can stay on the workers."""
+        """Return a future of item `index` of each result. The other items stay on the workers."""
         return self.client.map(operator.itemgetter(index), futures, pure=False)
 
     def results(self, futures: Sequence[Any], stage: str | None = None) -> Iterator[Any]:
@@ -91,6 +91,8 @@ def connected(given: Any, workers: int | None = None) -> Iterator[Cluster]:
             is_local = client in (None, LOCAL)
             address = stack.enter_context(_local_cluster(workers)) if is_local else client
             client = stack.enter_context(_connect(address))
+        # An adaptive cluster starts a worker only for a task, and keeps one that holds a result.
+        stack.callback(client.submit(int, pure=False).release)
         _wait_for_a_worker(client)
         _check_versions(client)
         found = client.run(_prepare_worker)
@@ -103,9 +105,12 @@ def _local_cluster(workers: int | None) -> Any:
     import distributed
 
     return distributed.LocalCluster(
-        n_workers=workers, threads_per_worker=workers and 1, host="127.0.0.1",
-        dashboard_address=None, silence_logs=logging.CRITICAL,
-    )  # fmt: skip
+        n_workers=workers,
+        threads_per_worker=workers and 1,
+        host="127.0.0.1",
+        dashboard_address=None,
+        silence_logs=logging.CRITICAL,
+    )
 
 
 def _connect(address: Any) -> Any:
@@ -144,7 +149,7 @@ def _check_versions(client: Any) -> None:
 
 
 def _prepare_worker(dask_worker: Any) -> tuple[int, int]:
-    """Runs on a worker. Returns its number of threads and its memory in bytes."""
+    """Set a worker up, and return its number of threads and its memory in bytes."""
     from distributed.system import MEMORY_LIMIT
 
     # Polars would otherwise start a thread for every core in every worker.

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ginigrove.cluster.connection import Cluster
-from ginigrove.workflow.model.decision import ScoredRows
+from ginigrove.workflow.results.scored import ScoredRows
 
 _QUANTILES = 4_096
 Floats = NDArray[np.float64]
@@ -19,12 +19,14 @@ Floats = NDArray[np.float64]
 
 def merge_counts(
     cluster: Cluster, scored: Sequence[Any], positive: int, thresholds: Sequence[float] = ()
-) -> tuple[ScoredRows, str]:
-    """Futures of `ScoredRows` to counts, and a sentence on how far binning can move ROC AUC.
+) -> ScoredRows:
+    """Merge the partitions' scores into counts, with a note on how far that can move ROC AUC.
 
-    Each of the `thresholds` becomes an edge, so that the confusion matrix there is exact.
+    Each future in `scored` holds one partition's batches, as a list of `ScoredRows`. Each of the
+    `thresholds` becomes an edge, so that the confusion matrix there is exact.
     """
     client = cluster.client
+    scored = client.map(_joined, scored, pure=False)
     futures = client.map(_sketch, scored, positive=positive, pure=False)
     sketches = list(cluster.results(futures, "Scoring rows"))
     quantiles = [
@@ -52,11 +54,16 @@ def merge_counts(
         f"Their scores were counted in {len(np.unique(bins)):,} bins, which moves ROC AUC by at "
         f"most {np.ceil(bound * 1e6) / 1e6:f}"
     )
-    return ScoredRows(codes, edges[bins], None, repeats.astype(np.int64)), note
+    return ScoredRows(codes, edges[bins], None, repeats.astype(np.int64), note=note)
+
+
+def _joined(batches: Sequence[ScoredRows]) -> ScoredRows:
+    codes = np.concatenate([np.empty(0, np.uint16), *(batch.codes for batch in batches)])
+    return ScoredRows(codes, np.concatenate([np.empty(0), *(batch.scores for batch in batches)]))
 
 
 def _sketch(rows: Any, positive: int) -> list[tuple[Floats, Floats]]:
-    """For the positives and the others: evenly spaced scores, and the rows that each stands for."""
+    """Return evenly spaced scores of the positives and of the others, with the rows behind each."""
     sketches = []
     for members in (rows.codes == positive, rows.codes != positive):
         ordered = np.sort(rows.scores[members])

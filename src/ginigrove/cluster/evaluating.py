@@ -1,43 +1,54 @@
-"""Evaluation on a cluster: a small table as on one machine, and a large one by merging counts."""
+"""Evaluation on a cluster.
+
+A small table is collected and judged as on one machine. Workers score a large one, and send back
+merged counts where those are enough, or else the scores and the columns in use.
+"""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
-import polars as pl
-from numpy.typing import NDArray
 
 from ginigrove.cluster.counting import merge_counts
-from ginigrove.cluster.gathering import gathered_rows, needs_rows
 from ginigrove.cluster.out_of_bag import MOST_CLASS_SCORES
-from ginigrove.cluster.partitions import Partition, open_table
-from ginigrove.cluster.predicting import for_workers
-from ginigrove.cluster.summary import LabelEncoding, TableSummary, summarise_table
-from ginigrove.evaluation.arrays import evaluate_arrays
+from ginigrove.cluster.partitions import open_table
+from ginigrove.cluster.scoring import ColumnRival, ModelRival, ScoredBatch, Scoring, score_table
+from ginigrove.cluster.summary import TableSummary, copied_cells, summarise_table
 from ginigrove.evaluation.costs import cost_matrix, decide_classes
+from ginigrove.evaluation.goals import Budget, Goal
+from ginigrove.evaluation.rule import BALANCED
 from ginigrove.metrics.inputs import check_probabilities
-from ginigrove.metrics.labels import choose_positive, encode, sorted_labels
+from ginigrove.metrics.labels import choose_positive, sorted_labels
+from ginigrove.runtime.codes import Code
 from ginigrove.runtime.errors import InputError
-from ginigrove.tables.columns.encoder import Encoder, merged_notices
-from ginigrove.tables.text import as_text
-from ginigrove.workflow.evaluate.evaluating import evaluate_rows, finished, read_rows, settings_of
-from ginigrove.workflow.evaluate.from_models import with_loaded_models
-from ginigrove.workflow.evaluate.from_table import complete_scores, output_names, refuse_gaps
+from ginigrove.tables.table import Table
+from ginigrove.workflow.evaluate.evaluating import evaluate_rivals, read_rivals
+from ginigrove.workflow.evaluate.from_models import (
+    reading_for_models,
+    usual_roles,
+    with_loaded_models,
+)
+from ginigrove.workflow.evaluate.from_table import labels_of, output_names
 from ginigrove.workflow.evaluate.request import EvaluationRequest
-from ginigrove.workflow.evaluate.rows import JudgedRows, Output
-from ginigrove.workflow.model.decision import ScoredRows, labels_of
-from ginigrove.workflow.predict.predictor import Predictor
+from ginigrove.workflow.inputs.later import read_truth
+from ginigrove.workflow.results.evaluating import checked, evaluate_rows
 from ginigrove.workflow.results.evaluation import Comparison, Evaluation
+from ginigrove.workflow.results.scored import ScoredRows
 
-MOST_COLLECTED_CELLS = 5_000_000
+MOST_COLLECTED_CELLS, MOST_GATHERED_CELLS = 5_000_000, 20_000_000
+MOST_UNLABELLED_ROWS = 200_000
 _SAMPLE_ROWS = 20_000
 
-Pairs = Counter[tuple[int, Any]]  # rows by true class and prediction
+Rivals = Mapping[str, ScoredRows]
+Pairs = Counter[tuple[int, Any]]  # The number of rows with each true code and predicted label.
 
 
 def evaluate_on_cluster(request: EvaluationRequest, client: Any) -> Evaluation | Comparison:
+    """Evaluate the request's table, which the workers of `client` read."""
     request.check()
     if request.counts is not None:
         raise InputError("--counts takes the place of rows, so leave out --cluster.")
@@ -45,155 +56,202 @@ def evaluate_on_cluster(request: EvaluationRequest, client: Any) -> Evaluation |
         raise InputError(
             "A cluster judges a ginigrove Model. Add the classifier's scores as a column."
         )
-    inputs = request.inputs
     request = request if request.model is None else with_loaded_models(request)
     if request.target is None:
         raise InputError("Name the column of true classes with --target (target= in Python).")
-    markers = [each for model in request.models.values() for each in model.predictor.schema.missing]
-    reading = replace(request.options, missing=(*request.options.missing, *markers))
+    reading = reading_for_models(request)
     with open_table(request.data, reading, [str(request.target)], client) as table:
         summary = summarise_table(table, str(request.target))
         most_rows = MOST_COLLECTED_CELLS // summary.head.frame.width
         fits = summary.rows <= most_rows
         sample = summary.collect(summary.rows if fits else min(most_rows, _SAMPLE_ROWS))
-        rows = read_rows(replace(request, data=sample))
-        if fits:
-            return evaluate_rows(rows, request, inputs)
-        # The sample settles the classes and the columns, and shows a fault before any full pass.
-        evaluate_rows(rows, request, inputs)
-        classes = sorted_labels([*(rows.classes or ()), *encode(rows.truth).labels], "The classes")
-        labels = summary.label_encoding(classes)
-        outputs = {
-            name: own._replace(
-                unlabelled=None,
-                notices=tuple(summary.sample_notices(own.notices, labels, sample.rows)),
-            )
-            for name, own in rows.outputs.items()
-        }
-        rows = replace(
-            rows, outputs=outputs, unlabelled=summary.rows - int(labels.counts.sum()),
-            notices=tuple(summary.sample_notices(rows.notices, labels, sample.rows)),
-        )  # fmt: skip
-        if needs_rows(rows, request):
-            return evaluate_rows(gathered_rows(summary, labels, rows, request), request, inputs)
-        return _from_counts(summary, labels, classes, rows, request, inputs)
+        rivals = read_rivals(replace(request, data=sample))
+        # A sample settles the classes and the columns, and shows a fault before any full pass.
+        result = evaluate_rivals(rivals, request)
+        return result if fits else _evaluate_large(summary, rivals, sample.rows, request)
+
+
+def _evaluate_large(
+    summary: TableSummary, samples: Rivals, sample_rows: int, request: EvaluationRequest
+) -> Evaluation | Comparison:
+    """Evaluate the whole table. `samples` has each rival's output on `sample_rows` of its rows."""
+    first = next(iter(samples.values()))
+    classes = sorted_labels([*(first.columns or ()), *first.classes], "The classes")
+    labels = summary.label_encoding(classes)
+    n_unlabelled = summary.rows - int(labels.counts.sum())
+    rivals = {}
+    for name, rows in samples.items():
+        # The full pass looks for training rows again.
+        notices = [notice for notice in rows.notices if notice.code != Code.DUPLICATES]
+        notices = summary.sample_notices(notices, labels, sample_rows)
+        rivals[name] = replace(rows, n_unlabelled=n_unlabelled, notices=tuple(notices))
+    count = (usual_roles(request, summary.head) | request.roles).get("count")
+    if column := count and summary.head.finder().get(str(count)):
+        labels = summary.with_cases(labels, column)
+    scoring = Scoring(
+        labels,
+        {name: _rival(name, rows, summary, request) for name, rows in rivals.items()},
+        request.seed,
+        MOST_UNLABELLED_ROWS / max(n_unlabelled, 1),
+    )
+    if _needs_rows(rivals, request):
+        return evaluate_rivals(_gathered(summary, scoring, rivals, request), request)
+    return _from_counts(summary, scoring, rivals, classes, request)
+
+
+def _rival(
+    name: str, rows: ScoredRows, summary: TableSummary, request: EvaluationRequest
+) -> ModelRival | ColumnRival:
+    if model := request.models.get(name):
+        return ModelRival(model.predictor.for_workers(), model.held_out.digests, request.reading)
+    every_column = summary.columns_named(dict(output_names(request)))[1:]
+    return ColumnRival(
+        [name] if np.ndim(rows.scores) == 1 else every_column, rows.kind, rows.classes
+    )
+
+
+def _goals(rivals: Rivals, request: EvaluationRequest) -> list[Goal]:
+    own = [rows.rule.parsed_goal for rows in rivals.values() if rows.rule]
+    return [request.goal_or_default, *own]
+
+
+def _needs_rows(rivals: Rivals, request: EvaluationRequest) -> bool:
+    """Whether the request goes beyond one model's threshold, on rows that all count alike."""
+    rows, *others = rivals.values()
+    goals = _goals(rivals, request)
+    given = (rows.groups, rows.metadata.weights, request.abstain, rows.rule and rows.rule.abstain)
+    return bool(
+        others
+        or rows.metadata.by
+        or rows.kind == "low_scores"
+        or any(each is not None for each in given)
+        or any(not goal.has_threshold for goal in goals)
+        or (rows.positive is None and any(goal.text == BALANCED for goal in goals))
+    )
+
+
+def _gathered(
+    summary: TableSummary, scoring: Scoring, samples: Rivals, request: EvaluationRequest
+) -> Rivals:
+    """Return each rival's scored rows: all of them, or a random share that fits the client."""
+    sample, goals = next(iter(samples.values())), _goals(samples, request)
+    usual = usual_roles(request, summary.head)
+    usual.pop("count", None)  # The workers have already made a row of each case.
+    request = replace(request, count=None)
+    names = [*(usual | request.roles).values(), *sample.metadata.cost_columns, *sample.metadata.by]
+    columns = summary.columns_named(names)
+    total = int(scoring.labels.counts.sum())
+    cells_a_row = len(columns) + sum(np.size(rows.scores[0]) for rows in samples.values())
+    rate = min(MOST_GATHERED_CELLS / cells_a_row / total, 1)
+    if rate < 1 and (budgets := [goal for goal in goals if isinstance(goal, Budget)]):
+        raise InputError(
+            f"The goal {budgets[0]} needs every row at once, and {total:,} are too many. Give a "
+            "share, as in --goal top:1%, or evaluate a part of the table."
+        )
+    keep = partial(_keep_rows, columns)
+    futures, rivals = score_table(summary, replace(scoring, rate=rate), samples, keep)
+    parts = list(summary.table.cluster.results(futures))
+    table = summary.joined([[cells for cells, _ in part] for part in parts])
+    truth = read_truth(table, request, sample.classes, usual, goals).rows
+    return {
+        name: replace(
+            rows,
+            codes=truth.codes,
+            scores=np.concatenate([outputs[name] for _, outputs in chain(*parts)]),
+            groups=truth.groups,
+            metadata=truth.metadata,
+            n_unlabelled=round(rows.n_unlabelled * rate),
+            note=f"They were drawn at random from {total:,}" if rate < 1 else "",
+        )
+        for name, rows in rivals.items()
+    }
+
+
+def _keep_rows(columns: list[str], batch: ScoredBatch) -> tuple[Table, dict[str, Any]]:
+    return copied_cells(batch.rows, np.ones(batch.rows.rows, bool), columns), batch.outputs
 
 
 def _from_counts(
-    summary: TableSummary, labels: LabelEncoding, classes: list[Any], rows: JudgedRows,
-    request: EvaluationRequest, inputs: tuple[Path, ...],
-) -> Evaluation | Comparison:  # fmt: skip
-    """`rows` are a sample of the table, with one model's output."""
-    (output,), cluster = rows.outputs.values(), summary.table.cluster
-    columns = summary.columns_named(name for name, _ in output_names(request))[1:]
-    if len(columns) > 1:  # one for each class
-        columns = [columns[list(rows.classes or ()).index(label)] for label in classes]
-    rows = replace(rows, classes=classes)
-    if output.kind == "predicted":
-        return evaluate_rows(_label_counts(summary, labels, columns[0], rows), request, inputs)
-    label = choose_positive(classes, labels.counts, rows.positive, guess=len(columns) != 1)
-    # A positive class may be absent from the rows, and then no row has its number.
-    positive = None if label is None else [*classes, label].index(label)
-    rule, model = output.rule, next(iter(request.models.values()), None)
-    goal = request.goal if rule is None else rule.goal
-    scored = summary.table.map(
-        _score_partition, labels=labels, predictor=model and for_workers(model.predictor),
-        columns=columns, positive=positive, seed=request.seed,
-        costs=cost_matrix(goal, classes) if positive is None else None,
-    )  # fmt: skip
-    logs = list(cluster.results(cluster.items(scored, 1), "Scoring partitions"))
-    notices = merged_notices([encoder for _, encoder in logs if encoder])
-    output = output._replace(notices=(*output.notices, *notices))
-    if positive is None:
-        pairs = sum((own for own, _ in logs), Pairs())
-        samples = list(cluster.results(cluster.items(scored, 0)))
-        return _evaluate_classes(pairs, samples, rows, output, replace(request, goal=goal), inputs)
+    summary: TableSummary,
+    scoring: Scoring,
+    samples: Rivals,
+    classes: list[Any],
+    request: EvaluationRequest,
+) -> Evaluation | Comparison:
+    """Evaluate one rival from counts. The codes of `scoring` are indices into `classes`."""
+    cluster, counts = summary.table.cluster, scoring.labels.counts
+    ((name, rows),) = samples.items()
+    rival, rule, is_matrix = scoring.rivals[name], rows.rule, np.ndim(rows.scores) > 1
+    if isinstance(rival, ColumnRival) and is_matrix:
+        by_class = dict(zip(rows.columns or (), rival.columns, strict=True))
+        rival = replace(rival, columns=[by_class[label] for label in classes])
+        scoring = replace(scoring, rivals={name: rival})
+    samples = {name: replace(rows, classes=classes, columns=None)}
+    if rows.kind == "predicted":
+        futures, rivals = score_table(summary, scoring, samples, _keep_pairs)
+        pairs = sum(chain.from_iterable(cluster.results(futures)), Pairs())
+        return evaluate_rivals({name: _rows_of_pairs(pairs, rivals[name])}, request)
+    label = choose_positive(classes, counts, rows.positive, guess=is_matrix or bool(request.models))
+    if label is None:
+        request = replace(request, goal=request.goal if rule is None else rule.parsed_goal)
+        rate = MOST_CLASS_SCORES / len(counts) / counts.sum()
+        keep = partial(_keep_classes, classes, cost_matrix(request.goal, classes), rate)
+        futures, rivals = score_table(summary, scoring, samples, keep)
+        return _evaluate_classes([*chain(*cluster.results(futures))], rivals[name], request)
+    # A positive class may be absent from the rows, and then no row has its code.
+    positive = [*classes, label].index(label)
+    futures, rivals = score_table(summary, scoring, samples, partial(_keep_scores, positive))
     cuts = (request.threshold, *((rule.threshold, rule.review_threshold) if rule else ()))
-    edges = [cut for cut in cuts if cut is not None]
-    binned, note = merge_counts(cluster, cluster.items(scored, 0), positive, edges)
-    rows = replace(
-        rows, truth=labels_of(classes, binned.codes), positive=label, repeats=binned.repeats,
-        outputs={"": output._replace(values=binned.scores)}, note=note,
-    )  # fmt: skip
-    return evaluate_rows(rows, request, inputs)
+    binned = merge_counts(cluster, futures, positive, [cut for cut in cuts if cut is not None])
+    merged = {field: getattr(binned, field) for field in ("codes", "scores", "repeats", "note")}
+    return evaluate_rivals({name: replace(rivals[name], positive=label, **merged)}, request)
 
 
-def _label_counts(
-    summary: TableSummary, labels: LabelEncoding, column: str, rows: JudgedRows
-) -> JudgedRows:
-    counted = summary.table.gather(
-        "Scoring partitions", _count_labels, labels=labels, column=column
-    )
-    pairs = sum(counted, Pairs())
-    guessed = summary.read_labels(column, (text for _, text in sorted(pairs)), rows.classes or ())
-    if not guessed.labelled.all():
-        raise InputError(f"Some rows have no label in {column!r}. Fill them in.")
-    predicted = rows.outputs[column]._replace(values=labels_of(guessed.classes, guessed.codes))
-    return replace(_rows_of_pairs(pairs, rows), outputs={column: predicted})
+def _keep_scores(positive: int, batch: ScoredBatch) -> ScoredRows:
+    """Return a batch's class codes and its scores for the positive class."""
+    scores = batch.output if batch.output.ndim == 1 else batch.output[:, positive].copy()
+    return ScoredRows(batch.codes.astype(np.uint16), scores)
+
+
+def _keep_pairs(batch: ScoredBatch) -> Pairs:
+    return Counter(zip(batch.codes.tolist(), batch.output.tolist(), strict=True))
+
+
+def _keep_classes(classes: list[Any], costs: Any, rate: float, batch: ScoredBatch) -> Any:
+    """Count the decisions on all rows, and keep the codes and scores of a random share."""
+    codes, scores = batch.codes, batch.output
+    if costs is not None:
+        check_probabilities(scores, "scores")
+    predicted = labels_of(classes, decide_classes(scores, costs))
+    pairs = Counter(zip(codes.tolist(), predicted.tolist(), strict=True))
+    is_drawn = batch.random.random(len(codes)) < rate
+    return pairs, codes[is_drawn], scores[is_drawn]
 
 
 def _evaluate_classes(
-    pairs: Pairs, samples: list[ScoredRows], rows: JudgedRows, output: Output,
-    request: EvaluationRequest, inputs: tuple[Path, ...],
-) -> Evaluation:  # fmt: skip
-    """Counts are exact. The figures that need every class's score come from a sample."""
-    classes, merged = rows.classes or (), _rows_of_pairs(pairs, rows)
-    predicted = labels_of(classes, np.array([code for _, code in sorted(pairs)]))
-    exact = evaluate_arrays(merged.truth, predicted=predicted, **settings_of(merged, request))
-    truth = labels_of(classes, np.concatenate([own.codes for own in samples]))
-    scores = np.concatenate([own.scores.reshape(-1, len(classes)) for own in samples])
-    sampled = evaluate_arrays(truth, scores=scores, **settings_of(rows, request)).metrics
+    batches: list[Any], rows: ScoredRows, request: EvaluationRequest
+) -> Evaluation:
+    """Take exact figures from the counts, and those that need every score from the sample."""
+    pairs, codes, scores = zip(*batches, strict=True)
+    exact = evaluate_rows(_rows_of_pairs(sum(pairs, Pairs()), rows), request)
+    rows = replace(rows, codes=np.concatenate(codes), scores=np.concatenate(scores))
+    if (drawn := len(rows.codes)) < exact.rows:
+        note = f"The areas under curves and the Brier score come from a random {drawn:,} of them"
+        rows = replace(rows, note=note)
     of_counts = exact.metrics.keys() - {"roc_auc", "average_precision", "brier"}
-    metrics = sampled | {name: exact.metrics[name] for name in of_counts}
-    note = f"The areas under curves and the Brier score come from a random {len(truth):,} of them"
-    rows = replace(rows, truth=truth, note=note * (len(truth) < exact.rows))
-    return finished(replace(exact, metrics=metrics), rows, output._replace(values=scores), inputs)
+    metrics = evaluate_rows(rows, request).metrics | {n: exact.metrics[n] for n in of_counts}
+    return checked(replace(exact, metrics=metrics), replace(rows, inputs=request.inputs))
 
 
-def _rows_of_pairs(pairs: Pairs, rows: JudgedRows) -> JudgedRows:
-    """An item for each pair, in sorted order."""
-    codes, repeats = np.array([(code, count) for (code, _), count in sorted(pairs.items())]).T
-    return replace(rows, truth=labels_of(rows.classes or (), codes), repeats=repeats)
-
-
-def _count_labels(partition: Partition, labels: LabelEncoding, column: str) -> Pairs:
-    pairs = Pairs()
-    for batch, codes in labels.labelled(partition.batches()):
-        guesses = as_text(batch.frame[column])
-        refuse_gaps(batch, column, guesses.is_null().to_numpy(), "label")
-        pairs.update(_count_pairs(codes, guesses))
-    return pairs
-
-
-def _score_partition(
-    partition: Partition, labels: LabelEncoding, predictor: Predictor | None, columns: list[str],
-    positive: int | None, seed: int, costs: NDArray[np.float64] | None,
-) -> tuple[ScoredRows, tuple[Pairs, Encoder | None]]:  # fmt: skip
-    """Each row's score for the positive class. With none: a sample's scores, and all decisions."""
-    encoder = None if predictor is None else Encoder(predictor.schema)
-    random = np.random.default_rng([seed, partition.number])
-    rate = MOST_CLASS_SCORES / len(labels.counts) / labels.counts.sum()
-    kept_codes, pairs = [np.empty(0, np.uint16)], Pairs()
-    kept_scores: list[NDArray[Any]] = [np.empty(0)]
-    for batch, codes in labels.labelled(partition.batches()):
-        if predictor and encoder:
-            scores = predictor.probabilities(encoder.encode(batch)).reshape(batch.rows, -1)
-        else:
-            scores = np.column_stack([complete_scores(batch, column) for column in columns])
-        if positive is None:
-            if costs is not None:
-                check_probabilities(scores, "scores")
-            pairs.update(_count_pairs(codes, decide_classes(scores, costs)))
-            drawn = random.random(len(codes)) < rate
-            codes, scores = codes[drawn], scores[drawn]
-        elif scores.shape[1] > 1:
-            scores = scores[:, positive]
-        kept_codes.append(codes.astype(np.uint16))
-        kept_scores.append(scores.flatten())
-    scored = ScoredRows(np.concatenate(kept_codes), np.concatenate(kept_scores), None)
-    return scored, (pairs, encoder)
-
-
-def _count_pairs(codes: NDArray[Any], guesses: Any) -> dict[tuple[int, Any], int]:
-    counts = pl.DataFrame({"true": codes, "guess": guesses}).group_by("true", "guess").len()
-    return {(true, guess): rows for true, guess, rows in counts.iter_rows()}
+def _rows_of_pairs(pairs: Pairs, rows: ScoredRows) -> ScoredRows:
+    """Return merged counts, with an item for each pair of a true class and a predicted label."""
+    ordered = sorted(pairs, key=lambda pair: (pair[0], str(pair[1])))
+    codes, predicted = zip(*ordered, strict=True)
+    return replace(
+        rows,
+        codes=np.array(codes),
+        scores=np.array(predicted, object),
+        repeats=np.array([pairs[pair] for pair in ordered]),
+        kind="predicted",
+        rule=None,
+    )

@@ -32,15 +32,16 @@ from ginigrove.tables.columns.schema import Schema
 from ginigrove.tables.table import Table
 from ginigrove.workflow.inputs.matrix import TrainingData, feature_matrix
 
-_TASKS_A_THREAD = 5  # fewer leave threads idle at the end; more cost the scheduler's time
+_TASKS_A_THREAD = 5  # Fewer leave threads idle at the end, and more cost the scheduler's time.
 _MOST_RATE_TO_DRAW_TWICE = 0.7
 
-Bags = list[NDArray[np.uint8]]  # by batch: a partition's sampled rows by trees, in packed bits
-Sample = tuple[NDArray[Any], ...]  # features, class numbers, and weights if there are any
+# For each batch, a partition's sampled rows by trees, in packed bits.
+Bags = list[NDArray[np.uint8]]
+SampledArrays = tuple[NDArray[Any], ...]  # The features, the class codes, and any weights.
 
 
 class RemoteGrower:
-    """Stands in for `grow_forest`. A table is sent once, however many batches grow from it."""
+    """Grows trees on the workers in place of `grow_forest`, and sends each table only once."""
 
     def __init__(self, cluster: Cluster) -> None:
         self._cluster, self._shared = cluster, None
@@ -61,7 +62,7 @@ class RemoteGrower:
 def _submit_trees(
     cluster: Cluster, grow: Grow, data: Any, seeds: Sequence[int], threads: int
 ) -> list[Any]:
-    """Futures of `grow(data, some seeds)`, enough to keep `threads` threads busy."""
+    """Submit `grow(data, seeds)` in enough parts for `threads` threads, and return the futures."""
     size = math.ceil(len(seeds) / (_TASKS_A_THREAD * threads))
     shares = [seeds[start : start + size] for start in range(0, len(seeds), size)]
     return cluster.client.map(grow, [data] * len(shares), shares, pure=False)
@@ -87,16 +88,16 @@ class Subsampling:
     encoding: Encoding
     labels: LabelEncoding
     rates: NDArray[np.float64]
-    """The share of each class in a sample."""
+    """The share of each class's rows that a sample takes."""
     seeds: list[list[int]]
-    """By batch, one for each tree."""
+    """For each batch of trees, the seed of each tree."""
     parameters: ForestParameters
     seed: int
     costs: Sequence[str]
     """Columns that are checked at once, though only the last pass needs them."""
 
     def read(self, partition: Partition) -> Iterator[tuple[Table, Any, Any, Any]]:
-        """Labelled rows, their classes, a mask for each batch's sample, and other random keys."""
+        """Yield labelled rows, their codes, a mask for each batch's sample, and random keys."""
         random = np.random.default_rng([self.seed, partition.number, 1])
         starts = np.arange(len(self.seeds))[:, None] / len(self.seeds)
         for rows, codes in self.labels.labelled(partition.batches()):
@@ -106,22 +107,23 @@ class Subsampling:
             yield rows, codes, (keys - starts) % 1 <= self.rates[codes], other_keys
 
     def weights(self, rows: Table, some: Any) -> NDArray[np.float64]:
-        """Those of `some` of the rows. Empty if there is no weight column."""
+        """The weights of `some` of the rows, or an empty array if there is no weight column."""
         column = self.labels.weight
         return np.empty(0) if column is None else read_amounts(rows, column, "weight")[some]
 
     @property
     def draws_a_row(self) -> int:
-        """Larger bags use more of each sample, if every row is still left out of enough trees."""
+        """A bag's size as a multiple of its sample's: 2, or 1 if rows would miss too few bags."""
         is_balanced = self.parameters.bagging == "balanced"
         return 1 if is_balanced or self.rates.max() > _MOST_RATE_TO_DRAW_TWICE else 2
 
 
 def grow_on_samples(table: PartitionedTable, sampling: Subsampling) -> tuple[Trees, list[Bags]]:
-    """The forest and, for each partition, which trees saw which of its rows."""
+    """Grow the forest. Return it and, for each partition, which trees saw which of its rows."""
     cluster, seeds = table.cluster, sampling.seeds
     client, shared, workers = cluster.client, cluster.share(sampling), list(cluster.threads)
-    joiner, done, n_trees, bags = TreeJoiner(len(seeds)), 0, sum(map(len, seeds)), list[Bags]()
+    joiner, bags = TreeJoiner(len(seeds)), list[Bags]()
+    done, n_trees = 0, sum(map(len, seeds))
     grow = partial(_grow, parameters=sampling.parameters)
     # One pass over the table feeds a sample to each worker, which is as many as there is room for.
     for start in range(0, len(seeds), len(workers)):
@@ -133,7 +135,7 @@ def grow_on_samples(table: PartitionedTable, sampling: Subsampling) -> tuple[Tre
             ranked = client.submit(_rank_sample, cluster.items(drawn, index), shared, **place)
             grown.append(_submit_trees(cluster, grow, ranked, own_seeds, cluster.threads[worker]))
             sizes.append(client.submit(operator.itemgetter(1), ranked, **place))
-        del drawn, ranked  # so that workers may free each as soon as it has served
+        del drawn, ranked  # Workers may then free each as soon as it has served.
         for futures, own_sizes in zip(grown, cluster.results(sizes), strict=True):
             in_bag = _receive_trees(cluster, futures, joiner, done, n_trees)
             bits = np.unpackbits(in_bag, 1, sum(own_sizes), "little")
@@ -142,8 +144,10 @@ def grow_on_samples(table: PartitionedTable, sampling: Subsampling) -> tuple[Tre
     return joiner.close(), [list(own) for own in zip(*bags, strict=True)]
 
 
-def _draw_samples(partition: Partition, sampling: Subsampling, batches: slice) -> list[Sample]:
-    """This partition's rows in the sample of each of these batches."""
+def _draw_samples(
+    partition: Partition, sampling: Subsampling, batches: slice
+) -> list[SampledArrays]:
+    """Return this partition's cells, codes and weights for the sample of each batch of trees."""
     encoder, nothing = Encoder(sampling.schema), np.empty((0, sampling.encoding.n_columns))
     samples = [[(nothing, np.empty(0, np.int32), np.empty(0))] for _ in sampling.seeds[batches]]
     for rows, codes, in_sample, _ in sampling.read(partition):
@@ -154,13 +158,16 @@ def _draw_samples(partition: Partition, sampling: Subsampling, batches: slice) -
     return list(map(_joined, samples))
 
 
-def _joined(samples: Sequence[Sample]) -> Sample:
+def _joined(samples: Sequence[SampledArrays]) -> SampledArrays:
     return tuple(map(np.concatenate, zip(*samples, strict=True)))
 
 
-def _rank_sample(parts: Sequence[Sample], sampling: Subsampling) -> tuple[ForestFitter, list[int]]:
-    """The sample, ready for growing, and the number of its rows from each partition."""
-    (cells, codes, weights), encoding = _joined(parts), sampling.encoding
+def _rank_sample(
+    parts: Sequence[SampledArrays], sampling: Subsampling
+) -> tuple[ForestFitter, list[int]]:
+    """Join a sample's parts into a fitter. Return it, and each partition's number of rows."""
+    cells, codes, weights = _joined(parts)
+    encoding = sampling.encoding
     matrix, n_draws = Matrix(cells, encoding.level_counts), sampling.draws_a_row * len(codes)
     relative = relative_weights(weights) if len(weights) else None
     data = TrainingData(matrix, encoding, codes, len(sampling.rates), None, relative)

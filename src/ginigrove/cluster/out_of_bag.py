@@ -15,12 +15,13 @@ from ginigrove.forest.explain.sample import OutOfBagSample
 from ginigrove.forest.fit.subsample import class_quota
 from ginigrove.forest.matrix import Matrix
 from ginigrove.forest.predict.traversal import TreePredictor
+from ginigrove.runtime.codes import Code
 from ginigrove.runtime.errors import Notice
 from ginigrove.tables.columns.encoder import Encoder, merged_notices
 from ginigrove.workflow.explain.samples import bagged_sample
 from ginigrove.workflow.inputs.matrix import TrainingData, feature_matrix
 from ginigrove.workflow.inputs.metadata import MetadataColumns
-from ginigrove.workflow.model.decision import ScoredRows
+from ginigrove.workflow.results.scored import ScoredRows
 
 MOST_CLASS_SCORES = 4_000_000
 _IMPORTANCE_ROWS, _IMPORTANCE_CELLS = 50_000, 3_000_000
@@ -28,7 +29,7 @@ _IMPORTANCE_ROWS, _IMPORTANCE_CELLS = 50_000, 3_000_000
 
 class OutOfBagScores(NamedTuple):
     of_positive: list[Any]
-    """For each partition, a future of `ScoredRows` with the positive class's scores."""
+    """For each partition, a future of its batches' scores for the positive class."""
     of_classes: ScoredRows
     """A uniform sample of rows with the scores of every class, unless `of_positive` is enough."""
     importance_sample: OutOfBagSample
@@ -36,19 +37,31 @@ class OutOfBagScores(NamedTuple):
 
 
 def score_partitions(
-    summary: TableSummary, sampling: Subsampling, predictor: TreePredictor, bags: Sequence[Bags],
-    positive: int | None, wanted: MetadataColumns,
-) -> OutOfBagScores:  # fmt: skip
-    """With no `positive`, only the uniform sample is scored. It has the `wanted` metadata."""
-    table, counts, encoding = summary.table, sampling.labels.counts, sampling.encoding
-    cluster, is_sampled = table.cluster, positive is None or len(counts) > 2
+    summary: TableSummary,
+    sampling: Subsampling,
+    predictor: TreePredictor,
+    bags: Sequence[Bags],
+    positive: int | None,
+    wanted: MetadataColumns,
+) -> OutOfBagScores:
+    """Score the training rows out of bag, in one pass.
+
+    With no `positive`, only a uniform sample is scored. That sample has the `wanted` metadata.
+    """
+    table, cluster = summary.table, summary.table.cluster
+    counts, encoding = sampling.labels.counts, sampling.encoding
+    is_sampled = positive is None or len(counts) > 2
     size = min(_IMPORTANCE_ROWS, max(_IMPORTANCE_CELLS // encoding.n_columns, 500))
     scored = table.map(
-        _score_partition, bags, sampling=sampling, predictor=predictor, positive=positive,
-        uniform_rate=is_sampled * MOST_CLASS_SCORES / len(counts) / counts.sum(),
+        _score_partition,
+        bags,
+        sampling=sampling,
+        predictor=predictor,
+        positive=positive,
+        uniform_rate=MOST_CLASS_SCORES / len(counts) / counts.sum() if is_sampled else 0.0,
         columns=summary.columns_named(wanted.names) if wanted.names else [],
         importance_rates=class_quota(counts, size) / counts,
-    )  # fmt: skip
+    )
     results = cluster.results(cluster.items(scored, 1), "Scoring rows")
     samples, tables, encoders = zip(*results, strict=True)
     arrays = zip(*(batch for own in samples for batch in own), strict=True)
@@ -60,7 +73,7 @@ def score_partitions(
     order = np.lexsort((np.random.default_rng(sampling.seed).random(len(codes)), codes))
     in_bag = np.ascontiguousarray(np.packbits(seen[order].T, 1, bitorder="little"))
     matrix = Matrix(cells[order], encoding.level_counts)
-    sample = OutOfBagSample(matrix, codes[order], order, in_bag, counts)
+    sample = OutOfBagSample(matrix, in_bag, labels=codes[order], units=order, class_rows=counts)
     if len(weights):
         weights = relative_weights(weights[order]) * sample.row_weights
         data = TrainingData(matrix, encoding, sample.labels, len(counts), None, weights)
@@ -69,17 +82,27 @@ def score_partitions(
         cluster.items(scored, 0),
         uniform,
         sample,
-        [n for n in merged_notices(encoders) if n.code in ("unparsed_value", "unseen_category")],
+        [
+            n
+            for n in merged_notices(encoders)
+            if n.code in (Code.UNPARSED_VALUE, Code.UNSEEN_CATEGORY)
+        ],
     )
 
 
 def _score_partition(
-    partition: Partition, bags: Bags, sampling: Subsampling, predictor: TreePredictor,
-    positive: int | None, uniform_rate: float, columns: list[str], importance_rates: Any,
-) -> tuple[ScoredRows, Any]:  # fmt: skip
-    """The scores that stay on the worker, and the sampled rows and the encoder that go back."""
+    partition: Partition,
+    bags: Bags,
+    sampling: Subsampling,
+    predictor: TreePredictor,
+    positive: int | None,
+    uniform_rate: float,
+    columns: list[str],
+    importance_rates: Any,
+) -> tuple[list[ScoredRows], Any]:
+    """Return the scores that stay on the worker, and the samples and the encoder that go back."""
     encoder, bags = Encoder(sampling.schema), list(bags)
-    scored_codes, scores, samples, tables = [np.empty(0, np.uint16)], [np.empty(0)], [], []
+    scored, samples, tables = [], [], []
     random = np.random.default_rng([sampling.seed, partition.number, 2])
     for rows, codes, in_sample, keys in sampling.read(partition):
         matrix = feature_matrix(encoder.encode(rows), sampling.encoding)
@@ -87,32 +110,32 @@ def _score_partition(
         is_uniform, chosen = keys < uniform_rate, np.flatnonzero(keys < importance_rates[codes])
         seen = (skips[:, chosen >> 3] >> (chosen & 7).astype(np.uint8) & 1).T.astype(bool)
         if positive is None:
-            skips |= np.packbits(~is_uniform, bitorder="little")  # no tree need score the rest
+            skips |= np.packbits(~is_uniform, bitorder="little")  # No tree need score the rest.
         shares = predictor.probabilities(matrix, 1, skips)
         is_scored = ~np.isnan(shares[:, 0])
         if positive is not None:
-            scored_codes.append(codes[is_scored].astype(np.uint16))
-            scores.append(shares[is_scored, positive])
+            own_codes = codes[is_scored].astype(np.uint16)
+            scored.append(ScoredRows(own_codes, shares[is_scored, positive]))
         uniform = is_uniform & is_scored
         some = codes[chosen], matrix.cells[chosen], seen, sampling.weights(rows, chosen)
         samples.append((codes[uniform], shares[uniform], *some))
         if columns:
             tables.append(copied_cells(rows, uniform, columns))
-    scored = ScoredRows(np.concatenate(scored_codes), np.concatenate(scores), None)
     return scored, (samples, tables, encoder)
 
 
 def _trees_to_skip(
     sampling: Subsampling, codes: Any, in_sample: Any, bags: Bags, random: np.random.Generator
 ) -> NDArray[np.uint8]:
-    """Trees by rows, in packed bits. It removes these rows from the front of `bags`.
+    """Return which trees must skip which rows, in packed bits, and take these rows off `bags`.
 
     A tree skips its bag, and enough rows outside its sample that 1/e of the trees score each row.
     Otherwise a rare class, which is in every sample, would have noisier scores than the rest.
     """
     left_out = sampling.rates * np.exp(-sampling.draws_a_row)
     chances = 1 - (np.exp(-1) - left_out) / np.maximum(1 - sampling.rates, 1e-9)
-    blocks, limits = [], (256 * chances).clip(0, 255).astype(np.uint8)[codes]
+    limits = (256 * chances).clip(0, 255).astype(np.uint8)[codes]
+    blocks = []
     for batch, (seeds, members) in enumerate(zip(sampling.seeds, in_sample, strict=True)):
         own, bags[batch] = np.split(bags[batch], [members.sum()])
         skips = random.integers(256, size=(len(seeds), len(members)), dtype=np.uint8) < limits

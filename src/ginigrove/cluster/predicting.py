@@ -25,6 +25,7 @@ from ginigrove.runtime.files import (
     output_path,
     user_path,
 )
+from ginigrove.tables.checks.overlap import Digests
 from ginigrove.tables.columns.encoder import Encoder, merged_notices
 from ginigrove.tables.io.frames import frame_like, pandas_frame
 from ginigrove.tables.io.writing import check_format, write_rows
@@ -33,25 +34,22 @@ from ginigrove.tables.table import Table
 from ginigrove.workflow.model.model import state_of
 from ginigrove.workflow.model.predicting import (
     Request,
-    Tally,
+    RowCounts,
     added_frame,
+    refuse_lone_record,
     tally_notices,
     with_new_names,
 )
 from ginigrove.workflow.model.state import ModelState
 from ginigrove.workflow.predict.batches import (
     Batch,
+    BatchEncoder,
     best_merits,
     budget_shares,
-    small_batches,
+    refuse_no_rows,
     table_batch,
 )
 from ginigrove.workflow.predict.predictor import Predictor
-
-
-def for_workers(predictor: Predictor) -> Predictor:
-    """A copy that uses one thread, since Dask runs a task on each of a worker's."""
-    return replace(predictor, blend=predictor.blend.for_workers(), cache={})
 
 
 def predict_frame(
@@ -59,6 +57,7 @@ def predict_frame(
 ) -> tuple[Any, list[Notice]]:
     """The new columns as a Dask DataFrame, and the warnings."""
     state = state_of(model)
+    reading = state.predictor.schema.reading(reading)
     with open_table(data, reading, list(state.predictor.needed), client) as table:
         if not table.cluster.is_borrowed:
             raise InputError("These workers stop after the call. Give a Dask client, or an output.")
@@ -70,15 +69,20 @@ def predict_frame(
 
 
 def write_predictions(
-    model: Any, data: Any, client: Any, reading: ReadOptions, request: Request,
+    model: Any,
+    data: Any,
+    client: Any,
+    reading: ReadOptions,
+    request: Request,
     output: PathLike | None,
-) -> tuple[Tally, list[Notice]]:  # fmt: skip
-    """Write to `output`, or else standard output. Returns the counts of rows, and the warnings."""
+) -> tuple[RowCounts, list[Notice]]:
+    """Write the predictions to `output` or standard output. Return the row counts and warnings."""
     path = None if output is None else user_path(output).absolute()
     if path is not None:
         _check_output(path, input_paths(data, model))
     state = state_of(model)
     hints = list(state.predictor.needed)
+    reading = state.predictor.schema.reading(reading)
     with _draft_folder(path) as draft, open_table(data, reading, hints, client) as table:
         filled, tally, notices = _predict(table, state, request, draft)
         files = [_part_path(draft, partition) for partition in table.partitions]
@@ -97,7 +101,7 @@ def _check_output(path: Path, inputs: tuple[Path, ...]) -> None:
     if not path.suffix and path.exists():
         raise InputError(f"The output folder {path} exists. Remove it, or name another.")
     check_format(path)
-    output_path(path, inputs)
+    output_path(path, inputs, "a table")
 
 
 @contextmanager
@@ -115,7 +119,7 @@ def _draft_folder(output: Path | None) -> Iterator[Path]:
 
 
 def _type_empty_columns(cluster: Cluster, files: list[Path], filled: list[Any]) -> None:
-    """A column with no value in some file takes its type from the first file that has one.
+    """Give a column with no value in some file the type that it has in the first file with one.
 
     `filled` has a future for each file: the types of its columns that have values.
     """
@@ -134,64 +138,69 @@ def _retype(file: Path, filled: dict[str, Any], types: dict[str, Any]) -> None:
 
 def _predict(
     table: PartitionedTable, model: ModelState, request: Request, folder: Path | None
-) -> tuple[list[Any], Tally, list[Notice]]:
-    """A future of each partition's result, the counts of rows, and the warnings."""
+) -> tuple[list[Any], RowCounts, list[Notice]]:
+    """Predict every partition. Return a future of each result, the row counts and the warnings."""
     cluster, budget = table.cluster, model.predictor.rule.budget
-    keywords = {"predictor": for_workers(model.predictor), "request": request}
+    keywords = {"predictor": model.predictor.for_workers(), "request": request}
     budgets: list[list[int]] = [[]] * len(table.partitions)
     if budget is not None:
         merits = list(table.gather("Ranking rows", _best_merits, **keywords))
         shares = iter(budget_shares(list(chain(*merits)), budget))
         budgets = [list(islice(shares, len(own))) for own in merits]
-    done = table.map(_predict_partition, budgets, folder=folder, **keywords)
+    trained = model.held_out.digests
+    done = table.map(_predict_partition, budgets, folder=folder, trained=trained, **keywords)
     logs = cluster.results(cluster.items(done, 1), "Predicting partitions")
     tallies, notices, encoders = zip(*logs, strict=True)
-    if not (tally := sum(tallies, Tally())).rows:
-        raise InputError(f"There are no rows in {table.name}. Check that it was saved in full.")
+    tally = sum(tallies, RowCounts())
+    refuse_no_rows(tally.rows, table.name)
+    refuse_lone_record(model.predictor, tally.rows)
     merged = [*table.notices, *chain(*notices), *merged_notices(encoders)]
     return cluster.items(done, 0), tally, [*merged, *tally_notices(model, tally)]
 
 
-def _batches(
-    partition: Partition, predictor: Predictor, request: Request, encoder: Encoder,
-    notices: list[Notice],
-) -> Iterator[tuple[Table, Batch]]:  # fmt: skip
-    """The same batches each time. A table of no rows comes with a batch of one, to be dropped."""
+def _batches(partition: Partition, encoder: BatchEncoder) -> Iterator[tuple[Table, Batch]]:
+    """Yield the partition's rows with their batches, in the same parts each time.
+
+    A table of no rows comes with a batch of one row, whose result is to be dropped.
+    """
+    predictor = encoder.predictor
     for table in partition.batches():
-        notices += table.notices
-        features = encoder.encode(table)
-        for rows, own in small_batches(predictor, table, features, request.reasons is not None):
-            yield rows, table_batch(predictor, rows, own)
-        if not table.rows:  # the forest takes no empty table, yet the columns are needed
+        for rows, features in encoder.encode(table):
+            yield rows, table_batch(predictor, rows, features)
+        if not table.rows:  # The forest takes no empty table, yet the columns are needed.
             costs = dict.fromkeys(predictor.cost_columns, np.zeros(1))
-            yield (
-                table,
-                Batch(predictor.inputs(features.clear(1)), costs, lambda _, r: [None] * len(r)),
-            )
+            inputs = predictor.inputs(encoder.columns.encode(table).clear(1))
+            yield table, Batch(inputs, costs, lambda _, some: [None] * len(some))
 
 
 def _best_merits(partition: Partition, predictor: Predictor, request: Request) -> list[Any]:
-    batches = _batches(partition, predictor, request, Encoder(predictor.schema), [])
+    batches = _batches(partition, BatchEncoder(predictor, [], request.reasons is not None))
     return [best_merits(predictor, batch)[: rows.rows] for rows, batch in batches]
 
 
 def _predict_partition(
-    partition: Partition, budgets: Sequence[int], predictor: Predictor, request: Request,
+    partition: Partition,
+    budgets: Sequence[int],
+    predictor: Predictor,
+    request: Request,
     folder: Path | None,
-) -> tuple[Any, tuple[Tally, list[Notice], Encoder]]:  # fmt: skip
-    """Its result, and its counts of rows, its warnings and its encoder.
+    trained: Digests,
+) -> tuple[Any, tuple[RowCounts, list[Notice], Encoder]]:
+    """Predict one partition. Return its result, and its row counts, warnings and encoder.
 
     The result is the new columns or, if the rows go to `folder`, the types of those with values.
     Under a budget, `budgets` has each batch's share of it.
     """
-    encoder, notices, tally = Encoder(predictor.schema), list[Notice](), Tally()
-    filled, shares = dict[str, pl.DataType](), iter(budgets)
+    notices, tally = list[Notice](), RowCounts()
+    encoder = BatchEncoder(predictor, notices, request.reasons is not None, trained)
+    filled: dict[str, pl.DataType] = {}
+    shares = iter(budgets)
 
     def predictions() -> Iterator[tuple[Table, pl.DataFrame]]:
-        for rows, batch in _batches(partition, predictor, request, encoder, notices):
+        for rows, batch in _batches(partition, encoder):
             filled.update({cells.name: cells.dtype for cells in rows.frame if cells.count()})
             batch = batch._replace(budget=next(shares, None))
-            added = added_frame(predictor, batch, request, tally if rows.rows else Tally())
+            added = added_frame(predictor, batch, request, tally if rows.rows else RowCounts())
             yield rows, added.head(rows.rows)
 
     result, source = filled, partition.source
@@ -203,7 +212,7 @@ def _predict_partition(
         write_rows(frames, _part_path(folder, partition))
     else:
         raise InputError(f"A worker cannot see {folder.parent}. Name an output that all can reach.")
-    return result, (tally, notices, encoder)
+    return result, (replace(tally, seen=encoder.seen), notices, encoder.columns)
 
 
 def _part_path(folder: Path, partition: Partition) -> Path:

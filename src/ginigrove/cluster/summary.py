@@ -11,32 +11,23 @@ from numpy.typing import NDArray
 
 from ginigrove.cluster.partitions import Partition, PartitionedTable
 from ginigrove.forest.fit.subsample import class_rates
+from ginigrove.runtime.codes import Code
 from ginigrove.runtime.errors import InputError, Notice
 from ginigrove.runtime.spelling import Label
 from ginigrove.runtime.text import counted, quote
 from ginigrove.tables.columns.drift import PROFILE_ROWS, profile_of
 from ginigrove.tables.columns.encoder import Encoder
-from ginigrove.tables.columns.labels import Labels, read_labels
+from ginigrove.tables.columns.labels import read_labels
 from ginigrove.tables.columns.levels import merge_spellings
 from ginigrove.tables.columns.parsed import Spellings
 from ginigrove.tables.columns.roles import read_amounts
 from ginigrove.tables.columns.schema import Schema
 from ginigrove.tables.limits import MAX_CLASSES
-from ginigrove.tables.table import Table, joined_tables, numbered
+from ginigrove.tables.table import POSITION_BITS, Table, joined_tables, numbered
+from ginigrove.workflow.inputs.counts import check_case_total, read_counts
+from ginigrove.workflow.predict.batches import refuse_no_rows
 
 MOST_LEVELS = 50_000
-_POSITION_BITS = 40
-
-
-@dataclass(frozen=True, eq=False)
-class _CollectedTable(Table):
-    """Rows of many partitions. The high bits of a position say which."""
-
-    names: Sequence[str] = ()
-
-    def place(self, row: int) -> str:
-        number, position = divmod(int(self.positions[row]), 1 << _POSITION_BITS)
-        return Table.place(replace(self, source=self.names[number], positions=np.r_[position]), 0)
 
 
 @dataclass(frozen=True)
@@ -48,17 +39,28 @@ class LabelEncoding:
     counts: NDArray[np.int64]
     weight: str | None = None
     """A column in which 0 leaves a row out."""
+    count: str | None = None
+    """A column that says how many cases each row stands for. `counts` are then of cases."""
+
+    def divide(self, batch: Table) -> tuple[Table, NDArray[np.int32], Table]:
+        """Return the batch's labelled cases, their class codes, and its rows that have no label."""
+        spellings = Spellings(batch.frame[self.column])
+        codes = spellings.mapped(self.code_of, pl.Int32()).fill_null(-1).to_numpy()
+        rows, others = batch.filter(codes >= 0), batch.filter(codes < 0)
+        codes = codes[codes >= 0]
+        if self.weight is not None and rows.rows:
+            has_weight = read_amounts(rows, self.weight, "weight") > 0
+            rows, codes = rows.filter(has_weight), codes[has_weight]
+        if self.count is not None and rows.rows:
+            cases = np.repeat(np.arange(rows.rows), read_counts(rows, self.count).astype(np.intp))
+            rows, codes = rows.take(cases), codes[cases]
+        return rows, codes, others
 
     def labelled(self, batches: Iterable[Table]) -> Iterator[tuple[Table, NDArray[np.int32]]]:
-        """The rows of each batch that have a label, with their class numbers."""
-        for batch in batches:
-            spellings = Spellings(batch.frame[self.column])
-            codes = spellings.mapped(self.code_of, pl.Int32()).fill_null(-1).to_numpy()
-            kept = codes >= 0
-            if self.weight is not None and kept.any():
-                kept[kept.copy()] = read_amounts(batch.filter(kept), self.weight, "weight") > 0
-            if kept.any():
-                yield batch.filter(kept), codes[kept]
+        """Yield the labelled cases of each batch that has any, with their class codes."""
+        for rows, codes, _ in map(self.divide, batches):
+            if rows.rows:
+                yield rows, codes
 
 
 @dataclass(frozen=True)
@@ -66,15 +68,15 @@ class TableSummary:
     table: PartitionedTable
     rows: int
     head: Table
-    """No rows: the columns, how they were read, and the warnings from reading every partition."""
+    """A table of no rows, with the columns, how they were read, and every partition's warnings."""
     target: str
     spellings: Counter[str]
-    """The rows with each text in the target column."""
+    """The number of rows with each text in the target column."""
     types: dict[str, pl.DataType]
-    """Of each column that has a value anywhere."""
+    """The type of each column that has a value in any partition."""
 
     def collect(self, size: int, seed: int = 0) -> Table:
-        """About `size` rows, with every spelling of a label, or all if they are no more."""
+        """Fetch about `size` rows with every spelling of a label, or all if there are no more."""
         rates = None
         if size < self.rows and self.spellings:
             counts = np.array(list(self.spellings.values()))
@@ -86,69 +88,70 @@ class TableSummary:
         return self.joined([[table] for table in tables])
 
     def joined(self, parts: Sequence[Sequence[Table]]) -> Table:
-        """One table of some batches of each partition, whose rows still know where they were."""
+        """Join some batches of each partition into one table, whose rows keep their places."""
         frames = [_with_types(table.frame, self.types) for own in parts for table in own]
-        positions = [
-            t.positions + (n << _POSITION_BITS) for n, own in enumerate(parts) for t in own
-        ]
+        positions = [t.positions + (n << POSITION_BITS) for n, own in enumerate(parts) for t in own]
         return replace(
-            _CollectedTable(**vars(self.head), names=[p.name for p in self.table.partitions]),
+            self.head,
+            files=[partition.name for partition in self.table.partitions],
             frame=pl.concat(frames, how="vertical_relaxed"),
             source=self.table.name,
             positions=np.concatenate(positions),
         )
 
     def columns_named(self, names: Iterable[Any]) -> list[str]:
-        """The target, then each column that one of `names` stands for, once."""
+        """List the target, and then each column that one of `names` stands for, with no repeats."""
         found = (self.head.finder().get(str(name)) for name in names if name is not None)
         return list(dict.fromkeys([self.target, *filter(None, found)]))
 
-    def read_labels(
-        self, column: str, texts: Iterable[str], classes: Sequence[Label], *, allow_new: bool = True
-    ) -> Labels:
-        """Some of a column's `texts` as labels, read as they would be in the table."""
-        frame = pl.DataFrame([pl.Series(column, list(texts), pl.String)])
-        head = self.head
-        table = numbered(frame, self.table.name, options=head.options, decimal=head.decimal)
-        return read_labels(table, column, classes, allow_new)
-
     def label_encoding(self, classes: Sequence[Label]) -> LabelEncoding:
-        codes = self.read_labels(self.target, self.spellings, classes, allow_new=False).codes
+        """Match each spelling in the target column to one of the `classes`."""
+        head = self.head
+        frame = pl.DataFrame([pl.Series(self.target, list(self.spellings), pl.String)])
+        table = numbered(frame, self.table.name, options=head.options, decimal=head.decimal)
+        codes = read_labels(table, self.target, classes, allow_new=False).codes
         counts = np.bincount(codes + 1, list(self.spellings.values()), len(classes) + 1)[1:]
         code_of = dict(zip(self.spellings, codes.tolist(), strict=True))
         return LabelEncoding(self.target, code_of, counts.astype(np.int64))
 
+    def with_cases(self, labels: LabelEncoding, count: str) -> LabelEncoding:
+        """Make each row stand for as many cases as the column `count` says. This takes a pass."""
+        cases = sum(self.table.gather("Counting cases", _count_cases, labels=labels, count=count))
+        check_case_total(count, np.sum(cases))
+        return replace(labels, counts=np.asarray(cases, np.int64), count=count)
+
     def sample_notices(
         self, notices: Iterable[Notice], labels: LabelEncoding, rows: int
     ) -> list[Notice]:
-        """The warnings from a sample of `rows` rows, less those that a full pass counts again."""
+        """Return a sample's warnings, except those that a pass over the whole table repeats."""
         kept = [
-            replace(notice, message=f"In a sample of {rows:,} rows: {notice.message}")
-            if notice.code in ("missing_value", "duplicates", "marker_as_class")
+            notice.headed(f"In a sample of {rows:,} rows: ")
+            if notice.code in (Code.MISSING_VALUE, Code.DUPLICATES, Code.MARKER_AS_CLASS)
             else notice
             for notice in notices
-            if notice.code not in ("missing_target", "unparsed_value", "unseen_category", "drift")
+            if notice.code
+            not in (Code.MISSING_TARGET, Code.UNPARSED_VALUE, Code.UNSEEN_CATEGORY, Code.DRIFT)
         ]
         if gaps := self.rows - int(labels.counts.sum()):
             message = f"Left out {counted(gaps, 'row')} with no label in {quote(self.target)}."
-            kept.append(Notice("missing_target", message, self.target, gaps))
+            kept.append(Notice(Code.MISSING_TARGET, message, self.target, gaps))
         return kept
 
 
 def copied_cells(batch: Table, wanted: NDArray[np.bool_], columns: Sequence[str]) -> Table:
-    """A copy, since a filtered column of text still holds on to the whole batch's bytes."""
+    """Copy the `wanted` rows of these columns. Filtering alone would hold on to all of the text."""
     some = replace(batch, frame=batch.frame[list(columns)]).filter(wanted)
     return replace(some, frame=pl.read_ipc(some.frame.write_ipc(None).getvalue()))
 
 
 def _with_types(frame: pl.DataFrame, types: dict[str, pl.DataType]) -> pl.DataFrame:
-    """A column with no value may have been read as any type. Give it that of other partitions."""
+    """Give each column that has no value here the type that it has in other partitions."""
     empty = [cells.name for cells in frame if not cells.count() and cells.name in types]
     return frame.with_columns(pl.lit(None, types[name]).alias(name) for name in empty)
 
 
 def summarise_table(table: PartitionedTable, target: str) -> TableSummary:
-    """One pass over the table. Raises `InputError` if partitions disagree on types."""
+    """Count the rows and labels in one pass. Raise `InputError` if partitions disagree on types."""
     summaries = table.gather("Counting rows", _summarise_partition, target=target)
     rows, spellings, heads = 0, Counter[str](), []
     types: dict[str, tuple[pl.DataType, str]] = {}
@@ -163,8 +166,7 @@ def summarise_table(table: PartitionedTable, target: str) -> TableSummary:
                     f"{quote(name)} holds {_family(usual)} in {where}, but {_family(kind)} in "
                     f"{head.source}. Save every partition in one format, with the same types."
                 )
-    if not rows:
-        raise InputError(f"There are no rows in {table.name}. Check that it was saved in full.")
+    refuse_no_rows(rows, table.name)
     marks = {head.decimal: head for head in heads if head.decimal}
     if len(marks) > 1:
         raise InputError(
@@ -179,7 +181,7 @@ def summarise_table(table: PartitionedTable, target: str) -> TableSummary:
 
 
 def with_every_level(table: PartitionedTable, schema: Schema, sample: Table) -> Schema:
-    """The `schema` of a `sample` of the table, with the levels that only other rows have."""
+    """Add to the `schema` of a `sample` the levels that only other rows of the table have."""
     counts = {column.name: Counter[str]() for column in schema.used if column.levels}
     if not counts:
         return schema
@@ -197,7 +199,7 @@ def with_every_level(table: PartitionedTable, schema: Schema, sample: Table) -> 
 
 
 def _summarise_partition(partition: Partition, target: str) -> tuple[Any, ...]:
-    """Its head, its number of rows, the counts of its labels and the types of its columns."""
+    """Return the partition's head, its number of rows, its label counts and its column types."""
     rows, spellings = 0, Counter[str]()
     types, notices = dict[str, pl.DataType](), list[Notice]()
     for batch in partition.batches():
@@ -213,6 +215,13 @@ def _summarise_partition(partition: Partition, target: str) -> tuple[Any, ...]:
         notices += batch.notices
     head = replace(batch, frame=batch.frame.clear(), positions=np.empty(0, np.int64))
     return replace(head, notices=tuple(notices)), rows, dict(sorted(spellings.items())), types
+
+
+def _count_cases(partition: Partition, labels: LabelEncoding, count: str) -> NDArray[np.float64]:
+    cases = np.zeros(len(labels.counts))
+    for rows, codes in labels.labelled(partition.batches()):
+        cases += np.bincount(codes, read_counts(rows, count), len(cases))
+    return cases
 
 
 def _family(kind: pl.DataType) -> str:

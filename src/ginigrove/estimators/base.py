@@ -23,7 +23,7 @@ from ginigrove.forest.nodes import is_split, left_child
 from ginigrove.forest.structure import tree_structure
 from ginigrove.forest.trees import Trees
 
-_FEW_ROWS = 32  # asking joblib for the number of threads takes as long as predicting these
+_FEW_ROWS = 32  # Asking joblib for the number of threads takes as long as predicting so many rows.
 
 
 class TreeEstimator(ClassifierMixin, MultiOutputMixin, BaseEstimator, ABC):
@@ -88,7 +88,7 @@ class TreeEstimator(ClassifierMixin, MultiOutputMixin, BaseEstimator, ABC):
                 values[..., label] = shapley_values(
                     self._forest.trees, matrix, columns, labels, n_classes, self._threads()
                 )
-                values[..., first] -= values[..., label]  # since probabilities add up to 1
+                values[..., first] -= values[..., label]  # The probabilities add up to 1.
         return self._by_output(values)
 
     @property
@@ -126,8 +126,8 @@ class TreeEstimator(ClassifierMixin, MultiOutputMixin, BaseEstimator, ABC):
         return {name: v for name, v in super().__getstate__().items() if name != "_converted"}
 
     def _get_fitted_attr_html(self, doc_link: str = "") -> Any:
-        """A notebook lists only what is stored, as reading the rest converts each tree."""
-        from ginigrove.export.sklearn_private import stored_attributes_html
+        """List only stored attributes in a notebook, as reading the others converts each tree."""
+        from ginigrove.runtime.sklearn_private import stored_attributes_html
 
         return stored_attributes_html(self, doc_link)
 
@@ -170,7 +170,7 @@ class TreeEstimator(ClassifierMixin, MultiOutputMixin, BaseEstimator, ABC):
         return encode_input(table, encoding)
 
     def _by_output(self, values: NDArray[np.float64]) -> Any:
-        """`values` has every output's classes along its last axis."""
+        """Split `values`, whose last axis has every output's classes, into an array an output."""
         if self.n_outputs_ == 1:
             return values
         return [part.copy() for part in np.split(values, np.cumsum(self.n_classes_)[:-1], axis=-1)]
@@ -180,7 +180,7 @@ class TreeEstimator(ClassifierMixin, MultiOutputMixin, BaseEstimator, ABC):
         return self._forest.predictor.leaves(matrix, self._threads())
 
     def _leaf_numbers(self, X: Any) -> NDArray[np.intp]:
-        """Rows by trees, numbered in preorder within each tree."""
+        """Return each row's leaf in each tree, as rows by trees, numbered in preorder."""
         leaves, trees = self._find_leaves(X), self._forest.trees
         roots = trees.first_node[:-1]
         return _preorder(trees)[0][leaves.T + roots] - roots
@@ -191,14 +191,14 @@ class TreeEstimator(ClassifierMixin, MultiOutputMixin, BaseEstimator, ABC):
 
 
 def sklearn_trees() -> Any:
-    """Imported on use, so that a change in scikit-learn's private API spares fit and predict."""
+    """Import and return the converter on first use, as it needs scikit-learn's private API."""
     from ginigrove.export import sklearn_trees as module
 
     return module
 
 
 def _preorder(trees: Trees) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.int32]]:
-    """Each node's number in preorder, counted over all trees, its tree's root and its depth."""
+    """Return each node's number in preorder over all trees, its tree's root, and its depth."""
     structure = tree_structure(trees)
     roots = np.repeat(trees.first_node[:-1], np.diff(trees.first_node))
     numbers = np.empty_like(roots)
@@ -207,7 +207,7 @@ def _preorder(trees: Trees) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray
 
 
 def _paths(trees: Trees, leaves: NDArray[np.int32]) -> Any:
-    """Rows by the nodes of all trees, in preorder, given the `leaves` of `TreePredictor.leaves`."""
+    """Return a sparse matrix of rows by all trees' nodes, which marks the path to each leaf."""
     columns, roots, depths = _preorder(trees)
     parents = np.full(len(columns), -1)
     splits = np.flatnonzero(is_split(trees.nodes))
@@ -219,7 +219,7 @@ def _paths(trees: Trees, leaves: NDArray[np.int32]) -> Any:
     index_type = np.int32 if max(ends[-1], len(columns)) < 2**31 else np.int64
     row_starts = np.append(0, ends[trees.n_trees - 1 :: trees.n_trees]).astype(index_type)
     visited = np.empty(ends[-1], index_type)
-    while len(nodes):  # each path is written backwards, from its leaf
+    while len(nodes):  # Each path is written backwards, from its leaf.
         ends -= 1
         visited[ends] = columns[nodes]
         nodes = parents[nodes]

@@ -1,4 +1,4 @@
-"""scikit-learn's `X` as NumPy arrays: numbers, or for each column codes into its values."""
+"""Reading scikit-learn's `X` into NumPy arrays: numbers, or codes into each column's values."""
 
 import datetime as dt
 import math
@@ -23,7 +23,7 @@ class Factorized:
 
     values: list[Any]
     codes: NDArray[np.integer[Any]]
-    is_declared: bool = False  # as a category, by its type
+    is_declared: bool = False  # Whether the column's type declares it a category.
 
     @cached_property
     def words(self) -> list[Any]:
@@ -53,7 +53,7 @@ def read_input(X: Any, estimator: Any) -> Table:
     if issparse(X) or (is_pandas and X.size > 0 and hasattr(X, "sparse")):
         cells = check_array(X, ["csr"], dtype=np.float64, input_name="X", estimator=estimator)
         if not cells.has_canonical_format:
-            cells = cells.copy()  # the caller's matrix is left as it is
+            cells = cells.copy()  # The caller's matrix is left as it is.
             cells.sum_duplicates()
         return cells
     if nw.dependencies.is_into_dataframe(X):
@@ -81,7 +81,7 @@ def has_columns(data: Any, names: list[str]) -> bool:
 
 
 def _read_pandas(frame: Any) -> Table:
-    """Plain numbers come in one piece, which is far quicker than column by column."""
+    """Read a pandas frame. Plain numbers come in one piece, which is far quicker than by column."""
     kinds = set(frame.dtypes.tolist())
     is_plain = all(isinstance(kind, np.dtype) and kind.kind in "fiub" for kind in kinds)
     if is_plain and _is_exact(cells := frame.to_numpy(np.result_type(*kinds))):
@@ -90,7 +90,7 @@ def _read_pandas(frame: Any) -> Table:
 
 
 def _read_polars(frame: Any) -> Table:
-    """A Polars frame, or any other that converts to one, such as Arrow's."""
+    """Read a Polars frame, or any other that converts to one, such as Arrow's."""
     check_polars_usable()
     if not nw.dependencies.is_polars_dataframe(frame):
         frame = nw.from_native(frame).to_polars()
@@ -100,14 +100,14 @@ def _read_polars(frame: Any) -> Table:
 
 
 def _is_exact(cells: NDArray[Any]) -> bool:
-    """False if there are numbers so large that whole ones may have been rounded to float64."""
+    """Whether all numbers are so small that no whole one can have been rounded to float64."""
     return not max(float(np.fmax.reduce(cells, None)), -float(np.fmin.reduce(cells, None))) >= 2**53
 
 
 def _polars_column(series: Any) -> InputColumn:
     import polars as pl
 
-    if isinstance(series.dtype, pl.BaseExtension):  # such as pandas' periods
+    if isinstance(series.dtype, pl.BaseExtension):  # pandas' periods are an example.
         series = series.ext.storage()
     if series.dtype == pl.Enum:
         codes = series.to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
@@ -135,7 +135,7 @@ def _pandas_column(series: Any) -> InputColumn:
         return np.ma.array(series.to_numpy(f"{kind}8", na_value=0), mask=series.isna().to_numpy())
     if kind in "fb":
         return series.to_numpy(np.float64, na_value=np.nan)
-    if kind in "mM":  # a zoned time comes in UTC
+    if kind in "mM":  # A zoned time comes in UTC.
         if isinstance(series.dtype, np.dtype):
             return _microseconds(series.to_numpy())
         times = np.full(len(series), "NaT", f"{kind}8[us]")
@@ -156,7 +156,7 @@ def _microseconds(values: NDArray[Any]) -> Numbers:
 
 
 def _number(value: Any) -> int | float:
-    """As in typed columns: times of day in nanoseconds, and other times in microseconds."""
+    """Convert a cell to a number. Times of day are in nanoseconds, and others in microseconds."""
     if isinstance(value, np.datetime64 | np.timedelta64):
         return int(_microseconds(np.array([value]))[0])
     value = getattr(value, "start_time", value)
@@ -179,13 +179,13 @@ def _is_number(value: Any) -> bool:
 
 
 def _array_column(cells: NDArray[Any]) -> InputColumn:
-    """A column of an array. As in scikit-learn, text that spells numbers is numbers."""
+    """Read one column of an array. As in scikit-learn, text that spells numbers is numbers."""
     if cells.dtype.kind not in "OUST":
         return cells
     items = cells.tolist()
     try:
         numbers = np.array(items, np.float64)
-    except (ValueError, TypeError):  # text, dates or pandas' NA
+    except (ValueError, TypeError):  # It holds text, dates or pandas' NA.
         if not all(isinstance(item, Hashable) for item in items):
             raise
         return as_coded(cells)

@@ -1,4 +1,4 @@
-"""The columns of scikit-learn's `X` to the forest's matrix: which are categories, and how."""
+"""Turning the columns of scikit-learn's `X` into the forest's matrix, with categories coded."""
 
 import warnings
 from numbers import Real
@@ -22,7 +22,10 @@ from ginigrove.forest.matrix import Matrix
 
 
 def learn_encoding(table: Table, is_category: NDArray[np.bool_], names: Any) -> Encoding:
-    """Categories are the columns in `is_category`, and those whose text is not all numbers."""
+    """Learn how to code each column.
+
+    Categories are the columns in `is_category`, and those whose text is not all numbers.
+    """
     encoding = Encoding(len(is_category), names=None if names is None else names.tolist())
     is_plain = not has_large_integers(table) if isinstance(table, np.ndarray) else issparse(table)
     if is_plain and not is_category.any():
@@ -41,7 +44,7 @@ def _is_category(column: InputColumn, name: str) -> bool:
     if not isinstance(column, Factorized):
         return False
     if not column.values:
-        return True  # so that any later value counts as unseen, whatever its type
+        return True  # Any later value then counts as unseen, whatever its type.
     if column.is_declared:
         return column.is_text
     if column.words and len(column.values) - len(column.words) > max(20, len(column.words)):
@@ -83,7 +86,7 @@ def _columns(table: Table) -> list[InputColumn]:
 
 
 def _sort_key(level: Any) -> tuple[bool, Any]:
-    level = getattr(level, "left", level)  # intervals, as from `pandas.cut`, sort by their ends
+    level = getattr(level, "left", level)  # Intervals, as from `pandas.cut`, sort by their ends.
     is_number = isinstance(level, Real)
     return not is_number, level if is_number else str(level)
 

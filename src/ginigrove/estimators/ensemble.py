@@ -25,7 +25,7 @@ class TreeEnsemble(MetaEstimatorMixin, TreeEstimator):
     n_jobs: int | None
 
     def apply(self, X: Any) -> NDArray[np.intp]:
-        """Rows by trees: the leaf that each row ends in, numbered as in `estimators_`."""
+        """Return the leaf that each row ends in, as rows by trees, numbered as in `estimators_`."""
         return self._leaf_numbers(X)
 
     def decision_path(self, X: Any) -> tuple[Any, NDArray[np.intp]]:
@@ -50,7 +50,7 @@ class TreeEnsemble(MetaEstimatorMixin, TreeEstimator):
 
     @estimators_.setter
     def estimators_(self, estimators: list[DecisionTreeClassifier]) -> None:
-        """Forests are merged or cut down by assigning their trees."""
+        """Replace the forest's trees, which is how forests are merged or cut down."""
         check_is_fitted(self)
         own = [getattr(estimator, "_forest", None) for estimator in estimators]
         if own and all(part and part.encoding is self._forest.encoding for part in own):

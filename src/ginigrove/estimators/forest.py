@@ -1,4 +1,4 @@
-"""The scikit-learn face of the forest."""
+"""The forest as a scikit-learn classifier."""
 
 import warnings
 from collections.abc import Callable, Sequence
@@ -171,13 +171,12 @@ monotonic_cst
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
-        if "_router" in state:  # pickled by the first release, which kept the parts apart
+        if "_router" in state:  # The first release pickled the parts of the forest apart.
             old = self.__dict__
             names = old["feature_names_in_"].tolist() if "feature_names_in_" in old else None
-            self._forest = Forest(
-                old.pop("_router"), replace(old.pop("_encoding"), names=names), self._parameters(),
-                old.pop("_seeds"), old.pop("_samplings"),
-            )  # fmt: skip
+            predictor, encoding = old.pop("_router"), replace(old.pop("_encoding"), names=names)
+            seeds, samplings = old.pop("_seeds"), old.pop("_samplings")
+            self._forest = Forest(predictor, encoding, self._parameters(), seeds, samplings)
 
     def _parameters(self) -> ForestParameters:
         return ForestParameters(**{name: getattr(self, name) for name in FOREST_CONSTRAINTS})
@@ -198,9 +197,14 @@ monotonic_cst
         return n_kept
 
     def _add_trees(
-        self, n_kept: int, encoding: Encoding, matrix: Matrix, target: Target, weights: Any,
+        self,
+        n_kept: int,
+        encoding: Encoding,
+        matrix: Matrix,
+        target: Target,
+        weights: Any,
         groups: Any,
-    ) -> NDArray[np.uint8]:  # fmt: skip
+    ) -> NDArray[np.uint8]:
         """Grow the trees that follow the first `n_kept`, and return their bags."""
         parameters = self._parameters()
         groups = None if groups is None else column_or_1d(groups)
@@ -230,7 +234,7 @@ monotonic_cst
 
 
 def as_estimator(forest: Forest, classes: Sequence[Any]) -> RandomForestClassifier:
-    """A forest with one output and named columns, as the fitted scikit-learn class."""
+    """Wrap a forest that has one output and named columns in the fitted scikit-learn class."""
     estimator, encoding = RandomForestClassifier(**vars(forest.parameters)), forest.encoding
     estimator._forest = forest
     estimator.classes_ = np.array(classes, object if isinstance(classes[0], str) else None)

@@ -15,14 +15,14 @@ from sklearn.utils.validation import has_fit_parameter
 from ginigrove.forest.fit.fitter import poorly_scored_classes
 from ginigrove.metrics.labels import EncodedLabels
 
-Scores = NDArray[np.float64]  # rows by classes; NaN for a row that has none
-Indices = tuple[NDArray[np.intp], NDArray[np.intp]]  # the rows to learn from, and those to score
+Scores = NDArray[np.float64]  # Rows by classes, with NaN for a row that has no score.
+Split = tuple[NDArray[np.intp], NDArray[np.intp]]  # The rows to learn from, and the rows to score.
 
 DEFAULT_FOLDS = 5
 
 
 @dataclass(frozen=True)
-class Rows:
+class FitInput:
     """Training data. `y` keeps the caller's labels, which the estimator's arguments may name."""
 
     X: Any
@@ -33,7 +33,7 @@ class Rows:
 
 
 def class_scores(estimator: Any, X: Any) -> Scores:
-    """A column for each class: probabilities where there are any, else the decision function."""
+    """Score each class: by probability if the estimator has it, or else by decision function."""
     if hasattr(estimator, "predict_proba"):
         return np.asarray(estimator.predict_proba(X), np.float64)
     margins = np.asarray(estimator.decision_function(X), np.float64)
@@ -44,7 +44,7 @@ def class_scores(estimator: Any, X: Any) -> Scores:
     return margins
 
 
-def fit_clone(estimator: Any, rows: Rows, chosen: NDArray[np.intp] | None = None) -> Any:
+def fit_clone(estimator: Any, rows: FitInput, chosen: NDArray[np.intp] | None = None) -> Any:
     """Fit a copy on all rows or the chosen ones, with the weights and groups that it accepts."""
     extras = {
         name: values if chosen is None else values[chosen]
@@ -52,7 +52,7 @@ def fit_clone(estimator: Any, rows: Rows, chosen: NDArray[np.intp] | None = None
         if values is not None and has_fit_parameter(estimator, name)
     }
     if not getattr(estimator, "bootstrap", True):
-        extras.pop("groups", None)  # there are no bags to keep them together in
+        extras.pop("groups", None)  # There are no bags in which to keep a group together.
     X, y = rows.X, rows.y
     if chosen is not None:
         X, y = _take_rows(estimator, X, chosen, chosen), y[chosen]
@@ -71,8 +71,8 @@ def _take_rows(estimator: Any, X: Any, chosen: NDArray[np.intp], learned: NDArra
     return X.take(chosen) if is_pandas_or_arrow else X[chosen]
 
 
-def fit_and_score(estimator: Any, rows: Rows, cv: Any) -> tuple[Any, Scores, str]:
-    """A copy fitted on all rows, the held-out scores, and their source: "oob" or "cv"."""
+def fit_and_score(estimator: Any, rows: FitInput, cv: Any) -> tuple[Any, Scores, str]:
+    """Return a copy fitted on all rows, the held-out scores, and their source: "oob" or "cv"."""
     # A pipeline has no OOB scores, even if it ends in a forest: its earlier steps saw every row.
     arguments = estimator.get_params(deep=False)
     keeps_groups = rows.groups is None or has_fit_parameter(estimator, "groups")
@@ -83,7 +83,7 @@ def fit_and_score(estimator: Any, rows: Rows, cv: Any) -> tuple[Any, Scores, str
         warnings.filterwarnings("ignore", "Some inputs do not have OOB scores")
         fitted = fit_clone(clone(estimator).set_params(oob_score=estimator.oob_score or True), rows)
     scores = np.array(fitted.oob_decision_function_, np.float64)
-    is_scored = scores.sum(axis=1) > 0  # scikit-learn's forests leave zeros, where ours leave NaN
+    is_scored = scores.sum(axis=1) > 0  # scikit-learn's forests leave zeros, where ours leave NaN.
     if not len(poorly_scored_classes(rows.truth.codes, is_scored, rows.weights)):
         return fitted, np.where(is_scored[:, None], scores, np.nan), "oob"
     warnings.warn(
@@ -94,8 +94,8 @@ def fit_and_score(estimator: Any, rows: Rows, cv: Any) -> tuple[Any, Scores, str
     return fitted, _cross_validate(estimator, rows, cv), "cv"
 
 
-def _plan_folds(cv: Any, rows: Rows) -> list[Indices]:
-    """A count, or None for five, gives shuffled, stratified folds that keep each group whole."""
+def _plan_folds(cv: Any, rows: FitInput) -> list[Split]:
+    """List the folds. A count, or None for five, gives stratified folds that keep groups whole."""
     if cv is None or isinstance(cv, int | np.integer):
         units = rows.truth.counts().max() if rows.groups is None else len(np.unique(rows.groups))
         count = max(2, min(DEFAULT_FOLDS, units)) if cv is None else cv
@@ -105,12 +105,12 @@ def _plan_folds(cv: Any, rows: Rows) -> list[Indices]:
         # Scores are pooled over the folds, so a fold need not hold every class.
         warnings.filterwarnings("ignore", "The least populated class")
         folds = list(check_cv(cv).split(rows.X, rows.truth.codes, rows.groups))
-    numbers = np.arange(len(rows.y))  # a caller's own folds may be masks or lists
+    numbers = np.arange(len(rows.y))  # A caller's own folds may be masks or lists.
     return [(numbers[learned], numbers[scored]) for learned, scored in folds]
 
 
-def _cross_validate(estimator: Any, rows: Rows, cv: Any) -> Scores:
-    """A row that several folds score gets their mean, so that it still counts as one row."""
+def _cross_validate(estimator: Any, rows: FitInput, cv: Any) -> Scores:
+    """Score each row by the folds that hold it out. If several do, it gets their mean."""
     labels = rows.truth.labels
     sums, times = np.zeros((len(rows.y), len(labels))), np.zeros((len(rows.y), 1))
     for learned, scored in _plan_folds(cv, rows):

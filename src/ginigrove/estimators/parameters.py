@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 from scipy.sparse import issparse
 
-Constraint = tuple[str, Callable[[Any], bool]]  # a kind of value in words, and the test for it
+Constraint = tuple[str, Callable[[Any], bool]]  # A kind of value in words, and the test for it.
 
 
 def check_parameters(estimator: Any, constraints: dict[str, list[Constraint]]) -> None:
-    """Each argument must meet one of its constraints."""
+    """Refuse an argument of the estimator that meets none of its constraints."""
     for name, allowed in constraints.items():
         value = getattr(estimator, name)
         if not any(holds(value) for _, holds in allowed):
-            from ginigrove.export.sklearn_private import InvalidParameterError
+            from ginigrove.runtime.sklearn_private import InvalidParameterError
 
             raise InvalidParameterError(
                 f"The {name!r} parameter of {type(estimator).__name__} must be "

@@ -64,7 +64,10 @@ def check_scorable(target: Target) -> None:
 def score_out_of_bag(
     probabilities: NDArray[np.float64], target: Target, scorer: bool | Callable[..., Any]
 ) -> tuple[NDArray[np.float64], Any]:
-    """`oob_decision_function_` and `oob_score_`, from all outputs' classes side by side or NaN."""
+    """Return `oob_decision_function_` and `oob_score_`.
+
+    `probabilities` has all outputs' classes side by side, and NaN for a row that was in every bag.
+    """
     scored = ~np.isnan(probabilities[:, 0])
     if not scored.all():
         _warn_of_unscored(scored, target)

@@ -1,4 +1,4 @@
-"""Any classifier, deciding at the threshold that suits a goal."""
+"""A wrapper that makes any classifier decide at the threshold that suits a goal."""
 
 import warnings
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 
-from ginigrove.estimators.held_out import Rows, Scores, class_scores, fit_and_score, fit_clone
+from ginigrove.estimators.held_out import FitInput, Scores, class_scores, fit_and_score, fit_clone
 from ginigrove.estimators.parameters import THRESHOLD_CONSTRAINTS, check_parameters
 from ginigrove.estimators.targets import check_weights
 from ginigrove.evaluation.costs import cost_matrix, decide_classes
@@ -28,7 +28,7 @@ def _estimator_has(method: str) -> Callable[[Any], bool]:
     return lambda self: hasattr(getattr(self, "estimator_", self.estimator), method)
 
 
-def _class_costs(goal: Goal, rows: Rows) -> NDArray[np.float64] | None:
+def _class_costs(goal: Goal, rows: FitInput) -> NDArray[np.float64] | None:
     if goal.text != BALANCED:
         return cost_matrix(goal, rows.truth.labels)
     totals = np.bincount(rows.truth.codes, rows.weights)
@@ -126,7 +126,7 @@ class ThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """The positive class where its score reaches `threshold_`, and else the best other one."""
+        """Predict the positive class where its score reaches `threshold_`, or else another."""
         check_is_fitted(self)
         scores = class_scores(self.estimator_, X)
         if self.threshold_ is None:
@@ -174,7 +174,7 @@ class ThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             tags.classifier_tags.multi_class = wrapped.classifier_tags.multi_class
         return tags
 
-    def _check_rows(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> Rows:
+    def _check_rows(self, X: Any, y: Any, sample_weight: Any, groups: Any) -> FitInput:
         if y is None:
             raise ValueError(
                 "ThresholdClassifier requires y to be passed, but the target y is None"
@@ -193,9 +193,9 @@ class ThresholdClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         if np.count_nonzero(np.bincount(truth.codes, weights)) < 2:
             raise ValueError("y holds only one class. A threshold needs rows of two, with weight.")
         codes = None if groups is None else encode(groups, "groups").codes.astype(np.intp)
-        return Rows(X, y, truth, weights, codes)
+        return FitInput(X, y, truth, weights, codes)
 
-    def _choose_threshold(self, goal: Goal, rows: Rows, scores: Scores) -> float:
+    def _choose_threshold(self, goal: Goal, rows: FitInput, scores: Scores) -> float:
         column = scores[:, rows.truth.labels.index(self.positive_)]
         scored = ~np.isnan(column)
         is_positive, column = rows.truth.rows_of(self.positive_)[scored], column[scored]

@@ -1,4 +1,4 @@
-"""The scikit-learn face of one tree: a forest of one, grown on every row."""
+"""One tree as a scikit-learn classifier. It is a forest of one, grown on every row."""
 
 from typing import Any, ClassVar, Self
 
@@ -138,7 +138,7 @@ feature_importances_, tree_
         return self._node_paths(X)
 
     def get_depth(self) -> int:
-        """The most splits between the root and a leaf."""
+        """Return the greatest number of splits between the root and a leaf."""
         check_is_fitted(self)
         return int(tree_structure(self._forest.trees).depths.max())
 
@@ -149,7 +149,7 @@ feature_importances_, tree_
     def cost_complexity_pruning_path(
         self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None
     ) -> Bunch:
-        """`ccp_alphas`, at each of which a branch goes, and the leaves' total `impurities` then."""
+        """The `ccp_alphas` at which branches are pruned, and the leaves' `impurities` then."""
         whole = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight)
         return Bunch(**sklearn_trees().pruning_path(whole._forest, whole))
 
@@ -174,7 +174,7 @@ feature_importances_, tree_
 
 
 def tree_of(forest: Any, index: int) -> DecisionTreeClassifier:
-    """One tree of a fitted `RandomForestClassifier`, which takes the same columns."""
+    """Return one tree of a fitted forest as a `DecisionTreeClassifier` with the same columns."""
     shared = TREE_CONSTRAINTS.keys() - {"splitter", "class_weight", "random_state"}
     tree = DecisionTreeClassifier(**{name: getattr(forest, name) for name in shared})
     for name in ("classes_", "n_classes_", "n_outputs_", "n_features_in_", "feature_names_in_"):

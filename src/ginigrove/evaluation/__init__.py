@@ -1,1 +1,1 @@
-"""Scores and true labels to a threshold, figures with intervals, and calibration."""
+"""Turning scores and true labels into a threshold, figures with intervals, and calibration."""

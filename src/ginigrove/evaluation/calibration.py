@@ -42,7 +42,7 @@ class Calibration:
         return (1 - RAW_SHARE) * expit(self.a * low + self.b * high + self.c) + RAW_SHARE * stepped
 
     def raw_threshold(self, threshold: float) -> float:
-        """The t for which `score >= t` exactly when `apply(score) >= threshold`."""
+        """Return the raw threshold t: `score >= t` exactly when `apply(score) >= threshold`."""
         if self.apply(0.0) >= threshold:
             return 0.0
         if self.apply(1.0) < threshold:
@@ -65,7 +65,7 @@ class Calibration:
 
 @dataclass(frozen=True)
 class ClassCalibration:
-    """For a column s of scores a class: softmax(power log(s + PADDING) + offsets)."""
+    """Calibrates a column of scores s for each class: softmax(power log(s + PADDING) + offsets)."""
 
     power: float
     offsets: tuple[float, ...]
@@ -87,7 +87,7 @@ class ClassCalibration:
 def fit_calibration(
     is_positive: Array, scores: Array, repeats: Array | None = None, weights: Array | None = None
 ) -> Calibration:
-    """The most likely map whose mean probability is the share of positives.
+    """Fit the most likely calibration whose mean probability is the share of positives.
 
     `scores` lie in [0, 1]. `repeats` are the numbers of rows that the items stand for, and
     `weights` are sampling weights. Give at most one of the two.
@@ -124,7 +124,10 @@ def fit_calibration(
 def fit_class_calibration(
     codes: Array, scores: Array, weights: Array | None = None
 ) -> ClassCalibration:
-    """The same for a column of scores a class. `codes` holds each row's true column."""
+    """Fit a calibration to a column of scores for each class.
+
+    `codes` has each row's true column.
+    """
     if weights is not None:
         kept = weights > 0
         codes, scores, weights = codes[kept], scores[kept], relative_weights(weights[kept])
@@ -163,13 +166,13 @@ def _features(scores: Array) -> tuple[Array, Array]:
 
 
 def _softened(observed: Any, by_chance: Any, rows_a_class: float) -> Any:
-    """Mix in about one row a class labelled by chance, so that a perfect split has a finite fit."""
+    """Blend `observed` with about one row a class of `by_chance`, so that the fit stays finite."""
     doubt = 1 / (rows_a_class + 2)
     return (1 - doubt) * observed + doubt * by_chance
 
 
 def _softmax(z: Array, axis: int) -> tuple[Array, Array]:
-    """The probabilities and the log of their normaliser. Overwrites `z`."""
+    """Return the softmax of `z` and the log of its normaliser. This overwrites `z`."""
     highest = z.max(axis=axis, keepdims=True)
     z -= highest
     np.exp(z, out=z)
@@ -179,7 +182,10 @@ def _softmax(z: Array, axis: int) -> tuple[Array, Array]:
 
 
 def _minimise(loss: Any, start: list[float], slopes: int) -> list[float]:
-    """Projected BFGS on a convex `loss`, which gives its value and gradient. Slopes come first."""
+    """Minimise a convex `loss`, which gives its value and gradient, by projected BFGS.
+
+    The first `slopes` parameters are kept within bounds.
+    """
     point, was_free = np.array(start), np.empty(0)
     low, high = np.where(np.arange(len(point))[:, None] < slopes, _SLOPES, (-np.inf, np.inf)).T
     value, gradient = loss(point)

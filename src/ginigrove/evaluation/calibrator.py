@@ -1,4 +1,4 @@
-"""From a forest's raw scores to calibrated probabilities."""
+"""Turning a model's raw scores into calibrated probabilities."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -24,7 +24,7 @@ class Calibrator:
     """The positive class's column, which `of_positive` calibrates."""
     of_positive: Calibration | None
     of_classes: ClassCalibration | None
-    """Only beyond two classes."""
+    """The calibration of all classes together. It is None for two classes."""
 
     @classmethod
     def fit(
@@ -34,7 +34,7 @@ class Calibrator:
         positive: int | None,
         weights: NDArray[Any] | None = None,
     ) -> "Calibrator":
-        """From each row's class and raw scores. Only the proportions of the `weights` matter."""
+        """Fit to each row's class code and raw scores. Only the proportions of `weights` matter."""
         of_positive = None
         if positive is not None:
             of_positive = fit_calibration(codes == positive, raw[:, positive], weights=weights)
@@ -55,7 +55,7 @@ class Calibrator:
         return calibration.apply(deciding)
 
     def other_shares(self, raw: Scores) -> Scores:
-        """Beyond two classes, how the classes share what the positive one leaves. Its own is 0."""
+        """Return each other class's share of the probability that the positive class leaves."""
         assert self.of_classes is not None and self.positive is not None
         shares = np.maximum(self.of_classes.apply(raw), np.finfo(np.float64).tiny)
         shares[:, self.positive] = 0

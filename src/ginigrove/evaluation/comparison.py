@@ -12,11 +12,11 @@ from ginigrove.evaluation.evaluator import Evaluator
 from ginigrove.evaluation.figures.bootstrap import Resampler
 from ginigrove.evaluation.figures.multiclass import ClassPredictions
 from ginigrove.evaluation.figures.two_classes import TwoClassDecision
-from ginigrove.evaluation.goals import DEFAULT_GOAL, parse_goal
 from ginigrove.evaluation.results import Difference, McNemar, PairedComparison, Performance
 from ginigrove.evaluation.rule import DecisionRule
+from ginigrove.evaluation.settings import DecisionSettings
 from ginigrove.metrics.inputs import Array
-from ginigrove.metrics.labels import encode, encode_pair, listing, sorted_labels
+from ginigrove.metrics.labels import EncodedLabels, encode, encode_pair, listing, sorted_labels
 from ginigrove.runtime.distributions import incomplete_beta, t_tail
 from ginigrove.runtime.errors import InputError
 
@@ -31,11 +31,12 @@ class ModelErrors(NamedTuple):
     errors: dict[str, Array]
     influence: dict[str, Array]
     right: Array
-    """Whether it decides each row rightly."""
+    """Whether the model decides each row rightly."""
 
 
 def compare_arrays(
-    y_true: ArrayLike,
+    y_true: ArrayLike | EncodedLabels,
+    settings: DecisionSettings,
     scores: Mapping[str, ArrayLike] | None = None,
     *,
     predicted: Mapping[str, ArrayLike] | None = None,
@@ -43,7 +44,7 @@ def compare_arrays(
     rules: Mapping[str, DecisionRule] | None = None,
     **options: Any,
 ) -> PairedComparison:
-    """`evaluate_arrays` for each model, and the differences within every pair, in the order given.
+    """Evaluate each model, and take the differences within every pair, in the order given.
 
     A model gives `scores` or `predicted` labels. `threshold` is one for all or a mapping by name.
     Scores with neither a threshold nor one of the `rules` get their own for the goal. All costs are
@@ -62,10 +63,10 @@ def compare_arrays(
     labels = {name: encode_pair(y_true, each, warn=False)[1] for name, each in predicted.items()}
     truth = encode(y_true)
     seen = [label for each in (truth, *labels.values()) for label in each.labels]
-    goals = [options.get("goal"), *(rules[name].goal for name in scores if name in rules)]
-    parsed = (parse_goal(goal) for goal in goals if goal is not None)
-    prices = next((goal.costs or goal for goal in parsed if goal.optimises == "cost"), None)
-    evaluator = Evaluator(truth.recode(sorted_labels(seen, "The labels")), prices=prices, **options)
+    goals = [settings.goal, *(rules[name].parsed_goal for name in scores if name in rules)]
+    prices = next((g.costs or g for g in goals if g is not None and g.optimises == "cost"), None)
+    truth = truth.recode(sorted_labels(seen, "The labels"))
+    evaluator = Evaluator(truth, settings, prices=prices, **options)
     resampler, models = evaluator.resampler(paired=True), []
     for name in (*scores, *labels):
         if name in labels:
@@ -77,7 +78,7 @@ def compare_arrays(
         models.append(ModelErrors(name, result, *_errors(rows, resampler)))
     pairs = list(combinations(models, 2))
     differences = tuple(each for pair in pairs for each in _differences(*pair, resampler))
-    metric = parse_goal(models[0].evaluation.goal or DEFAULT_GOAL).optimises
+    metric = models[0].evaluation.parsed_goal.optimises
     return PairedComparison(
         metric if all(metric in model.errors for model in models) else "f1",
         {model.name: model.evaluation for model in models},
@@ -90,7 +91,7 @@ def compare_arrays(
 def _errors(
     predictions: TwoClassDecision | ClassPredictions, resampler: Resampler
 ) -> tuple[dict[str, Array], dict[str, Array], Array]:
-    """The `errors`, `influence` and `right` of a `ModelErrors`."""
+    """Return the `errors`, `influence` and `right` of one model's `ModelErrors`."""
     if isinstance(predictions, ClassPredictions):
         observed, drawn = predictions.figures(predictions.resample(resampler), resampler)
         influence = {name: of_rows for name, (_, of_rows) in predictions.areas.items()}
@@ -114,10 +115,10 @@ def _mcnemar(first: ModelErrors, second: ModelErrors, resampler: Resampler) -> M
     sample, lead = resampler.sample, first.right * 1.0 - second.right
     losses, _, wins = map(int, np.bincount((lead + 1).astype(np.intp), sample.repeats, 3))
     if sample.is_simple and resampler.widening == 1:
-        tail = (
-            incomplete_beta(max(wins, losses), min(wins, losses) + 1, 0.5) if wins != losses else 1
-        )
-        return McNemar(first.name, second.name, wins, losses, min(2 * float(tail), 1.0), "exact")
+        tail = 1.0
+        if wins != losses:
+            tail = float(incomplete_beta(max(wins, losses), min(wins, losses) + 1, 0.5))
+        return McNemar(first.name, second.name, wins, losses, min(2 * tail, 1.0), "exact")
     lead = sample.weighed(lead)
     total = lead.sum() if sample.repeats is None else wins - losses
     error = resampler.widening * math.sqrt(sample.variance(lead))
@@ -142,7 +143,7 @@ def _differences(
             error = math.sqrt(groups.variance((influence**2).sum(), influence[groups.shared]))
             low, high = value - resampler.z * error, value + resampler.z * error
             z, p_value = _paired_test(value, resampler.widening * error, groups.degrees)
-        higher, lower = (first.name, second.name)[:: -1 if metric == "cost" else 1]
+        higher, lower = (second.name, first.name) if metric == "cost" else (first.name, second.name)
         better = higher if low > _ROUNDING else lower if high < -_ROUNDING else None
         yield Difference(first.name, second.name, metric, value, low, high, better, z, p_value)
 

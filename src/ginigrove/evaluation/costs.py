@@ -48,7 +48,7 @@ def cost_matrix(goal: str | Goal | None, labels: Sequence[Any]) -> Array | None:
 
 
 def decide_classes(probabilities: Array, costs: Array | None = None) -> Array:
-    """The column of each row's most probable or cheapest class; the first on a tie."""
+    """Return the column of each row's most probable or cheapest class, and the first on a tie."""
     if costs is None:
         return probabilities.argmax(axis=1)
     # Unlike a BLAS product, this gives a row the same bits alone, in a batch and on any threads.

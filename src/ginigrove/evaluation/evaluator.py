@@ -11,7 +11,7 @@ from ginigrove.evaluation.figures import multiclass
 from ginigrove.evaluation.figures.bands import abstention
 from ginigrove.evaluation.figures.diagnostic import are_probabilities, class_brier
 from ginigrove.evaluation.figures.multiclass import ClassPredictions
-from ginigrove.evaluation.figures.rows import LabelledRows
+from ginigrove.evaluation.figures.rows import EvaluationRows
 from ginigrove.evaluation.figures.subgroups import subgroups
 from ginigrove.evaluation.figures.two_classes import TwoClassDecision, evaluate_two_classes
 from ginigrove.evaluation.results import Metrics, Performance, stored_label
@@ -21,15 +21,15 @@ from ginigrove.metrics.labels import EncodedLabels, choose_positive, count_matri
 from ginigrove.runtime.errors import InputError
 
 
-class Evaluator(LabelledRows):
+class Evaluator(EvaluationRows):
     """Evaluates any number of models on the same rows."""
 
     def evaluate_labels(
         self, predicted: EncodedLabels
     ) -> tuple[Performance, TwoClassDecision | ClassPredictions]:
-        """The figures, and the predictions behind them."""
-        if self.review or self.abstain:
-            flag = "--review" if self.review else "--abstain"
+        """Return the figures of predicted labels, and the predictions behind those figures."""
+        if self.settings.review or self.settings.abstain:
+            flag = "--review" if self.settings.review else "--abstain"
             raise InputError(f"{flag} sets a threshold, so it needs scores, not predicted labels.")
         positive = choose_positive(self.truth.labels, self.truth.counts(), self.named_positive)
         if positive is None:
@@ -44,7 +44,10 @@ class Evaluator(LabelledRows):
         *,
         rule: DecisionRule | None = None,
     ) -> tuple[Performance, TwoClassDecision | ClassPredictions]:
-        """The same for scores, which error messages call `name`."""
+        """Return the figures of scores, and the predictions behind them.
+
+        Errors call them `name`.
+        """
         labels, scores = self.truth.labels, as_scores(values, len(self.truth.codes), name)
         # A column for each class says which way the scores point; a lone column does not.
         by_class = scores.ndim == 2
@@ -83,14 +86,14 @@ class Evaluator(LabelledRows):
         if fixed is not None:
             return replace(fixed, classes=tuple(labels))
         weights = None
-        if self.goal and self.goal.text == BALANCED:
+        if self.settings.goal and self.settings.goal.text == BALANCED:
             sums = np.bincount(self.truth.codes, self.sample.mass, len(labels))
             mean = sums[sums > 0].mean()
             weights = {
                 str(label): float(mean / total) if total else 0.0
                 for label, total in zip(labels, sums, strict=True)
             }
-        goal = self.goal.text if self.goal else None
+        goal = self.settings.goal.text if self.settings.goal else None
         return DecisionRule(goal, classes=tuple(labels), class_weights=weights)
 
     def _evaluate_classes(
@@ -101,8 +104,8 @@ class Evaluator(LabelledRows):
         name: str = "",
     ) -> tuple[Performance, ClassPredictions]:
         truth, sample = self.truth, self.sample
-        check_goals(truth.labels, False, self.goal, self.review)
-        if self.prevalence is not None:
+        check_goals(truth.labels, False, self.settings)
+        if self.settings.prevalence is not None:
             raise InputError(
                 "A prevalence is the share of one class. Name it with --positive: "
                 f"{listing(truth.labels)}."
@@ -114,7 +117,7 @@ class Evaluator(LabelledRows):
                 check_probabilities(scores, name)
             decided = rule.apply(scores).predicted
         # Beside a fixed rule, a goal only prices the mistakes.
-        named = self._class_rule(None) if fixed and self.goal else rule
+        named = self._class_rule(None) if fixed and self.settings.goal else rule
         prices = self.prices or named.parsed_goal
         costs = cost_matrix(prices, truth.labels) if prices.optimises == "cost" else None
         predictions = ClassPredictions(truth, decided, scores, costs, sample)

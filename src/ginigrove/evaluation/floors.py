@@ -31,10 +31,14 @@ def meets_floor(
     prevalence: float | None,
     units: tuple[float, float] = (1.0, 1.0),
 ) -> Array:
-    """`units` are what one independent success, and one failure, add to the counts."""
+    """Return a mask of the cuts that meet the floor.
+
+    `units` are what one independent success, and one failure, add to the counts.
+    """
     if confidence is None:
         return rate(goal.metric, counts.restated(prevalence)) >= goal.floor - _ROUNDING
-    (successes, failures), error = RATES[goal.metric](counts), 1 - confidence
+    successes, failures = RATES[goal.metric](counts)
+    error = 1 - confidence
     is_monotone = goal.metric in ("recall", "specificity")
     floor = goal.floor if is_monotone else _floor_in_sample(counts, goal, prevalence)
     if units != (1, 1):
@@ -54,7 +58,7 @@ def nearest_floor(
     prevalence: float | None,
     units: tuple[float, float],
 ) -> Floor | None:
-    """A floor below the goal's that can be met, while the next short decimal up cannot."""
+    """Return the highest floor below the goal's that can be met, as a short decimal, or None."""
 
     def is_met(floor: float) -> bool:
         candidate = floor_goal(goal.metric, floor)
@@ -72,7 +76,7 @@ def nearest_floor(
 
 
 def _floor_in_sample(counts: Counts, goal: Floor, prevalence: float | None) -> float:
-    """The precision or NPV here that equals the floor at another base rate: odds scale with it."""
+    """Convert a floor on precision or NPV at `prevalence` to the equal floor on these rows."""
     if prevalence is None:
         return goal.floor
     first = counts.at((slice(None), 0))
@@ -101,7 +105,7 @@ def _test_in_order(successes: Array, failures: Array, floor: float, error: float
 
 
 def _starting_points(trials: Array, floor: float, error: float) -> list[int]:
-    """Cuts of doubling size, from the smallest at which a flawless record would pass."""
+    """Choose cuts of doubling size, from the smallest at which a flawless record would pass."""
     if not len(trials):
         return []
     doublings = math.log2(max(trials[-1] * math.log(floor) / math.log(error), 1))
@@ -112,7 +116,7 @@ def _starting_points(trials: Array, floor: float, error: float) -> list[int]:
 
 
 def _p_values(successes: Array, failures: Array, floor: float, least: float, most: float) -> Array:
-    """Of the exact binomial test that a rate is above the floor, as in Clopper and Pearson's bound.
+    """Return p-values of the exact binomial test (Clopper-Pearson) that a rate is above the floor.
 
     The exact tail is slow, so a value surely below `least` is 0, and one surely above `most` is 1.
     """
@@ -130,7 +134,7 @@ def _p_values(successes: Array, failures: Array, floor: float, least: float, mos
 
 
 def _signed_root(successes: Array, failures: Array, floor: float) -> Array:
-    """Of the likelihood ratio statistic. It is NaN for a negative count."""
+    """Return the signed root of the likelihood ratio statistic, or NaN for a negative count."""
     share = successes / (successes + failures)
     with np.errstate(divide="ignore", invalid="ignore"):
         lost = np.where(failures > 0, failures * np.log((1 - share) / (1 - floor)), 0)

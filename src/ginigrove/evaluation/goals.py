@@ -56,7 +56,7 @@ class Goal:
 
     @property
     def has_threshold(self) -> bool:
-        """False for costs by row and for a budget, which no fixed cut on the score can follow."""
+        """Whether a fixed cut on the score can follow the goal. Row costs and budgets have none."""
         return not (self.columns or isinstance(self, Budget))
 
 
@@ -73,7 +73,7 @@ class Floor(Goal):
 
 @dataclass(frozen=True)
 class Cost(Goal):
-    """A mistake costs its number, times the row's value in its column if it has one."""
+    """The costs of the two mistakes. Each is its number, times the row's value in any column."""
 
     fp: float
     fn: float
@@ -144,7 +144,7 @@ def parse_goal(goal: str | Goal) -> Goal:
 
 
 def parse_review(review: str | Goal) -> Goal:
-    """The goal of the lower cut, which is always a threshold on the score."""
+    """Parse the goal of the review cut, which is always a threshold on the score."""
     goal = parse_goal(review)
     if not goal.has_threshold or isinstance(goal, ClassCosts):
         raise InputError(
@@ -155,7 +155,7 @@ def parse_review(review: str | Goal) -> Goal:
 
 
 def parse_abstain(abstain: str | Goal) -> Floor:
-    """A floor on the accuracy of the rows that are decided."""
+    """Parse --abstain, which is a floor on the accuracy of the rows that are decided."""
     pattern = f"accuracy(?:>=|≥|:)({_NUMBER})(%?)"
     if match := re.fullmatch(pattern, _standard(str(abstain))):
         floor = round(float(match[1]) / 100, 14) if match[2] else float(match[1])
@@ -180,7 +180,7 @@ def floor_goal(metric: str, floor: float) -> Floor:
 
 
 def _standard(goal: str) -> str:
-    """In lower case, with no spaces around signs, and the measure under its own name."""
+    """Respell a goal in lower case, with no spaces around signs, and with no synonym."""
     text = re.sub(r"\s*(>=|≥|:|%)\s*", r"\1", goal.strip().lower())
     name, *rest = re.split("(>=|≥|:)", text, maxsplit=1)
     name = SYNONYMS.get(re.sub("[- ]", "_", name).replace("'", ""), name)

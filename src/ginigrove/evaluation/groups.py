@@ -10,7 +10,7 @@ from ginigrove.metrics.labels import encode
 
 
 class Groups:
-    """From a group label for each row, or None for independent rows.
+    """The groups that rows belong to, from a label for each row, or None for independent rows.
 
     `shared` lists the rows that are not alone in their group. Only they change a variance, so the
     methods take values for those rows alone, and cost little where most groups are single rows.
@@ -25,7 +25,7 @@ class Groups:
         self.degrees = self.count - 1 if len(self.shared) else math.inf
 
     def variance(self, independent: float, influence: Array) -> float:
-        """From a figure's variance on independent rows, and the shared rows' influence on it."""
+        """Adjust a figure's variance on independent rows, given the shared rows' influence."""
         return max(independent + self.cross_products(influence), 0.0) * (1 + 1 / self.degrees)
 
     def cross_products(self, values: Array) -> float:

@@ -13,14 +13,14 @@ from ginigrove.runtime.distributions import normal_quantile
 LEVEL = 0.95
 Z = normal_quantile((1 + LEVEL) / 2)
 # Out of bag or across folds, each row helps to score the others, so their errors are not
-# independent. In benchmarks/honesty.py, figures stray 1.1 to 1.2 times their standard error.
+# independent. In simulations of 1,000 rows, figures stray 1.1 to 1.2 times their standard error.
 SHARED_ROWS_WIDENING = 1.2
 
 Sizes = tuple[float, float] | None
 
 
 def wilson(share: Any, trials: Any, z: float = Z) -> tuple[Any, Any]:
-    """The score interval, which stays inside [0, 1] and is never a single point."""
+    """Return Wilson's interval, which stays inside [0, 1] and is never a single point."""
     centre = trials * share + z * z / 2
     reach = z * np.sqrt(trials * share * (1 - share) + z * z / 4)
     low, high = (centre - reach) / (trials + z * z), (centre + reach) / (trials + z * z)
@@ -59,7 +59,7 @@ def delong_variance(tp: Array, fp: Array) -> float:
 def area_interval(
     area: float, variance: float, pairs: float, z: float, least: float
 ) -> tuple[float, float]:
-    """A normal interval inside [0, 1]. `pairs` counts the rows of the rarer class.
+    """Return a normal interval for an area, inside [0, 1]. `pairs` is the rarer class's size.
 
     The upper limit is measured from `least` if the area lies below that.
     """
@@ -72,13 +72,13 @@ def area_interval(
 
 
 def skewed_interval(mean: float, variance: float, z: float, step: float) -> tuple[float, float]:
-    """For a sum of terms that are 0 or more: Fay and Feuer's gamma interval (1997).
+    """Return Fay and Feuer's gamma interval (1997) for a sum of terms that are 0 or more.
 
     A few rows tend to miss the large terms, so the upper limit allows for one more, of size `step`.
     """
 
     def quantile(mean: float, variance: float, z: float) -> float:
-        spread = variance / (9 * mean**2) if mean else 0.0  # Wilson and Hilferty's cube root
+        spread = variance / (9 * mean**2) if mean else 0.0  # Wilson and Hilferty's cube root.
         return mean * max(1 - spread + z * math.sqrt(spread), 0.0) ** 3
 
     return quantile(mean, variance, -z), quantile(mean + step, variance + step**2, z)

@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self
 
-from ginigrove.evaluation.goals import SYNONYMS
+from ginigrove.evaluation.goals import DEFAULT_GOAL, SYNONYMS, Goal, parse_goal
 from ginigrove.metrics.confusion import ConfusionMatrix
 from ginigrove.runtime.errors import Notice
 from ginigrove.runtime.records import from_json, malformed, to_json
@@ -46,7 +46,7 @@ class Estimate:
     def within(
         cls, value: Any, bounds: tuple[Any, Any], method: str, face_value: Any = None
     ) -> "Estimate":
-        """From NumPy scalars, with the interval stretched if need be to hold the value."""
+        """Make an estimate from NumPy scalars, with the interval stretched to hold the value."""
         low, high = float(min(bounds[0], value)), float(max(bounds[1], value))
         face = value if face_value is None else face_value
         return cls(float(value), low, high, float(face), method)
@@ -126,9 +126,9 @@ class Decile:
     lowest_score: float
     positive_rate: Estimate
     lift: Estimate
-    """Its positive rate over that of all rows."""
+    """The decile's positive rate, divided by that of all rows."""
     gain: Estimate
-    """The share of all positives that it and the deciles above it hold."""
+    """The share of all positives that this decile and those above it hold."""
     cumulative_lift: Estimate
 
 
@@ -148,12 +148,12 @@ class Review:
     threshold: float
     floor: FloorCheck | None
     bands: tuple[Band, ...]
-    """Flag, review and clear."""
+    """The three bands: flag, review and clear."""
 
 
 @dataclass(frozen=True)
 class Abstention:
-    """A row is left undecided if the probability of its predicted class is below `threshold`."""
+    """The cut for --abstain. A row is undecided if its class's probability is below `threshold`."""
 
     goal: str | None
     threshold: float
@@ -161,7 +161,7 @@ class Abstention:
     undecided: int
     kept: Estimate
     accuracy: Estimate
-    """Among the rows that are kept."""
+    """The accuracy among the rows that are kept."""
 
 
 @dataclass(frozen=True)
@@ -183,14 +183,14 @@ class Gap:
     value: float
     rest: float
     p_value: float
-    """Adjusted for every level, measure and column that was tested."""
+    """The p-value, adjusted for every level, measure and column that was tested."""
 
 
 @dataclass(frozen=True)
 class Subgroups:
     levels: tuple[Level, ...]
     gaps: tuple[Gap, ...]
-    """The surest first."""
+    """The gaps between levels, with the surest first."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -232,8 +232,13 @@ class Performance:
     class_weights: dict[str, float] | None = None
     """What each class's probability is multiplied by, for balanced accuracy beyond two classes."""
 
+    @property
+    def parsed_goal(self) -> Goal:
+        """The goal as an object. It is the default one if there is no goal."""
+        return parse_goal(self.goal or DEFAULT_GOAL)
+
     def chosen_on(self, chosen: "Performance") -> Self:
-        """These figures of a fixed rule, with the goal and checks of the rows that chose it."""
+        """Return these figures with the goal, floors and stability of the `chosen` figures."""
         review, abstention = self.review, self.abstention
         if review and chosen.review:
             review = replace(review, floor=chosen.review.floor)
@@ -243,7 +248,7 @@ class Performance:
         return replace(result, review=review, abstention=abstention)
 
     def __eq__(self, other: object) -> bool:
-        """Two undefined values are equal here, though NaN is not equal to itself."""
+        """Compare all fields. Two undefined values are equal here, though NaN is not."""
         return isinstance(other, Performance) and self.to_dict() == other.to_dict()
 
     def to_dict(self) -> dict[str, Any]:
@@ -275,12 +280,14 @@ class Performance:
             return self.confusion is None and self.positive is None
         c = self.confusion
         positive_last = [c.tn, c.fp, c.fn, c.tp]
-        return cells == positive_last[:: 1 if self.labels[1:] == (self.positive,) else -1]
+        return cells == (
+            positive_last if self.labels[1:] == (self.positive,) else positive_last[::-1]
+        )
 
 
 @dataclass(frozen=True)
 class Difference:
-    """`first` less `second` in one metric. `better` is None when the interval includes 0."""
+    """Model `first` less model `second` in one metric. `better` is None if the interval holds 0."""
 
     first: str
     second: str
@@ -295,7 +302,7 @@ class Difference:
 
 @dataclass(frozen=True)
 class McNemar:
-    """Whether two decisions are right equally often, from the rows where only one of them is."""
+    """McNemar's test of whether two models' decisions are right equally often."""
 
     first: str
     second: str
@@ -303,7 +310,7 @@ class McNemar:
     only_second_right: int
     p_value: float
     method: str
-    """Either exact (binomial), or score where the rows are not equal and independent."""
+    """It is "exact" (binomial), or "score" where the rows are not equal and independent."""
 
 
 @dataclass(frozen=True)

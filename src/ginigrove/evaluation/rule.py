@@ -1,4 +1,4 @@
-"""From probabilities to decisions, the same way in predicting and in evaluating."""
+"""Turning probabilities into decisions, in the same way for predicting and for evaluating."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -13,11 +13,10 @@ from ginigrove.evaluation.goals import (
     Budget,
     Goal,
     check_two_class_goal,
-    parse_abstain,
     parse_goal,
-    parse_review,
 )
 from ginigrove.evaluation.results import Performance
+from ginigrove.evaluation.settings import DecisionSettings
 from ginigrove.metrics.inputs import Array
 from ginigrove.metrics.labels import listing
 from ginigrove.runtime.errors import InputError
@@ -27,13 +26,16 @@ BALANCED = "balanced-accuracy"
 
 
 class Decisions(NamedTuple):
-    """An entry for each row. What the rule does not call for is None."""
+    """The decisions, with an entry for each row.
+
+    A field that the rule does not call for is None.
+    """
 
     predicted: Array
-    """Whether the row is flagged or, from a column a class, the column of its class."""
+    """Whether each row is flagged or, with no positive class, the column of its class."""
     expected_saving: Array | None = None
     band: Array | None = None
-    """A place in `BANDS`."""
+    """Each row's index into `BANDS`."""
     restated: Array | None = None
     """The probability at the rule's prevalence."""
     undecided: Array | None = None
@@ -50,7 +52,7 @@ class DecisionRule:
     goal: str | None = None
     threshold: float | None = None
     classes: tuple[Any, ...] = ()
-    """The order of the columns, where probabilities come as a column a class."""
+    """The order of the columns, where there is a column of probabilities for each class."""
     review: str | None = None
     review_threshold: float | None = None
     abstain: str | None = None
@@ -90,7 +92,10 @@ class DecisionRule:
 
     @cached_property
     def budget(self) -> int | None:
-        """The most rows to flag. With one, a row's decision depends on the other rows."""
+        """The greatest number of rows to flag, if any.
+
+        A row's decision then depends on the others.
+        """
         goal = self.parsed_goal
         return goal.rows if isinstance(goal, Budget) and self.threshold is None else None
 
@@ -137,11 +142,11 @@ class DecisionRule:
         return Decisions(predicted, saving, band, restated, undecided)
 
     def bands(self, probability: Array, flagged: Array) -> Array:
-        """Each row's place in `BANDS`."""
+        """Return each row's band (flag, review or clear) as an index into `BANDS`."""
         return ~flagged * (1 + (probability < self.review_threshold))
 
     def restate(self, probability: Array) -> Array:
-        """By Bayes' rule, from the base rate to the prevalence. With none, it is unchanged."""
+        """Restate probabilities from the base rate to any prevalence, by Bayes' rule."""
         if self.prevalence is None or self.base_rate is None:
             return probability
         positive = probability * (self.prevalence / self.base_rate)
@@ -166,19 +171,9 @@ def best_rows(merit: Array, rows: int) -> Array:
     return taken
 
 
-def check_goals(
-    classes: Sequence[Any],
-    has_positive: bool,
-    goal: str | Goal | None,
-    review: str | Goal | None = None,
-    abstain: str | Goal | None = None,
-) -> None:
-    """Refuse goals that are misspelled, or that do not suit the classes."""
-    goal = parse_goal(DEFAULT_GOAL if goal is None else goal)
-    if abstain is not None:
-        parse_abstain(abstain)
-    if review is not None:
-        parse_review(review)
+def check_goals(classes: Sequence[Any], has_positive: bool, settings: DecisionSettings) -> None:
+    """Refuse goals that do not suit the classes."""
+    goal, review = settings.goal_or_default, settings.review
     if has_positive:
         check_two_class_goal(goal)
     elif review is not None:

@@ -1,4 +1,4 @@
-"""How the rows were sampled, by weight and in groups, and the evidence that this leaves a rate."""
+"""How the rows were sampled, by weight and in groups, and how much evidence a rate then has."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -27,7 +27,7 @@ class Rate(NamedTuple):
     success_weight: Any
     failure_weight: Any
     design_effect: Any
-    """What groups multiply the variance by."""
+    """The factor by which groups multiply the variance."""
 
     @property
     def value(self) -> Any:
@@ -41,26 +41,26 @@ class Rate(NamedTuple):
         return Rate(*(each[level] for each in self))
 
     def effective(self, value: Any = None) -> tuple[Any, Any]:
-        """The independent successes and failures: as observed, or if the rate were `value`."""
+        """Return the effective successes and failures, as observed or at the rate `value`."""
         value = self.value if value is None else value
         total, (success, failure) = self.successes + self.failures, self.units
         return value * total / success, (1 - value) * total / failure
 
     def bounds(self, z: Any, value: Any = None) -> tuple[Any, Any]:
-        """Wilson's interval."""
+        """Return the limits of Wilson's interval, as observed or around the rate `value`."""
         (won, lost), odds = self.effective(value), self.success_weight / self.failure_weight
         low, high = wilson(won / (won + lost), won + lost, z)
         return shifted(low, odds), shifted(high, odds)
 
 
 def shifted(share: Any, factor: Any) -> Any:
-    """The share whose odds are `factor` times as great."""
+    """Return the share whose odds are `factor` times the odds of `share`."""
     return share * factor / (share * factor + (1 - share))
 
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Rows with their groups and sampling weights. An item may stand for `repeats` equal rows."""
+    """The sampling design of the evaluated rows: their groups, weights and any merged `repeats`."""
 
     groups: Groups
     weights: Array | None = None
@@ -68,19 +68,19 @@ class Sample:
 
     @cached_property
     def mass(self) -> Array | None:
-        """What each item counts for in a sum. None is 1."""
+        """Each row's weight times its repeats, or None if the rows have neither."""
         if self.weights is None or self.repeats is None:
             return self.repeats if self.weights is None else self.weights
         return self.weights * self.repeats
 
     @property
     def is_simple(self) -> bool:
-        """Whether the rows are equal and independent, so that counts say all about them."""
+        """Whether the rows are unweighted and independent, so that counts describe them fully."""
         return self.weights is None and not len(self.groups.shared)
 
     @property
     def special(self) -> Array | slice:
-        """The rows about which counts do not say all."""
+        """The rows that counts do not fully describe: grouped rows, or all rows under weights."""
         return self.groups.shared if self.weights is None else slice(None)
 
     def weighed(self, values: Array) -> Array:
@@ -90,17 +90,17 @@ class Sample:
         return float(np.average(values, weights=self.mass))
 
     def variance(self, influence: Array) -> float:
-        """Of a figure, from the influence on it of each row, weight included."""
+        """Return a figure's variance, from each row's weighted influence on that figure."""
         squares = influence**2 if self.repeats is None else influence**2 * self.repeats
         return self.groups.variance(squares.sum(), influence[self.groups.shared])
 
     def mean_and_variance(self, values: Array) -> tuple[float, float]:
-        """The variance is that of the mean."""
+        """Return the mean of the values, and the variance of that mean."""
         mean, total = self.mean(values), len(values) if self.mass is None else self.mass.sum()
         return mean, self.variance(self.weighed(values - mean)) / total**2
 
     def kish_size(self, members: Array) -> float:
-        """The effective number of some rows, if those of a group move as one."""
+        """Return the effective number of the `members`, if the rows of a group move as one."""
         if self.mass is None:
             total = squares = np.count_nonzero(members)
         else:
@@ -109,7 +109,7 @@ class Sample:
         return float(ratio(float(total) ** 2, squares + cross))
 
     def restated(self, is_positive: Array, prevalence: float | None) -> "Sample":
-        """With the two classes weighted so that positives have the share `prevalence`."""
+        """Reweigh the two classes, so that positives have the share `prevalence`."""
         if prevalence is None:
             return self
         share = self.mean(is_positive)
@@ -117,11 +117,11 @@ class Sample:
         return replace(self, weights=self.weighed(factors))
 
     @cached_property
-    def whole(self) -> "Levels":
-        return Levels(self)
+    def whole(self) -> "SampleByLevel":
+        return SampleByLevel(self)
 
     def rates(self, is_positive: Array, flagged: Array, counts: Counts | None = None) -> "Rates":
-        """Of all rows. Given their `counts`, the two masks are of the `special` rows alone."""
+        """Return the rates of all rows. With `counts`, the masks cover only the `special` rows."""
         cells = cell_of_rows(is_positive, flagged)
         if counts is None or self.weights is not None:
             return self.whole.rates(cells)
@@ -129,7 +129,7 @@ class Sample:
         return Rates(self.whole, sums, sums, sums, cells)
 
 
-class Levels:
+class SampleByLevel:
     """A sample split into `size` levels, by each row's code. Results have an entry a level."""
 
     def __init__(self, sample: Sample, codes: Array | None = None, size: int = 1) -> None:
@@ -159,13 +159,13 @@ class Levels:
 
     @cached_property
     def degrees(self) -> Array:
-        """Of freedom: one less than a level's groups, and at least 1."""
+        """Each level's degrees of freedom: one less than its groups, and at least 1."""
         assert self.codes is not None
         alone = np.bincount(np.delete(self.codes, self.sample.groups.shared), minlength=self.size)
         return np.maximum(alone + np.bincount(self.level_of_cluster, minlength=self.size) - 1, 1)
 
     def rates(self, cells: Array) -> "Rates":
-        """From each row's place in the order tp, fp, fn, tn."""
+        """Return each level's rates, from each row's index into tp, fp, fn, tn."""
         sample = self.sample
         places = cells if self.codes is None else cells.astype(np.intp) * self.size + self.codes
 
@@ -183,7 +183,7 @@ class Levels:
 class Rates:
     """The rows, weights and squared weights in each of the four cells (first axis), by level."""
 
-    levels: Levels
+    levels: SampleByLevel
     rows: Array
     sums: Array
     squares: Array
@@ -200,7 +200,7 @@ class Rates:
         return Rate(successes, failures, self._weight(won), self._weight(lost), design_effect)
 
     def cautious_units(self, name: str) -> tuple[float, float]:
-        """A rate's `units`, taking no row to be lighter than is typical of its class.
+        """Return a rate's `units`, taking no row to be lighter than is typical of its class.
 
         A floor looks met just when the few failures happen to be light, so it must not trust them.
         """
@@ -209,7 +209,7 @@ class Rates:
         return float(max(rate.units[0], least[0])), float(max(rate.units[1], least[1]))
 
     def _weight(self, cells: Array) -> Array:
-        """What a row of these cells weighs, on the average that matters to a variance.
+        """Return the mean weight of the rows in these cells, with each row counted by its weight.
 
         A few rows may all be light by chance, so one row typical of their class is added.
         """
@@ -218,7 +218,7 @@ class Rates:
         return (squares + added**2) / (sums + added)
 
     def _typical(self, cells: Array) -> float:
-        """The same over all levels, for the class of these cells, or the heavier of the two."""
+        """Return the typical weight of a row in these cells' class, or in the heavier of two."""
         sums, squares = (
             each.reshape(2, 2, -1).sum(axis=(0, 2)) for each in (self.sums, self.squares)
         )

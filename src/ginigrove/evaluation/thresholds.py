@@ -23,16 +23,20 @@ from ginigrove.metrics import formulas
 from ginigrove.metrics.formulas import RATES, Counts, rate, ratio
 from ginigrove.metrics.inputs import Array, rescaled
 from ginigrove.metrics.sweep import Sweep
+from ginigrove.runtime.codes import Code
 from ginigrove.runtime.errors import InputError, Notice
 from ginigrove.runtime.threads import blocks
 
-# Cuts scored at a time, so that a formula's temporaries stay in cache.
+# So many cuts are scored at a time, so that a formula's temporaries stay in cache.
 _BLOCK = 1 << 15
 
 
 @dataclass(frozen=True)
 class Objective:
-    """All that decides a cut. `confidence` is that of a floor, None for face value."""
+    """The goal and settings that decide a cut.
+
+    A `confidence` of None takes floors at face value.
+    """
 
     goal: Goal
     confidence: float | None
@@ -48,7 +52,10 @@ class Objective:
 
 
 class ChosenCut(NamedTuple):
-    """`objective` is the one that was followed: an unsupported floor gives way to the nearest."""
+    """The best cut, and the objective that it follows.
+
+    That objective has the nearest floor in place of one that the rows cannot support.
+    """
 
     cut: int
     objective: Objective
@@ -72,7 +79,7 @@ def choose_cut(
 def with_evidence(
     objective: Objective, sweep: Sweep, is_positive: Array, scores: Array, sample: Sample
 ) -> Objective:
-    """Groups and unequal weights each leave less evidence for a floor than the counts suggest."""
+    """Return the objective with `units` set, so that a floor allows for groups and weights."""
     if sample.is_simple or not objective.needs_evidence:
         return objective
     assert isinstance(objective.goal, Floor)
@@ -92,7 +99,7 @@ def _search(sweep: Sweep, objective: Objective) -> ChosenCut:
     if not sweep.has_both_classes():
         message = "The rows hold only one class, so they cannot choose a threshold."
         cut = len(sweep.scores) if sweep.tp[-1] else 0
-        return ChosenCut(cut, objective, None, (Notice("one_class", message),))
+        return ChosenCut(cut, objective, None, (Notice(Code.ONE_CLASS, message),))
     if isinstance(goal, Floor):
         return search_floor(sweep, objective)
     cut, best = 0, -np.inf
@@ -104,7 +111,7 @@ def _search(sweep: Sweep, objective: Objective) -> ChosenCut:
 
 
 def best_cuts(counts: Counts, objective: Objective) -> Array:
-    """The best cut in each row of counts; of equals, the one that flags fewest."""
+    """Return the best cut in each row of counts. Of equal cuts, it is the one that flags fewest."""
     goal, prevalence = objective.goal, objective.prevalence
     if not isinstance(goal, Floor):
         return _utility(counts, objective).argmax(axis=1)
@@ -118,15 +125,18 @@ def best_cuts(counts: Counts, objective: Objective) -> Array:
         bound = np.nan_to_num(
             wilson(ratio(successes, successes + failures), successes + failures)[0]
         )
-        bound += eligible[unmet]  # Those rank above all others.
+        bound += eligible[unmet]  # Eligible cuts rank above all others.
         allowed[unmet] = bound == bound.max(axis=1, keepdims=True)
     partner = np.where(allowed, RATES[goal.optimises](counts)[0], -1.0)
     tied = partner == partner.max(axis=1, keepdims=True)
     return np.where(tied, counts.tp + counts.tn, -1.0).argmax(axis=1)
 
 
-def search_floor(sweep: Sweep, objective: Objective) -> ChosenCut:
-    """The best cut that meets the objective's floor, or else the nearest floor that can be met."""
+def search_floor(sweep: Sweep, objective: Objective, metric_name: str = "") -> ChosenCut:
+    """Find the best cut that meets the objective's floor, or else the nearest floor that it can.
+
+    A warning calls the floor's rate `metric_name`, if that is given.
+    """
     goal, units = objective.goal, objective.units
     assert isinstance(goal, Floor)
     counts = Counts.along(sweep.tp[None], sweep.fp[None])
@@ -143,7 +153,7 @@ def search_floor(sweep: Sweep, objective: Objective) -> ChosenCut:
     cut = int(best_cuts(counts, followed)[0])
     lower, setting = "They support no lower floor either", "the one that comes closest"
     if nearest:
-        lower = f"The nearest floor they support is {nearest}"
+        lower = f"The nearest floor they support is {metric_name or goal.metric}>={nearest.floor:g}"
         if meets_floor(counts, nearest, confidence, prevalence, units)[0, cut]:
             setting = "set for that"
     surety = "" if confidence is None else f" with {100 * confidence:g}% confidence"
@@ -151,7 +161,7 @@ def search_floor(sweep: Sweep, objective: Objective) -> ChosenCut:
     check = FloorCheck(
         goal.metric, goal.floor, confidence, False, nearest.floor if nearest else None
     )
-    return ChosenCut(cut, followed, check, (Notice("floor_unsupported", message),))
+    return ChosenCut(cut, followed, check, (Notice(Code.FLOOR_UNSUPPORTED, message),))
 
 
 def _utility(counts: Counts, objective: Objective) -> Array:
@@ -175,4 +185,4 @@ def _extreme_cut_warnings(sweep: Sweep, cut: int, goal: Goal) -> tuple[Notice, .
     message = f"The best threshold for {goal} flags {'every' if cut else 'no'} row."
     if isinstance(goal, Top) and not cut:
         message += " The rows with the highest score already exceed that share; raise it."
-    return (Notice("flags_all" if cut else "flags_none", message),)
+    return (Notice(Code.FLAGS_ALL if cut else Code.FLAGS_NONE, message),)

@@ -11,7 +11,7 @@ _BITS = 42
 
 
 def checked_amounts(values: ArrayLike, name: str) -> Array:
-    """Weights or costs as floats. The first that is missing, infinite or negative is refused."""
+    """Return weights or costs as floats, and refuse any that is missing, infinite or negative."""
     try:
         amounts = np.asarray(values, dtype=np.float64)
     except (TypeError, ValueError) as error:
@@ -26,7 +26,7 @@ def checked_amounts(values: ArrayLike, name: str) -> Array:
 
 
 def relative_weights(weights: Array) -> Array:
-    """Scaled so that those above 0 average 1, and rounded so that their unit leaves no trace."""
+    """Scale the weights so that those above 0 average 1, and round away any trace of their unit."""
     weights = rescaled(np.asarray(weights, dtype=np.float64))
     fractions, exponents = np.frexp(weights / weights[weights > 0].mean())
     return np.ldexp(np.rint(np.ldexp(fractions, _BITS)), exponents - _BITS)

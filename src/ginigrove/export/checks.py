@@ -24,7 +24,7 @@ def large_integers_message(model: Forest | Blend) -> str:
 
 
 def float32_message(model: Forest | Blend) -> str | None:
-    """A warning if there are cuts among numbers, such as timestamps, that float32 merges."""
+    """Return a warning if there are cuts among numbers, such as timestamps, that float32 merges."""
     parts = [model] if isinstance(model, Forest) else model.members
     cuts, columns = map(np.concatenate, zip(*map(_cuts, parts), strict=True))
     low, high = np.full((2, model.encoding.n_columns), np.nan)
@@ -44,10 +44,11 @@ def float32_message(model: Forest | Blend) -> str | None:
 
 
 def _cuts(part: Any) -> tuple[NDArray[np.float64], NDArray[Any]]:
-    """The cuts of a forest or a member, or the knots of its curves, and the column of each."""
+    """Return the cuts of a forest or a member, or its curves' knots, and the column of each."""
     if isinstance(part, LogisticMember):
         return part.knots, np.repeat(np.arange(len(part.missing)), np.diff(part.first))
     nodes = (part.forest if isinstance(part, ForestMember) else part).trees.nodes
     splits = nodes[is_split(nodes)]
-    splits = splits[split_threshold(splits) < ALL_VALUES]
+    # A cut beyond every value, on either side, only sets the missing values apart.
+    splits = splits[np.abs(split_threshold(splits)) < ALL_VALUES]
     return split_threshold(splits), split_column(splits)

@@ -11,12 +11,16 @@ from ginigrove.tables.names import unused_name
 
 # ai.onnx.ml 3 is the oldest that holds float64 cuts, and so the most widely read.
 _OPSETS, _IR_VERSION = {"": 17, "ai.onnx.ml": 3}, 8
-_MOST_BYTES = 2**31 - 2**20  # of a protocol buffer, less room for the rest of the file
+# This is the limit of a protocol buffer, less room for the rest of the file.
+_MOST_BYTES = 2**31 - 2**20
 
 
 class GraphBuilder:
     def __init__(self, reserved: Iterable[str] = ()) -> None:
-        """`reserved` names are kept for inputs. A value or output that wants one is numbered."""
+        """Start an empty graph.
+
+        The `reserved` names are kept for inputs, so any value or output that wants one is numbered.
+        """
         try:
             import onnx
         except ImportError as error:

@@ -32,7 +32,7 @@ def build_onnx(
     inputs: type | Schema = np.float32,
     cost_inputs: Mapping[str, str] | None = None,
 ) -> bytes:
-    """The file that docs/export.md describes.
+    """Return the bytes of the ONNX file that docs/export.md describes.
 
     `inputs` is the type of a matrix, or a schema for an input a column. `cost_inputs` names the
     input for each of the rule's cost columns.
@@ -48,7 +48,8 @@ def build_onnx(
         assert of_classes is not None
         chosen, by_class = _choose_class(graph, scores, of_classes, rule.class_costs)
         own = op("GatherElements", by_class, op("Unsqueeze", chosen, [1]), axis=1)
-        confidence, others = op("Squeeze", own, [1]), dict[str, tuple[str, type]]()
+        confidence = op("Squeeze", own, [1])
+        others: dict[str, tuple[str, type]] = {}
     else:
         assert calibrator.of_positive is not None
         score = op("Gather", scores, positive, axis=1)
@@ -78,7 +79,7 @@ def build_onnx(
 def _begin(
     inputs: type | Schema, width: int, cost_inputs: Mapping[str, str]
 ) -> tuple[GraphBuilder, str, dict[str, str]]:
-    """A graph with its inputs, its matrix, and the rule's cost columns."""
+    """Start a graph with its inputs. Return it, its matrix, and the rule's cost columns."""
     names = inputs.required if isinstance(inputs, Schema) else ["features"]
     graph = GraphBuilder([*names, *cost_inputs.values()])
     if isinstance(inputs, Schema):
@@ -97,11 +98,16 @@ def _begin(
 
 
 def _flag(
-    graph: GraphBuilder, score: str, probability: str, calibration: Calibration, rule: DecisionRule,
+    graph: GraphBuilder,
+    score: str,
+    probability: str,
+    calibration: Calibration,
+    rule: DecisionRule,
     costs: Mapping[str, str],
-) -> tuple[str, str, dict[str, tuple[str, type]]]:  # fmt: skip
-    """As `DecisionRule.apply`: the flags, their confidence, and other outputs with their types."""
-    op, chance, others = graph.op, probability, dict[str, tuple[str, type]]()
+) -> tuple[str, str, dict[str, tuple[str, type]]]:
+    """Add `DecisionRule.apply`. Return the flags, their confidence and the other typed outputs."""
+    op, chance = graph.op, probability
+    others: dict[str, tuple[str, type]] = {}
 
     def reaches(threshold: float) -> str:
         return op("GreaterOrEqual", score, float(calibration.raw_threshold(threshold)))
@@ -122,7 +128,8 @@ def _flag(
         assert goal is not None and rule.budget is None
         miss, alarm = price(goal.fn, goal.fn_column), price(goal.fp, goal.fp_column)
         saving = op("Sub", op("Mul", chance, miss), op("Mul", against, alarm))
-        flagged, others["expected_saving"] = op("Greater", saving, 0.0), (saving, np.float64)
+        flagged = op("Greater", saving, 0.0)
+        others["expected_saving"] = saving, np.float64
     if rule.review_threshold is not None:
         band = op("Where", flagged, 0, op("Where", reaches(rule.review_threshold), 1, 2))
         others["band"] = op("Gather", np.array(BANDS, object), band), object
@@ -160,7 +167,7 @@ def _choose_class(
 def _choose_other(
     graph: GraphBuilder, scores: str, fitted: ClassCalibration, column: int, probability: str
 ) -> tuple[str, str]:
-    """The other classes share out what the positive one leaves."""
+    """Return the best class other than the positive one, and every class's probability."""
     op, is_positive = graph.op, np.arange(len(fitted.offsets)) == column
     logits = op("Add", _logits(graph, scores, fitted), np.where(is_positive, -1e30, 0))
     shares, own = op("Softmax", logits, axis=1), op("Unsqueeze", probability, [1])

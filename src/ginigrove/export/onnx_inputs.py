@@ -12,7 +12,7 @@ _SECONDS_A_DAY = 86_400.0
 
 
 def add_columns(graph: GraphBuilder, schema: Schema) -> tuple[str, dict[str, str]]:
-    """An input for each column. Returns the float64 matrix, and each column of numbers by name."""
+    """Add an input for each column. Return the float64 matrix, and each numeric column by name."""
     features, numbers = [], {}
     for column in schema.used:
         if column.kind == "category":
@@ -28,7 +28,7 @@ def add_columns(graph: GraphBuilder, schema: Schema) -> tuple[str, dict[str, str
 
 
 def add_numbers(graph: GraphBuilder, name: str, markers: tuple[str, ...] = ()) -> str:
-    """A float64 input, with NaN for those of the user's missing `markers` that are numbers."""
+    """Add a float64 input, in which the user's numeric `markers` of a missing value become NaN."""
     cells = graph.input(name, np.float64, [])
     for marker in markers:
         try:
@@ -39,7 +39,7 @@ def add_numbers(graph: GraphBuilder, name: str, markers: tuple[str, ...] = ()) -
 
 
 def checked_costs(graph: GraphBuilder, costs: Mapping[str, str]) -> dict[str, str]:
-    """The same values, but a run fails at one that is missing or negative, as `predict` does."""
+    """Pass the costs on, but fail the run at a missing or negative one, as `predict` does."""
     op, checked = graph.op, {}
     for name, cells in costs.items():
         is_sound = op("And", op("GreaterOrEqual", cells, 0.0), op("Less", cells, np.inf))
@@ -51,13 +51,15 @@ def checked_costs(graph: GraphBuilder, costs: Mapping[str, str]) -> dict[str, st
 
 
 def _level_numbers(graph: GraphBuilder, column: Column, markers: tuple[str, ...]) -> str:
-    """A graph can only look texts up, so it holds the usual spellings that `predict` accepts."""
+    """Add a text input, and return its level numbers.
+
+    A graph can only look texts up, so it holds the usual spellings that `predict` accepts.
+    """
     matcher, codes = LevelMatcher(column.levels), {text: n for n, text in enumerate(column.levels)}
     texts = [*column.levels, *TRUTH, "0", "1"]
     texts += [f"{text}.0" for text in texts if text.lstrip("-").isdigit()]
-    texts += [
-        text.rstrip("0") + "0" * text.rstrip("0").endswith(".") for text in texts if "." in text
-    ]
+    trimmed = [text.rstrip("0") for text in texts if "." in text]
+    texts += [f"{text}0" if text.endswith(".") else text for text in trimmed]
     texts += [text.removesuffix(".0") for text in texts]
     texts += [case(text) for text in texts for case in (str.lower, str.upper, str.title)]
     texts += [padded for text in texts for padded in (f" {text}", f"{text} ")]
@@ -78,7 +80,10 @@ def _level_numbers(graph: GraphBuilder, column: Column, markers: tuple[str, ...]
 
 
 def _date_parts(graph: GraphBuilder, seconds: str) -> dict[str, str]:
-    """From seconds since 1970. The calendar follows Neri and Schneider (2022), and keeps NaN."""
+    """Derive each part of a date from its seconds since 1970.
+
+    The calendar follows Neri and Schneider (2022), and keeps NaN.
+    """
     op = graph.op
 
     def divided(number: str, divisor: float) -> tuple[str, str]:

@@ -28,16 +28,23 @@ from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.progress import report_progress
 from ginigrove.runtime.threads import blocks
 
-# Trees in one operator. A row's ranks and shares are held for this many trees at a time.
+# One operator holds so many trees, which bounds the memory for a row's ranks and shares.
 _GROUP = 16
 _MODES = np.array([b"LEAF", b"BRANCH_LEQ"], object)
 
 
 def add_forest(
-    graph: GraphBuilder, cells: str, kind: type, trees: Trees, levels: NDArray[np.int64],
+    graph: GraphBuilder,
+    cells: str,
+    kind: type,
+    trees: Trees,
+    levels: NDArray[np.int64],
     n_classes: int,
-) -> str:  # fmt: skip
-    """Rows by classes, from `cells` of the type `kind`. `levels` counts those of each column."""
+) -> str:
+    """Add the trees' mean class shares, as rows by classes.
+
+    `cells` have the type `kind`, and `levels` has the number of levels of each column.
+    """
     rows = level_rows(graph, cells, levels) if levels.any() else None
     total = None
     for group in blocks(trees.n_trees, _GROUP):
@@ -66,10 +73,14 @@ def level_rows(graph: GraphBuilder, cells: str, levels: NDArray[np.int64]) -> st
 
 
 def _add_group(
-    graph: GraphBuilder, features: str, kind: type, members: list[Trees],
-    levels: NDArray[np.int64], n_classes: int,
-) -> str:  # fmt: skip
-    """The sum of the trees' class shares."""
+    graph: GraphBuilder,
+    features: str,
+    kind: type,
+    members: list[Trees],
+    levels: NDArray[np.int64],
+    n_classes: int,
+) -> str:
+    """Add one tree operator for these trees, and return the sum of their class shares."""
     nodes = np.concatenate([tree.nodes for tree in members])
     sizes = [len(tree.nodes) for tree in members]
     tree_numbers = np.repeat(np.arange(len(members)), sizes)
@@ -109,7 +120,7 @@ def _typed_attributes(kind: type, cuts: NDArray[Any], share_rows: NDArray[Any]) 
 
 
 def _float32_cuts(cuts: NDArray[np.float64]) -> NDArray[np.float32]:
-    """Rounded down, a cut divides all float32 values as it did before.
+    """Round each cut down to float32, so that it divides all float32 values as it did before.
 
     But the cut between 29.8 and 30.0 falls on 29.9, which a later row may hold. The float32 nearest
     to such a cut stands for that decimal, as it does when a table is read, and must go its way.
@@ -119,13 +130,12 @@ def _float32_cuts(cuts: NDArray[np.float64]) -> NDArray[np.float32]:
         nearest = distinct.astype(np.float32)
         decimal = nearest.astype(str).astype(np.float64)
         meant = np.where(np.isclose(decimal, distinct, rtol=1e-12, atol=0), decimal, nearest)
-        return np.where(meant > distinct, np.nextafter(nearest, np.float32(-np.inf)), nearest)[
-            places
-        ]
+        below = np.nextafter(nearest, np.float32(-np.inf))
+    return np.where(meant > distinct, below, nearest)[places]
 
 
 def _shares(tree: Trees, n_classes: int) -> NDArray[np.float64]:
-    """Leaves, in the order of their nodes, by classes."""
+    """Return the class shares of the tree's leaves, in the order of their nodes."""
     leaves, entries = leaf_entries(tree.nodes)
     positions = np.cumsum(~is_split(tree.nodes)) - 1
     shares = np.zeros((positions[-1] + 1, n_classes))
@@ -135,7 +145,7 @@ def _shares(tree: Trees, n_classes: int) -> NDArray[np.float64]:
 
 
 def _distinct_rows(table: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
-    """Most leaves are pure, so few rows are distinct. Bytes sort faster than `axis=0` would."""
+    """Return the distinct rows, and each row's index into them. Bytes sort faster than `axis=0`."""
     records = table.view(f"V{table.strides[0]}").ravel()
     _, first, inverse = np.unique(records, return_index=True, return_inverse=True)
     return table[first], inverse

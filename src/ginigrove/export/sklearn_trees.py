@@ -14,11 +14,11 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.tree import DecisionTreeClassifier
 
 from ginigrove.export.checks import float32_message, large_integers_message
-from ginigrove.export.sklearn_private import NODE_DTYPE, Tree, ccp_pruning_path
 from ginigrove.forest import nodes as packed
 from ginigrove.forest.fit.fitted import Forest
 from ginigrove.forest.structure import tree_structure
 from ginigrove.forest.trees import Trees, join_trees, single_tree
+from ginigrove.runtime.sklearn_private import NODE_DTYPE, Tree, ccp_pruning_path
 
 Indices = NDArray[np.intp]
 
@@ -26,11 +26,11 @@ _NO_CHILD, _NO_FEATURE = -1, -2
 
 
 class UnconvertibleError(ValueError, AttributeError):
-    """An AttributeError too, like NotFittedError, so `hasattr(tree, "tree_")` works."""
+    """The trees do not fit scikit-learn's. It is an AttributeError too, so `hasattr` works."""
 
 
 def to_sklearn(forest: Forest, ours: Any) -> Any:
-    """scikit-learn's own forest, fitted like the estimator `ours` and sharing nothing with it."""
+    """Convert the estimator `ours` to scikit-learn's own forest, which shares no memory with it."""
     trees = build_trees(forest, ours)
     if columns := _columns_with_learned_missing(trees):
         warnings.warn(
@@ -48,13 +48,13 @@ def to_sklearn(forest: Forest, ours: Any) -> Any:
 
 
 def to_sklearn_tree(forest: Forest, ours: Any) -> Any:
-    """scikit-learn's own tree, fitted like the lone tree `ours` and sharing nothing with it."""
+    """Convert the lone tree `ours` to scikit-learn's own tree, which shares no memory with it."""
     converted = _with_shared_arguments(build_trees(forest, ours)[0], ours)
     return _with_fitted_attributes(converted, ours)
 
 
 def pruning_path(forest: Forest, ours: Any) -> dict[str, NDArray[np.float64]]:
-    """Of a lone tree. It reads no thresholds, so categories do no harm."""
+    """Return the pruning path of a lone tree. It reads no thresholds, so categories do no harm."""
     n_classes = np.array(ours.n_classes_, np.intp, ndmin=1)
     path = ccp_pruning_path(_convert(forest.trees, ours.n_features_in_, n_classes, ours.criterion))
     # Rounding can leave a split of no gain below zero, which `ccp_alpha` would refuse.
@@ -62,21 +62,19 @@ def pruning_path(forest: Forest, ours: Any) -> dict[str, NDArray[np.float64]]:
 
 
 def _with_fitted_attributes(converted: Any, ours: Any) -> Any:
-    for name in (
-        "classes_", "n_classes_", "n_outputs_", "n_features_in_", "feature_names_in_",
-        "oob_score_", "oob_decision_function_",
-    ):  # fmt: skip
+    of_shape = ("classes_", "n_classes_", "n_outputs_", "n_features_in_", "feature_names_in_")
+    for name in (*of_shape, "oob_score_", "oob_decision_function_"):
         if hasattr(ours, name):
             setattr(converted, name, copy.deepcopy(getattr(ours, name)))
     return converted
 
 
 def build_trees(forest: Forest, ours: Any) -> list[Any]:
-    """A fitted `DecisionTreeClassifier` for each tree, with our answers on float32 input."""
+    """Build a scikit-learn tree for each of ours, which gives the same answers on float32 input."""
     _check_convertible(forest)
     n_columns, n_classes = ours.n_features_in_, np.array(ours.n_classes_, np.intp, ndmin=1)
     template = _with_shared_arguments(DecisionTreeClassifier(), ours)
-    template.class_weight = None  # the forest has already applied it
+    template.class_weight = None  # The forest has already applied it.
     template.n_features_in_, template.n_outputs_ = n_columns, len(n_classes)
     template.max_features_ = forest.parameters.settings(1, n_columns).max_features
     template.is_categorical_ = None
@@ -95,7 +93,7 @@ def build_trees(forest: Forest, ours: Any) -> list[Any]:
 
 
 def adopt_trees(forest: Forest, ours: Any, estimators: list[Any]) -> Trees:
-    """scikit-learn's trees as ours, for a fitted forest with the same columns and classes."""
+    """Convert scikit-learn's trees to ours, for a forest with the same columns and classes."""
     _check_convertible(forest)
     n_classes = np.array(ours.n_classes_, ndmin=1)
     trees = [estimator.tree_ for estimator in estimators]
@@ -121,7 +119,8 @@ def _adopt(tree: Any, n_classes: Indices) -> Trees:
     owners, classes = shares.nonzero()
     counts, weights = np.bincount(owners), tree.weighted_n_node_samples[leaves]
     rows = np.zeros(len(owners), np.int32)
-    rows[np.cumsum(counts) - counts] = tree.n_node_samples[leaves]  # their classes are not recorded
+    # Their classes are not recorded.
+    rows[np.cumsum(counts) - counts] = tree.n_node_samples[leaves]
     nodes = packed.new_splits(
         tree.feature[order],
         np.minimum(tree.threshold[order], packed.ALL_VALUES),
@@ -134,7 +133,7 @@ def _adopt(tree: Any, n_classes: Indices) -> Trees:
 
 
 def _columns_with_learned_missing(estimators: list[Any]) -> list[int]:
-    """Those whose missing values somewhere do not just follow the child with more rows."""
+    """List the columns whose missing values do not always follow the child with more rows."""
     columns = set()
     for tree in (estimator.tree_ for estimator in estimators):
         rows = tree.n_node_samples
@@ -150,7 +149,7 @@ def _with_shared_arguments(target: Any, ours: Any) -> Any:
 
 
 def why_unconvertible(forest: Forest) -> str | None:
-    """The reason that scikit-learn's trees cannot hold these, with what to call instead."""
+    """Say why scikit-learn's trees cannot hold this forest, and what to call instead, or None."""
     instead = (
         "ginigrove.tree_text(estimator) prints a tree, and estimator.shap_values(X) gives SHAP "
         "values."
@@ -192,7 +191,7 @@ def _convert(tree: Trees, n_columns: int, n_classes: Indices, criterion: str) ->
         "missing_go_to_left": is_split & ~packed.missing_goes_right(nodes),
     }
     arguments = [n_columns, n_classes, len(n_classes)]
-    if "split_kind" in NODE_DTYPE.names:  # scikit-learn 1.10 added categories
+    if "split_kind" in NODE_DTYPE.names:  # scikit-learn 1.10 added categories.
         fields["split_kind"] = np.where(is_split, 0, -1)
         arguments.append(np.full(n_columns, -1, np.intp))
 

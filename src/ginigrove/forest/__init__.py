@@ -1,1 +1,1 @@
-"""Arrays to trees, and trees to probabilities and importances."""
+"""Growing trees on arrays, and taking probabilities and importances from them."""

@@ -15,7 +15,8 @@ Numbers = NDArray[Any]
 @dataclass(frozen=True)
 class Encoding:
     n_columns: int
-    levels: dict[int, list[Any]] = field(default_factory=dict)  # of each category column
+    # The levels of each category column.
+    levels: dict[int, list[Any]] = field(default_factory=dict)
     # The distinct values of each column of whole numbers that float64 would merge. The trees see
     # a value's position in that list.
     large_integers: dict[int, NDArray[Any]] = field(default_factory=dict)

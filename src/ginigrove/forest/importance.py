@@ -29,10 +29,10 @@ class _Decreases(NamedTuple):
 
     in_bag: Float64s
     corrected: Float64s
-    leaves: Int32s  # by out-of-bag row, as are the labels
+    leaves: Int32s  # This and `labels` have an item for each out-of-bag row.
     labels: Int32s
-    class_weights: Float64s  # of one such row
-    first_row: Int32s  # by node: a linked list of its out-of-bag rows, which -1 ends
+    class_weights: Float64s  # The weight of one such row of each class.
+    first_row: Int32s  # For each node, a linked list of its out-of-bag rows, which -1 ends.
     next_row: Int32s
     # For each subtree that waits for its parent: the class weights in the bag, those out of it,
     # and the sum of the latter. So memory is depth * classes, and not nodes * classes.
@@ -42,7 +42,7 @@ class _Decreases(NamedTuple):
 def impurity_importance(
     trees: Trees, n_columns: int, is_entropy: bool, threads: int
 ) -> NDArray[np.float64]:
-    """As in scikit-learn: each tree's decreases sum to 1, and so does their mean, or it is 0."""
+    """Return each column's share of the decrease in impurity, as scikit-learn computes it."""
 
     def tree_importance(index: int) -> NDArray[np.float64]:
         tree = trees.tree(index)
@@ -52,7 +52,7 @@ def impurity_importance(
 
 
 def split_decreases(tree: Trees, is_entropy: bool) -> NDArray[np.float64]:
-    """By node: its share of the tree's weight times the fall in impurity, a mean over outputs."""
+    """Return each node's share of the tree's weight, times its mean fall in impurity."""
     found = _decreases(tree, tree_structure(tree), is_entropy, _NO_ROWS, _NO_ROWS)
     return found.in_bag / tree.entry_weight.sum()
 
@@ -60,7 +60,10 @@ def split_decreases(tree: Trees, is_entropy: bool) -> NDArray[np.float64]:
 def corrected_gini(
     tree: Trees, structure: TreeStructure, leaves: Buffer, labels: Buffer, n_columns: int
 ) -> NDArray[np.float64]:
-    """By column, as shares of the tree's uncorrected decrease, given its out-of-bag rows."""
+    """Return each column's corrected decrease, as a share of the tree's uncorrected one.
+
+    `leaves` and `labels` are those of the tree's out-of-bag rows.
+    """
     found = _decreases(tree, structure, False, leaves, labels)
     return _by_column(tree, found.corrected, n_columns) / (found.in_bag.sum() or 1)
 
@@ -80,10 +83,9 @@ def _decreases(
     in_bag = np.bincount(tree.entry_class, tree.entry_weight, labels.max(initial=0) + 1)
     class_weights = in_bag / np.maximum(np.bincount(labels, minlength=len(in_bag)), 1)
     stack = np.empty((structure.depths.max() + 1) * (2 * len(in_bag) + 1) + WIDTH)
-    found = _Decreases(
-        np.zeros(len(tree.nodes)), np.zeros(len(tree.nodes)), leaves, labels, class_weights,
-        np.full(len(tree.nodes), -1, np.int32), np.empty_like(leaves), stack,
-    )  # fmt: skip
+    plain, corrected = np.zeros(len(tree.nodes)), np.zeros(len(tree.nodes))
+    first_row, next_row = np.full(len(tree.nodes), -1, np.int32), np.empty_like(leaves)
+    found = _Decreases(plain, corrected, leaves, labels, class_weights, first_row, next_row, stack)
     _add_decreases(tree, structure, is_entropy, found)
     return found
 

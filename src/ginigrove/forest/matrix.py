@@ -12,7 +12,7 @@ class Matrix(NamedTuple):
     A column with `levels > 0` is a category, and holds level numbers from 0 to `levels - 1`.
     """
 
-    cells: Any  # an array, or a canonical CSR matrix with neither NaN nor categories
+    cells: Any  # An array, or a canonical CSR matrix with neither NaN nor categories.
     levels: NDArray[np.int64]
 
     @property

@@ -16,7 +16,7 @@ from typing import Annotated, Any, TypeAlias
 
 import numpy as np
 
-from ginigrove.runtime.jit.compile import jitable
+from ginigrove.runtime.jit.compile import inline
 from ginigrove.runtime.jit.pointers import Buffer
 
 NODE = np.dtype([("value", np.float64), ("child", np.int32), ("slot", np.int32)], align=True)
@@ -26,13 +26,13 @@ Nodes: TypeAlias = Annotated[Any, NODE, 1]
 ALL_VALUES = float(np.finfo(np.float64).max)
 
 
-@jitable
+@inline
 def goes_right(node: Any, value: Any) -> Any:
     """True for a value above the split's threshold, and for NaN if the split sends that right.
 
     `value` is a number, an array or lanes. For a category it comes from `level_values`.
     """
-    is_missing = (value == value) == 0  # lanes have no `isnan`
+    is_missing = (value == value) == 0  # Lanes have no `isnan`.
     return (value > node["value"]) | ((is_missing & (node["slot"] & 1)) == 1)
 
 
@@ -41,37 +41,37 @@ def level_values(level_ranks: Buffer) -> Buffer:
     return np.where(level_ranks > 0, level_ranks, np.nan)
 
 
-@jitable
+@inline
 def is_split(node: Any) -> Any:
     return node["child"] > 0
 
 
-@jitable
+@inline
 def split_column(node: Any) -> Any:
     return node["slot"] >> 1
 
 
-@jitable
+@inline
 def split_threshold(node: Any) -> Any:
     return node["value"]
 
 
-@jitable
+@inline
 def missing_goes_right(node: Any) -> Any:
     return node["slot"] & 1 == 1
 
 
-@jitable
+@inline
 def left_child(node: Any) -> Any:
     return node["child"]
 
 
-@jitable
+@inline
 def leaf_weight(node: Any) -> Any:
     return node["value"]
 
 
-@jitable
+@inline
 def entry_span(node: Any) -> tuple[Any, Any]:
     """A leaf's first entry, and the one after its last."""
     return node["slot"], node["slot"] - node["child"]
@@ -84,17 +84,17 @@ def leaf_entries(nodes: Buffer) -> tuple[Buffer, Buffer]:
     return leaves, np.arange(len(leaves)) + (nodes["slot"] - (np.cumsum(counts) - counts))[leaves]
 
 
-@jitable
+@inline
 def set_split(node: Any, column: Any, threshold: Any, missing_right: Any, left: Any) -> None:
     node["value"], node["child"], node["slot"] = threshold, left, 2 * column + missing_right
 
 
-@jitable
+@inline
 def set_threshold(node: Any, threshold: Any) -> None:
     node["value"] = threshold
 
 
-@jitable
+@inline
 def set_leaf(node: Any, weight: Any, first_entry: Any, n_entries: Any) -> None:
     node["value"], node["child"], node["slot"] = weight, -n_entries, first_entry
 
@@ -106,7 +106,7 @@ def new_splits(columns: Buffer, thresholds: Buffer, missing_right: Buffer, lefts
 
 
 def new_leaves(weights: Buffer, n_entries: Buffer) -> Buffer:
-    """All the leaves of a tree whose entries lie in the order of these leaves."""
+    """Make all the leaves of a tree whose entries lie in the order of these leaves."""
     nodes = np.empty(len(weights), NODE)
     set_leaf(nodes, weights, np.cumsum(n_entries) - n_entries, n_entries)
     return nodes

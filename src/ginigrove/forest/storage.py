@@ -1,4 +1,4 @@
-"""Trees to plain arrays for a file, and back. The arrays are described in docs/model-file.md.
+"""Converting trees to plain arrays for a file, and back, as docs/model-file.md describes.
 
 Kernels do not check bounds, so nothing read from a file reaches one unchecked. The file holds no
 child or entry numbers at all: they follow from the order of the nodes, which leaves no way to
@@ -35,7 +35,8 @@ def trees_to_arrays(trees: Trees) -> Arrays:
     order = np.empty(len(trees.nodes), np.int64)
     _order_breadth_first(trees.nodes, trees.first_node, order)
     nodes = trees.nodes.take(order)
-    splits, (leaves, entries) = nodes.compress(is_split(nodes)), leaf_entries(nodes)
+    splits = nodes.compress(is_split(nodes))
+    leaves, entries = leaf_entries(nodes)
     entries += np.repeat(trees.first_entry[:-1], np.diff(trees.first_entry))
     weights = trees.entry_weight[entries]
     are_whole = np.all(weights == np.floor(weights)) and weights.max() <= _MAX_COUNT

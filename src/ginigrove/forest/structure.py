@@ -11,12 +11,12 @@ from ginigrove.runtime.jit.pointers import Float64s, Int32s, Int64s
 
 
 class TreeStructure(NamedTuple):
-    """Arrays as long as `Trees.nodes`."""
+    """The shape of some trees, in arrays as long as `Trees.nodes`."""
 
-    order: Int32s  # each tree's node numbers in preorder, left first
-    depths: Int32s  # by node, as are the next two
-    sizes: Int32s  # of the subtree, in nodes
-    weights: Float64s  # of the in-bag rows
+    order: Int32s  # Each tree's node numbers in preorder, left first.
+    depths: Int32s  # This and the next two have an item for each node.
+    sizes: Int32s  # The number of nodes in the subtree.
+    weights: Float64s  # The weight of the node's in-bag rows.
 
 
 def tree_structure(trees: Trees) -> TreeStructure:

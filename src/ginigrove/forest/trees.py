@@ -10,15 +10,15 @@ from ginigrove.runtime.jit.pointers import Buffer, Float64s, Int32s, Int32s2D, I
 
 
 class Trees(NamedTuple):
-    """A leaf has one entry for each class in it, so memory does not grow with nodes * classes."""
+    """One tree or many. A leaf has an entry only for each class in it, which saves memory."""
 
-    first_node: Int64s  # of each tree, then the number of nodes
-    first_entry: Int64s  # likewise
+    first_node: Int64s  # The first node of each tree, and then the number of nodes.
+    first_entry: Int64s  # The first entry of each tree, and then the number of entries.
     nodes: Nodes
-    entry_class: Int32s  # ascending within a leaf
+    entry_class: Int32s  # The classes ascend within a leaf.
     entry_weight: Float64s
-    entry_rows: Int32s  # distinct in-bag rows
-    level_ranks: Int32s2D  # trees by the levels of all category columns; 0 if not in the bag
+    entry_rows: Int32s  # The number of distinct in-bag rows.
+    level_ranks: Int32s2D  # Trees by the levels of all category columns, with 0 if not in the bag.
 
     @property
     def n_trees(self) -> int:
@@ -29,11 +29,11 @@ class Trees(NamedTuple):
         start, stop, _ = some.indices(self.n_trees)
         nodes, entries = self.first_node[start : stop + 1], self.first_entry[start : stop + 1]
         own = slice(entries[0], entries[-1])
+        starts = nodes - nodes[0], entries - entries[0]
+        by_entry = self.entry_class[own], self.entry_weight[own], self.entry_rows[own]
         return Trees(
-            nodes - nodes[0], entries - entries[0], self.nodes[nodes[0] : nodes[-1]],
-            self.entry_class[own], self.entry_weight[own], self.entry_rows[own],
-            self.level_ranks[start:stop],
-        )  # fmt: skip
+            *starts, self.nodes[nodes[0] : nodes[-1]], *by_entry, self.level_ranks[start:stop]
+        )
 
     def tree(self, index: int) -> "Trees":
         return self.subset(slice(index, index + 1))
@@ -53,12 +53,12 @@ def single_tree(
 
 
 def room_for_trees(n_trees: int, n_rows: int) -> Trees:
-    """Space for the largest trees that so many rows allow."""
-    starts, most = np.zeros((2, n_trees + 1), np.int64), n_trees * n_rows
-    return Trees(
-        starts[0], starts[1], np.empty(2 * most, NODE), np.empty(most, np.int32), np.empty(most),
-        np.empty(most, np.int32), np.empty((0, 0), np.int32),
-    )  # fmt: skip
+    """Allocate space for the largest trees that so many rows allow."""
+    first_node, first_entry = np.zeros((2, n_trees + 1), np.int64)
+    most = n_trees * n_rows
+    nodes, no_ranks = np.empty(2 * most, NODE), np.empty((0, 0), np.int32)
+    by_entry = np.empty(most, np.int32), np.empty(most), np.empty(most, np.int32)
+    return Trees(first_node, first_entry, nodes, *by_entry, no_ranks)
 
 
 def join_trees(parts: Sequence[Trees]) -> Trees:
@@ -88,10 +88,9 @@ class TreeJoiner:
 
     def close(self) -> Trees:
         first_node, first_entry = np.concatenate(self._starts, axis=1).copy(order="C")
-        return Trees(
-            first_node, first_entry, self._nodes.close().view(NODE), self._classes.close(),
-            self._weights.close(), self._rows.close(), np.concatenate(self._level_ranks),
-        )  # fmt: skip
+        nodes = self._nodes.close().view(NODE)
+        by_entry = self._classes.close(), self._weights.close(), self._rows.close()
+        return Trees(first_node, first_entry, nodes, *by_entry, np.concatenate(self._level_ranks))
 
 
 class _ArrayBuilder:

@@ -13,17 +13,15 @@ from ginigrove.learners.forest import ForestMember, forest_shares
 from ginigrove.learners.member import Contributions, Floats, Inputs, Ints, Member, class_shares
 from ginigrove.learners.words import WordsMember
 
-LEARNERS = ("forest", "tree", "logistic", "boosted", "blend")
-
 
 @dataclass(frozen=True)
 class LearnerFacts:
     """What a model is made of."""
 
     name: str
-    """What was asked for with `--learner`."""
+    """The learner that was asked for with `--learner`."""
     weights: dict[str, float]
-    """Of each member that was kept: forest, tree, logistic, boosted or words."""
+    """The weight of each member that was kept: forest, tree, logistic, boosted or words."""
     left_out: tuple[str, ...]
     """The members that earned no weight."""
     scale: Literal["share", "log odds"]
@@ -35,7 +33,7 @@ class Blend:
     members: tuple[Member, ...]
     weights: tuple[float, ...]
     intercept: tuple[float, ...]
-    """By output. Empty for a lone forest, whose shares are the raw scores as they stand."""
+    """The intercept of each output. It is empty for a lone forest, whose shares are the scores."""
     encoding: Encoding
     n_classes: int
     learner: str = "forest"
@@ -59,7 +57,7 @@ class Blend:
 
     @property
     def text_columns(self) -> set[int]:
-        """The columns of the matrix whose words it reads."""
+        """The columns of the matrix whose words the model reads."""
         return {n for m in self.members if isinstance(m, WordsMember) for n in m.columns}
 
     @property
@@ -83,24 +81,27 @@ class Blend:
         return replace(self, members=tuple(members), n_jobs=1)
 
     def scores(self, inputs: Inputs, threads: int) -> Floats:
-        """Rows by classes: the raw scores, from 0 to 1, that are then calibrated."""
+        """Return the raw scores from 0 to 1, as rows by classes, which are then calibrated."""
         if self.lone_forest:
             return self.lone_forest.shares(inputs, threads)
         return class_shares(self.summed(m.log_odds(inputs, threads) for m in self.members))
 
     def summed(self, log_odds: Iterable[Floats]) -> Floats:
-        """The model's log odds, from those of each member."""
+        """Return the weighted sum of the members' `log_odds`, plus the intercept."""
         parts = (weight * own for weight, own in zip(self.weights, log_odds, strict=True))
         return sum(parts, np.array(self.intercept or 0.0))
 
     def scores_of(self, log_odds: Floats) -> Floats:
-        """The raw scores that go with the model's log odds."""
+        """Convert the model's log odds to raw scores."""
         return forest_shares(log_odds) if self.lone_forest else class_shares(log_odds)
 
     def contributions(
         self, inputs: Inputs, origins: Ints, classes: Ints, threads: int
     ) -> Contributions:
-        """To each row's score for its class in `classes`, on the scale that `facts` names."""
+        """Return what each column adds to each row's score for its class in `classes`.
+
+        The scale is the one that `facts` names.
+        """
         if self.lone_forest:
             return self.lone_forest.share_contributions(inputs, origins, classes, threads)
         outputs, signs = self._outputs(classes)
@@ -128,7 +129,7 @@ class Blend:
         return found
 
     def _outputs(self, classes: Ints) -> tuple[Ints, Floats]:
-        """The output that stands for each class, and -1 where it is the other class's."""
+        """The output that stands for each class, and a sign that is -1 for the first of two."""
         if self.n_classes == 2:
             return np.zeros_like(classes), 2.0 * classes - 1
         return classes, np.ones(len(classes))

@@ -1,7 +1,8 @@
 """The forest, or a single tree, as a member."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
@@ -12,7 +13,10 @@ from ginigrove.forest.predict.traversal import TreePredictor
 from ginigrove.forest.storage import Arrays, trees_from_arrays, trees_to_arrays
 from ginigrove.learners.member import Contributions, Floats, Inputs, Ints, class_shares, require
 
-SHARE_OFFSET = 0.005  # keeps the log odds of a unanimous vote finite
+if TYPE_CHECKING:
+    from ginigrove.forest.explain.shapley import TreeExplainer
+
+SHARE_OFFSET = 0.005  # It keeps the log odds of a unanimous vote finite.
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +26,7 @@ class ForestMember:
     n_classes: int
 
     def shares(self, inputs: Inputs, threads: int) -> Floats:
-        """Rows by classes: the trees' mean class shares."""
+        """Return the trees' mean class shares, as rows by classes."""
         return self.forest.predictor.probabilities(inputs.matrix, threads)
 
     def log_odds(self, inputs: Inputs, threads: int) -> Floats:
@@ -32,11 +36,14 @@ class ForestMember:
         self, inputs: Inputs, origins: Ints, classes: Ints, threads: int
     ) -> Contributions:
         """Exact SHAP values of each row's share of its class in `classes`."""
-        from ginigrove.forest.explain.shapley import base_values, shapley_values
+        values = self._explainer.values(inputs.matrix, origins, classes, threads)
+        return Contributions(values, self._explainer.base[classes])
 
-        trees = self.forest.trees
-        values = shapley_values(trees, inputs.matrix, origins, classes, self.n_classes, threads)
-        return Contributions(values, base_values(trees, self.n_classes)[classes])
+    @cached_property
+    def _explainer(self) -> "TreeExplainer":
+        from ginigrove.forest.explain.shapley import TreeExplainer
+
+        return TreeExplainer(self.forest.trees, self.n_classes)
 
     def contributions(
         self, inputs: Inputs, origins: Ints, outputs: Ints, threads: int
@@ -45,7 +52,7 @@ class ForestMember:
         classes = outputs + 1 if self.n_classes == 2 else outputs
         values, base = self.share_contributions(inputs, origins, classes, threads)
         change = values.sum(axis=1)
-        change[np.abs(change) < 1e-9] = 1e-9  # which gives the slope at the base
+        change[np.abs(change) < 1e-9] = 1e-9  # The ratio below is then the slope at the base.
         start, end = (_log_odds(share, self.n_classes) for share in (base, base + change))
         return Contributions(values * ((end - start) / change)[:, None], start)
 
@@ -65,12 +72,12 @@ class ForestMember:
 
 
 def forest_log_odds(shares: Floats) -> Floats:
-    """Rows by classes to rows by outputs."""
+    """Convert class shares, as rows by classes, to log odds, as rows by outputs."""
     return _log_odds(shares[:, 1:] if shares.shape[1] == 2 else shares, shares.shape[1])
 
 
 def forest_shares(log_odds: Floats) -> Floats:
-    """The reverse. Rounding restores the ties, and the shares of exactly 0 and 1."""
+    """Convert log odds back to class shares. Rounding restores the ties, and exact 0 and 1."""
     padded = class_shares(log_odds)
     return (padded * (1 + SHARE_OFFSET * padded.shape[1]) - SHARE_OFFSET).round(12).clip(0, 1) + 0.0
 

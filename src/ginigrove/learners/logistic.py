@@ -25,14 +25,14 @@ _CELLS_AT_ONCE = 1 << 20
 
 @dataclass(frozen=True, eq=False)
 class LogisticMember:
-    """Each column's terms average 0 over the training rows, so they are its exact SHAP values."""
+    """An additive logistic model. Each column's terms average 0, so they are its SHAP values."""
 
     kind: ClassVar[str] = "logistic"
-    first: Int64s  # each column's first knot, then the number of knots
-    knots: Floats  # ascending within a column; a category's are its level numbers
-    values: Floats  # knots by outputs. A curve is flat beyond its outer knots.
-    missing: Floats  # columns by outputs
-    intercept: Floats  # by output
+    first: Int64s  # The index of each column's first knot, and then the number of knots.
+    knots: Floats  # They ascend within a column. A category's knots are its level numbers.
+    values: Floats  # The terms, as knots by outputs. A curve is flat beyond its outer knots.
+    missing: Floats  # The term for a missing cell, as columns by outputs.
+    intercept: Floats  # There is one for each output.
 
     def log_odds(self, inputs: Inputs, threads: int) -> Floats:
         together = np.zeros(len(self.missing), np.int32)
@@ -53,7 +53,7 @@ class LogisticMember:
         return self.knots[own], self.values[own]
 
     def _terms(self, inputs: Inputs, origins: Ints, rows: slice) -> Floats:
-        """Rows by origins by outputs."""
+        """Sum the terms of each origin's columns, as rows by origins by outputs."""
         cells, n_outputs = inputs.matrix.take_rows(rows), len(self.intercept)
         sums = np.zeros((len(cells), (int(origins.max()) + 1) * n_outputs))
         _add_terms(cells, self.first, self.knots, self.values, self.missing, origins, sums)
@@ -84,9 +84,14 @@ class LogisticMember:
 
 @kernel
 def _add_terms(
-    cells: Float64s2D, first: Int64s, knots: Float64s, values: Float64s2D, missing: Float64s2D,
-    origins: Int32s, sums: Float64s2D,
-) -> None:  # fmt: skip
+    cells: Float64s2D,
+    first: Int64s,
+    knots: Float64s,
+    values: Float64s2D,
+    missing: Float64s2D,
+    origins: Int32s,
+    sums: Float64s2D,
+) -> None:
     n_outputs = values.shape[1]
     for row in range(len(cells)):
         for column in range(cells.shape[1]):

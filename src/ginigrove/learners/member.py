@@ -32,33 +32,42 @@ class Inputs(NamedTuple):
 
 
 class Contributions(NamedTuple):
-    """A row's `values` and its `base` add up to its score."""
+    """What each column adds to each row's score.
 
-    values: Floats  # rows by origins
-    base: Floats  # by row
+    A row's `values` and `base` add up to the score.
+    """
+
+    values: Floats  # Rows by origins.
+    base: Floats  # There is one for each row.
 
 
 class Member(Protocol):
-    """A row's results have the same bits alone, among other rows and on any number of threads."""
+    """One part of a blend.
+
+    A row's results have the same bits alone, among other rows and on any number of threads.
+    """
 
     kind: ClassVar[str]
 
     def log_odds(self, inputs: Inputs, threads: int) -> Floats:
-        """Rows by outputs."""
+        """Return the log odds, as rows by outputs."""
 
     def contributions(
         self, inputs: Inputs, origins: Ints, outputs: Ints, threads: int
     ) -> Contributions:
-        """To each row's own output. `origins` gives each matrix column's place in the result."""
+        """Return what each column adds to each row's log odds for its own output in `outputs`.
+
+        `origins` gives each matrix column's place in the result.
+        """
 
     def to_arrays(self) -> tuple[dict[str, Any], Arrays]:
-        """JSON values and plain arrays."""
+        """Return the member as JSON values and plain arrays, for a model file."""
 
     @classmethod
     def from_arrays(
         cls, stored: dict[str, Any], arrays: Arrays, encoding: Encoding, n_classes: int
     ) -> Self:
-        """Raises ValueError or KeyError if they are unsound for these columns and classes."""
+        """Rebuild the member. Raise ValueError or KeyError if the stored parts are unsound."""
 
 
 def count_outputs(n_classes: int) -> int:
@@ -66,7 +75,7 @@ def count_outputs(n_classes: int) -> int:
 
 
 def class_shares(log_odds: Floats) -> Floats:
-    """Rows by outputs to rows by classes."""
+    """Convert log odds, as rows by outputs, to class shares, as rows by classes."""
     if log_odds.shape[1] == 1:
         log_odds = np.concatenate([np.zeros_like(log_odds), log_odds], axis=1)
     odds = np.exp(np.subtract(log_odds, log_odds.max(axis=1, keepdims=True), order="C"))
@@ -79,7 +88,7 @@ def require(holds: Any, fault: str) -> None:
 
 
 def checked_floats(arrays: Arrays, name: str, *shape: int) -> Floats:
-    """An array from a file. Its bound keeps every sum of its items finite."""
+    """Return an array of a model file, if it has this shape and no sum of it can overflow."""
     array = arrays[name]
     is_sound = array.dtype == np.float64 and array.shape == shape
     require(is_sound and np.all(np.abs(array) < 1e100), f"{name} is malformed")

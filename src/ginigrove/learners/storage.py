@@ -1,15 +1,17 @@
-"""A blend to JSON values and plain arrays, and back. docs/model-file.md describes them.
+"""Converting a blend to JSON values and plain arrays, and back, as docs/model-file.md describes.
 
 Each member is described under its kind, and its arrays begin with that and a dot. The forest's have
 no prefix, and a lone forest has no `blend`, as in format 1.
 """
 
 import math
+from dataclasses import replace
 from typing import Any
 
 from ginigrove.forest.encoding import Encoding
 from ginigrove.forest.storage import Arrays
-from ginigrove.learners.blend import LEARNERS, Blend
+from ginigrove.learners import LEARNERS
+from ginigrove.learners.blend import Blend
 from ginigrove.learners.boosted import BoostedMember
 from ginigrove.learners.forest import ForestMember
 from ginigrove.learners.logistic import LogisticMember
@@ -23,14 +25,15 @@ _LONE_FOREST = {"learner": "forest", "weights": {"forest": 1.0}, "intercept": []
 
 
 def blend_to_arrays(blend: Blend) -> tuple[dict[str, Any], Arrays]:
-    """Keys for the model file's description, and its arrays."""
+    """Return the blend's keys for the model file's description, and its arrays."""
     summed = {
         "learner": blend.learner,
         "weights": {m.kind: w for m, w in zip(blend.members, blend.weights, strict=True)},
         "intercept": list(blend.intercept),
         "left_out": list(blend.left_out),
     }
-    description, arrays = {} if summed == _LONE_FOREST else {"blend": summed}, Arrays()
+    description = {} if summed == _LONE_FOREST else {"blend": summed}
+    arrays = Arrays()
     for member in blend.members:
         description[member.kind], own = member.to_arrays()
         arrays |= {_prefix(member.kind) + name: array for name, array in own.items()}
@@ -40,7 +43,7 @@ def blend_to_arrays(blend: Blend) -> tuple[dict[str, Any], Arrays]:
 def blend_from_arrays(
     description: dict[str, Any], arrays: Arrays, encoding: Encoding, n_classes: int
 ) -> Blend:
-    """Raises ValueError or KeyError if they are unsound for these columns and classes."""
+    """Rebuild the blend. Raise ValueError or KeyError if the stored parts are unsound."""
     summed = description.get("blend", _LONE_FOREST)
     weights, intercept, left_out = summed["weights"], summed["intercept"], summed["left_out"]
     is_sound = summed["learner"] in LEARNERS and weights and {*weights, *left_out} <= {*_MEMBERS}
@@ -53,10 +56,8 @@ def blend_from_arrays(
         prefix = _prefix(kind)
         own = {n.removeprefix(prefix): a for n, a in arrays.items() if n.startswith(prefix)}
         members.append(_MEMBERS[kind].from_arrays(description[kind], own, encoding, n_classes))
-    return Blend(
-        tuple(members), tuple(weights.values()), tuple(intercept), encoding, n_classes,
-        summed["learner"], tuple(left_out),
-    )  # fmt: skip
+    blend = Blend(tuple(members), tuple(weights.values()), tuple(intercept), encoding, n_classes)
+    return replace(blend, learner=summed["learner"], left_out=tuple(left_out))
 
 
 def _prefix(kind: str) -> str:

@@ -43,7 +43,7 @@ def precision_recall_fscore_support(
     sample_weight: ArrayLike | None = None,
     zero_division: str | float = "warn",
 ) -> tuple[Any, Any, Any, Any]:
-    """Each class's precision, recall, F-beta and number of true rows, or the averages of the three.
+    """Return each class's precision, recall, F-beta and support, or the averages of the three.
 
     Examples
     --------
@@ -51,7 +51,8 @@ def precision_recall_fscore_support(
     >>> precision.tolist(), recall.tolist(), support.tolist()
     ([0.5, 1.0], [1.0, 0.5], [1, 2])
     """
-    counts, scores = chosen_counts(y_true, y_pred, labels, pos_label, average, sample_weight), []
+    counts = chosen_counts(y_true, y_pred, labels, pos_label, average, sample_weight)
+    scores = []
     for name, formula in (_FORMULAS | {"f-score": fbeta_formula(beta)}).items():
         undefined = 0 if zero_division == "warn" and name not in warn_for else zero_division
         scores.append(averaged(name, formula, counts, average, undefined))
@@ -103,7 +104,8 @@ def classification_report(
 
     # Over all classes, the three micro averages are the accuracy.
     micro = "accuracy" if set(chosen) >= set(truth.labels) else "micro avg"
-    undefined, means = 0 if zero_division == "warn" else zero_division, []
+    undefined = 0 if zero_division == "warn" else zero_division
+    means = []
     for row, average in ((micro, "micro"), ("macro avg", "macro"), ("weighted avg", "weighted")):
         scores = [averaged(*each, counts, average, undefined) for each in _FORMULAS.items()]
         means.append((row, (*scores, support.sum())))
@@ -130,5 +132,5 @@ def _as_text(classes: list[Any], means: list[Any], digits: int) -> str:
         return line(name, [*[""] * blanks, *scores, row[3]])
 
     above = "".join(figures(name, row) for name, row in classes)
-    below = "".join(figures(name, row, 2 * (name == "accuracy")) for name, row in means)
+    below = "".join(figures(name, row, 2 if name == "accuracy" else 0) for name, row in means)
     return "\n".join([line("", _HEADINGS), above, below])

@@ -132,12 +132,15 @@ class ConfusionMatrix:
         }
 
     def fbeta(self, beta: ArrayLike) -> Any:
-        """F-beta, where recall counts beta times as much as precision. An array gives an array."""
+        """Return F-beta, where recall counts beta times as much as precision.
+
+        `beta` may be an array.
+        """
         values = formulas.fbeta(self._counts, as_beta(beta))
         return values if np.ndim(values) else float(values)
 
     def cost(self, *, fp: float, fn: float) -> float:
-        """The total cost, given that of one false positive and of one false negative."""
+        """Return the total cost, given the cost of one false positive and of one false negative."""
         return float(formulas.cost(self._counts, fp, fn))
 
     def at_prevalence(self, prevalence: float) -> "ConfusionMatrix":
@@ -160,7 +163,7 @@ def as_beta(beta: ArrayLike) -> Array:
 
 
 def count_flags(is_positive: Array, flagged: Array, weights: Array | None = None) -> Counts:
-    """The four counts of two masks: whole numbers, unless weighted."""
+    """Count tp, fp, fn and tn from two masks. The counts are whole numbers, unless weighted."""
     if weights is not None:
         return Counts(*np.bincount(cell_of_rows(is_positive, flagged), weights, minlength=4))
     tp = int(np.count_nonzero(is_positive & flagged))
@@ -169,5 +172,5 @@ def count_flags(is_positive: Array, flagged: Array, weights: Array | None = None
 
 
 def cell_of_rows(is_positive: Array, flagged: Array) -> Array:
-    """Each row's place in the order tp, fp, fn, tn."""
+    """Return each row's cell of the confusion matrix, as an index into tp, fp, fn, tn."""
     return 2 * (~flagged).view(np.uint8) + (~is_positive).view(np.uint8)

@@ -6,7 +6,7 @@ from typing import TypeVar
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
-# By name: the type, then the description.
+# For each parameter's name, this gives its type and then its description.
 _PARAMETERS = {
     "y_true": ("array-like of shape (n_samples,)", "True labels, all of one type."),
     "y_pred": ("array-like of shape (n_samples,)", "Predicted labels."),

@@ -9,7 +9,7 @@ from ginigrove.metrics.inputs import Array, rescaled
 
 
 class Counts(NamedTuple):
-    """Four floats, or four float arrays of one shape: an entry per cut, class or resample."""
+    """The cells of a confusion matrix: four floats, or arrays by cut, class or resample."""
 
     tp: Any
     fp: Any
@@ -18,7 +18,7 @@ class Counts(NamedTuple):
 
     @classmethod
     def along(cls, tp: Array, fp: Array) -> "Counts":
-        """From running totals whose last axis ends with every row flagged."""
+        """Make the counts from running totals whose last axis ends with every row flagged."""
         return cls(tp, fp, tp[..., -1:] - tp, fp[..., -1:] - fp)
 
     def at(self, index: Any) -> "Counts":
@@ -48,7 +48,7 @@ def ratio(top: Any, bottom: Any) -> Any:
         return np.divide(top, bottom)
 
 
-# Each rate as (successes, failures), which is what its bounds and intervals need.
+# Each rate is given as (successes, failures), which is what its bounds and intervals need.
 RATES: dict[str, Callable[[Counts], tuple[Any, Any]]] = {
     "precision": lambda c: (c.tp, c.fp),
     "recall": lambda c: (c.tp, c.fn),
@@ -65,7 +65,7 @@ def rate(name: str, counts: Counts) -> Any:
 
 
 def fbeta(c: Counts, beta: Any = 1.0) -> Any:
-    """From counts, not from precision and recall, so it is 0 when nothing is flagged."""
+    """Return F-beta. It is taken from the counts, so that it is 0 when nothing is flagged."""
     # This form stays finite from beta 0 (precision) to infinity (recall).
     miss = np.minimum(beta, 1.0) ** 2
     alarm = np.maximum(beta, 1.0) ** -2.0
@@ -94,7 +94,7 @@ def diagnostic_odds_ratio(c: Counts) -> Any:
 
 
 def net_benefit(c: Counts, threshold: Any) -> Any:
-    """True positives a row, less false ones weighted by the odds of the threshold probability."""
+    """Return the net benefit: true positives per row, less false ones at the threshold's odds."""
     return ratio(c.tp - c.fp * ratio(threshold, 1 - threshold), c.total())
 
 
@@ -119,7 +119,7 @@ def against_the_rest(hits: Array, actual: Array, predicted: Array) -> Counts:
 
 
 def class_mcc(c: Counts) -> Any:
-    """MCC for any number of classes, from their counts along the last axis."""
+    """Return MCC for any number of classes, whose counts lie along the last axis."""
     spreads = [_disagreement(margin, margin) for margin in (c.tp + c.fn, c.tp + c.fp)]
     return _beyond_chance(c, np.sqrt(spreads[0] * spreads[1]))
 
@@ -129,7 +129,7 @@ def class_kappa(c: Counts) -> Any:
 
 
 def _disagreement(first: Array, second: Array) -> Any:
-    """The pairs of rows, one from each margin, whose classes differ."""
+    """Count the pairs of rows, one from each margin, whose classes differ."""
     return (first * (second.sum(axis=-1, keepdims=True) - second)).sum(axis=-1)
 
 
@@ -138,18 +138,18 @@ def _beyond_chance(c: Counts, scale: Any) -> Any:
 
 
 def why_undefined(name: str, c: Counts) -> str:
-    """The empty margin that leaves a figure at 0/0."""
+    """Say in words which empty margin leaves the figure `name` at 0/0."""
+    if not c.total():
+        return "there are no rows"
     margins = {
         "no row is positive": (c.tp + c.fn, ("precision", "specificity", "npv")),
         "no row is negative": (c.fp + c.tn, ("precision", "recall", "npv")),
-        "no row is flagged": (c.tp + c.fp, ("recall", "specificity", "npv")),
-        "every row is flagged": (c.fn + c.tn, ("precision", "recall", "specificity")),
     }
-    if not c.total():
-        return "there are no rows"
-    needs_flags = name not in ("balanced_accuracy", "roc_auc", "average_precision")
+    if name not in ("balanced_accuracy", "roc_auc", "average_precision"):
+        margins["no row is flagged"] = (c.tp + c.fp, ("recall", "specificity", "npv"))
+        margins["every row is flagged"] = (c.fn + c.tn, ("precision", "recall", "specificity"))
     return " and ".join(
         reason
         for reason, (count, unaffected) in margins.items()
-        if not count and name not in unaffected and (needs_flags or "flagged" not in reason)
+        if not count and name not in unaffected
     )

@@ -65,7 +65,7 @@ def _as_counts(values: ArrayLike) -> Array:
 
 
 def _class_names(counts: Any) -> list[Any]:
-    """A frame's columns or a Series' index. Other arrays have none."""
+    """Return a frame's columns or a Series' index. Other arrays have no class names."""
     return list(counts.keys() if hasattr(counts, "keys") else getattr(counts, "columns", ()))
 
 

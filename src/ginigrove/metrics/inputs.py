@@ -13,7 +13,7 @@ Array = NDArray[Any]
 
 
 def as_numbers(values: ArrayLike, name: str) -> Array:
-    """Finite float64 values, of any shape."""
+    """Convert the values to float64, in any shape, and refuse any that is not finite."""
     try:
         if np.iscomplexobj(values):
             raise TypeError("complex numbers have no order")
@@ -30,7 +30,7 @@ def as_numbers(values: ArrayLike, name: str) -> Array:
 
 
 def as_scores(values: ArrayLike, rows: int, name: str = "scores") -> Array:
-    """One finite score a row, or one a row and class."""
+    """Check that there is one finite score for each row, or for each row and class."""
     scores = as_numbers(values, name)
     if scores.ndim == 2 and scores.shape[1] == 1:
         scores = scores[:, 0]
@@ -43,7 +43,7 @@ def as_scores(values: ArrayLike, rows: int, name: str = "scores") -> Array:
 
 
 def rescaled(weights: Array) -> Array:
-    """The same proportions exactly, at a size where a product of four sums is a finite float."""
+    """Scale the weights by a power of two, so that a product of four sums is a finite float."""
     exponent = int(np.frexp(weights.max(initial=0))[1])
     return weights if abs(exponent) < 100 else np.ldexp(weights, 99 - exponent)
 

@@ -29,7 +29,9 @@ def confusion_matrix(
     sample_weight: ArrayLike | None = None,
     normalize: str | None = None,
 ) -> Array:
-    """Counts with true classes in rows. Matrices made with the same `labels` add across chunks.
+    """Count rows by true class (down) and predicted class (across).
+
+    Matrices that were made with the same `labels` can be added across chunks.
 
     Examples
     --------
@@ -237,7 +239,7 @@ def chosen_counts(
     average: str | None,
     sample_weight: ArrayLike | None,
 ) -> Counts:
-    """Counts with an entry for each class that enters the average."""
+    """Return the counts of each class that enters the average, against the other classes."""
     check_choice(average, "average", ("binary", "macro", "micro", "weighted", None))
     truth, predicted = encode_pair(y_true, y_pred)
     found = truth.labels
@@ -263,7 +265,7 @@ def chosen_counts(
 def class_counts(
     truth: EncodedLabels, predicted: EncodedLabels, sample_weight: ArrayLike | None
 ) -> Counts:
-    """From the margins alone, so that many classes need no square matrix."""
+    """Count each class against the rest, from the margins alone and with no square matrix."""
     weights, size = as_weights(sample_weight, len(truth.codes)), len(truth.labels)
     # The extra slot takes mistakes in the first tally, and unchosen labels in all three.
     hits = np.where(truth.codes == predicted.codes, truth.codes, np.intp(size))

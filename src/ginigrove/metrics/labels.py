@@ -14,7 +14,7 @@ from ginigrove.runtime.spelling import find_label
 from ginigrove.runtime.text import quote_some
 
 _PAIRS = (("0", "1"), ("-1", "1"), ("false", "true"), ("no", "yes"))
-# By repr, as a message must tell the label 1 from "1".
+# Labels are listed by their repr, as a message must tell the label 1 from "1".
 listing = partial(quote_some, most=12, spell=repr)
 
 
@@ -23,7 +23,7 @@ class EncodedLabels(NamedTuple):
 
     labels: list[Any]
     codes: Array
-    repeats: Array | None = None  # for merged counts, the rows that each item stands for
+    repeats: Array | None = None  # For merged counts, the number of rows that each item stands for.
 
     def counts(self) -> Array:
         return np.bincount(self.codes, self.repeats, len(self.labels)).astype(np.intp)
@@ -35,7 +35,7 @@ class EncodedLabels(NamedTuple):
         return self.codes == self.labels.index(label)
 
     def recode(self, labels: Sequence[Any]) -> "EncodedLabels":
-        """The same rows under other labels. A row outside them gets the code `len(labels)`."""
+        """Code the same rows by other labels. A row outside them gets the code `len(labels)`."""
         if list(labels) == self.labels:
             return EncodedLabels(list(labels), self.codes)
         position = {label: code for code, label in enumerate(labels)}
@@ -43,8 +43,10 @@ class EncodedLabels(NamedTuple):
         return EncodedLabels(list(labels), table[self.codes])
 
 
-def encode(values: ArrayLike, name: str = "y_true") -> EncodedLabels:
-    """Code a column by its sorted distinct labels."""
+def encode(values: ArrayLike | EncodedLabels, name: str = "y_true") -> EncodedLabels:
+    """Code a column by its sorted distinct labels. One that is coded already is unchanged."""
+    if isinstance(values, EncodedLabels):
+        return values
     column = np.asarray(values)
     if column.dtype.kind == "U" and isinstance(values, list | tuple):
         # NumPy would turn a NaN or a number among text into text.
@@ -66,7 +68,7 @@ def encode(values: ArrayLike, name: str = "y_true") -> EncodedLabels:
 
 
 def encode_pair(
-    y_true: ArrayLike, y_pred: ArrayLike, *, warn: bool = True
+    y_true: ArrayLike | EncodedLabels, y_pred: ArrayLike, *, warn: bool = True
 ) -> tuple[EncodedLabels, EncodedLabels]:
     """Code true and predicted labels alike, by the sorted labels found in either."""
     truth, predicted = encode(y_true), encode(y_pred, "the predicted labels")
@@ -89,7 +91,10 @@ def encode_pair(
 def encode_scored(
     y_true: ArrayLike, scores: ArrayLike, sample_weight: ArrayLike | None, name: str
 ) -> tuple[EncodedLabels, Array, Array | None]:
-    """Coded labels with their checked scores and weights. Errors call the scores `name`."""
+    """Return the coded labels, and the checked scores and weights.
+
+    Errors call the scores `name`.
+    """
     truth = encode(y_true)
     rows = len(truth.codes)
     return truth, as_scores(scores, rows, name), as_weights(sample_weight, rows)
@@ -123,7 +128,10 @@ def by_columns(
 
 
 def positive_rows(truth: EncodedLabels, pos_label: Any) -> Array:
-    """scikit-learn's rule: only labels of 0 and 1, or of -1 and 1, need no `pos_label`."""
+    """Return a mask of the positive rows.
+
+    As in scikit-learn, only labels of 0 and 1, or of -1 and 1, need no `pos_label`.
+    """
     found = set(truth.labels)
     if pos_label is None and (found <= {0, 1} or found <= {-1, 1}):
         return truth.rows_of(1)
@@ -152,7 +160,7 @@ def label_list(labels: Iterable[Any], name: str) -> list[Any]:
 def choose_positive(
     labels: Sequence[Any], counts: ArrayLike, named: Any = None, *, guess: bool = True
 ) -> Any:
-    """The positive class, as one of the sorted `labels`; None beyond two classes unless named.
+    """Return the positive class among the sorted `labels`, or None if beyond two none is named.
 
     In a pair such as 0/1, false/true or no/yes it is the second, even when it has no rows.
     Otherwise it is the rarer class, the last on a tie. With `guess=False` that case is an error:
@@ -178,7 +186,7 @@ def choose_positive(
 
 
 def conventional_pair(labels: Sequence[Any]) -> tuple[Any, Any] | None:
-    """(negative, positive) if the labels are one or both of a pair such as no/yes."""
+    """Return (negative, positive) if the labels are one or both of a pair such as no/yes."""
     found = {_loose_spelling(label): label for label in labels}
     for pair in _PAIRS:
         if len(found) == len(labels) and found.keys() <= set(pair):
@@ -188,7 +196,7 @@ def conventional_pair(labels: Sequence[Any]) -> tuple[Any, Any] | None:
 
 
 def _styled(word: str, model: Any) -> Any:
-    """The absent half of a pair, in the type and case of the half that is present."""
+    """Spell `word` in the type and case of the label `model`, as True, 1, "YES" or "Yes"."""
     if isinstance(model, bool):
         return word == "true"
     if isinstance(model, int | float):
@@ -201,7 +209,7 @@ def _loose_spelling(label: Any) -> str:
 
 
 def _encode_two(column: Array) -> EncodedLabels | None:
-    """One or two classes need only two comparisons, where `np.unique` would sort."""
+    """Code a column of one or two classes without sorting it. Return None if it has more."""
     differs = column != column[0]
     others = np.count_nonzero(differs)
     if not others:

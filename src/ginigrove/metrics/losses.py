@@ -21,7 +21,9 @@ def log_loss(
     sample_weight: ArrayLike | None = None,
     labels: Iterable[Any] | None = None,
 ) -> float:
-    """Minus the log of the true class's probability. A lone column is the greater label's.
+    """The mean of minus the log of the true class's probability.
+
+    A lone column holds the probabilities of the greater label.
 
     Examples
     --------

@@ -1,4 +1,4 @@
-"""The rightly ordered pairs among millions of scores, with only the smaller class sorted.
+"""Counting the rightly ordered pairs among millions of scores, with only the smaller class sorted.
 
 Every score is looked up among that class's scores. An index says where to look: the range of the
 scores' bits is cut into cells, and each cell into as many slots as it holds sorted scores. A slot
@@ -20,13 +20,13 @@ _CELLS, _BATCH, _ROWS_A_TASK, _THREADS = 1 << 12, 256, 1 << 19, 2
 
 class _Index(NamedTuple):
     size: int
-    ordered: Float64s  # and then lanes of infinity
-    first_in_cell: Int64s  # each of these two counts the sorted scores that come before
+    ordered: Float64s  # The sorted scores, followed by lanes of infinity.
+    first_in_cell: Int64s  # Each of these two counts the sorted scores that come before.
     first_in_slot: UInt32s
 
 
 def count_doubled_wins(is_positive: Array, scores: Array, positives: int) -> int:
-    """Two for each pair of a positive above a negative, and one for a tie. Both classes occur."""
+    """Count two for each positive above a negative, and one for a tie. Both classes must occur."""
     negatives, scores = len(scores) - positives, np.ascontiguousarray(scores)
     size = min(positives, negatives)
     ordered = np.append(scores.compress(is_positive == (positives == size)), [np.inf] * WIDTH)
@@ -58,7 +58,7 @@ def _fill_index(index: _Index) -> None:
 
 @kernel
 def _count_below(scores: Float64s, index: _Index, places: Int64s, ends: Float64s) -> int:
-    """Over all `scores`: two for each sorted score below it, and one for each that equals it."""
+    """For each of `scores`, count two for each sorted score below it and one for each equal one."""
     index, slots, firsts = pointers(index), pointers(places), pointers(places[_BATCH:])
     span, total = _span(index), 0
     for start in range(0, len(scores), _BATCH):
@@ -84,21 +84,21 @@ def _count_below(scores: Float64s, index: _Index, places: Int64s, ends: Float64s
 
 @inline
 def _span(index: _Index) -> tuple[int, int, float]:
-    """The lowest and highest key, and the cells in a step from one key to the next."""
+    """Return the lowest key, the highest key, and the number of cells from one key to the next."""
     low, high = _key(index.ordered[0]), _key(index.ordered[index.size - 1])
     return low, high, _CELLS / (high - low + 1)
 
 
 @inline
 def _key(score: float) -> int:
-    """A whole number that never falls as the score rises. Adding 0 makes the two zeros one."""
+    """Return a whole number that never falls as the score rises. Both zeros have the same one."""
     word = signed(np.float64(score + 0.0).view(np.int64))
     return (word ^ (word >> 63 & 2**63 - 1)) >> 1
 
 
 @inline
 def _position(score: float, span: tuple[int, int, float]) -> float:
-    """Its cell, and after the point its place in that cell."""
+    """Return the score's cell, with its place inside that cell as the fraction."""
     return (min(max(_key(score), span[0]), span[1]) - span[0]) * span[2]
 
 
@@ -111,7 +111,7 @@ def _slot(score: float, span: tuple[int, int, float], index: _Index) -> int:
 
 @inline
 def _bisect(ordered: Buffer, first: int, end: int, score: float, counts_equal: bool) -> int:
-    """The place of the score in a crowded slot, which is most often one long tie."""
+    """Find the place of the score in a crowded slot, which is most often one long tie."""
     if ordered[first] == ordered[end - 1]:
         return end if counts_equal or ordered[first] < score else first
     while first < end:

@@ -43,7 +43,7 @@ def roc_curve(
     sample_weight: ArrayLike | None = None,
     drop_intermediate: bool = True,
 ) -> tuple[Array, Array, Array]:
-    """False positive rates, true positive rates and falling thresholds, the first infinite.
+    """Return false and true positive rates, and falling thresholds that begin at infinity.
 
     Examples
     --------
@@ -68,7 +68,7 @@ def precision_recall_curve(
     sample_weight: ArrayLike | None = None,
     drop_intermediate: bool = False,
 ) -> tuple[Array, Array, Array]:
-    """Precisions, recalls and rising thresholds. A last point, (1, 0), has no threshold.
+    """Return precisions, recalls and rising thresholds. The last point, (1, 0), has no threshold.
 
     Examples
     --------

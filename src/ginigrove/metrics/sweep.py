@@ -27,7 +27,7 @@ class Sweep(NamedTuple):
         return len(self.scores) - int(np.searchsorted(self.scores[::-1], threshold))
 
     def levels(self, scores: Array) -> Array:
-        """The index in `self.scores` of each of the given ones."""
+        """Return the index in `self.scores` of each of the given scores."""
         # Searching in order is several times faster than at random, the sort included.
         distinct, inverse = np.unique(scores, return_inverse=True)
         return (len(self.scores) - 1 - np.searchsorted(self.scores[::-1], distinct))[inverse]
@@ -40,7 +40,7 @@ class Sweep(NamedTuple):
         return bool(self.tp[-1] and self.fp[-1])
 
     def threshold_at(self, cut: int) -> float:
-        """A short decimal at which `score >= threshold` makes this cut."""
+        """Return a short decimal threshold at which `score >= threshold` makes this cut."""
         highest, lowest = float(self.scores[0]), float(self.scores[-1])
         if cut == len(self.scores):
             return min(0.0, float(math.floor(lowest)))
@@ -73,13 +73,13 @@ def sweep_scores(is_positive: Array, scores: Array, weights: Array | None = None
 
 class BinnedSweep(Sweep):
     def threshold_at(self, cut: int) -> float:
-        """Rows may lie anywhere between two bins' lowest scores, so only those cut exactly."""
+        """Return the lowest score of the cut's last bin, since only a bin's edge cuts exactly."""
         is_inner = 0 < cut < len(self.scores)
         return float(self.scores[cut - 1]) if is_inner else super().threshold_at(cut)
 
 
 def sweep_bins(is_positive: Array, scores: Array, repeats: Array | None) -> Sweep:
-    """The sweep of rows or, with `repeats`, of that many rows in each bin of scores."""
+    """Sweep the rows' scores. With `repeats`, each item is a bin that holds so many rows."""
     if repeats is None:
         return sweep_scores(is_positive, scores)
     return BinnedSweep(*sweep_scores(is_positive, scores, repeats))
@@ -93,7 +93,7 @@ def running_total(counts: Array) -> Array:
 
 
 def corners(sweep: Sweep) -> Array:
-    """The cuts on either side of each positive score. Only they bear on AUC and precision."""
+    """Return the cuts on either side of each positive's score. Only they bear on the areas."""
     rises = sweep.tp[1:] != sweep.tp[:-1]
     return np.flatnonzero(np.concatenate(([True], rises[1:] | rises[:-1], [True])))
 
@@ -105,7 +105,7 @@ def roc_area(tp: Array, fp: Array) -> Any:
 
 
 def average_precision(tp: Array, fp: Array, prevalence: float | None = None) -> Any:
-    """The mean precision at the positives' scores: steps, as a trapezoid would flatter."""
+    """Return average precision from running totals. It sums steps, as trapezoids would flatter."""
     if prevalence is not None:
         tp, fp = ratio(prevalence * tp, tp[..., -1:]), ratio((1 - prevalence) * fp, fp[..., -1:])
     precision = np.nan_to_num(ratio(tp[..., 1:], tp[..., 1:] + fp[..., 1:]), copy=False)
@@ -145,7 +145,10 @@ class PairCounts(NamedTuple):
 
 
 def _count_pairs(keys: Array) -> PairCounts:
-    """A key is a magnitude, then one bit that is set for a positive. Sorts `keys`."""
+    """Count the pairs that positives win, and sort `keys` in place.
+
+    A key is a score's magnitude, followed by one bit that is set for a positive.
+    """
     keys.sort()
     places = np.flatnonzero((keys.astype(np.uint8) & 1).view(bool))
     positives = len(places)
@@ -159,7 +162,7 @@ def _count_pairs(keys: Array) -> PairCounts:
 
 
 def _short_decimal(unflagged: float, flagged: float) -> float:
-    """The shortest decimal in the middle half of a gap, so that new rows have room either side."""
+    """Return the shortest decimal in the middle half of the gap between two scores."""
     middle, quarter = unflagged / 2 + flagged / 2, flagged / 4 - unflagged / 4
     for digits in range(17):
         candidate = float(f"{middle:.{digits}e}")

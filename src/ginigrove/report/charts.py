@@ -1,4 +1,4 @@
-"""Which figures a report has."""
+"""Which charts a report has."""
 
 from typing import Any
 
@@ -17,7 +17,7 @@ from ginigrove.report.words import has_only_flags
 
 
 def static_charts(content: Content) -> dict[str, Chart]:
-    """The figures that do not follow the slider."""
+    """Draw the charts that do not follow the slider."""
     if has_only_flags(content.evaluation):
         return {}
     charts = {"calibration": class_charts.calibration(content.entries)}
@@ -30,9 +30,9 @@ def static_charts(content: Content) -> dict[str, Chart]:
         charts["compared_roc"] = roc(rivals)
     charts |= forest_charts(content.importance, content.diagnostics)
     charts["decision_curve"] = decision_curve(rivals or content.entries)
-    charts |= decile_charts(content.evaluation.deciles)
-    for place, (_, column, subgroups) in enumerate(content.subgroups, 1):
-        charts |= subgroup_charts(f"by_{place}", column, subgroups)
+    charts |= decile_charts(content.evaluation.deciles, content.entries[0].name)
+    for place, (model, column, subgroups) in enumerate(content.subgroups, 1):
+        charts |= subgroup_charts(f"by_{place}", model.name, column, subgroups)
     return {key: chart for key, chart in charts.items() if chart is not None}
 
 

@@ -11,14 +11,14 @@ from ginigrove.report.content import ModelResult
 from ginigrove.report.drawing import Chart, Json, chart, line, name_axis, share_axis
 from ginigrove.report.words import amount, tallies
 
-# The most classes at which cells show their counts, axes their names, and pointing its count.
+# Up to so many classes, cells show their counts, axes show names, and pointing shows a count.
 _MOST_NUMBERED, _MOST_NAMED, _MOST_COUNTED = 40, 110, 500
 _NAME_CELLS = 22
 _SHADES = 9
 
 
-def matrix_pixels(classes: int) -> tuple[int, int]:
-    """The least and the best width of the matrix figure."""
+def _matrix_widths(classes: int) -> tuple[int, int]:
+    """Return the least and the best width of the matrix, in pixels."""
     if classes > _MOST_NUMBERED:
         return 1100, 1100
     return 140 + 26 * classes, 240 + max(26 * classes, 300)
@@ -55,15 +55,17 @@ def matrix(evaluation: Performance) -> Chart:
         }
     else:
         ticks["tickfont"] = {"size": 8}
+    widths = _matrix_widths(len(labels))
     return chart(
         "What each class is taken for",
         "Each row is a true class, spread over what the model calls it: green on the diagonal is "
         "right, red is a mistake, and darker is a larger share of the row.",
         [cells],
         name_axis(labels, _NAME_CELLS, "What the model calls it", side="top", **ticks),
-        name_axis(labels, _NAME_CELLS, "What it really is", autorange="reversed", **ticks),
-        height=matrix_pixels(len(labels))[1] - 140,
-    )
+        name_axis(labels, _NAME_CELLS, "What it really is", autorange="reversed", **ticks)
+        | {"ticklabelstandoff": 7},
+        height=widths[1] - 140,
+    )._replace(widths=widths)
 
 
 def calibration(models: Sequence[ModelResult]) -> Chart | None:

@@ -1,13 +1,19 @@
 """What a report shows, as plain data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from ginigrove.evaluation.results import PairedComparison, Performance, Subgroups
 from ginigrove.metrics.formulas import Counts
 from ginigrove.metrics.inputs import Array
+from ginigrove.report.blocks import name
+from ginigrove.report.privacy import without_rare_levels
+from ginigrove.report.words import in_calendar_order
 from ginigrove.runtime.errors import Notice
+
+UNSAVED = "model.grove"
+"""The name that a printed command gives to a model with no file yet."""
 
 
 class ThresholdCounts(NamedTuple):
@@ -16,9 +22,9 @@ class ThresholdCounts(NamedTuple):
     thresholds: Array
     counts: Counts
     chosen: int | None
-    """The index of the one that decides, if one does."""
+    """The index of the threshold that decides, if one does."""
     above: Array
-    """Any threshold above this, and at most `up_to`, flags the same rows."""
+    """Any threshold above this value, and at most `up_to`, flags the same rows."""
     up_to: Array
 
 
@@ -29,11 +35,11 @@ class ScoreHistogram(NamedTuple):
     positives: Array
     negatives: Array
     outliers: float
-    """What lies beyond the outer edges, and is counted in the outer bins."""
+    """The rows beyond the outer edges, which are counted in the outer bins."""
 
 
 class CalibrationCurve(NamedTuple):
-    """By bin: the mean probability, the share of positives with its interval, and the rows."""
+    """Each bin's mean probability, its share of positives with an interval, and its rows."""
 
     predicted: Array
     observed: Array
@@ -43,14 +49,14 @@ class CalibrationCurve(NamedTuple):
 
 
 class RiskCounts(NamedTuple):
-    """For a decision curve: the counts when rows are flagged from each probability up."""
+    """The counts for a decision curve, when rows are flagged from each probability up."""
 
     risks: Array
     counts: Counts
 
 
 class ScoreSummary(NamedTuple):
-    """One model's scores. The first two need a positive class, and the others probabilities."""
+    """What the charts need of one model's scores. A field that does not apply is None."""
 
     by_threshold: ThresholdCounts | None = None
     histogram: ScoreHistogram | None = None
@@ -78,38 +84,65 @@ class ModelResult:
     low: bool = False
     """Whether it is the low scores that are flagged."""
 
+    column: str | None = None
+    """The column that the scores were read from, if they are the user's own."""
+
+    @property
+    def score(self) -> str:
+        """What the threshold cuts, as a sentence names it. It is empty for predicted labels."""
+        return name(self.column) if self.column else self.score_name
+
+    @property
+    def whose(self) -> str:
+        """The ending " of NAME" for a title, which is empty for a lone model."""
+        return f" of {name(self.name)}" if self.name else ""
+
 
 @dataclass(frozen=True, eq=False)
 class Content:
     entries: tuple[ModelResult, ...]
-    """The report opens with the first."""
+    """The report opens with the first of these models."""
     basis: str
     """What the rows behind the figures are, in words."""
-    reading: str | None
     warnings: tuple[Notice, ...]
+    """The warnings in full. A page gives them through `without_cells`."""
     comparison: PairedComparison | None = None
-    verdict: str = ""
+    verdict: tuple[str, ...] = ()
+    """The sentences on how the models stand, the chief one first."""
+    winner: str | None = None
+    training: str | None = None
+    """The command that trains the winner."""
+    saved: str | None = None
+    """The file that holds the model, as a word of a command."""
     importance: tuple[dict[str, Any], ...] = ()
-    """For a forest, a record for each column, the most important first."""
+    """A model has a record for each column, the most important first."""
     diagnostics: dict[str, Any] | None = None
-    """For a forest, its `Diagnostics` as JSON."""
+    """A model's `Diagnostics`, as JSON."""
     tree: dict[str, Any] | None = None
-    """For a forest, a `TreeView` as JSON."""
+    """The `TreeView` of a forest's first tree, as JSON."""
     positive_column: int | None = None
     """The positive class's place among the tree's classes."""
     inputs: tuple[Path, ...] = ()
-    """The files that it came from, which the report must not replace."""
+    """The files that the result came from, which the report must not replace."""
     provenance: dict[str, Any] | None = None
-    """For a model, its `Provenance` as JSON."""
+    """A model's `Provenance`, as JSON."""
+    names_rare_levels: bool = False
+    """Whether the reader is the table's owner, who may see every level."""
 
     @property
     def evaluation(self) -> Performance:
         return self.entries[0].evaluation
 
     @property
-    def subgroups(self) -> list[tuple[str, str, Subgroups]]:
-        """For each model and each `by` column: their names, and the levels' figures."""
-        return [(m.name, *by) for m in self.entries for by in (m.evaluation.by or {}).items()]
+    def subgroups(self) -> list[tuple[ModelResult, str, Subgroups]]:
+        """List each model and `by` column, with the figures of the levels that may be shown."""
+        found = []
+        for model in self.entries:
+            for column, whole in (model.evaluation.by or {}).items():
+                shown = whole if self.names_rare_levels else without_rare_levels(whole)
+                levels = in_calendar_order(shown.levels, lambda own: own.level)
+                found.append((model, column, replace(shown, levels=tuple(levels))))
+        return found
 
     @property
     def scored(self) -> list[ModelResult]:

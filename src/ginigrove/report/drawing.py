@@ -16,7 +16,8 @@ Json = dict[str, Any]
 
 INK, MUTED, GRID = "#1c2530", "#5b6673", "#e6e9ed"
 FOUND, ALARM, MISSED, QUIET, BLUE = "#0b7a6b", "#c77700", "#b8324b", "#8793a1", "#2b62c4"
-SERIES = (FOUND, BLUE, ALARM, MISSED, "#7a4fb5", QUIET)
+SERIES = (FOUND, BLUE, ALARM, MISSED, "#7a4fb5", "#5c4033", "#0aa2c0", "#d457b0", "#7c9a00")
+_GOLDEN_ANGLE = 137.508  # Hues so many degrees apart stay spread out, however many there are.
 FONT = "system-ui, -apple-system, 'Segoe UI', Roboto, sans-serif"
 
 # Plotly reads tags and entities, $...$ as TeX and %{...} as a template, and has no plain mode.
@@ -27,15 +28,17 @@ class Chart(NamedTuple):
     title: str
     caption: str
     figure: Json
+    widths: tuple[int, int] | None = None
+    """The least and the best width in pixels, if the chart cannot take any width."""
 
 
 def literal(value: object, most: int = 80) -> str:
-    """A user's text as Plotly must be given it to show it unchanged, cut to `most` cells."""
+    """Escape a user's text so that Plotly shows it unchanged, and cut it to `most` cells."""
     return elided(printable(str(value)), most, "…").translate(_ENTITIES)
 
 
 def numbers(values: Any) -> list[float | None]:
-    """Six digits are finer than any screen, and keep the page small. NaN is a gap."""
+    """Round values to six digits, which keeps the page small. NaN becomes a gap in a line."""
     listed = np.asarray(values, dtype=np.float64).ravel().tolist()
     return [float(f"{value:.6g}") if math.isfinite(value) else None for value in listed]
 
@@ -56,7 +59,7 @@ def share_axis(title: str = "", **settings: Any) -> Json:
 
 
 def name_axis(names: Sequence[object], most: int, title: str = "", **settings: Any) -> Json:
-    """Names at 0, 1, 2... Given as data, Plotly would take some for numbers or dates."""
+    """Make an axis with names at 0, 1, 2 and on. As data, some would be taken for dates."""
     ticks = {"tickvals": list(range(len(names))), "ticktext": [literal(n, most) for n in names]}
     return axis(title, showgrid=False, **ticks, **settings)
 
@@ -92,7 +95,7 @@ def line(x: Any, y: Any, colour: str, hover: str, **settings: Any) -> Json:
 
 
 def guide(x: Any, y: Any) -> Json:
-    """A dotted line to compare with."""
+    """Make a dotted line to compare a curve with."""
     dotted = {"color": QUIET, "width": 1.5, "dash": "dot"}
     return line(x, y, QUIET, "", line=dotted, hoverinfo="skip")
 
@@ -103,4 +106,7 @@ def error_bars(values: Any, low: Any, high: Any, colour: str) -> Json:
 
 
 def series_colour(index: int) -> str:
-    return SERIES[index % len(SERIES)]
+    """Return a colour that no other index has."""
+    if index < len(SERIES):
+        return SERIES[index]
+    return f"hsl({index * _GOLDEN_ANGLE % 360:.1f}, 55%, {28 + 14 * (index % 3)}%)"

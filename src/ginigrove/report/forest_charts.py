@@ -6,29 +6,30 @@ import numpy as np
 
 from ginigrove.report import drawing
 from ginigrove.report.drawing import Chart, Json, axis, chart, line, literal
-from ginigrove.report.words import metric_name
+from ginigrove.report.metrics import metric
+from ginigrove.report.words import in_calendar_order
 
-LEADING_COLUMNS = 12
+_LEADING_COLUMNS = 12
 _MOST_EFFECTS, _MOST_LEVELS = 30, 12
 _NAME_CELLS = 22
 _BAR_PIXELS, _LEGEND_PIXELS = 26, 22
 _IMPORTANCES = {
     "permutation": (
-        "When it is shuffled",
+        "What is lost when a column is shuffled",
         "The balanced accuracy that is lost when the column is scrambled; a whisker that "
         "reaches 0 means that the column may not matter.",
         "Permutation importance",
         drawing.FOUND,
     ),
     "corrected_gini": (
-        "On rows a tree never saw",
+        "Importance on rows that a tree never saw",
         "How much the column's splits still sort the classes on unseen rows; near or below 0 is "
         "noise.",
         "Corrected Gini importance",
         drawing.BLUE,
     ),
     "gini": (
-        "On the training rows",
+        "Importance on the training rows",
         "The usual measure, shown for comparison; it flatters columns with many different values.",
         "Plain Gini importance",
         drawing.QUIET,
@@ -65,13 +66,13 @@ def _trees(curve: Json | None) -> Chart | None:
         "flat, more trees will not help.",
         [line(curve["trees"], curve["scores"], drawing.BLUE, hover, mode=mode)],
         axis("Trees", rangemode="tozero"),
-        axis(metric_name(curve["metric"])),
+        axis(metric(curve["metric"]).name),
     )
 
 
 def _importance(importance: Sequence[Json], key: str) -> Chart | None:
     title, caption, measure, colour = _IMPORTANCES[key]
-    leading = importance[:LEADING_COLUMNS]
+    leading = importance[:_LEADING_COLUMNS]
     values, low, high = (
         np.array([record.get(key + end) for record in leading], dtype=np.float64)
         for end in ("", "_low", "_high")
@@ -88,7 +89,8 @@ def _importance(importance: Sequence[Json], key: str) -> Chart | None:
 def _dependence(dependence: Json, y_range: list[float], all_classes: list[str]) -> Chart:
     scale = _percent_axis(f"Probability of {_whose(dependence)}", range=y_range)
     caption = "The mean probability if every row had this value"
-    return _column_chart(dependence, "probabilities", ".1%", caption, scale, all_classes)
+    drawn = _column_chart(dependence, "probabilities", ".1%", caption, scale, all_classes)
+    return drawn._replace(title=f"Probability by {drawn.title}")
 
 
 def _effect(effect: Json, y_range: list[float], all_classes: list[str]) -> Chart:
@@ -103,7 +105,8 @@ def _effect(effect: Json, y_range: list[float], all_classes: list[str]) -> Chart
             "labels": [effect["labels"][k] for k in kept],
         }
         caption += f", for the {_MOST_LEVELS} strongest levels"
-    return _column_chart(effect, "log_odds", "+.2f", caption, scale, all_classes)
+    drawn = _column_chart(effect, "log_odds", "+.2f", caption, scale, all_classes)
+    return drawn._replace(title=f"Log odds by {drawn.title}")
 
 
 def _whose(curve: Json) -> str:
@@ -113,15 +116,17 @@ def _whose(curve: Json) -> str:
 def _column_chart(
     curve: Json, key: str, spec: str, caption: str, scale: Json, all_classes: list[str]
 ) -> Chart:
-    """`curve[key]` against a column's values, for each class. `spec` is its number format."""
+    """Draw `curve[key]` against a column's values, by class. `spec` is its number format."""
     column, kind, labels, classes = (curve[k] for k in ("name", "kind", "labels", "classes"))
+    places = in_calendar_order(range(len(labels)), labels.__getitem__)
+    labels = [labels[place] for place in places]
     # A class keeps its colour from figure to figure, if there are colours enough.
     order = all_classes if len(all_classes) <= len(drawing.SERIES) else sorted(classes)
     traces = []
     for name, values in sorted(zip(classes, curve[key], strict=True), key=lambda pair: pair[0]):
         colour = drawing.series_colour(order.index(name))
         if kind == "category":
-            trace = _bars(values, labels, colour, spec)
+            trace = _bars(np.take(values, places), labels, colour, spec)
         else:
             trace = line([], values, colour, f"%{{y:{spec}}} at %{{customdata}}")
             trace |= {"mode": "lines+markers", "marker": {"size": 4}}
@@ -154,11 +159,9 @@ def _bar_chart(
     title: str, caption: str, bars: list[Json], names: list[str], x: Json, least_height: int = 0
 ) -> Chart:
     y = drawing.name_axis(names, _NAME_CELLS, range=[len(names) - 0.5, -0.5], ticklabelstandoff=4)
-    height = (
-        70
-        + len(names) * max(_BAR_PIXELS, 9 * len(bars))
-        + _LEGEND_PIXELS * len(bars) * (len(bars) > 1)
-    )
+    height = 70 + len(names) * max(_BAR_PIXELS, 9 * len(bars))
+    if len(bars) > 1:
+        height += _LEGEND_PIXELS * len(bars)
     return chart(title, caption, bars, x, y, height=max(height, least_height), bargap=0.3)
 
 

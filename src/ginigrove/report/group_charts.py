@@ -7,9 +7,9 @@ import numpy as np
 
 from ginigrove.evaluation.results import Decile, Estimate, Subgroups
 from ginigrove.report import drawing
-from ginigrove.report.decision_words import gap_cells, leading_levels
 from ginigrove.report.drawing import Chart, Json, axis, chart, line, literal, share_axis
-from ginigrove.report.words import metric_name
+from ginigrove.report.metrics import metric
+from ginigrove.report.sections.subgroups import gap_cells, leading_levels
 
 _MOST_LEVELS, _MOST_TICKS = 20, 8
 _PANELS = {
@@ -18,7 +18,7 @@ _PANELS = {
 }
 
 
-def decile_charts(deciles: Sequence[Decile]) -> dict[str, Chart]:
+def decile_charts(deciles: Sequence[Decile], model: str) -> dict[str, Chart]:
     if not deciles or np.isnan(deciles[-1].gain.value):
         return {}
     tenths = np.array([each.decile for each in deciles])
@@ -30,7 +30,7 @@ def decile_charts(deciles: Sequence[Decile]) -> dict[str, Chart]:
     bars |= {"type": "bar", "marker": {"color": drawing.BLUE}}
     return {
         "gains": chart(
-            "Gains",
+            f"Gains{_for(model)}",
             "The share of the real cases that you reach by working down the ranking; the dotted "
             "line is picking rows at random.",
             [drawing.guide([0, 1], [0, 1]), gains],
@@ -38,7 +38,7 @@ def decile_charts(deciles: Sequence[Decile]) -> dict[str, Chart]:
             share_axis("Real cases found"),
         ),
         "lift": chart(
-            "Lift",
+            f"Lift{_for(model)}",
             "How many times as common real cases are in each tenth as among all rows.",
             [bars, drawing.guide([0.5, 10.5], [1, 1])],
             axis("Tenth of the rows (decile), from the top", dtick=1, showgrid=False),
@@ -47,8 +47,8 @@ def decile_charts(deciles: Sequence[Decile]) -> dict[str, Chart]:
     }
 
 
-def subgroup_charts(prefix: str, column: str, subgroups: Subgroups) -> dict[str, Chart]:
-    """Each level's figures with their intervals: periods across, and other levels down."""
+def subgroup_charts(prefix: str, model: str, column: str, subgroups: Subgroups) -> dict[str, Chart]:
+    """Draw each level's figures with intervals. Periods run across, and other levels down."""
     are_periods = sum(bool(re.match(r"\d{4}-\d\d", own.level)) for own in subgroups.levels) > 1
     levels = subgroups.levels if are_periods else leading_levels(subgroups, _MOST_LEVELS)
     names, gaps = [own.level for own in levels], gap_cells(subgroups)
@@ -84,12 +84,22 @@ def subgroup_charts(prefix: str, column: str, subgroups: Subgroups) -> dict[str,
                 whiskers = trace.pop("error_y")
                 trace |= {"x": trace["y"], "y": trace["x"], "error_x": whiskers, "mode": "markers"}
             traces.append(
-                trace | {"name": metric_name(key), "customdata": list(map(literal, names))}
+                trace | {"name": metric(key).name, "customdata": list(map(literal, names))}
             )
         charts[f"{prefix}_{panel}"] = chart(
-            title, caption, traces, x, y, height=height, showlegend=True
+            f"{title}, by {column}{_for(model)}",
+            caption,
+            traces,
+            x,
+            y,
+            height=height,
+            showlegend=True,
         )
     return charts
+
+
+def _for(model: str) -> str:
+    return f", for {model}" if model else ""
 
 
 def _points(x: object, estimates: Sequence[Estimate | None], colour: str, hover: str) -> Json:

@@ -1,63 +1,75 @@
-"""The report as one HTML file, and the short form that a notebook shows."""
+"""The HTML renderer: a report as one file, and the short form that a notebook shows."""
 
 import base64
 import functools
 import hashlib
-import math
 import re
 from collections.abc import Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
 from importlib.metadata import distribution
 from importlib.resources import files
 from typing import Any
 
 import jinja2
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from ginigrove.metrics.formulas import Counts
-from ginigrove.report import decision_words, model_words, words
+from ginigrove.report import words
+from ginigrove.report.blocks import Block, Charts, Section, as_text, name, spelled
 from ginigrove.report.charts import static_charts
-from ginigrove.report.class_charts import matrix_pixels
 from ginigrove.report.content import Content, ModelResult
 from ginigrove.report.drawing import Chart, Json
-from ginigrove.report.forest_charts import LEADING_COLUMNS
+from ginigrove.report.monitor_charts import monitor_charts
+from ginigrove.report.outline import for_sharing, heading, outline
+from ginigrove.report.sections.advice import advice
+from ginigrove.report.sections.monitoring import monitor_advice, monitor_sections
 from ginigrove.report.threshold_charts import priorities, threshold_charts
+from ginigrove.runtime.errors import Notice
 from ginigrove.runtime.text import counted, printable, shell_line
 
 _ASSETS = files("ginigrove.report") / "assets"
-_LISTED_COLUMNS = 500
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data: blob:; script-src "
 
 
 def page(content: Content) -> str:
     moving = list(map(threshold_charts, content.thresholded))
-    return render(
-        "page.html",
-        static_charts(content),
-        moving[0] if moving else None,
-        list(map(_slider_data, content.thresholded, moving)),
-        content=content,
-        priorities=priorities(content.evaluation),
-        matrix_pixels=matrix_pixels(len(content.evaluation.labels)),
-        leading_columns=LEADING_COLUMNS,
-        listed_columns=_LISTED_COLUMNS,
-    )
+    sliders = list(map(_slider_data, content.thresholded, moving))
+    sections = for_sharing(outline(content), content.warnings, advice(content, on_page=True))
+    return _render(heading(content), sections, static_charts(content), moving[:1], sliders)
 
 
-def render(
-    template: str,
-    charts: dict[str, Chart],
-    moving: dict[str, Chart] | None = None,
+def monitor_page(m: Json, spreads: Json, warnings: Sequence[Notice]) -> str:
+    """Make the page of a `Monitoring`, from its JSON and the bins of its leading columns."""
+    sections = for_sharing(monitor_sections(m), warnings, monitor_advice(m, on_page=True))
+    title = f"Does the model of {name(m['target'])} still fit?"
+    return _render(title, sections, monitor_charts(m, spreads))
+
+
+def notebook_display(content: Content) -> str:
+    """Make a short form with no script and no chart, which survives a notebook's sanitiser."""
+    shown = as_text(for_sharing(outline(content), content.warnings), details=False)
+    return " ".join(_template("notebook.html").render(sections=shown, has_slider=False).split())
+
+
+def _render(
+    title: str,
+    sections: list[Section],
+    static: dict[str, Chart],
+    moving: Sequence[dict[str, Chart]] = (),
     sliders: Sequence[Json] = (),
-    **variables: Any,
 ) -> str:
-    """A page that extends shell.html and places every chart. Those in `moving` follow a slider."""
+    """Make a whole page. `moving` has the charts that follow the slider, if there is one."""
+    charts = static | (moving[0] if moving else {})
     # `files` would import Plotly's Python.
     plotly: Any = distribution("plotly").locate_file("plotly/package_data/plotly.min.js")
     scripts = [file.read_text("utf-8") for file in (plotly, _ASSETS / "report.js")]
-    return _template(template).render(
-        variables,
-        charts=charts | (moving or {}),
-        data={"figures": {key: chart.figure for key, chart in charts.items()}, "models": sliders},
+    return _template("page.html").render(
+        title=title,
+        sections=list(filter(None, (_placed(section, charts) for section in sections))),
+        charts=charts,
+        has_slider=bool(sliders),
+        data={"figures": {key: chart.figure for key, chart in static.items()}, "models": sliders},
         style=Markup((_ASSETS / "report.css").read_text("utf-8")),
         scripts=list(map(Markup, scripts)),
         # The browser then runs these two scripts and nothing else, and fetches nothing.
@@ -65,9 +77,14 @@ def render(
     )
 
 
-def notebook_display(content: Content) -> str:
-    """No script and no figure, so it is small and survives a notebook's sanitiser."""
-    return _template("notebook.html").render(content=content)
+def _placed(block: Block | None, charts: dict[str, Chart]) -> Block | None:
+    """Replace patterns by the keys of the charts that exist, and drop what is then empty."""
+    if isinstance(block, Section):
+        return replace(block, blocks=[_placed(inner, charts) for inner in block.blocks])
+    if isinstance(block, Charts):
+        keys = [key for pattern in block.patterns for key in charts if fnmatchcase(key, pattern)]
+        return block._replace(patterns=keys) if keys else None
+    return block
 
 
 def _slider_data(model: ModelResult, charts: dict[str, Chart]) -> Json:
@@ -86,6 +103,7 @@ def _slider_data(model: ModelResult, charts: dict[str, Chart]) -> Json:
         "upTo": up_to.tolist(),
         "weights": one_each.restated(model.evaluation.prevalence)[:2],
         "chosen": chosen,
+        "name": model.name,
         "low": model.low,
         "commands": [printable(re.sub(r"[\t\r\n]", " ", command)) for command in commands],
         "figures": {key: chart.figure for key, chart in charts.items()},
@@ -93,7 +111,7 @@ def _slider_data(model: ModelResult, charts: dict[str, Chart]) -> Json:
 
 
 @functools.cache
-def _template(name: str) -> jinja2.Template:
+def _template(file: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("ginigrove.report"),
         autoescape=True,
@@ -103,12 +121,19 @@ def _template(name: str) -> jinja2.Template:
         lstrip_blocks=True,
     )
     environment.policies["json.dumps_kwargs"] = {"allow_nan": False, "separators": (",", ":")}
-    environment.globals |= {"words": words, "counted": counted}
-    environment.globals |= {"decision_words": decision_words, "model_words": model_words}
-    environment.filters |= {"whole": lambda count: f"{round(count):,}", "percent": words.percent}
-    environment.filters["amount"] = words.amount
-    environment.tests["nan"] = math.isnan
-    return environment.get_template(name)
+    environment.globals |= {"words": words, "counted": counted, "priorities": priorities}
+    environment.filters |= {"named": _named, "chip": _chip}
+    environment.filters["bare"] = lambda text: spelled(text, str, str)
+    return environment.get_template(file)
+
+
+def _named(text: str) -> Markup:
+    return Markup(spelled(text, lambda plain: escape(printable(plain)), _chip))
+
+
+def _chip(text: object) -> Markup:
+    # bdi stops a right-to-left name from reordering the sentence around it.
+    return Markup('<bdi class="name">{}</bdi>').format(printable(str(text)))
 
 
 def _digest(script: str) -> str:

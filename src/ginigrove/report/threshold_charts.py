@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from ginigrove.evaluation.goals import FBeta, parse_goal
+from ginigrove.evaluation.goals import FBeta
 from ginigrove.evaluation.results import Performance
 from ginigrove.metrics import formulas
 from ginigrove.metrics.formulas import Counts, rate, ratio
 from ginigrove.report import drawing
 from ginigrove.report.content import ModelResult, ScoreHistogram, ThresholdCounts
 from ginigrove.report.drawing import Chart, Json, axis, chart, line, literal, share_axis
-from ginigrove.report.words import has_only_flags, measure, other_label, tallies
+from ginigrove.report.metrics import figure
+from ginigrove.report.words import has_only_flags, other_label, tallies
 from ginigrove.runtime.text import counted
 
 _BETAS = np.linspace(0, 10, 101)
@@ -22,15 +23,15 @@ _SHADING = {"type": "rect", "fillcolor": drawing.ALARM, "opacity": 0.09, "line":
 
 
 def priorities(evaluation: Performance) -> tuple[float, float, float]:
-    """The goal's beta, cost of a false positive and cost of a false negative; 1 if it has none."""
-    goal = parse_goal(evaluation.goal) if evaluation.goal else None
-    costs = goal.costs if goal and not goal.columns else None
+    """Return the goal's beta and its costs of a false alarm and a miss, each 1 if not given."""
+    goal = evaluation.parsed_goal
+    costs = None if goal.columns else goal.costs
     fp, fn = (costs.fp, costs.fn) if costs else (1.0, 1.0)
     return goal.beta if isinstance(goal, FBeta) else 1.0, fp, fn
 
 
 def threshold_charts(model: ModelResult) -> dict[str, Chart]:
-    """The figures that follow the slider, or those of them that suit a decision with none."""
+    """Draw the charts that follow the slider, or those that suit a decision with no slider."""
     if model.evaluation.confusion is None or has_only_flags(model.evaluation):
         return {}
     beta, *costs = priorities(model.evaluation)
@@ -47,7 +48,7 @@ def threshold_charts(model: ModelResult) -> dict[str, Chart]:
 
 
 def decision_curve(models: Sequence[ModelResult]) -> Chart | None:
-    """Net benefit (Vickers and Elkin, 2006). Without probabilities, that of the one decision."""
+    """Draw the net benefit at each threshold probability (Vickers and Elkin, 2006)."""
     if models[0].evaluation.confusion is None:
         return None
     c = _decided(models[0])
@@ -86,7 +87,7 @@ def precision_recall(models: Sequence[ModelResult]) -> Chart:
     c = _decided(models[0])
     chance = ratio(c.tp + c.fn, c.total())
     return chart(
-        "Precision against recall",
+        _title("Precision against recall", models),
         "Each point of a curve is a threshold; the top right corner would be perfect, and the "
         "dotted line is flagging at random.",
         [drawing.guide([0, 1], [chance, chance]), *traces],
@@ -98,12 +99,13 @@ def precision_recall(models: Sequence[ModelResult]) -> Chart:
 def roc(models: Sequence[ModelResult]) -> Chart:
     traces = _curves(models, "fpr", "recall", "finds %{y:.1%}; flags %{x:.1%} of the others")
     for model, curve in zip(models, traces[::2], strict=True):
-        auc = model.evaluation.metrics["roc_auc"]
-        value, low, high = (measure(each, "roc_auc") for each in (auc.value, auc.low, auc.high))
-        own = f"AUC {value}" + f" ({low} to {high})" * (len(models) == 1 and auc.reason is None)
+        auc = figure(model.evaluation.metrics["roc_auc"], "roc_auc")
+        own = f"AUC {auc.text}" if auc.interval else "No AUC"
+        if len(models) == 1 and auc.interval:
+            own += f" ({auc.interval})"
         curve["name"] = f"{literal(model.name, 18)}: {own}" if model.name else own
     return chart(
-        "Cases found against false alarms (ROC)",
+        _title("Cases found against false alarms (ROC)", models),
         "The nearer a curve comes to the top left corner, the better real cases rank above the "
         "rest; the dotted line is chance.",
         [drawing.guide([0, 1], [0, 1]), *traces],
@@ -114,8 +116,12 @@ def roc(models: Sequence[ModelResult]) -> Chart:
     )
 
 
+def _title(text: str, models: Sequence[ModelResult]) -> str:
+    return text if len(models) == 1 else f"{text}, for each model"
+
+
 def _curves(models: Sequence[ModelResult], across: str, up: str, hover: str) -> list[Json]:
-    """A curve for each model, with a dot at its decision. Costs by row can put that off it."""
+    """Draw a curve and a dot for each model. Under costs by row, the dot may be off its curve."""
 
     def places(counts: Counts) -> tuple[Any, Any]:
         x = 1 - rate("specificity", counts) if across == "fpr" else rate(across, counts)
@@ -164,7 +170,7 @@ def _scores(model: ModelResult, histogram: ScoreHistogram) -> Chart:
         "How the two kinds of row score",
         caption,
         bars,
-        axis(literal(model.score_name.capitalize()), range=edges[[0, -1]].tolist()),
+        axis(literal(model.column or model.score_name.capitalize()), range=edges[[0, -1]].tolist()),
         axis(f"{unit.capitalize()} (each to its own scale)", showticklabels=False, showgrid=False),
         shapes=shapes,
         barmode="relative",
@@ -199,7 +205,7 @@ def _cost(table: ThresholdCounts, x: Json, fp: float, fn: float) -> Chart:
         "At the two costs that you set, the lowest point of the curve is the cheapest threshold.",
         [curve, _dot(table.thresholds[table.chosen], costs[table.chosen])],
         x,
-        axis("Cost of all mistakes", rangemode="tozero"),
+        axis("Cost of all mistakes, at face value", rangemode="tozero"),
     )
 
 
@@ -230,7 +236,7 @@ def _restated(model: ModelResult) -> ThresholdCounts:
 
 
 def _against_threshold(table: ThresholdCounts, values: Any, colour: str, hover: str) -> Json:
-    """A staircase: each value holds up to the lowest score that its threshold flags."""
+    """Draw a staircase. Each value holds up to the lowest score that its threshold flags."""
     is_last_of_cut = table.up_to < np.r_[table.thresholds[1:], -np.inf]
     trace = line([], values, colour, f"{hover} at %{{x}}")
     trace["line"]["shape"] = "vh"

@@ -60,7 +60,7 @@ def incomplete_beta(a: Any, b: Any, x: float) -> NDArray[np.float64]:
 
 
 def _continued_fraction(a: Any, b: Any, x: Any) -> Any:
-    """DLMF 8.17.22, by Lentz's method."""
+    """Evaluate the incomplete beta function's continued fraction (DLMF 8.17.22, Lentz's method)."""
     m, c, moving = 0, 1.0, np.True_
     value = d = 1 / (1 - (a + b) * x / (a + 1))
     while moving.any():

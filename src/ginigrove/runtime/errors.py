@@ -1,7 +1,9 @@
 """What ginigrove tells a user when something is wrong."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
+
+from ginigrove.runtime.codes import Code
 
 
 class InputError(ValueError):
@@ -22,10 +24,14 @@ class InputError(ValueError):
 class Notice:
     """A warning about the data or the result. `code` is stable; `message` is for people."""
 
-    code: str
+    code: Code
     message: str
     column: str | None = None
     count: int | None = None
 
+    def headed(self, heading: str) -> "Notice":
+        """Return the same warning, with a `heading` that says which table or model it is about."""
+        return replace(self, message=heading + self.message)
+
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        return asdict(self) | {"code": str(self.code)}

@@ -23,6 +23,6 @@ def report_progress(stage: str, done: int, total: int) -> None:
 
 
 def as_part_of(stage: str, before: int, total: int) -> AbstractContextManager[None]:
-    """Report the steps taken inside as those of a longer stage. A total of 0 is unknown."""
+    """Return a context whose progress counts toward a longer `stage`. A total of 0 is unknown."""
     outer = _listener.get()
     return listening(lambda _stage, done, _total: outer(stage, before + done, total))

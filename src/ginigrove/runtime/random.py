@@ -18,14 +18,14 @@ def new_stream(seed: int) -> NDArray[np.uint64]:
 
 @inline
 def uniform(stream: Buffer) -> float:
-    """The next number in [0, 1)."""
+    """Advance the random stream, and return its next number in [0, 1)."""
     stream[0] = skip(stream[0], 1)
     return uniform_at(stream[0])
 
 
 @inline
 def skip(state: Any, count: int) -> Any:
-    """The state so many numbers later. A hot loop is far quicker if it need not store each."""
+    """Return the random state `count` numbers later, so that a hot loop need not store each."""
     return state + np.uint64(count) * np.uint64(0x9E3779B97F4A7C15)
 
 

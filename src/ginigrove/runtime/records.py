@@ -10,13 +10,13 @@ from ginigrove.runtime.errors import InputError
 
 
 def to_json(value: Any) -> Any:
-    """Plain lists, dicts and scalars, with None for NaN and infinity."""
+    """Convert a value to plain lists, dicts and scalars, with None for NaN and infinity."""
     # Not msgspec's encoder, which writes out InitVars and refuses text with undecodable bytes.
     return json.loads(json.dumps(value, default=_plain), parse_constant=lambda _: None)
 
 
 def from_json(kind: Any, data: Any, where: str) -> Any:
-    """The dataclass `kind` from `to_json`'s form. Unknown keys are ignored, so formats can grow."""
+    """Build the dataclass `kind` from JSON values. Unknown keys are ignored, for later formats."""
     hints, path, values = get_type_hints(kind), where, {}
     try:
         json.dumps(data, allow_nan=False)  # msgspec takes NaN and infinity for floats.

@@ -1,8 +1,10 @@
 """Which class or level a person means, however they spell it."""
 
+import ast
 import re
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from decimal import Decimal, InvalidOperation
 from functools import cached_property
 from typing import Any
@@ -18,15 +20,27 @@ TRUTH = {"true": True, "false": False, "yes": True, "no": False}
 
 _INVISIBLE = re.compile("[\x00\u200b\u2060\ufeff]")
 _GAPS = re.compile(r"[\s_]+|(?<=[^\W\d])-(?=[^\W\d])|(?<=[^\W\d])\.$")
+_SURROGATE = re.compile("[\ud800-\udfff]")
+_BYTES_LITERAL = re.compile(r"""b(['"]).*\1""")
+
+
+def whole_characters(text: str) -> str:
+    """Replace each half of a surrogate pair, such as a cut emoji leaves in JSON, with U+FFFD."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def bytes_text(cell: bytes) -> str:
+    """Decode a cell of bytes as UTF-8, and write any invalid byte as a backslash escape."""
+    return cell.decode(errors="backslashreplace")
 
 
 def tidy(text: str) -> str:
-    """`text` without outer space or invisible characters, its accents composed."""
+    """Return the text without outer space or invisible characters, and with accents composed."""
     return unicodedata.normalize("NFC", _INVISIBLE.sub("", text)).strip()
 
 
 def fold(text: str) -> str:
-    """`text` in lower case, with single spaces between its words and no final full stop."""
+    """Return the text in lower case, with single spaces between words and no final full stop."""
     plain = unicodedata.normalize("NFKC", tidy(text)).casefold()
     return _GAPS.sub(" ", plain).strip() or plain
 
@@ -50,6 +64,15 @@ class LevelMatcher:
         self._levels = frozenset(levels)
 
     @cached_property
+    def _decoded(self) -> dict[str, str]:
+        """The levels that formats 1 and 2 store as literals such as `b'bad'`, by their text."""
+        decoded = {}
+        for level in filter(_BYTES_LITERAL.fullmatch, self._levels):
+            with suppress(ValueError, SyntaxError, AttributeError):
+                decoded[bytes_text(ast.literal_eval(level))] = level
+        return decoded
+
+    @cached_property
     def _index(self) -> dict[str | Decimal | None, str | None]:
         """The level for each folded spelling and each value; None where several share it."""
         index: dict[str | Decimal | None, str | None] = {}
@@ -62,6 +85,8 @@ class LevelMatcher:
         for exact in (text, tidy(text)):
             if exact in self._levels:
                 return exact
+        if text in self._decoded:
+            return self._decoded[text]
         return self._index.get(fold(text)) or self._index.get(_quantity(text))
 
 
@@ -82,7 +107,7 @@ def find_label(given: Any, classes: Sequence[Any]) -> int | None:
 
 
 def match_label(given: Any, classes: Sequence[Any], flag: str = "--positive") -> int:
-    """Like `find_label`, but raises an `InputError` that names `flag` if there is none."""
+    """Return the index of the class that `given` names, or raise an `InputError` about `flag`."""
     index = find_label(given, classes)
     if index is None:
         raise InputError(

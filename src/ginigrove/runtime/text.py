@@ -12,7 +12,7 @@ _UNPRINTABLE = re.compile(rf"[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff{BIDI_C
 
 
 def printable(text: str) -> str:
-    """`text` with control characters spelled out, so that it cannot drive a terminal."""
+    """Return the text with control characters escaped, so that it cannot drive a terminal."""
     return _UNPRINTABLE.sub(lambda found: repr(found[0])[1:-1], text)
 
 
@@ -41,7 +41,7 @@ def cell_len(text: str) -> int:
 
 
 def elided(text: str, width: int, mark: str) -> str:
-    """`text` cut to `width` cells, with `mark` in the middle: long names differ at one end."""
+    """Cut the text to `width` cells. `mark` replaces the middle, as long names differ at an end."""
     if cell_len(text) <= width:
         return text
     from rich.cells import chop_cells
@@ -57,5 +57,5 @@ def shell_line(*words: object) -> str:
 
 
 def _for_windows(word: str) -> str:
-    """Both cmd and PowerShell take < > & and | literally between double quotes."""
+    """Quote a word for cmd and PowerShell, which take < > & and | literally in double quotes."""
     return word if re.fullmatch(r"[\w./\\:-]+", word) else '"' + word.replace('"', '""') + '"'

@@ -1,1 +1,1 @@
-"""Files and frames to typed columns, and the stored schema. Import from the modules."""
+"""Reading files and frames into typed columns, and the stored schema. Import from the modules."""

@@ -1,4 +1,4 @@
-"""Refusing to use Polars in a forked child, where it would wait for ever. Imports nothing heavy.
+"""Refusing to use Polars in a forked child, where it would hang. This imports nothing heavy.
 
 A fork copies Polars' thread pool but not its threads, and the pool cannot be started again.
 """
@@ -18,7 +18,7 @@ def is_polars_usable() -> bool:
 
 
 def check_polars_usable() -> None:
-    """Call before using Polars. Raises RuntimeError if its threads were lost in a fork."""
+    """Raise RuntimeError if Polars lost its threads in a fork. Call this before using Polars."""
     global _pool_owner
     _pool_owner = _pool_owner or os.getpid()
     if not is_polars_usable():

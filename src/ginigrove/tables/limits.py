@@ -10,7 +10,7 @@ _BYTES_PER_CELL = 4
 
 
 def batch_scale(columns: int) -> int:
-    """How many times larger a wide table's batches are, since each costs time per column."""
+    """Return the factor that enlarges a wide table's batches, which each cost time per column."""
     return min(max(columns // 200, 1), 16)
 
 

@@ -6,10 +6,13 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
+from ginigrove.runtime.codes import Code
 from ginigrove.runtime.errors import InputError, Notice
-from ginigrove.runtime.spelling import fold, tidy
+from ginigrove.runtime.spelling import fold, tidy, whole_characters
 from ginigrove.runtime.text import quote, quote_some
 from ginigrove.tables.options import ENCODING_ADVICE
+
+_POLARS_PATTERN = re.compile(r"(?s)\A(\^.*\$|\*)\Z")
 
 
 def name_key(name: str) -> str:
@@ -21,7 +24,7 @@ def positional_name(index: int) -> str:
 
 
 def unused_name(name: str, taken: set[str]) -> str:
-    """`name`, numbered if it is in `taken`, to which the result is added."""
+    """Return `name`, numbered if it is in `taken`, and add the result to `taken`."""
     candidate, copy = name, 1
     while candidate in taken:
         copy += 1
@@ -30,10 +33,14 @@ def unused_name(name: str, taken: set[str]) -> str:
     return candidate
 
 
-def usable_names(header: Iterable[str]) -> tuple[list[str], list[Notice]]:
-    """Trimmed, distinct names. A blank one is named after its position."""
+def usable_name(name: str) -> str:
     # Polars takes these two shapes of name for patterns. Lookups disregard the underscore.
-    given = [re.sub(r"(?s)\A(\^.*\$|\*)\Z", r"\1_", tidy(name)) for name in header]
+    return _POLARS_PATTERN.sub(r"\1_", tidy(whole_characters(name)))
+
+
+def usable_names(header: Iterable[str]) -> tuple[list[str], list[Notice]]:
+    """Return trimmed, distinct names and any warnings. A blank name is replaced by its position."""
+    given = list(map(usable_name, header))
     taken, seen = set(given), set()
     names, notices = [], []
     for index, name in enumerate(given):
@@ -42,7 +49,7 @@ def usable_names(header: Iterable[str]) -> tuple[list[str], list[Notice]]:
         elif name in seen:
             names.append(unused_name(name, taken))
             message = f"The name {quote(name)} is repeated; column {index + 1} is now "
-            notices.append(Notice("renamed_column", f"{message}{quote(names[-1])}.", names[-1]))
+            notices.append(Notice(Code.RENAMED_COLUMN, f"{message}{quote(names[-1])}.", names[-1]))
         else:
             names.append(name)
         seen.add(name)
@@ -76,7 +83,7 @@ class ColumnFinder:
         if not matches:
             return None
         message = f"Took the column {quote(matches[0])} for {quote(name)}."
-        self.notices.append(Notice("matched_column", message, matches[0]))
+        self.notices.append(Notice(Code.MATCHED_COLUMN, message, matches[0]))
         return matches[0]
 
     def find(self, name: str, flag: str) -> str:
@@ -95,7 +102,8 @@ class ColumnFinder:
             text = f"Did you mean {' or '.join(quote(self._by_key[key][0]) for key in keys)}?"
         else:
             text = f"Its columns are {quote_some(self._columns, 20) or 'none'}."
-            text += " If it should have more, give --separator." * (len(self._columns) == 1)
+            if len(self._columns) == 1:
+                text += " If it should have more, give --separator."
         if self._encoding != "utf-8":
             text += f" The file was read as {self._encoding}. If that is wrong, {ENCODING_ADVICE}"
         return text

@@ -22,7 +22,7 @@ def decimal_shown_by(frame: pl.DataFrame) -> str | None:
 
 
 def decimal_shown(texts: pl.Series) -> str | None:
-    """The decimal mark that more of the texts can only be read with; None on a tie."""
+    """Return the decimal mark under which more of the texts are numbers, or None on a tie."""
     points, commas = (texts.str.contains(NUMBER_PATTERNS[mark]).sum() for mark in ".,")
     return None if points == commas else "." if points > commas else ","
 

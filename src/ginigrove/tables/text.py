@@ -1,6 +1,7 @@
 """Cells of any type as text, and the texts that mean "missing"."""
 
 import json
+import string
 
 import polars as pl
 
@@ -14,7 +15,9 @@ SURE_MARKERS = frozenset(
 # These are missing among numbers or dates, but among text they may be Namibia or a grade.
 MARKERS = SURE_MARKERS | {"na", "n.a.", "none", "nat", "nil", "missing", ".", "..", "-", "--"}
 MARKERS |= {"\N{EN DASH}", "\N{EM DASH}"}
+MARKERS |= {f".{letter}" for letter in string.ascii_lowercase + "_"}  # The codes of Stata and SAS.
 _DAYS_OF_THE_CALENDAR = (-719_162, 2_932_896)  # 0001-01-01 and 9999-12-31, from 1970.
+UNITS_PER_DAY = {"ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
 
 
 def is_marker(text: str, markers: frozenset[str] = MARKERS) -> bool:
@@ -47,7 +50,7 @@ def as_text(cells: pl.Series) -> pl.Series:
     if is_opaque(cells.dtype):
         written = [
             None if cell is None else json.dumps(cell, default=str, ensure_ascii=False)
-            for cell in cells.to_list()
+            for cell in fit_for_python(cells).to_list()
         ]
         return pl.Series(cells.name, written, pl.String)
     if cells.dtype == pl.Duration:
@@ -59,3 +62,41 @@ def as_text(cells: pl.Series) -> pl.Series:
     if cells.dtype.is_float():
         return cells.fill_nan(None).cast(pl.String).str.replace(r"^(-?[0-9]+)\.0$", "$1")
     return cells.cast(pl.String)
+
+
+def struct_fields(cells: pl.Series) -> dict[str, pl.Series]:
+    """Each field of a struct by its name, which Polars itself might take for a pattern."""
+    names = cells.struct.fields
+    numbered = cells.struct.rename_fields([str(index) for index in range(len(names))])
+    return {name: numbered.struct.field(str(index)) for index, name in enumerate(names)}
+
+
+def fit_for_python(cells: pl.Series) -> pl.Series:
+    """Nested cells in a type that Python and JSON can hold.
+
+    A map whose keys are not text or whole numbers becomes a list of pairs. Times that lie outside
+    Python's range become the counts that they are stored as.
+    """
+    plain = _python_type(cells)
+    return cells if plain == cells.dtype else cells.cast(plain)
+
+
+def _python_type(cells: pl.Series) -> pl.DataType:
+    dtype = cells.dtype
+    if isinstance(dtype, pl.Struct):
+        return pl.Struct({name: _python_type(own) for name, own in struct_fields(cells).items()})
+    if isinstance(dtype, pl.List):
+        return pl.List(_python_type(cells.explode()))
+    if isinstance(dtype, pl.Array):
+        return pl.Array(_python_type(cells.arr.explode()), dtype.size)
+    if isinstance(dtype, pl.Map):
+        pairs = cells.map.entries()
+        plain = _python_type(pairs)
+        has_plain_keys = dtype.key == pl.String or dtype.key.is_integer()
+        return dtype if has_plain_keys and plain == pairs.dtype else plain
+    if isinstance(dtype, pl.Date | pl.Datetime | pl.Duration):
+        counts = cells.to_physical()
+        days = counts if isinstance(dtype, pl.Date) else counts // UNITS_PER_DAY[dtype.time_unit]
+        if not days.is_between(*_DAYS_OF_THE_CALENDAR).all():
+            return counts.dtype
+    return dtype

@@ -25,7 +25,7 @@ def export(
     ] = False,
 ) -> None:
     """Write a model, with its calibration and threshold, as ONNX."""
-    path = checked_output(output, model)
+    path = checked_output(output, model, kind="an ONNX file")
     with progress_bar():
         from ginigrove.workflow.model.export import export_onnx
         from ginigrove.workflow.model.storage import load_state

@@ -5,17 +5,17 @@ from typing import TYPE_CHECKING, Annotated
 from ginigrove.cli.commands import options
 from ginigrove.cli.commands.options import checked_output, flag, with_flags
 from ginigrove.cli.output.terminal import progress_bar, tell, tell_warnings
-from ginigrove.runtime.text import counted, quote
+from ginigrove.runtime.text import counted
 from ginigrove.tables.options import ReadOptions
 
 if TYPE_CHECKING:
-    from ginigrove.workflow.model.predicting import Tally
+    from ginigrove.workflow.model.predicting import RowCounts
     from ginigrove.workflow.model.state import ModelState
 
 _OUTPUT = "A .csv, .tsv, .parquet or .jsonl file, or - for standard output."
 
 
-@with_flags(reading=options.reading_flags)
+@with_flags(ReadOptions)
 def predict(
     model: options.ModelPath,
     data: options.Data,
@@ -29,11 +29,19 @@ def predict(
     ] = "score",
     prefix: Annotated[str, flag("TEXT", "Begin the names of the new columns with this.")] = "",
     cluster: options.Cluster = None,
-    reading: ReadOptions,
+    given: options.Keywords,
 ) -> None:
-    """Write each row with its prediction and probability."""
-    path = None if output == "-" else checked_output(output, model, data)
+    """Write each row with its prediction and probability.
+
+    \b
+    Example:
+      ginigrove predict churn.grove new.csv --reasons 3 -o scored.csv
+    """
+    reading = ReadOptions.from_keywords(given)
+    path = None if output == "-" else checked_output(output, model, data, kind="a table")
     with progress_bar(wanted=path is not None):
+        from ginigrove.cli.output.text import plain
+        from ginigrove.report.sections.rule import rule_sentences
         from ginigrove.workflow.model.predicting import Request, write_predictions
         from ginigrove.workflow.model.storage import load_state
 
@@ -48,30 +56,14 @@ def predict(
             )
     tell_warnings(notices)
     where = "" if path is None else f" to {path}"
-    tell(f"Wrote {counted(tally.rows, 'row')}{where}{_rule_words(saved)}")
+    tell(f"Wrote {counted(tally.rows, 'row')}{where}")
+    for sentence in rule_sentences(saved.evaluation):
+        tell(plain(sentence))
     if counts := _count_words(saved, tally):
         tell(counts)
 
 
-def _rule_words(model: "ModelState") -> str:
-    rule, positive = model.predictor.rule, model.evaluation.positive
-    if positive is None:
-        words = "" if rule.class_costs is None else f", predicting the best class for {rule.goal}"
-    elif rule.threshold is not None:
-        words = f", predicting {quote(positive)} where probability >= {rule.threshold!r}"
-    elif rule.budget is None:
-        words = f", predicting {quote(positive)} where expected_saving > 0 under {rule.goal}"
-    else:
-        merit = "expected_saving, if above 0" if rule.parsed_goal.costs else "probability"
-        words = f", predicting {quote(positive)} for the {rule.budget:,} of highest {merit}"
-    if rule.review_threshold is not None:
-        words += f", with others for review where probability >= {rule.review_threshold!r}"
-    if rule.abstain_threshold is not None:
-        words += f", leaving rows undecided where confidence < {rule.abstain_threshold!r}"
-    return words
-
-
-def _count_words(model: "ModelState", tally: "Tally") -> str:
+def _count_words(model: "ModelState", tally: "RowCounts") -> str:
     from ginigrove.workflow.monitor.counts import check_flagged
 
     rows, flagged, sentences = tally.rows, tally.flagged, []

@@ -2,8 +2,8 @@
 
 from typing import Annotated
 
-from ginigrove.cli.commands.formats import Format, check_format, say_figures
-from ginigrove.cli.commands.options import Json, ModelPath, Report, checked_report, flag
+from ginigrove.cli.commands.formats import Format, checked_form, present_model
+from ginigrove.cli.commands.options import Details, Json, ModelPath, Report, checked_report, flag
 from ginigrove.cli.output.terminal import say, say_json, tell_report
 from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.files import write_files
@@ -17,16 +17,16 @@ def show(
         int | None, flag("D", "How many splits deep to print it; 3, or all of a small lone tree.")
     ] = None,
     report: Report = None,
+    details: Details = False,
     json: Json = False,
     format: Format = None,
 ) -> None:
     """Print a saved model's decision and figures, or one of its trees."""
     wants_tree = (tree, depth) != (None, None)
-    check_format(format, json)
+    form = checked_form(json, details, format)
     if format is not None and wants_tree:
         raise InputError("--format is for a model's figures. For a tree as data, give --json.")
     page = checked_report(report, model)
-    from ginigrove.cli.output.summary import present_model
     from ginigrove.cli.output.tree import tree_lines
     from ginigrove.runtime.records import to_json
     from ginigrove.workflow.explain.tree_view import view_tree
@@ -36,10 +36,8 @@ def show(
     if wants_tree:
         view = view_tree(saved.predictor, tree or 0, depth)
     write_files(model_files(saved, None, page))
-    if format is not None:
-        say_figures(saved.evaluation, format)
-    elif view is None:
-        present_model(saved, json, provenance=True)
+    if view is None:
+        present_model(saved, form, saved.path)
     elif json:
         say_json(to_json(view))
     else:

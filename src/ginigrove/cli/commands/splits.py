@@ -1,11 +1,8 @@
 """`ginigrove splits`."""
 
-from typing import Annotated
-
 from ginigrove.cli.commands import options
-from ginigrove.cli.commands.options import flag, with_flags
+from ginigrove.cli.commands.options import with_flags
 from ginigrove.cli.output.terminal import say, say_json, tell_warnings, width, wrapped
-from ginigrove.tables.options import ReadOptions
 from ginigrove.workflow.inputs.options import TrainOptions
 
 _LEGEND = (
@@ -18,22 +15,21 @@ _BY_LEVEL = (
 )
 
 
-@with_flags(reading=options.reading_flags)
+@with_flags(TrainOptions, only=("target", "drop"))
 def splits(
     data: options.Data,
     *,
-    target: Annotated[str, flag("COL", "The column of classes.")],
-    drop: Annotated[options.Repeated, flag("COL", "Leave this column out. Repeatable.")] = None,
     json: options.Json = False,
-    reading: ReadOptions,
+    given: options.Keywords,
 ) -> None:
     """List each column's best split and its decrease in Gini, best first."""
     from ginigrove.workflow.explain.splits import find_splits, splits_lines
 
-    found = find_splits(data, TrainOptions(target=target, drop=drop, reading=reading))
+    found = find_splits(data, TrainOptions.from_keywords(given))
     if json:
         say_json(found.to_dict())
     else:
         many_way = any(each.by_level and len(each.by_level.children) > 2 for each in found.splits)
-        say([*splits_lines(found, width()), "", *wrapped(_LEGEND + _BY_LEVEL * many_way)])
+        legend = _LEGEND + _BY_LEVEL if many_way else _LEGEND
+        say([*splits_lines(found, width()), "", *wrapped(legend)])
     tell_warnings(found.warnings)

@@ -9,7 +9,7 @@ import json
 import os
 import shutil
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -22,7 +22,7 @@ _NARROWEST, _WIDEST = 40, 100
 
 
 def prepare_streams() -> None:
-    """Stand in for closed streams, and spell out the letters that the encoding lacks."""
+    """Replace closed standard streams, and escape the letters that their encoding lacks."""
     # A closed standard output is opened for reading, so that results fail to print, not vanish.
     for name, flags in {"stdin": os.O_RDONLY, "stdout": os.O_RDONLY, "stderr": os.O_WRONLY}.items():
         if (stream := getattr(sys, name)) is None:
@@ -33,7 +33,7 @@ def prepare_streams() -> None:
 
 
 def drop_unwritten() -> None:
-    """Python flushes both streams on leaving, and would complain again of one that has failed."""
+    """Discard output that cannot be written, so that Python does not complain again on exit."""
     for stream in (sys.stdout, sys.stderr):
         try:
             stream.flush()
@@ -45,12 +45,8 @@ def width() -> int:
     return max(min(shutil.get_terminal_size().columns, _WIDEST), _NARROWEST)
 
 
-def fits(*lines: str) -> bool:
-    return max(map(cell_len, lines)) <= width()
-
-
 def visible(value: object) -> str:
-    """The text as it will appear, so that its width can be measured."""
+    """Return the text as it will appear, so that its width can be measured."""
     encoding = sys.stdout.encoding or "utf-8"
     return printable(str(value)).encode(encoding, "backslashreplace").decode(encoding)
 
@@ -60,23 +56,16 @@ def shortened(name: object, most: int = 32) -> str:
 
 
 def wrapped(text: str, first: str = "", rest: str | None = None) -> list[str]:
-    """`text` as lines that fit. `first` begins the first; `rest`, or as many spaces, the others."""
+    """Wrap text. `first` begins the first line, and `rest` or as many spaces begins the others."""
     rest = " " * len(first) if rest is None else rest
     head, *words = visible(text).split(" ")
     lines = [first + head]
     for word in words:
-        lines[-1:] = [longer] if fits(longer := f"{lines[-1]} {word}") else [lines[-1], rest + word]
+        if cell_len(f"{lines[-1]} {word}") <= width():
+            lines[-1] += f" {word}"
+        else:
+            lines.append(rest + word)
     return lines
-
-
-def aligned(rows: Sequence[Sequence[str]], sides: str = "<") -> list[str]:
-    """Columns two spaces apart. `sides` has `<` or `>` for the first few; the rest are `>`."""
-    lines = [""] * len(rows)
-    for column, side in zip(zip(*rows, strict=True), sides.ljust(len(rows[0]), ">"), strict=True):
-        size = max(map(cell_len, column))
-        for index, text in enumerate(column):
-            lines[index] += f"  {text:{side}{size - cell_len(text) + len(text)}}"
-    return [line.rstrip() for line in lines]
 
 
 def command_line(*words: object) -> str:
@@ -97,7 +86,7 @@ def say_json(value: Any) -> None:
 
 
 def tell(message: str) -> None:
-    """One message on standard error: wrapped for a terminal, and a single line for a log."""
+    """Print a message on standard error, wrapped for a terminal and on one line for a log."""
     lines = wrapped(message, rest="  ") if sys.stderr.isatty() else [visible(message)]
     with suppress(OSError):  # a lost message is no reason to stop the work
         print("\n".join(lines), file=sys.stderr, flush=True)

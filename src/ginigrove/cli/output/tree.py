@@ -11,9 +11,10 @@ _LEAST_ROOM = 30  # for the text beside the lines of the outline
 def tree_lines(view: TreeView) -> list[str]:
     name = "The tree" if view.n_trees == 1 else f"Tree {view.index} (of 0 to {view.n_trees - 1})"
     rows = "its bag, where a row may repeat" if view.is_bagged else "all its rows"
+    unit = "weights of" if view.is_weighted else "of"
     lines = wrapped(
         f"{name} has {counted(view.n_nodes, 'node')} and is {view.depth:,} deep. "
-        f"Counts are {'weights ' * view.is_weighted}of {rows}. Gini is 0 in a node of one class, "
+        f"Counts are {unit} {rows}. Gini is 0 in a node of one class, "
         "and the decrease is what the node's split takes off it. A leaf names its commonest class."
     )
     lines.append("")

@@ -45,7 +45,7 @@ class BinaryPredictions:
     sweep: Sweep
     cut: int
     expected: Counts
-    """The counts to expect on as many new rows: those at the cut, until `corrected`."""
+    """The counts to expect on as many new rows. They are those at the cut, until `corrected`."""
     goal: Goal | None
     costs: Cost | None
     prevalence: float | None
@@ -76,7 +76,7 @@ class BinaryPredictions:
 
     @cached_property
     def rates(self) -> Rates:
-        """The evidence behind each rate at the cut."""
+        """The successes and failures behind each rate at the cut, such as recall, by name."""
         rows, counts = self.sample.special, self.sweep.counts_at(self.cut)
         flagged = self.scores[rows] >= self.sweep.threshold_at(self.cut)
         return self.sample.rates(self.is_positive[rows], flagged, counts)
@@ -91,7 +91,7 @@ class BinaryPredictions:
         return corners(self.sweep)
 
     def cut_errors(self, resampled: ResampledCounts, resampler: Resampler) -> dict[str, Array]:
-        """Each figure at this cut in every resample, less its estimate."""
+        """Return each figure at this cut in every resample, less its estimate."""
         drawn = resampled.counts.at((slice(None), np.searchsorted(resampled.cuts, self.cut)))
         observed = np.array(self.sweep.counts_at(self.cut))[:, None]
         expected = np.array(self.expected)[:, None]
@@ -103,7 +103,10 @@ class BinaryPredictions:
         return {name: each - estimates[name] for name, each in self.figures(smoothed).items()}
 
     def precision_errors(self, resampled: ResampledCounts) -> Array:
-        """The same for average precision. Both terms are binned, so the bins' bias cancels."""
+        """Return average precision in every resample, less its estimate.
+
+        Both terms are binned, so the bins' bias cancels.
+        """
         binned = self.sweep.counts_at(resampled.cuts)
         drawn = average_precision(resampled.counts.tp, resampled.counts.fp, self.prevalence)
         return drawn - average_precision(binned.tp, binned.fp, self.prevalence)
@@ -118,7 +121,7 @@ class BinaryPredictions:
         return influence if weights is None else influence * weights[rows]
 
     def corrected(self, resampled: ResampledCounts, objective: Objective) -> tuple[Self, Stability]:
-        """Let each resample choose its own cut, and take what that gains it off these counts.
+        """Correct the counts for the optimism of choosing the cut on them, and give its stability.
 
         All corrected figures then come from one confusion matrix, and so agree with each other.
         """
@@ -190,7 +193,7 @@ class BinaryPredictions:
 
 
 def rate_estimate(rate: Rate, z: float, reason: str = "there are no such rows") -> Estimate:
-    """With Wilson's interval. `reason` is why it is undefined, if it is."""
+    """Return a rate with Wilson's interval. `reason` says why it is undefined, if it is."""
     if math.isnan(rate.value):
         return Estimate.undefined(reason)
     return Estimate.within(rate.value, rate.bounds(z), "wilson")

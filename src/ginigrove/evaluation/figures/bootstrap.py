@@ -52,7 +52,7 @@ class Resampler:
         self._random, self._repeats = np.random.default_rng(seed), sample.repeats
 
     def tally(self, cell_of_row: Array, cells: int, values: Array | None = None) -> Array:
-        """The weighted count (or sum of `values`) in each cell, one resample a row."""
+        """Return the weighted count, or the sum of `values`, as resamples by cells."""
         values = self.sample.weights if values is None else self.sample.weighed(values)
         if self._repeats is not None:
             drawn = self._drawn_repeats * (1.0 if values is None else values)
@@ -114,7 +114,7 @@ class Resampler:
 
 
 def smoothing_rows(positive: Rate, negative: Rate) -> Array:
-    """A column of the `row` of each cell, for `smoothed`, from recall and specificity."""
+    """Return the weight of one independent row in each cell, as `Resampler.smoothed` takes it."""
     weights = (
         positive.success_weight,
         negative.failure_weight,
@@ -126,7 +126,7 @@ def smoothing_rows(positive: Rate, negative: Rate) -> Array:
 
 
 def bin_cuts(sweep: Sweep, chosen: int, first: float) -> Array:
-    """A few hundred cuts to resample at: dense among the positives and around the chosen one.
+    """Choose a few hundred cuts to resample at, dense among the positives and near the chosen one.
 
     `first` is the least that a row adds to the counts.
     """

@@ -40,7 +40,7 @@ def decision_estimates(
     of_recall = units.tp / counts.tp + units.fn / counts.fn
     of_specificity = units.tn / counts.tn + units.fp / counts.fp
     found, cleared = rate("recall", counts), rate("specificity", counts)
-    # Each with the slopes of its logarithm in the log odds of recall and of specificity.
+    # Each ratio comes with the slopes of its logarithm in the log odds of recall and specificity.
     for formula, slopes, infinite in (
         (formulas.positive_likelihood_ratio, (1 - found, cleared), "no negative row is flagged"),
         (formulas.negative_likelihood_ratio, (found, 1 - cleared), "every negative row is flagged"),
@@ -75,7 +75,7 @@ def probability_estimates(
 
 
 def class_brier(codes: Array, probabilities: Array, resampler: Resampler) -> Estimate:
-    """Summed over the classes, so from 0 to 2."""
+    """Return the Brier score summed over the classes, which runs from 0 to 2."""
     squares = np.einsum("rc,rc->r", probabilities, probabilities)
     losses = np.maximum(squares - 2 * probabilities[np.arange(len(codes)), codes] + 1, 0)
     return _loss_estimate(*resampler.sample.mean_and_variance(losses), len(codes), resampler.z, 2)
@@ -119,7 +119,7 @@ def _by_log_odds(sweep: Sweep) -> tuple[Array, Array, Array]:
 
 
 def _calibration(ranking: BinaryPredictions, z: float) -> dict[str, Estimate]:
-    """The intercept is fitted with the slope held at 1."""
+    """Fit the calibration slope, and then the intercept with the slope held at 1."""
     sample, (x, rows, positives) = ranking.sample, _by_log_odds(ranking.sweep)
     of_positive, of_negative = x[positives > 0], x[positives < rows]
     if not (len(of_positive) and len(of_negative)):
@@ -127,7 +127,7 @@ def _calibration(ranking: BinaryPredictions, z: float) -> dict[str, Estimate]:
         return dict.fromkeys(_CALIBRATION, Estimate.undefined(reason))
 
     def fitted(powers: int, offset: float) -> Estimate:
-        """The last coefficient of a logistic regression on the first `powers` of the log odds."""
+        """Fit a logistic regression on powers of the log odds; return its last coefficient."""
         design, coefficients = np.vander(x, powers, increasing=True).T, np.zeros(powers)
         for _ in range(100):
             chance = expit((coefficients[:, None] * design).sum(axis=0) + offset * x)

@@ -43,7 +43,7 @@ def deciles(
     rows = 1 / (share**2 / positives + (1 - share) ** 2 / negatives)
 
     def estimates(values: Array, drawn: Array, trials: float) -> list[Estimate]:
-        """Wilson's interval on the trials that the resamples' spread implies.
+        """Give each value Wilson's interval, for the number of trials that the resamples imply.
 
         One event is added to both sides, so that with no spread it falls back on `trials`.
         """
@@ -71,7 +71,7 @@ def deciles(
 
 
 def _running_totals(ranking: BinaryPredictions, resampled: ResampledCounts) -> tuple[Array, Array]:
-    """Of the resamples that hold both classes or, if none does, of the rows themselves."""
+    """Return running tp and fp of the resamples that hold both classes, or else of the rows."""
     tp, fp = resampled.counts.tp, resampled.counts.fp
     whole = (tp[:, -1] > 0) & (fp[:, -1] > 0)
     if not whole.any():

@@ -21,7 +21,10 @@ from ginigrove.metrics.sweep import average_precision, roc_area, sweep_scores
 
 
 def overall_figures(c: Counts) -> dict[str, Any]:
-    """Macro averages take the classes that are true or predicted somewhere, with 0/0 as 0."""
+    """Return the figures over all classes.
+
+    Macro averages take the classes that are true or predicted somewhere, with 0/0 as 0.
+    """
     actual, predicted = c.tp + c.fn, c.tp + c.fp
     rows, hits = actual.sum(axis=-1), c.tp.sum(axis=-1)
     seen, present = (actual + predicted > 0).sum(axis=-1), (actual > 0).sum(axis=-1)
@@ -49,11 +52,11 @@ class ClassPredictions:
 
     @cached_property
     def counts(self) -> Counts:
-        """Each class's against the rest, by weight."""
+        """The weighted counts of each class against the rest."""
         size, codes, mass = len(self.truth.labels), self.truth.codes, self.sample.mass
         matrix = count_matrix(codes, self.predicted, size, mass)
         hits = matrix.diagonal().astype(np.float64)
-        # Summed apart, so that a class with no mistakes has exactly none.
+        # Mistakes are summed apart, so that a class with no mistakes has exactly none.
         mistakes = matrix - np.diag(hits)
         return against_the_rest(hits, hits + mistakes.sum(axis=1), hits + mistakes.sum(axis=0))
 
@@ -66,7 +69,7 @@ class ClassPredictions:
     def figures(
         self, drawn: Counts, resampler: Resampler
     ) -> tuple[dict[str, Any], dict[str, Array]]:
-        """The figures on these rows, and in each resample."""
+        """Return the overall figures by name, first on these rows and then in each resample."""
         observed, resampled = overall_figures(self.counts), overall_figures(drawn)
         if self.costs is not None:
             paid = self.costs[self.truth.codes, self.predicted]
@@ -147,8 +150,9 @@ def overall_estimates(
 def class_figures(
     predictions: ClassPredictions, drawn: Counts, resampler: Resampler
 ) -> tuple[tuple[ClassFigures, ...], Counts]:
-    """Each class's precision, recall and F1 against the rest, and `drawn` after smoothing."""
-    sample, rows, figures, smoothed = predictions.sample, predictions.truth.counts(), [], []
+    """Return each class's precision, recall and F1 against the rest, and the smoothed resamples."""
+    sample, rows = predictions.sample, predictions.truth.counts()
+    figures, smoothed = [], []
     true, predicted = predictions.truth.codes[sample.special], predictions.predicted[sample.special]
     for code, label in enumerate(predictions.truth.labels):
         own = predictions.counts.at(code)

@@ -8,27 +8,29 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ginigrove.evaluation.figures.bootstrap import Resampler
-from ginigrove.evaluation.goals import Goal, parse_abstain, parse_goal, parse_review
+from ginigrove.evaluation.goals import Goal
 from ginigrove.evaluation.groups import Groups
 from ginigrove.evaluation.intervals import SHARED_ROWS_WIDENING
 from ginigrove.evaluation.results import SOURCES, WeightedCounts
 from ginigrove.evaluation.sample import Sample
+from ginigrove.evaluation.settings import DecisionSettings
 from ginigrove.evaluation.weights import checked_amounts, effective_rows, relative_weights
 from ginigrove.metrics import inputs
 from ginigrove.metrics.confusion import ConfusionMatrix
 from ginigrove.metrics.inputs import Array
 from ginigrove.metrics.labels import EncodedLabels, label_list, sorted_labels
+from ginigrove.runtime.codes import Code
 from ginigrove.runtime.errors import InputError, Notice
 from ginigrove.runtime.spelling import Label
 from ginigrove.runtime.text import quote_some
 
 
-class LabelledRows:
+class EvaluationRows:
     """The rows to evaluate on.
 
-    `classes` orders the columns of scores, and may name classes that have no rows. `confidence` is
-    that of a floor, None for face value; intervals are always 95%. `source` says how the rows were
-    held out. `weights` are sampling weights. `cost_columns` holds the columns that a goal names.
+    `classes` orders the columns of scores, and may name classes that have no rows. `source` says
+    how the rows were held out. `weights` are sampling weights. `cost_columns` holds the columns
+    that a goal names.
     `by` maps a column's name to its levels and each row's place among them, or -1 for none. With
     `repeats`, and then no `groups`, each item stands for that many rows, and its score is the
     lowest of a bin that reaches up to the next one.
@@ -41,20 +43,15 @@ class LabelledRows:
     def __init__(
         self,
         truth: EncodedLabels,
+        settings: DecisionSettings,
         *,
         classes: Iterable[Any] | None = None,
         positive: Any = None,
-        goal: str | Goal | None = None,
-        review: str | Goal | None = None,
-        abstain: str | Goal | None = None,
         groups: ArrayLike | None = None,
         weights: ArrayLike | None = None,
         repeats: Array | None = None,
         cost_columns: Mapping[str, Array] | None = None,
         by: Mapping[str, tuple[Sequence[Any], Array]] | None = None,
-        seed: int = 0,
-        confidence: float | None = 0.95,
-        prevalence: float | None = None,
         target: str | None = None,
         source: str = "test",
         base_rate: float | None = None,
@@ -62,18 +59,11 @@ class LabelledRows:
         prices: Goal | None = None,
     ) -> None:
         inputs.check_choice(source, "source", SOURCES)
-        inputs.check_confidence(confidence)
-        inputs.check_prevalence(prevalence)
-        if not isinstance(seed, int | np.integer) or seed < 0:
-            raise InputError(f"The seed is {seed!r}. Give a whole number, 0 or more.")
         self.score_columns = truth.labels if classes is None else label_list(classes, "classes")
         labels = sorted_labels([*self.score_columns, *truth.labels], "The classes and true labels")
         self.truth = truth.recode(labels)._replace(repeats=repeats)
-        self.goal = None if goal is None else parse_goal(goal)
-        self.review = None if review is None else parse_review(review)
-        self.abstain = None if abstain is None else parse_abstain(abstain)
-        self.named_positive, self.seed, self.target, self.source = positive, seed, target, source
-        self.confidence, self.prevalence = confidence, prevalence
+        self.settings, self.named_positive = settings, positive
+        self.target, self.source = target, source
         self.base_rate, self.prices = base_rate, prices
         self.calibrated_here = calibrated_here or source != "test"
         self.cost_columns, self.by = dict(cost_columns or {}), dict(by or {})
@@ -106,10 +96,10 @@ class LabelledRows:
     def resampler(self, *, paired: bool = False) -> Resampler:
         widening = 1.0 if self.source == "test" else SHARED_ROWS_WIDENING
         rows = int(self.truth.counts().sum())
-        return Resampler(rows, self.sample, self.seed, widening, paired=paired)
+        return Resampler(rows, self.sample, self.settings.seed, widening, paired=paired)
 
     def description(self) -> dict[str, Any]:
-        """The fields of a `Performance` that no model changes."""
+        """The fields of a `Performance` that describe the rows, whatever the model."""
         counts = self.truth.counts().tolist()
         return {
             "rows": sum(counts),
@@ -141,4 +131,4 @@ class LabelledRows:
         message = f"No row is predicted as {missed}, so recall there is 0."
         if absent := list(compress(self.truth.labels, self.truth.counts() == 0)):
             message += f" No row is truly {quote_some(absent)}: check that the spellings match."
-        return (Notice("never_predicted", message, count=len(codes)),)
+        return (Notice(Code.NEVER_PREDICTED, message, count=len(codes)),)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ginigrove.evaluation.intervals import LEVEL
 from ginigrove.evaluation.results import Estimate, Gap, Level, Subgroups
-from ginigrove.evaluation.sample import Levels, Rate, Sample, shifted
+from ginigrove.evaluation.sample import Rate, Sample, SampleByLevel, shifted
 from ginigrove.metrics.confusion import cell_of_rows
 from ginigrove.metrics.formulas import ratio
 from ginigrove.metrics.inputs import Array
@@ -26,7 +26,7 @@ _GRID = np.linspace(0, 1, 101)[:, None]
 
 
 class Measure(NamedTuple):
-    """By level: a rate, less an `offset`. For calibration, that is the mean probability."""
+    """Each level's rate, less an `offset`. For calibration, that is the mean probability."""
 
     rate: Rate
     offset: Array
@@ -44,14 +44,14 @@ def subgroups(
     probability: Array | None,
     widening: float,
 ) -> dict[str, Subgroups] | None:
-    """`outcome` is whether a row is positive or, with no `flagged`, whether its class is right."""
+    """Return each level's figures. `outcome` marks positives or, with no `flagged`, right rows."""
     if not by:
         return None
     cells, columns = cell_of_rows(outcome, outcome if flagged is None else flagged), {}
     for column, (labels, given) in by.items():
         size = len(labels)
         codes = np.where(np.asarray(given) < 0, size, np.asarray(given, dtype=np.intp))
-        levels = Levels(sample, codes, size + 1)
+        levels = SampleByLevel(sample, codes, size + 1)
         measures = _measures(levels, cells, outcome, flagged is not None, probability)
         degrees = levels.degrees if len(sample.groups.shared) else np.full(size + 1, math.inf)
         z = widening * np.array([t_quantile((1 + LEVEL) / 2, each) for each in degrees.tolist()])
@@ -83,7 +83,11 @@ def subgroups(
 
 
 def _measures(
-    levels: Levels, cells: Array, outcome: Array, has_positive: bool, probability: Array | None
+    levels: SampleByLevel,
+    cells: Array,
+    outcome: Array,
+    has_positive: bool,
+    probability: Array | None,
 ) -> dict[str, Measure]:
     rates, zero = levels.rates(cells), np.zeros(levels.size)
     observed = rates.by_level("positive_rate")
@@ -125,12 +129,14 @@ def _estimates(name: str, measure: Measure, z: Array) -> Iterator[Estimate]:
 def _gaps(
     measure: Measure, degrees: Array, widening: float, tests: int
 ) -> Iterator[tuple[int, float, float, float]]:
-    """Each level that stands out, with its value, that of the rest and a Bonferroni p-value.
+    """Yield each level that stands out, its value, that of the rest and a Bonferroni p-value.
 
     A level that is named leaves the rest, so that one odd level does not make all others look odd.
+    Each test rests on those before it, so no p-value is below an earlier one, as in Holm's method.
     """
     codes = np.flatnonzero(np.isfinite(measure.value[:-1]))
     levels = len(codes)
+    p_value = 0.0
     while len(codes) > 1:
         own = Measure(measure.rate.at(codes), measure.offset[codes])
         rest = _rest(own)
@@ -146,14 +152,15 @@ def _gaps(
             t_tail(each, df) if each > 1.9 else 0.5 for each, df in zip(z, freedom, strict=True)
         ]
         place = int(np.lexsort((-z, np.array(tails)))[0])
-        if (p_value := 2 * tails[place] * tests) > 1 - LEVEL:
+        p_value = max(p_value, 2 * tails[place] * tests)
+        if p_value > 1 - LEVEL:
             return
         yield int(codes[place]), float(own.value[place]), float(rest.value[place]), float(p_value)
         codes = np.delete(codes, place)
 
 
 def _rest(own: Measure) -> Measure:
-    """For each level, all the others together."""
+    """Return, for each level, the measure of all the other levels together."""
 
     def others(values: Array) -> Array:
         # Not the sum less each value, which loses a light level beside a heavy one.

@@ -15,7 +15,7 @@ from ginigrove.metrics.inputs import Array
 
 @dataclass(frozen=True, eq=False)
 class Mistakes:
-    """`prices` holds what each row costs if mistaken. `sample` is restated to any `prevalence`."""
+    """The cost of each row if it is mistaken (`prices`), with `sample` restated to `prevalence`."""
 
     is_positive: Array
     prices: Array
@@ -39,12 +39,12 @@ class Mistakes:
         return Estimate.within(mean, skewed_interval(mean, variance, z, step), "gamma")
 
     def totals(self, mean_cost: Estimate, size: float, z: float) -> TotalCost:
-        """Over `size` rows, or that sum of weights, from the decision's own cost a row."""
+        """Return the total cost of the decision, of flagging no row and of flagging every row."""
         means = mean_cost, self.mean_cost(False, z), self.mean_cost(True, z)
         return TotalCost(*(each.scaled(size) for each in means))
 
     def errors(self, flagged: Array, resampler: Resampler) -> Array:
-        """The mean cost in every resample, less that of these rows."""
+        """Return the mean cost in every resample, less the mean cost of these rows."""
         paid, cells = self.prices * (flagged != self.is_positive), self.is_positive.astype(np.intp)
         sums, sizes = resampler.tally(cells, 2, paid), resampler.tally(cells, 2)
         if self.prevalence is None:

@@ -8,7 +8,7 @@ import numpy as np
 from ginigrove.evaluation.costs import row_costs
 from ginigrove.evaluation.figures import bands, diagnostic, gains
 from ginigrove.evaluation.figures.binary import BinaryPredictions, undefined_areas
-from ginigrove.evaluation.figures.rows import LabelledRows
+from ginigrove.evaluation.figures.rows import EvaluationRows
 from ginigrove.evaluation.figures.subgroups import subgroups
 from ginigrove.evaluation.figures.totals import Mistakes
 from ginigrove.evaluation.goals import DEFAULT_GOAL, Goal, check_two_class_goal, parse_goal
@@ -19,11 +19,12 @@ from ginigrove.metrics.confusion import ConfusionMatrix, count_flags
 from ginigrove.metrics.inputs import Array, check_probabilities
 from ginigrove.metrics.labels import conventional_pair
 from ginigrove.metrics.sweep import Sweep, sweep_bins, sweep_scores
+from ginigrove.runtime.codes import Code
 from ginigrove.runtime.errors import InputError, Notice
 
 
 class TwoClassDecision(NamedTuple):
-    """What lies behind the figures. Where a threshold decides, `decision` is the `ranking`, cut."""
+    """The decisions behind the figures. Where a threshold decides, `decision` is `ranking`."""
 
     flagged: Array
     decision: BinaryPredictions
@@ -32,7 +33,7 @@ class TwoClassDecision(NamedTuple):
 
 
 def evaluate_two_classes(
-    rows: LabelledRows,
+    rows: EvaluationRows,
     positive: Any,
     scores: Array | None,
     threshold: float | None = None,
@@ -40,17 +41,23 @@ def evaluate_two_classes(
     decided: Array | None = None,
     name: str = "scores",
 ) -> tuple[Performance, TwoClassDecision]:
-    """`scores` are cut by a `threshold`, a `fixed` rule or the goal. Labels come as `decided`."""
-    goal = rows.goal or (fixed.parsed_goal if fixed and fixed.goal else None)
+    """Evaluate one class against the rest.
+
+    `scores` are cut by a `threshold`, a `fixed` rule or the goal. Predicted labels come as
+    `decided`.
+    """
+    goal = rows.settings.goal or (fixed.parsed_goal if fixed and fixed.goal else None)
     check_two_class_goal(goal)
     if goal and not goal.has_threshold:
         rows.require_rows(f"The goal {goal}")
-    is_positive, sample, prevalence = rows.truth.rows_of(positive), rows.sample, rows.prevalence
+    is_positive = rows.truth.rows_of(positive)
+    sample, prevalence = rows.sample, rows.settings.prevalence
     base_rate = None if prevalence is None else sample.mean(is_positive)
     if base_rate in (0, 1):
         raise InputError("Restating for a prevalence needs rows of both classes.")
 
-    base_rate, priced = base_rate and (rows.base_rate or base_rate), rows.prices or goal
+    base_rate = base_rate and (rows.base_rate or base_rate)
+    priced = rows.prices or goal
     costs = priced.costs if priced else None
 
     def swept(values: Array) -> Sweep:
@@ -90,7 +97,8 @@ def evaluate_two_classes(
     resampled, stability = decision.resample(resampler), None
     if found and decision.sweep.has_both_classes():
         decision, stability = decision.corrected(resampled, found.objective)
-    metrics, deciles = decision.cut_estimates(resampled, resampler), tuple[Decile, ...]()
+    metrics = decision.cut_estimates(resampled, resampler)
+    deciles: tuple[Decile, ...] = ()
     if ranking is None:
         metrics |= undefined_areas()
     else:
@@ -103,7 +111,8 @@ def evaluate_two_classes(
     if ranking and probability is not None:
         metrics |= diagnostic.probability_estimates(ranking, resampler, rows.calibrated_here)
 
-    restated, mistakes, total_cost = sample.restated(is_positive, prevalence), None, None
+    restated = sample.restated(is_positive, prevalence)
+    mistakes = total_cost = None
     if costs:
         fp, fn = row_costs(costs, rows.cost_columns)
         mistakes = Mistakes(is_positive, np.where(is_positive, fn, fp), restated, prevalence)
@@ -142,9 +151,10 @@ def evaluate_two_classes(
 
 
 def _choose(
-    rows: LabelledRows, goal: Goal, sweep: Sweep, is_positive: Array, scores: Array
+    rows: EvaluationRows, goal: Goal, sweep: Sweep, is_positive: Array, scores: Array
 ) -> ChosenCut:
-    objective, sample = Objective(goal, rows.confidence, rows.prevalence), rows.sample
+    objective = Objective(goal, rows.settings.confidence, rows.settings.prevalence)
+    sample = rows.sample
     if sample.weights is not None and not objective.needs_evidence:
         # Whole weights as given tie exactly where repeated rows do; scaled ones only nearly.
         sweep = sweep_scores(is_positive, scores, rows.weights)
@@ -152,16 +162,16 @@ def _choose(
 
 
 def _follow(
-    rule: DecisionRule, scores: Array, rows: LabelledRows, name: str, notices: tuple[Notice, ...]
+    rule: DecisionRule, scores: Array, rows: EvaluationRows, name: str, notices: tuple[Notice, ...]
 ) -> tuple[Array, tuple[Notice, ...]]:
-    """The rows that a rule flags, and `notices` with any about a budget."""
+    """Return the rows that a rule flags, and `notices` with any warning about a budget added."""
     if rule.threshold is None and rule.parsed_goal.costs:
         check_probabilities(scores, f"The goal {rule.goal} weighs costs by chance, but {name}")
     decisions = rule.apply(scores, rows.cost_columns)
     flagged, saving = decisions.predicted, decisions.expected_saving
     if rule.budget is not None and flagged.all():
         message = f"The goal {rule.goal} flags every row, as there are only {len(flagged):,}."
-        notices += (Notice("flags_all", message),)
+        notices += (Notice(Code.FLAGS_ALL, message),)
     elif rule.budget is not None and flagged.any():
         merit = scores if saving is None else saving
         tied = merit == merit[flagged].min()
@@ -171,12 +181,12 @@ def _follow(
                 f"{tied.sum() - left:,} of them in the table were taken. If the table is sorted by "
                 "anything that bears on the target, shuffle it."
             )
-            notices += (Notice("budget_ties", message, count=left),)
+            notices += (Notice(Code.BUDGET_TIES, message, count=left),)
     return flagged, notices
 
 
 def _counted(
-    rows: LabelledRows, positive: Any, is_positive: Array, flagged: Array
+    rows: EvaluationRows, positive: Any, is_positive: Array, flagged: Array
 ) -> dict[str, Any]:
     """The fields of a `Performance` that hold the confusion matrix."""
     all_labels = rows.truth.labels
@@ -218,4 +228,4 @@ def _few_errors(rows: ConfusionMatrix, prevalence: float | None) -> tuple[Notice
         f"another, and {name} rests on only {wrong:.0f} of them being mistaken. So few cannot show "
         f"that rate of error. Go by the intervals, and add {kind} rows."
     )
-    return (Notice("few_errors", message, count=int(wrong)),)
+    return (Notice(Code.FEW_ERRORS, message, count=int(wrong)),)

@@ -14,9 +14,10 @@ class Cells(NamedTuple):
     """A split compares `numbers[cell] + ranks[levels[cell]]`, with `ranks` from `rank_table`."""
 
     n_columns: int
-    numbers: Float64s  # NaN where missing, and else 0 in a category
-    levels: UInt32s  # 0 for a number
-    origins: Int32s  # by column: the input column it was made from, such as a date for its month
+    numbers: Float64s  # NaN for a missing cell, and otherwise 0 in a category.
+    levels: UInt32s  # The cell's index into `ranks`, which is 0 for a number.
+    # For each column, the input column that it was made from, such as a date for its month.
+    origins: Int32s
 
 
 def read_cells(matrix: Matrix, rows: slice | NDArray[np.intp], origins: NDArray[np.int32]) -> Cells:
@@ -28,7 +29,7 @@ def read_cells(matrix: Matrix, rows: slice | NDArray[np.intp], origins: NDArray[
 
 
 def rank_table(level_ranks: NDArray[np.int32]) -> NDArray[np.float64]:
-    """For one tree or several: 0, then the `level_values`."""
+    """The `ranks` that `Cells` needs, for one tree or several: 0, then the `level_values`."""
     table = np.zeros((*level_ranks.shape[:-1], level_ranks.shape[-1] + 1))
     table[..., 1:] = level_values(level_ranks)
     return table

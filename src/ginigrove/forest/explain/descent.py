@@ -20,14 +20,14 @@ from ginigrove.runtime.jit.compile import inline, kernel, unsigned
 from ginigrove.runtime.jit.lanes import WIDTH, append_chosen, bits, lane_numbers, load
 from ginigrove.runtime.jit.pointers import Buffer, Float64s, Int32s, Int32s2D, Int64s, pointers
 
-_BATCH = 256  # rows that descend together, so that their cache misses overlap
+_BATCH = 256  # So many rows descend together, so that their cache misses overlap.
 
 
 class PermutedRows(NamedTuple):
     rows: Int32s
-    donors: Int32s  # the row that gives its cells
-    origins: Int32s  # the origin whose cells are replaced; -1 for none
-    places: Int32s  # the node reached
+    donors: Int32s  # The row that gives its cells.
+    origins: Int32s  # The origin whose cells are replaced, or -1 for none.
+    places: Int32s  # The node that the row has reached.
 
 
 def leaves_of(tree: Trees, cells: Cells, ranks: Buffer, rows: NDArray[np.int32]) -> Buffer:
@@ -39,7 +39,7 @@ def leaves_of(tree: Trees, cells: Cells, ranks: Buffer, rows: NDArray[np.int32])
 def permuted_leaves(
     tree: Trees, cells: Cells, ranks: Buffer, rows: Buffer, donors: Buffer, depth: int
 ) -> tuple[NDArray[np.int32], PermutedRows]:
-    """Each row and origin where the donor's cells change the leaf: its index, and the new leaf."""
+    """Find each row and origin whose donor changes the path. Return row indices and new leaves."""
     n_origins = int(cells.origins.max()) + 1
     found = np.empty((3, len(rows) * min(depth, n_origins) + 1), np.int32)
     count = _branch_off(tree.nodes, cells, ranks, rows, donors, np.full(n_origins, -1), found)
@@ -91,9 +91,14 @@ def _descend(
 
 @kernel
 def _branch_off(
-    nodes: Nodes, cells: Cells, ranks: Float64s, rows: Int32s, donors: Int32s, last_item: Int64s,
+    nodes: Nodes,
+    cells: Cells,
+    ranks: Float64s,
+    rows: Int32s,
+    donors: Int32s,
+    last_item: Int64s,
     found: Int32s2D,
-) -> int:  # fmt: skip
+) -> int:
     """Follow each row's path to where each origin first sends its donor elsewhere.
 
     List the row's index, the origin and the donor's node in `found`, and return their number.

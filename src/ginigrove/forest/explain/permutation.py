@@ -26,9 +26,9 @@ from ginigrove.runtime.threads import blocks, map_in_threads
 Floats = NDArray[Any]
 
 _FOLDS = 64
-_FULL_CLASS_ROWS = 20  # a smaller class counts in proportion, or its few rows would decide it all
+_FULL_CLASS_ROWS = 20  # A smaller class counts in proportion, or its few rows would decide it all.
 _TREES_AT_ONCE = 64
-_FEWEST_SHARED_ROWS = 3_000  # with fewer, threads only wait for the GIL
+_FEWEST_SHARED_ROWS = 3_000  # With fewer rows, threads only wait for the GIL.
 # A tree is tried on one in this many of the table's rows, within these bounds, and a few of those
 # are also permuted. Each tree draws its own, so the forest still covers the sample many times.
 _TRIED_ONE_IN, _FEWEST_TRIED, _MOST_TRIED = 16, 800, 20_000
@@ -39,29 +39,29 @@ _VARIANCE_FACTOR = 4
 
 
 class Importances(NamedTuple):
-    """NaN when no tree left a row out."""
+    """A forest's out-of-bag importances. They are NaN if no tree left a row out."""
 
-    corrected_gini: Floats  # by column
-    permutation: Floats  # by origin
-    margin: Floats  # half of its 95% interval
+    corrected_gini: Floats  # There is one for each column.
+    permutation: Floats  # There is one for each origin.
+    margin: Floats  # Half the width of the permutation importance's 95% interval.
 
 
 class _TreeImportances(NamedTuple):
     """What one tree adds to the importances."""
 
     corrected_gini: Floats
-    origins: NDArray[np.intp]  # those that changed a leaf
-    falls: Floats  # those origins by folds: weighted sums of the fall in the true class's share
-    weights: Floats  # by fold
+    origins: NDArray[np.intp]  # The origins whose permutation changed a leaf.
+    falls: Floats  # Those origins by folds: the weighted fall in the true class's share.
+    weights: Floats  # The weight of each fold.
 
 
 class _TestRows(NamedTuple):
     """The out-of-bag rows that one tree is tried on."""
 
     rows: NDArray[np.int32]
-    permuted: NDArray[np.intp]  # indices into `rows`
-    donors: NDArray[np.int32]  # for each of those
-    weights: Floats  # likewise
+    permuted: NDArray[np.intp]  # The indices into `rows` of those that are permuted.
+    donors: NDArray[np.int32]  # The donor of each permuted row.
+    weights: Floats  # The weight of each permuted row.
 
 
 class _PermutationTest:

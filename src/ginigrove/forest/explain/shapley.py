@@ -1,99 +1,111 @@
-"""Exact path-dependent TreeSHAP, by Gauss-Legendre quadrature.
+"""Exact path-dependent TreeSHAP for a forest. `shapley_walk` has the method, for one tree."""
 
-On the path to a leaf, let z be the share of the bag that passes all of one column's tests, and s be
-1 if the row passes them too, else 0. With f(t) = (1 - t) z + t s for each column on the path, the
-leaf adds to a column's Shapley value
-
-    the leaf's value * the integral over [0, 1] of (s - z) / f(t) * (the product of every f(t)).
-
-The integrand is a polynomial of degree below the number of those columns, so half as many points
-give it exactly. Every f lies in [0, 1], which is why depth costs no accuracy.
-
-One walk serves all leaves. The product is carried down, the sum of value * product is carried up,
-and each edge credits its column with that sum times the change in (s - z) / f along the edge. An
-edge looks one of only three ways to a row, so its divisions are shared by a block of rows, which
-fill the lanes.
-"""
-
-from functools import partial
-from typing import NamedTuple
+import math
+from functools import cache, cached_property, partial
+from itertools import islice, product
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.polynomial.legendre import leggauss
 from numpy.typing import NDArray
 
-from ginigrove.forest.explain.cells import rank_table, read_cells
+from ginigrove.forest.explain.node_shares import NodeShares, longest_paths, node_shares
+from ginigrove.forest.explain.shapley_walk import TreePath, Walk, new_path, padded, walk_tree
 from ginigrove.forest.matrix import Matrix
-from ginigrove.forest.nodes import (
-    entry_span,
-    goes_right,
-    is_split,
-    leaf_weight,
-    left_child,
-    split_column,
-)
-from ginigrove.forest.structure import TreeStructure, tree_structure
+from ginigrove.forest.nodes import left_child
 from ginigrove.forest.trees import Trees
-from ginigrove.runtime.jit.compile import inline, kernel
-from ginigrove.runtime.jit.lanes import WIDTH, Lanes, floats, load, store, take, where
-from ginigrove.runtime.jit.pointers import (
-    Buffer,
-    Float64s,
-    Float64s2D,
-    Int32s,
-    Int64s,
-    UInt32s,
-    advance,
-    pointers,
-)
+from ginigrove.runtime.jit.compile import kernel, routine
+from ginigrove.runtime.jit.lanes import WIDTH, lane_sum, load
+from ginigrove.runtime.jit.pointers import Buffer, Float64s, Int32s, Int64s, aligned_zeros, pointers
 from ginigrove.runtime.threads import blocks, map_in_threads
 
 _BLOCK_ROWS = 64
-_MAX_PATH_CELLS = 1 << 14  # depth * rows, so that a very deep tree takes fewer rows at once
-_NODES_AT_ONCE = 1 << 19  # keeps each call short, and what is prepared for it small
-_POINTS = 16  # to a walk; a path of more than twice as many columns takes several
-
-# A row fails an edge's test, passes it, or has failed an earlier test of the same column. These
-# are the offsets of an edge's terms for each; the last case has a factor of `share` and no credit.
-_FAIL_FACTOR, _PASS_FACTOR, _FAIL_CREDIT, _PASS_CREDIT, _TERMS = range(0, 5 * _POINTS, _POINTS)
+_MAX_PATH_CELLS = 1 << 14  # This bounds depth * rows, so a very deep tree takes fewer rows.
+_MAX_CREDITS = 1 << 18  # This bounds origins * rows, so a very wide table takes fewer rows.
+_GROUP_NODES = 1 << 16  # So many nodes repay a call, and let threads share the work on one row.
+_VALUES_AT_ONCE = 1 << 20  # This bounds the results that wait to be added up.
+_WALK_POINTS = 2 * WIDTH  # A path of over twice as many columns takes several walks.
 
 
-class _TreeBatch(NamedTuple):
-    """Some consecutive trees, with their quadrature points."""
+class _TreeGroup(NamedTuple):
+    """Some consecutive trees, prepared for one class."""
 
     trees: Trees
-    structure: TreeStructure
-    ranks: Float64s2D
-    n_points: int
-    points: Float64s  # with spare ones to fill the lanes
-    point_weights: Float64s
+    by_node: NodeShares
+    most_columns: int  # No path tests more different columns than this.
 
 
 class _RowBlock(NamedTuple):
     """Some rows to explain, and their results."""
 
-    n_rows: int  # whole lanes
-    numbers: Float64s  # as in `Cells`, but columns by rows
-    levels: UInt32s
-    origins: Int32s
-    n_levels: Int64s  # by column
-    classes: Int32s  # by row: the class to explain
-    values: Float64s  # origins by rows
+    n_rows: int
+    given: Float64s  # The matrix's cells, as columns by padded rows.
+    cells: Float64s  # The same cells, with each level replaced by its rank in the current tree.
+    categories: Int64s  # The columns that hold levels.
+    n_levels: Int64s  # The number of levels of each column.
+    origins: Int32s  # The origin of each column.
+    credits: Float64s  # The results before their lanes are added up, as origins by rows by lanes.
+    values: Float64s  # The results, as origins by rows.
 
 
-class _TreePath(NamedTuple):
-    """The edges from the root to a node. An edge has the depth of the node that it leads to."""
+class TreeExplainer:
+    """Explains rows. It keeps nine bytes a node for the latest class, and does not pickle them."""
 
-    leaf_shares: Float64s  # by class; 0 between leaves
-    latest: Int64s  # by origin: the greatest depth that tests it, or 0
-    nodes: Int64s  # by depth, as are the next three
-    origins: Int64s
-    earlier: Int64s  # the previous depth with the same origin, or 0
-    bag_passing: Float64s  # z
-    terms: Float64s  # depths by terms by points
-    row_passing: Float64s  # s: depths by rows
-    products: Float64s  # depths by rows by points, where each item is a lane of rows
-    sums: Float64s  # likewise
+    def __init__(self, trees: Trees, n_classes: int) -> None:
+        self._trees, self._n_classes = trees, n_classes
+        # The forest alone decides the groups, so that a row's sum always has the same order.
+        group_size = math.ceil(trees.n_trees / math.ceil(len(trees.nodes) / _GROUP_NODES))
+        self._parts = [trees.subset(some) for some in blocks(trees.n_trees, group_size)]
+        self._paths: list[tuple[int, int]] = []  # The `longest_paths` of each part.
+        self._prepared: tuple[int, list[_TreeGroup]] = (-1, [])  # The latest class, and its groups.
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TreeExplainer, (self._trees, self._n_classes)
+
+    @cached_property
+    def base(self) -> NDArray[np.float64]:
+        """The `base_values` of the trees."""
+        return base_values(self._trees, self._n_classes)
+
+    def values(
+        self, matrix: Matrix, origins: NDArray[np.int32], classes: NDArray[np.int32], threads: int
+    ) -> NDArray[np.float64]:
+        """Return what each origin adds to `base` for each row's class, as rows by origins.
+
+        Columns of the same origin act as one player.
+        """
+        self._paths = self._paths or map_in_threads(longest_paths, self._parts, threads)
+        n_depths = max(depth for depth, _ in self._paths) + 1
+        n_origins = int(origins.max()) + 1
+        most_rows = min(_BLOCK_ROWS, _MAX_PATH_CELLS // n_depths + 1, _MAX_CREDITS // n_origins + 1)
+        tasks_at_once = max(_VALUES_AT_ONCE // (most_rows * n_origins), threads)
+        values = np.zeros((matrix.n_rows, n_origins))
+
+        def explain(task: tuple[_TreeGroup, NDArray[np.intp]]) -> NDArray[np.float64]:
+            group, rows = task
+            return _summed_values(group, n_depths, matrix, rows, origins, n_origins)
+
+        for label in np.unique(classes).tolist():
+            groups, own = self._groups(label, threads), np.flatnonzero(classes == label)
+            # Blocks are smaller if that is needed to give each thread a task.
+            size = min(most_rows, math.ceil(len(own) * len(groups) / threads))
+            tasks = product(groups, [own[some] for some in blocks(len(own), size)])
+            while some := list(islice(tasks, tasks_at_once)):
+                results = map_in_threads(explain, some, threads)
+                for (_, rows), found in zip(some, results, strict=True):
+                    values[rows] += found
+        values /= self._trees.n_trees
+        return values
+
+    def _groups(self, label: int, threads: int) -> list[_TreeGroup]:
+        """Return the groups of trees for one class, which are prepared unless they were kept."""
+        prepared_label, groups = self._prepared  # One read is safe when threads share a model.
+        if label != prepared_label:
+            shares = map_in_threads(partial(node_shares, label=label), self._parts, threads)
+            most_columns = [columns for _, columns in self._paths]
+            groups = list(map(_TreeGroup, self._parts, shares, most_columns))
+            self._prepared = label, groups
+        return groups
 
 
 def shapley_values(
@@ -104,34 +116,8 @@ def shapley_values(
     n_classes: int,
     threads: int,
 ) -> NDArray[np.float64]:
-    """Rows by origins: what each adds to `base_values` for the row's class in `classes`.
-
-    Columns of the same origin act as one player.
-    """
-    n_origins = int(origins.max()) + 1
-    values = np.zeros((matrix.n_rows, n_origins))
-
-    def explain_block(batch: _TreeBatch, n_depths: int, rows: slice) -> None:
-        size = rows.stop - rows.start
-        padded = rows.start + np.minimum(np.arange(-(-size // WIDTH) * WIDTH), size - 1)
-        cells, found = read_cells(matrix, padded, origins), np.zeros((n_origins, len(padded)))
-        block = _RowBlock(
-            len(padded), cells.numbers.reshape(len(padded), -1).T.ravel(),
-            cells.levels.reshape(len(padded), -1).T.ravel(), origins, matrix.levels,
-            classes[padded], found.ravel(),
-        )  # fmt: skip
-        _add_trees(batch, block, _new_path(n_depths, len(padded), n_origins, n_classes))
-        values[rows] += found.T[:size]
-
-    step = max(_NODES_AT_ONCE // int(np.diff(trees.first_node).max()), 1)
-    for some in blocks(trees.n_trees, step):
-        batch = _prepare(trees.subset(some), origins)
-        n_depths = int(batch.structure.depths.max()) + 1
-        size = min(_BLOCK_ROWS, _MAX_PATH_CELLS // n_depths, matrix.n_rows // threads)
-        row_blocks = list(blocks(matrix.n_rows, max(size // WIDTH, 1) * WIDTH))
-        map_in_threads(partial(explain_block, batch, n_depths), row_blocks, threads)
-    values /= trees.n_trees
-    return values
+    """Return `TreeExplainer.values`, for a caller that keeps no explainer."""
+    return TreeExplainer(trees, n_classes).values(matrix, origins, classes, threads)
 
 
 def base_values(trees: Trees, n_classes: int) -> NDArray[np.float64]:
@@ -143,171 +129,101 @@ def base_values(trees: Trees, n_classes: int) -> NDArray[np.float64]:
     return shares / trees.n_trees
 
 
-def _prepare(trees: Trees, origins: NDArray[np.int32]) -> _TreeBatch:
-    structure = tree_structure(trees)
-    tests = np.zeros(origins.max() + 1, np.int64)
-    path = np.empty(structure.depths.max() + 1, np.int64)
-    n_points = max((_most_origins_on_a_path(trees, structure, origins, tests, path) + 1) // 2, 1)
-    points, weights = (np.append(part, np.zeros(_POINTS)) for part in leggauss(n_points))
-    ranks = rank_table(trees.level_ranks)
-    return _TreeBatch(trees, structure, ranks, n_points, (points + 1) / 2, weights / 2)
+def _summed_values(
+    group: _TreeGroup,
+    n_depths: int,
+    matrix: Matrix,
+    rows: NDArray[np.intp],
+    origins: NDArray[np.int32],
+    n_origins: int,
+) -> NDArray[np.float64]:
+    """Return some rows' Shapley values, summed over a group's trees, as rows by origins."""
+    given, values = np.zeros((matrix.n_columns, padded(len(rows)))), np.empty(n_origins * len(rows))
+    given[:, : len(rows)] = matrix.take_rows(rows).T
+    block = _RowBlock(
+        n_rows=len(rows),
+        given=given.ravel(),
+        cells=given.flatten(),
+        categories=matrix.levels.nonzero()[0],
+        n_levels=matrix.levels,
+        origins=origins,
+        credits=aligned_zeros(np.float64, len(values) * WIDTH),
+        values=values,
+    )
+    n_points = max((min(group.most_columns, n_origins) + 1) // 2, 1)
+    points, weights = _quadrature(padded(n_points))
+    path = new_path(n_depths, len(rows), min(len(points), _WALK_POINTS), n_origins)
+    _add_trees(group, points, weights, block, path)
+    return values.reshape(n_origins, -1).T
 
 
-def _new_path(n_depths: int, n_rows: int, n_origins: int, n_classes: int) -> _TreePath:
-    nodes, origins, earlier = np.zeros((3, n_depths), np.int64)
-    # A lane that straddles two cache lines is slower to load and store.
-    room = np.ones(2 * n_depths * n_rows * _POINTS + WIDTH)
-    aligned = -room.ctypes.data // room.itemsize % WIDTH
-    products, sums = room[aligned : aligned - WIDTH].reshape(2, -1)
-    return _TreePath(
-        np.zeros(n_classes), np.zeros(n_origins, np.int64), nodes, origins, earlier,
-        np.ones(n_depths), np.zeros(n_depths * _TERMS), np.ones(n_depths * n_rows), products, sums,
-    )  # fmt: skip
-
-
-@kernel
-def _most_origins_on_a_path(
-    trees: Trees, structure: TreeStructure, origins: Int32s, tests: Int64s, path: Int64s
-) -> int:
-    most, distinct, length = 0, 0, 0
-    for tree in range(len(trees.first_node) - 1):
-        root = trees.first_node[tree]
-        for position in range(root, trees.first_node[tree + 1]):
-            index = root + structure.order[position]
-            while length > structure.depths[index]:
-                length -= 1
-                tests[path[length]] -= 1
-                distinct -= tests[path[length]] == 0
-            if is_split(trees.nodes[index]):
-                path[length] = origins[split_column(trees.nodes[index])]
-                distinct += tests[path[length]] == 0
-                tests[path[length]] += 1
-                most, length = max(most, distinct), length + 1
-    return most
+@cache
+def _quadrature(n_points: int) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
+    """Return the Gauss-Legendre points in [0, 1], and their weights."""
+    points, weights = leggauss(n_points)
+    return (points + 1) / 2, weights / 2
 
 
 @kernel
-def _add_trees(batch: _TreeBatch, block: _RowBlock, path: _TreePath) -> None:
-    trees, structure = pointers(batch.trees), pointers(batch.structure)
-    block, path = pointers(block), pointers(path)
-    for tree in range(len(batch.ranks)):
+def _add_trees(
+    group: _TreeGroup, points: Float64s, weights: Float64s, block: _RowBlock, path: TreePath
+) -> float:
+    """Fill `block.values`. The result only keeps the compiler from dropping `_prefetch`."""
+    trees, n_rows, unused = group.trees, block.n_rows, 0.0
+    for tree in range(len(trees.level_ranks)):
         root, end = trees.first_node[tree], trees.first_node[tree + 1]
-        nodes, depths = trees.nodes[root:end], advance(structure.depths, root)
-        ranks, labels = batch.ranks[tree], advance(trees.entry_class, trees.first_entry[tree])
-        entry_weights = advance(trees.entry_weight, trees.first_entry[tree])
-        for first_point in range(0, batch.n_points, _POINTS):
-            n_points = min(_POINTS, batch.n_points - first_point)
-            points, weights = batch.points[first_point:], batch.point_weights[first_point:]
-            for position in range(root + 1, end):
-                index = structure.order[position]
-                depth = depths[index]
-                parent = path.nodes[depth - 1]
-                path.nodes[depth] = index
-                share = structure.weights[root + index] / structure.weights[root + parent]
-                split, node = nodes[parent], nodes[index]
-                origin = block.origins[split_column(split)]
-                _weigh_edge(depth, origin, share, points, weights, n_points, path)
-                _test_rows(depth, split, index > left_child(split), ranks, block, path)
-                if is_split(node):
-                    _go_down(depth, share, n_points, block.n_rows, path)
-                    continue
-                for entry in range(*entry_span(node)):
-                    path.leaf_shares[labels[entry]] = entry_weights[entry] / leaf_weight(node)
-                _go_up(depth, True, share, n_points, block, path)
-                for entry in range(*entry_span(node)):
-                    path.leaf_shares[labels[entry]] = 0.0
-                next_depth = depths[structure.order[position + 1]] if position + 1 < end else 1
-                for finished in range(depth - 1, next_depth - 1, -1):
-                    _go_up(finished, False, share, n_points, block, path)
+        nodes = trees.nodes[root:end]
+        by_node = NodeShares(group.by_node.flags[root:end], group.by_node.shares[root:end])
+        if not by_node.flags[0]:
+            continue
+        unused += _prefetch(nodes, pointers(by_node))
+        _rank_levels(trees.level_ranks[tree], block)
+        for first in range(0, len(points), _WALK_POINTS):
+            walk = Walk(
+                nodes=nodes,
+                by_node=by_node,
+                points=points[first:],
+                point_weights=weights[first:],
+                origins=block.origins,
+                cells=block.cells,
+                credits=block.credits,
+            )
+            _walk_by_size(pointers(walk), pointers(path), n_rows, len(points) - first)
+    for item in range(len(block.values)):
+        block.values[item] = lane_sum(load(block.credits, item * WIDTH))
+    return unused
 
 
-@inline
-def _weigh_edge(
-    depth: int,
-    origin: int,
-    share: float,
-    points: Buffer,
-    weights: Buffer,
-    n_points: int,
-    path: _TreePath,
-) -> None:
-    """For each case, what the edge multiplies the product by, and what it credits its column."""
-    earlier = path.latest[origin]
-    before, after = path.bag_passing[earlier], path.bag_passing[earlier] * share
-    path.latest[origin], path.origins[depth] = depth, origin
-    path.earlier[depth], path.bag_passing[depth] = earlier, after
-    for start in range(0, n_points, WIDTH):
-        terms = advance(path.terms, depth * _TERMS + start)
-        t, weight = load(points, start), load(weights, start)
-        over_old, new = 1.0 / ((1.0 - t) * before + t), (1.0 - t) * after + t
-        credited = (1.0 - before) * over_old
-        store(terms, _FAIL_FACTOR, (1.0 - t) * after * over_old)
-        store(terms, _PASS_FACTOR, new * over_old)
-        store(terms, _FAIL_CREDIT, weight * (1.0 / (t - 1.0) - credited))
-        store(terms, _PASS_CREDIT, weight * ((1.0 - after) / new - credited))
+@routine
+def _walk_by_size(walk: Walk, path: TreePath, n_rows: int, points_left: int) -> None:
+    """Walk a tree. Each call below is compiled apart, and its constant sizes make it quicker."""
+    if n_rows == 1 and points_left == WIDTH:
+        walk_tree(walk, path, 1, WIDTH)
+    elif n_rows == 1:
+        walk_tree(walk, path, 1, _WALK_POINTS)
+    elif points_left == WIDTH:
+        walk_tree(walk, path, n_rows, WIDTH)
+    else:
+        walk_tree(walk, path, n_rows, _WALK_POINTS)
 
 
-@inline
-def _test_rows(
-    depth: int, split: Buffer, is_right: bool, ranks: Buffer, block: _RowBlock, path: _TreePath
-) -> None:
-    """Note which rows take this edge, and have passed its column's earlier tests."""
-    column, n_rows = split_column(split), block.n_rows
-    for row in range(0, n_rows, WIDTH):
-        cells = load(block.numbers, column * n_rows + row)
-        if block.n_levels[column]:
-            cells = cells + take(ranks, load(block.levels, column * n_rows + row))
-        before = load(path.row_passing, path.earlier[depth] * n_rows + row)
-        right = where(goes_right(split, cells), before, 0.0)
-        store(path.row_passing, depth * n_rows + row, right if is_right else before - right)
+@routine
+def _prefetch(nodes: Buffer, by_node: NodeShares) -> float:
+    """Read a tree into the cache in order. One row's walk, which jumps, is then twice as quick."""
+    total = 0.0
+    for index in range(0, len(nodes), 4):  # A cache line holds four nodes.
+        total += by_node.shares[index] + (left_child(nodes[index]) + by_node.flags[index])
+    return total
 
 
-@inline
-def _cases(depth: int, row: int, n_rows: int, path: _TreePath) -> tuple[Lanes, Lanes]:
-    """Which rows passed the column's earlier tests, and which pass this one too."""
-    before = load(path.row_passing, path.earlier[depth] * n_rows + row)
-    return before > 0.0, load(path.row_passing, depth * n_rows + row) > 0.0
-
-
-@inline
-def _factor(terms: Buffer, point: int, passed: Lanes, passes: Lanes, share: float) -> Lanes:
-    failing = where(passed, terms[_FAIL_FACTOR + point], floats(share))
-    return where(passes, terms[_PASS_FACTOR + point], failing)
-
-
-@inline
-def _go_down(depth: int, share: float, n_points: int, n_rows: int, path: _TreePath) -> None:
-    """Carry the product down one edge, and start the sum of the subtree below it."""
-    terms = advance(path.terms, depth * _TERMS)
-    for row in range(0, n_rows, WIDTH):
-        passed, passes = _cases(depth, row, n_rows, path)
-        for point in range(n_points):
-            here = depth * n_rows * _POINTS + row * n_points + point * WIDTH
-            product = load(path.products, here - n_rows * _POINTS)
-            store(path.products, here, product * _factor(terms, point, passed, passes, share))
-            store(path.sums, here, 0.0)
-
-
-@inline
-def _go_up(
-    depth: int, is_leaf: bool, share: float, n_points: int, block: _RowBlock, path: _TreePath
-) -> None:
-    """Credit the edge's column, and pass the sum on. A leaf's sum is worked out on the spot."""
-    origin, n_rows, terms = path.origins[depth], block.n_rows, advance(path.terms, depth * _TERMS)
-    path.latest[origin] = path.earlier[depth]
-    for row in range(0, n_rows, WIDTH):
-        passed, passes = _cases(depth, row, n_rows, path)
-        value = take(path.leaf_shares, load(block.classes, row)) if is_leaf else floats(0)
-        credit = floats(0)
-        for point in range(n_points):
-            above = (depth - 1) * n_rows * _POINTS + row * n_points + point * WIDTH
-            if is_leaf:
-                factor = _factor(terms, point, passed, passes, share)
-                below = load(path.products, above) * factor * value
-            else:
-                below = load(path.sums, above + n_rows * _POINTS)
-            rate = where(passes, terms[_PASS_CREDIT + point], floats(terms[_FAIL_CREDIT + point]))
-            credit = credit + below * rate
-            store(path.sums, above, load(path.sums, above) + below)
-        cell = origin * n_rows + row
-        store(block.values, cell, load(block.values, cell) + where(passed, credit, 0.0))
+@routine
+def _rank_levels(level_ranks: Buffer, block: _RowBlock) -> None:
+    """Fill the cells of the categories as `level_values` would, but only for the rows' levels."""
+    first_level = 0
+    for column in block.categories:
+        start = column * padded(block.n_rows)
+        for cell in range(start, start + block.n_rows):
+            level = block.given[cell]
+            rank = 0 if np.isnan(level) else level_ranks[first_level + int(level)]
+            block.cells[cell] = rank if rank > 0 else np.nan
+        first_level += block.n_levels[column]

@@ -23,7 +23,7 @@ class Forest:
     # The seed and the sampling of each tree, unless some trees were loaded or assigned.
     seeds: Sequence[int] = ()
     samplings: Sequence[Sampling] = ()
-    # From `train`: each training row's out-of-bag scores, and the accuracy of those.
+    # `train` keeps each training row's out-of-bag scores here, and their accuracy.
     out_of_bag: tuple[NDArray[np.float64], float] | None = None
 
     @property
@@ -44,7 +44,10 @@ class Forest:
         return impurity_importance(self.trees, self.encoding.n_columns, is_entropy, threads)
 
     def redraw_bags(self, n_rows: int) -> NDArray[np.uint8]:
-        """Trees by rows, in packed bits. A tree of another table may have seen any row."""
+        """Draw each tree's bag again from its seed, as trees by rows in packed bits.
+
+        A tree of another table may have seen any row.
+        """
         if not self.knows_bags:
             raise ValueError("oob_score needs bags, which loaded or assigned trees do not have.")
         bags = (

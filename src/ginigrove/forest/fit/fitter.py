@@ -1,4 +1,4 @@
-"""A matrix, its classes and the parameters to trees and their out-of-bag scores."""
+"""Fitting trees, and their out-of-bag scores, to a matrix and its classes."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -10,11 +10,12 @@ from ginigrove.forest.fit.parameters import ForestParameters
 from ginigrove.forest.fit.sampling import plan_sampling
 from ginigrove.forest.fit.targets import Target, Weights, apply_class_weight
 from ginigrove.forest.grow.grower import GrownTrees, TrainingSet, grow_forest
+from ginigrove.forest.grow.lone_tree import send_missing_to_mean
 from ginigrove.forest.matrix import Matrix
 from ginigrove.forest.predict.traversal import TreePredictor
 from ginigrove.forest.split.ranking import rank_columns, rank_sparse_columns
 
-Grow = Callable[..., GrownTrees]  # with the arguments of `grow_forest`
+Grow = Callable[..., GrownTrees]  # It takes the arguments of `grow_forest`.
 
 # Weighted draws can put a rare class in nearly every bag. The few of its rows that escape are then
 # scored by a tree or two, which says little about the whole forest.
@@ -24,11 +25,11 @@ _LEAST_COVERAGE = 0.95
 class Votes(NamedTuple):
     """Each row's class shares, summed over the trees that never saw it."""
 
-    sums: NDArray[np.float64]  # rows by classes
+    sums: NDArray[np.float64]  # Rows by classes.
     voters: NDArray[np.int32]
 
     def means(self) -> NDArray[np.float64]:
-        """NaN for a row that every tree saw."""
+        """Return each row's mean class shares, or NaN for a row that every tree saw."""
         with np.errstate(invalid="ignore"):
             return self.sums / self.voters[:, None]
 
@@ -40,6 +41,8 @@ class ForestFitter:
     """Ranks a table once, and then grows any number of batches of trees on it.
 
     `parameters` settle the weights and the bags. Each batch may have its own limits on the trees.
+    Where there was no missing value to learn from, one follows the larger child, as in
+    scikit-learn. With `averages_unknown`, the trees average over the values that it could have.
     """
 
     def __init__(
@@ -52,8 +55,14 @@ class ForestFitter:
         threads: int = 1,
         *,
         weighted_draws: bool = True,
+        averages_unknown: bool = False,
     ) -> None:
         self.target, self.threads = target, threads
+        is_lone = parameters.n_estimators == 1
+        self._draws_missing_side = averages_unknown and not is_lone
+        self._complete_columns = None  # Only a lone tree needs them.
+        if averages_unknown and is_lone:
+            self._complete_columns = ~np.isnan(matrix.cells).any(axis=0)
         labels, n_labels, label_classes = target.labels()
         by_bag = bool(parameters.class_weight == "balanced_subsample" and parameters.bootstrap)
         if not by_bag:
@@ -64,24 +73,35 @@ class ForestFitter:
             ranked, sparse = rank_sparse_columns(matrix, rows, threads)
         else:
             ranked, sparse = rank_columns(matrix, rows, threads), None
+        labels, levels = labels[rows], matrix.levels
         self._data = TrainingSet(
-            ranked, sparse, matrix.levels, labels[rows], n_labels, self.sampling, by_bag,
-            label_classes,
-        )  # fmt: skip
+            ranked, sparse, levels, labels, n_labels, self.sampling, by_bag, label_classes
+        )
 
     def grow(
         self, parameters: ForestParameters, seeds: Sequence[int], grow: Grow | None = None
     ) -> GrownTrees:
-        """A tree for each seed, with its bag under `oob_score`. `grow` may work elsewhere."""
+        """Grow a tree for each seed, and keep its bag under `oob_score`.
+
+        `grow` may work elsewhere.
+        """
         settings = parameters.settings(self.sampling.n_rows, len(self._data.levels))
         extras = parameters.extras(self._data.levels, self.target)
-        return (grow or grow_forest)(
-            self._data, seeds, settings=settings, threads=self.threads, extras=extras,
+        grown = (grow or grow_forest)(
+            self._data,
+            seeds,
+            settings=settings._replace(draws_missing_side=self._draws_missing_side),
+            threads=self.threads,
+            extras=extras,
             keep_bags=bool(parameters.oob_score),
-        )  # fmt: skip
+        )
+        if self._complete_columns is not None:
+            for index in range(len(seeds)):
+                send_missing_to_mean(grown.trees.tree(index), self._complete_columns)
+        return grown
 
     def votes(self, grown: GrownTrees, matrix: Matrix) -> Votes:
-        """`matrix` is the one that was ranked, which a worker need not keep for growing."""
+        """Sum the out-of-bag votes of the `grown` trees. `matrix` is the one that was ranked."""
         voters = np.zeros(matrix.n_rows, np.int32)
         for bag in grown.in_bag:
             voters += np.unpackbits(~bag, count=len(voters), bitorder="little")

@@ -13,7 +13,7 @@ from ginigrove.forest.split.settings import UNLIMITED, ExtraSettings, Settings
 
 @dataclass(frozen=True)
 class ForestParameters:
-    """With the estimator's names and defaults, but free of scikit-learn, which is slow to load."""
+    """The estimator's arguments and defaults, without scikit-learn, which is slow to load."""
 
     n_estimators: int = 100
     criterion: str = "gini"
@@ -59,7 +59,7 @@ class ForestParameters:
         )
 
     def extras(self, levels: Any, target: Target) -> ExtraSettings:
-        """The criterion, constraints and pruning. Raises ValueError if they do not fit the data."""
+        """Return the criterion, constraints and pruning. Raise ValueError if they do not fit."""
         directions = None
         if self.monotonic_cst is not None:
             directions = _directions(np.asarray(self.monotonic_cst), levels, target)

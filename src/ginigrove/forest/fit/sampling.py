@@ -19,7 +19,10 @@ def plan_sampling(
     groups: Any,
     weighted_draws: bool = True,
 ) -> Sampling:
-    """Weights steer the draws of a bootstrap, as in scikit-learn, or else weigh rows in splits."""
+    """Plan what each tree draws.
+
+    Weights steer the draws of a bootstrap, as in scikit-learn, or else weigh the rows in splits.
+    """
     if weights is not None and not weights.any():
         raise ValueError("Every row has a weight of zero. At least one must be positive.")
     rows = np.argsort(labels, kind="stable")
@@ -59,7 +62,10 @@ def small_bags_message(bagging: str, labels: NDArray[np.int32]) -> str | None:
 
 
 def _rescaled(weights: Weights) -> Weights | None:
-    """Gains hold the fourth power of a weight, so scale huge or tiny ones by a power of two."""
+    """Scale huge or tiny weights by a power of two, or return None if all are 1.
+
+    Gains hold the fourth power of a weight, which could overflow.
+    """
     if np.all(weights == 1):
         return None
     exponent = np.frexp(weights.max())[1]

@@ -16,7 +16,7 @@ def class_quota(class_rows: NDArray[np.intp], total: int) -> int:
 def sample_by_class(
     labels: NDArray[np.int32], total: int, random: "np.random.Generator"
 ) -> NDArray[np.intp]:
-    """About `total` rows, sorted by class and in random order within it."""
+    """Draw about `total` rows, sorted by class and in random order within each class."""
     class_rows = np.bincount(labels)
     quota = class_quota(class_rows, total)
     members = np.split(np.argsort(labels, kind="stable"), np.cumsum(class_rows)[:-1])

@@ -9,13 +9,13 @@ from numpy.typing import NDArray
 from ginigrove.forest.grow.bagging import balancing_weights
 
 Weights = NDArray[np.float64]
-Classes = list[NDArray[Any]]  # of each output, sorted
+Classes = list[NDArray[Any]]  # The sorted classes of each output.
 
 
 @dataclass(frozen=True)
 class Target:
     classes: Classes
-    codes: NDArray[np.int32]  # rows by outputs
+    codes: NDArray[np.int32]  # Rows by outputs.
 
     def labels(self) -> tuple[NDArray[np.int32], int, NDArray[np.int32] | None]:
         """Each row's label, the number of labels, and with several outputs each label's classes."""

@@ -1,1 +1,1 @@
-"""A ranked table to trees: bags, depth-first growth and pruning."""
+"""Growing trees on a ranked table: bags, depth-first growth and pruning."""

@@ -20,19 +20,19 @@ Scheme = Literal["uniform", "stratified", "balanced"]
 
 
 class Bags(NamedTuple):
-    """Those of a batch of trees, each with room behind it for whole lanes."""
+    """The bags of a batch of trees, each with room behind it for whole lanes."""
 
-    rows: Int32s2D  # distinct and ascending
-    draws: Int32s2D  # how often each was drawn
+    rows: Int32s2D  # Each bag's rows, which are distinct and ascend.
+    draws: Int32s2D  # How often each of those rows was drawn.
     sizes: Int64s
-    label_factors: Float64s2D  # as in `SortedLabels`
-    weights: Float64s  # of each whole bag
+    label_factors: Float64s2D  # They are as in `SortedLabels`.
+    weights: Float64s  # The weight of each whole bag.
 
 
 class Bagging(NamedTuple):
-    stratum_start: Int64s  # the first unit of each stratum, then the number of units
+    stratum_start: Int64s  # The first unit of each stratum, and then the number of units.
     stratum_draws: Int64s
-    unit_of_row: Int64s  # empty when each row is a unit
+    unit_of_row: Int64s  # It is empty when each row is a unit.
     # Walker's alias table: a drawn unit stays with this chance, and else yields to its alias.
     # Empty when all units are equally likely.
     stays: Float64s
@@ -44,9 +44,10 @@ class Sampling:
     """Which of the caller's rows the trees learn from, and how each tree draws them."""
 
     n_rows: int
-    rows: NDArray[np.intp]  # those of positive weight, sorted by class, as the trees number them
-    bagging: Bagging | None  # None gives every tree every row
-    weights: NDArray[np.float64] | None  # of `rows`, where the trees see more than draw counts
+    rows: NDArray[np.intp]  # The rows of positive weight, sorted by class as the trees number them.
+    bagging: Bagging | None  # None gives every tree every row.
+    # The weights of `rows`, if the trees see more than draw counts.
+    weights: NDArray[np.float64] | None
 
     def draws(self, seed: int) -> NDArray[np.int32]:
         """How often the tree of this seed drew each of the caller's rows."""
@@ -55,7 +56,7 @@ class Sampling:
         return draws
 
     def draw(self, streams: Buffer) -> NDArray[np.int32]:
-        """Streams by `rows`: how often a tree with each random stream draws each."""
+        """Count how often a tree with each random stream draws each row, as streams by `rows`."""
         if self.bagging is None:
             return np.ones((len(streams), len(self.rows)), np.int32)
         draws = np.zeros((len(streams), self.bagging.stratum_start[-1]), np.int32)
@@ -70,7 +71,7 @@ def plan_bags(
     chances: NDArray[np.float64] | None = None,
     groups: NDArray[np.intp] | None = None,
 ) -> Bagging:
-    """The strata and draws of a bag, for rows with ascending `labels`.
+    """Plan the strata and the draws of a bag, for rows with ascending `labels`.
 
     `chances` are positive, and relative. `n_draws` scales the bag, counted in rows.
     """

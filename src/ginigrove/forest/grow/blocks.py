@@ -21,15 +21,15 @@ _ROWS_IN_CACHE = 128
 
 
 class Blocks(NamedTuple):
-    most_rows: Int64s  # by tier, ascending; then more than the table has
+    most_rows: Int64s  # Each tier's most rows, ascending, and then more than the table has.
     n_tiers: int
-    n_words: int  # of a row
+    n_words: int  # The number of words in a row.
     words: Int32s
-    ranks: UInt8s  # the same memory
-    word_start: Int64s  # tiers by words, in `words`
-    start: Int64s  # tiers by columns, in `ranks`
-    first_held: Int64s  # by tier: where in the bag the node that it holds begins
-    places: Int32s  # by item of the bag, as in `Node`
+    ranks: UInt8s  # This is the memory of `words`, as bytes.
+    word_start: Int64s  # Where each word of each tier begins in `words`.
+    start: Int64s  # Where each column of each tier begins in `ranks`.
+    first_held: Int64s  # For each tier, where in the bag the node that it holds begins.
+    places: Int32s  # The place of each item of the bag, as in `Node`.
 
 
 def new_blocks(ranked: RankedColumns, n_rows: int, paths: SearchPaths) -> Blocks:
@@ -41,15 +41,21 @@ def new_blocks(ranked: RankedColumns, n_rows: int, paths: SearchPaths) -> Blocks
     word_start = (np.cumsum(lengths) - lengths).reshape(-1, n_words)
     start = 4 * word_start[:, ranked.offset // 4] + ranked.offset % 4
     return Blocks(
-        np.append(sizes, n_rows + 1), len(sizes), n_words, words, words.view(np.uint8),
-        word_start.ravel(), start.ravel(), np.empty_like(sizes),
-        np.zeros(n_rows + 2 * WIDTH if len(sizes) else 0, np.int32),
-    )  # fmt: skip
+        most_rows=np.append(sizes, n_rows + 1),
+        n_tiers=len(sizes),
+        n_words=n_words,
+        words=words,
+        ranks=words.view(np.uint8),
+        word_start=word_start.ravel(),
+        start=start.ravel(),
+        first_held=np.empty_like(sizes),
+        places=np.zeros(n_rows + 2 * WIDTH if len(sizes) else 0, np.int32),
+    )
 
 
 @inline
 def tier_of(size: int, blocks: Blocks) -> int:
-    """That of a node with so many rows; `n_tiers` if it is too large for any."""
+    """Return the tier of a node with so many rows, or `n_tiers` if it is too large for any."""
     tier = 0
     while size > blocks.most_rows[tier]:
         tier += 1

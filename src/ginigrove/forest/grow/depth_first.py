@@ -9,6 +9,9 @@ from ginigrove.forest.grow.blocks import Blocks, block_columns, fill_block, tier
 from ginigrove.forest.grow.levels import order_columns
 from ginigrove.forest.nodes import (
     ALL_VALUES,
+    leaf_weight,
+    left_child,
+    missing_goes_right,
     set_leaf,
     set_split,
     set_threshold,
@@ -50,6 +53,7 @@ from ginigrove.runtime.jit.pointers import (
     advance,
     pointers,
 )
+from ginigrove.runtime.random import uniform
 
 _EPSILON = float(np.finfo(np.float64).eps)
 _PENDING = np.dtype([(name, np.int32) for name in ("node", "start", "size", "depth", "n_constant")])
@@ -59,12 +63,13 @@ _Pending: TypeAlias = Annotated[Any, _PENDING, 1]
 class TreeScratch(NamedTuple):
     """What a tree needs while it grows, with room for the largest that its rows allow."""
 
-    columns: Int32s  # for `ColumnDraw`
-    categories: Int64s  # the columns that are such, and then -1
-    n_rows: int  # of the table
-    pending: _Pending  # the stack of nodes to grow
-    parents: Int32s  # by split: its node
-    neighbours: Int32s  # two a split: the ranks on either side of its cut
+    columns: Int32s  # The column numbers, for `ColumnDraw`.
+    categories: Int64s  # The category columns, and then -1.
+    n_rows: int  # The number of rows in the table.
+    pending: _Pending  # The stack of nodes to grow.
+    parents: Int32s  # The node of each split.
+    neighbours: Int32s  # For each split, the two ranks on either side of its cut.
+    has_missing: UInt8s  # For each split, whether any of its rows lacks a value in its column.
 
 
 def new_tree_scratch(n_rows: int, levels: Buffer) -> TreeScratch:
@@ -75,13 +80,14 @@ def new_tree_scratch(n_rows: int, levels: Buffer) -> TreeScratch:
         pending=np.empty(n_rows + 1, _PENDING),
         parents=np.empty(n_rows, np.int32),
         neighbours=np.empty(2 * n_rows, np.int32),
+        has_missing=np.empty(n_rows, np.uint8),
     )
 
 
 class _Tree(NamedTuple):
     """One tree's bag, and its part of the batch's `Trees`."""
 
-    rows: Buffer  # each pending node owns a stretch of it
+    rows: Buffer  # Each pending node owns a stretch of these.
     draws: Buffer
     size: int
     weight: float
@@ -134,7 +140,7 @@ def _grow_tree(
     settings: Settings, paths: SearchPaths, options: SplitOptions | None, stop: Buffer,
     scratch: Scratch, blocks: Blocks, work: TreeScratch, tree: _Tree,
 ) -> tuple[int, int]:  # fmt: skip
-    """Return its numbers of nodes and entries."""
+    """Grow one tree, and return its numbers of nodes and entries."""
     for number in range(draw.size):
         draw.columns[number] = number
     for tier in range(blocks.n_tiers):
@@ -162,7 +168,7 @@ def _grow_tree(
         is_mixed = rows[size - 1] >= sample.class_start[label_of(rows[0], sample) + 1]
         if is_mixed and size >= settings.min_split_rows and depth < settings.max_depth:
             copied = block_columns(tier, draw.size, blocks) if in_block else ordered
-            if in_block and start < blocks.first_held[tier]:  # nodes are grown from right to left
+            if in_block and start < blocks.first_held[tier]:  # Nodes grow from right to left.
                 blocks.first_held[tier] = start
                 fill_block(tier, rows, places, size, ranked, blocks)
                 order_columns(copied, copied, size, ranked, work.categories, tree.code_ranks)
@@ -183,6 +189,7 @@ def _grow_tree(
                 work.neighbours[n_nodes - 1] = division.highest_left
                 work.neighbours[n_nodes] = division.lowest_right
                 work.parents[n_nodes // 2] = task.node
+                work.has_missing[n_nodes // 2] = division.has_missing
                 set_split(record, split.column, 0.0, missing_right, n_nodes)
                 bound_children(node, left, split.column, n_nodes, sample, options)
                 # The right child comes off the stack first, as `divide` requires.
@@ -194,6 +201,8 @@ def _grow_tree(
                 n_pending, n_nodes = n_pending + 2, n_nodes + 2
                 continue
         n_entries = _make_leaf(record, node, n_entries, sample, tree)
+    if settings.draws_missing_side:
+        _draw_missing_sides(n_nodes // 2, draw.stream, work, tree.nodes)
     # Thresholds are looked up in a loop of their own, where the cache misses overlap.
     for split_number in range(n_nodes // 2):
         record = tree.nodes[work.parents[split_number]]
@@ -201,6 +210,24 @@ def _grow_tree(
         threshold = _threshold(sides[0], sides[1], split_column(record), ranked, ordered)
         set_threshold(record, threshold)
     return n_nodes, n_entries
+
+
+@inline
+def _draw_missing_sides(n_splits: int, stream: Buffer, work: TreeScratch, nodes: Buffer) -> None:
+    """Where a split saw no missing value, draw a side for one, with the children's weights as odds.
+
+    The mean of many trees then averages over the unknown value. The draws come after the last
+    split is chosen, so they change no split.
+    """
+    for split_number in range(n_splits - 1, -1, -1):
+        record = nodes[work.parents[split_number]]
+        left = left_child(record)
+        right_weight = leaf_weight(nodes[left + 1])
+        weight = leaf_weight(nodes[left]) + right_weight
+        drawn = uniform(stream) * weight < right_weight
+        side = missing_goes_right(record) if work.has_missing[split_number] else drawn
+        # Until its threshold is set, a split holds its weight there, as a leaf does.
+        set_split(record, split_column(record), weight, side, left)
 
 
 @inline

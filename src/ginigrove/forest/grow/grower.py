@@ -1,4 +1,4 @@
-"""A ranked training set, settings and seeds to trees, on a pool of threads."""
+"""Grows a tree for each seed from a ranked training set, on a pool of threads."""
 
 from collections.abc import Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
@@ -30,7 +30,8 @@ from ginigrove.runtime.threads import blocks
 _REPORTING_SECONDS = 0.1
 _ROWS_A_BATCH = 1 << 18
 _LEAST_BATCHES = 2  # for each of several threads, so that they end at about the same time
-# Of rows times columns a split times trees. For less, a thread costs more to start than it saves.
+# Work is rows, times columns tried at a split, times trees. A thread for less work than this costs
+# more to start than it saves.
 _WORK_A_THREAD = 50_000
 
 
@@ -52,14 +53,22 @@ class GrownTrees(NamedTuple):
     trees: Trees
     in_bag: NDArray[np.uint8]  # trees by the caller's rows in packed bits, lowest first, if kept
 
+    def subset(self, some: slice) -> "GrownTrees":
+        return GrownTrees(self.trees.subset(some), self.in_bag[some])
+
 
 class Grower:
     """Grows batches of trees, reusing its scratch. One thread uses it at a time."""
 
     def __init__(
-        self, data: TrainingSet, settings: Settings, extras: ExtraSettings, paths: SearchPaths,
-        batch_size: int, stop: Buffer,
-    ) -> None:  # fmt: skip
+        self,
+        data: TrainingSet,
+        settings: Settings,
+        extras: ExtraSettings,
+        paths: SearchPaths,
+        batch_size: int,
+        stop: Buffer,
+    ) -> None:
         self._data, self._settings, self._extras = data, settings, extras
         self._paths, self._stop = paths, stop
         n_rows, outputs = len(data.labels), data.label_classes
@@ -126,7 +135,7 @@ class Grower:
         return log_table(len(data.labels) if bagging is None else bagging.stratum_draws.sum())
 
     def _weigh(self, draws: Buffer) -> tuple[Buffer, Buffer]:
-        """The last two fields of `Bags`."""
+        """For each bag, the factor that weighs each label, and the total weight."""
         data, factors = self._data, np.ones((len(draws), self._data.n_labels))
         if not data.balance_each_bag:
             weights = data.sampling.weights
@@ -142,7 +151,7 @@ class Grower:
 
 
 def _batch_size(data: TrainingSet, extras: ExtraSettings, n_trees: int, threads: int) -> int:
-    """Enough trees that the Python around a batch, which holds the GIL, hardly counts."""
+    """The trees in a batch: enough that the Python around it, which holds the GIL, is brief."""
     is_reshaped = extras.directions or extras.max_leaves or extras.leaf_cost
     if is_reshaped or data.label_classes is not None:
         return 1
@@ -171,17 +180,22 @@ def grow_forest(
     # Compile here, on no trees: only the main thread can be interrupted.
     first = Grower(data, settings, extras, paths, size, stop)
     first.grow_trees([], in_bag[:0])
-    turns, joiner, joining = enumerate(batches), TreeJoiner(len(batches)), Lock()
+    turns, joiner = enumerate(batches), TreeJoiner(len(batches))
+    taking, joining = Lock(), Lock()
     early: dict[int, Trees] = {}  # batches that wait for an earlier one
+
+    def take_turn() -> tuple[int, slice] | None:
+        with taking:  # without the GIL, threads that share an iterator can get the same item
+            return next(turns, None)
 
     def join_in_order() -> None:
         while joiner.n_parts in early:
             joiner.add(early.pop(joiner.n_parts))
 
     def grow_batches(thread: int) -> None:
-        """Threads help themselves, since waking the main one for each batch slows small fits."""
+        """Grow batches until none is left. Waking the main thread for each slows small fits."""
         grower = Grower(data, settings, extras, paths, size, stop) if thread else first
-        for turn, batch in turns:
+        for turn, batch in iter(take_turn, None):
             early[turn] = grower.grow_trees(seeds[batch], in_bag[batch])
             if stop[0]:
                 return

@@ -23,7 +23,7 @@ from ginigrove.runtime.jit.pointers import Buffer, Float64s2D, advance, pointers
 # Each level is given this many rows with the bag's class shares, so that a level seen once or
 # twice sorts near the middle and not at an end.
 SMOOTHING_ROWS = 10.0
-MOST_LEVELS_TRIED = 12  # in every division
+MOST_LEVELS_TRIED = 12  # Every division of up to so many levels is tried.
 
 
 class LevelOrder:
@@ -45,7 +45,7 @@ class LevelOrder:
         self.is_level = np.diff(self._owners, prepend=-1) == 0
 
     def rank(self, sample: SortedLabels, bags: Bags) -> NDArray[np.int32]:
-        """Trees by codes: the rank of each level, and 0 for a missing value."""
+        """Return each tree's rank for each level, and 0 for a missing value, as trees by codes."""
         ranks = np.zeros((len(bags.sizes), len(self._owners)), np.int32)
         if not ranks.size:
             return ranks
@@ -65,7 +65,7 @@ class LevelOrder:
 
 
 def _score_levels(weights: Buffer, owners: Buffer, prior: Buffer) -> NDArray[np.float64]:
-    """`weights` and `prior` are levels by classes."""
+    """Score the levels for sorting. `weights` and `prior` are levels by classes."""
     level_weights = weights.sum(axis=1)
     shares = (weights + prior) / (level_weights + prior.sum(axis=1))[:, None]
     scores = shares[:, -1].copy()
@@ -77,11 +77,14 @@ def _score_levels(weights: Buffer, owners: Buffer, prior: Buffer) -> NDArray[np.
 
 
 def _exact_scores(weights: Buffer, owners: Buffer, totals: Buffer) -> NDArray[np.float64]:
-    """`totals` are the class weights of all rows, those with a missing level too."""
+    """Score the levels so that their order holds the best division.
+
+    `totals` are the class weights of all rows, those with a missing level too.
+    """
     scores = _score_levels(weights, owners, np.zeros_like(totals))
     for own in np.split(np.arange(len(owners)), np.flatnonzero(np.diff(owners)) + 1):
         if totals.shape[1] > 2 and 2 < len(own) <= MOST_LEVELS_TRIED:
-            # Each subset of the levels against the others and the missing rows.
+            # Try each subset of the levels against the others and the missing rows.
             chosen = np.arange(1, 1 << len(own))[:, None] >> np.arange(len(own)) & 1
             inside = np.einsum("sl,lc->sc", chosen, weights[own])
             sides = np.maximum([inside, totals[own[0]] - inside], np.finfo(np.float64).tiny)
@@ -115,7 +118,7 @@ def _weigh_codes(
     bags: Bags,
     weights: Float64s2D,
 ) -> None:
-    """`weights` is the codes of one tree after another, by classes."""
+    """Add each bag's weights to `weights`, which is one tree's codes after another, by classes."""
     ranked, first_code = pointers(ranked), 0
     for tree, size in enumerate(bags.sizes):
         rows, draws = pointers(bags.rows[tree]), pointers(bags.draws[tree])
@@ -135,9 +138,13 @@ def _weigh_codes(
 
 @inline
 def order_columns(
-    source: CopiedColumns, target: CopiedColumns, n_rows: int, ranked: RankedColumns,
-    categories: Buffer, ranks: Buffer,
-) -> None:  # fmt: skip
+    source: CopiedColumns,
+    target: CopiedColumns,
+    n_rows: int,
+    ranked: RankedColumns,
+    categories: Buffer,
+    ranks: Buffer,
+) -> None:
     """Turn the codes of each category into its ranks in one tree, from `LevelOrder.rank`."""
     first_code, done = 0, 0
     while categories[done] >= 0:

@@ -27,7 +27,7 @@ Mask = NDArray[np.bool_]
 
 
 def choose_splits(tree: Trees, extras: ExtraSettings) -> Mask:
-    """By node: whether it stays a split under `max_leaf_nodes` and `ccp_alpha`."""
+    """Return for each node whether it stays a split under `max_leaf_nodes` and `ccp_alpha`."""
     decreases, kept = split_decreases(tree, extras.is_entropy), is_split(tree.nodes)
     if extras.max_leaves:
         kept = _best_first_splits(tree, decreases, extras.max_leaves)
@@ -37,8 +37,11 @@ def choose_splits(tree: Trees, extras: ExtraSettings) -> Mask:
 
 
 def _best_first_splits(tree: Trees, decreases: Buffer, max_leaves: int) -> Mask:
-    """The splits that best-first growth would have made. A split does not depend on the order in
-    which nodes are visited, so choosing afterwards is the same."""
+    """Return a mask of the splits that best-first growth would have made.
+
+    A split does not depend on the order in which nodes are visited, so choosing afterwards is the
+    same.
+    """
     lefts, splits = left_child(tree.nodes), is_split(tree.nodes)
     kept, frontier = np.zeros_like(splits), [(0.0, 0)]
     for _ in range(min(max_leaves - 1, len(lefts) // 2)):
@@ -52,7 +55,7 @@ def _best_first_splits(tree: Trees, decreases: Buffer, max_leaves: int) -> Mask:
 
 @kernel
 def _drop_weak_splits(nodes: Nodes, benefits: Float64s, kept: Bools) -> None:
-    """Cost-complexity pruning. `benefits` comes as each split's decrease less a leaf's cost."""
+    """Prune `kept` by cost-complexity. `benefits` has each split's decrease less a leaf's cost."""
     for index in range(len(nodes) - 1, -1, -1):
         if kept[index]:
             left = left_child(nodes[index])

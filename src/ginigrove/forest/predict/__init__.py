@@ -1,1 +1,1 @@
-"""Trees and rows to leaves and probabilities."""
+"""Sending rows down trees, to leaves and probabilities."""

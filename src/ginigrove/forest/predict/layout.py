@@ -42,12 +42,12 @@ _LINK_BITS = 31
 
 class CompactTrees(NamedTuple):
     first_node: Int64s
-    nodes: Nodes  # as in `Trees`, for their exact thresholds
-    words: Int64s  # the compact nodes
-    distances: Int32s | None  # by node, only for a forest too wide and deep to fit them in links
-    columns: Int64s  # those that some split reads, ascending
+    nodes: Nodes  # They are as in `Trees`, and give the exact thresholds.
+    words: Int64s  # The compact nodes.
+    distances: Int32s | None  # Each node's, only if the forest is too large to fit them in links.
+    columns: Int64s  # The columns that some split reads, ascending.
     column_bits: int
-    first_level: Int64s  # by item of `columns`: the key of its level 0, or 0 for numbers
+    first_level: Int64s  # For each of `columns`, the key of its level 0, or 0 for numbers.
     # Trees by keys. Each level has two, to send it left or right where the tree lacks it. Key 0 is
     # for numbers, and keys 2 and 3 for a missing cell. None for a forest without categories.
     level_keys: Int32s | None
@@ -93,7 +93,7 @@ def compact_trees(trees: Trees, levels: Buffer, n_classes: int, threads: int) ->
 
 
 def _pure_votes(n_classes: int) -> tuple[Buffer, Buffer]:
-    if n_classes == 2:  # every leaf then has two votes, and their loop is predictable
+    if n_classes == 2:  # Every leaf then has two votes, and their loop is predictable.
         return np.array([0, ~1, 0, ~1]), np.array([1.0, 0.0, 0.0, 1.0])
     return ~np.arange(n_classes), np.ones(n_classes)
 
@@ -111,7 +111,7 @@ def _level_keys(trees: Trees) -> Buffer:
 
 @inline
 def _number_key(number: float) -> int:
-    """Even. The numbers that share a key end on a round one, such as 3 or 2.5."""
+    """Return the number's key, which is even. Those that share one end on a round number."""
     word = signed(np.float32(number).view(np.int32))
     magnitude, sign = word & 0x7FFFFFFF, word >> 63
     rounded_up = (magnitude ^ sign) - sign + signed(np.float32(number) < number)
@@ -120,7 +120,10 @@ def _number_key(number: float) -> int:
 
 @inline
 def _number_cut(threshold: float) -> int:
-    """Odd if the threshold is the last number of its key, which spares comparing the numbers."""
+    """Return a threshold's cut.
+
+    It is odd if the threshold is the last number of its key, which spares comparing the numbers.
+    """
     is_round = np.float32(threshold).view(np.int32) & 3 == 0 and np.float32(threshold) == threshold
     return _number_key(threshold) + is_round
 
@@ -149,16 +152,22 @@ def _mark_columns(nodes: Nodes, is_read: Bools) -> None:
 
 @kernel
 def _fill_words(
-    trees: Trees, first: int, end: int, renumbered: Int64s, n_classes: int, n_shared: int,
+    trees: Trees,
+    first: int,
+    end: int,
+    renumbered: Int64s,
+    n_classes: int,
+    n_shared: int,
     compact: CompactTrees,
-) -> None:  # fmt: skip
+) -> None:
     """Fill the words and the votes of the trees from `first` to `end`."""
     vote, farthest = n_shared + trees.first_entry[first], 2 ** (30 - compact.column_bits) - 1
     for tree in range(first, end):
         root, first_entry = trees.first_node[tree], trees.first_entry[tree]
         for index in range(root, trees.first_node[tree + 1]):
             node = trees.nodes[index]
-            link, (entry, stop) = len(compact.columns), entry_span(node)
+            link = len(compact.columns)
+            entry, stop = entry_span(node)
             if is_split(node):
                 column = renumbered[split_column(node)]
                 distance = min(root + left_child(node) - index, farthest)

@@ -1,4 +1,4 @@
-"""Trees and rows to leaves and probabilities.
+"""Sending rows down trees, to leaves and probabilities.
 
 A walk is one row's way down one tree. A batch of walks takes its steps together and without
 branching, so that the processor overlaps them. A batch is many rows in one tree, or a few rows in
@@ -42,12 +42,12 @@ from ginigrove.runtime.jit.pointers import (
 )
 from ginigrove.runtime.threads import blocks, map_in_threads
 
-_MAX_BLOCK_ROWS = 1 << 14  # many rows repay loading a tree into the cache
+_MAX_BLOCK_ROWS = 1 << 14  # Many rows repay loading a tree into the cache.
 _MAX_BLOCK_CELLS = 1 << 19
 _MIN_THREAD_WALKS = 1 << 14
 _BATCH = 256
 _ROOM = _BATCH + 2 * WIDTH
-_STEPS = 3  # between two checks for walks that have reached a leaf
+_STEPS = 3  # So many steps lie between two checks for walks that have reached a leaf.
 _NO_BAGS = np.empty((0, 0), np.uint8)
 _NO_SUMS, _NO_LEAVES = np.empty((0, 0)), np.empty((0, 0), np.int32)
 
@@ -55,13 +55,14 @@ _NO_SUMS, _NO_LEAVES = np.empty((0, 0)), np.empty((0, 0), np.int32)
 class _Walks(NamedTuple):
     """A batch of walks. The first four arrays list those that are under way."""
 
-    nodes: Buffer  # counted from the root of the batch's first tree
-    rows: Buffer  # where its row begins in `keys`
-    tables: Buffer  # where its tree begins in `level_keys`, from the batch's first tree
+    nodes: Buffer  # Each walk's node, counted from the root of the batch's first tree.
+    rows: Buffer  # Where each walk's row begins in `keys`.
+    tables: Buffer  # Where each walk's tree begins in `level_keys`, from the batch's first tree.
     numbers: Buffer
-    leaves: Buffer  # by walk's number; -1 where the row is in the tree's bag
-    ties: Buffer  # by lane
-    # Of the current step: the halves of each walk's node, and where its cell is in `keys`.
+    leaves: Buffer  # The leaf for each walk's number, or -1 if the row is in the tree's bag.
+    ties: Buffer  # There is one for each lane.
+    # These hold, for the current step, the halves of each walk's node and its cell's place in
+    # `keys`.
     links: Buffer
     cuts: Buffer
     cells: Buffer
@@ -72,9 +73,9 @@ class _RowKeys(NamedTuple):
 
     cells: Buffer
     keys: Buffer
-    stride: int  # between the keys of two rows
-    key_mask: int  # of a link. It drops the direction of missing values if no cell needs that.
-    table_size: int  # of one tree in `level_keys`
+    stride: int  # The distance between the keys of two rows.
+    key_mask: int  # It masks a link, and drops the side of missing values if no cell needs that.
+    table_size: int  # The size of one tree's part of `level_keys`.
     compact: CompactTrees
 
 
@@ -104,7 +105,7 @@ class TreePredictor:
         return sums
 
     def leaves(self, matrix: Matrix, threads: int) -> NDArray[np.int32]:
-        """Trees by rows: the node that each row ends in."""
+        """Return the node that each row ends in, as trees by rows."""
         leaves = np.empty((self.trees.n_trees, matrix.n_rows), np.int32)
         self._predict(matrix, threads, _NO_BAGS, _NO_SUMS, leaves)
         return leaves
@@ -129,7 +130,7 @@ class TreePredictor:
         map_in_threads(predict_block, self._row_blocks(matrix, threads), threads)
 
     def _row_blocks(self, matrix: Matrix, threads: int) -> list[slice]:
-        """An equal share for each thread, in blocks that begin on a whole byte of `in_bag`."""
+        """Divide the rows evenly among the threads, in blocks that begin on a byte of `in_bag`."""
         threads = min(threads, 1 + matrix.n_rows * self.trees.n_trees // _MIN_THREAD_WALKS)
         most = min(_MAX_BLOCK_ROWS, 1 + _MAX_BLOCK_CELLS // (1 + matrix.n_columns))
         n_blocks = -(-matrix.n_rows // (most * threads)) * threads
@@ -138,9 +139,14 @@ class TreePredictor:
 
 @kernel
 def _predict_rows(
-    compact: CompactTrees, cells: Float64s2D, start: int, in_bag: UInt8s2D, scratch: Int32s,
-    sums: Float64s2D, leaves: Int32s2D,
-) -> None:  # fmt: skip
+    compact: CompactTrees,
+    cells: Float64s2D,
+    start: int,
+    in_bag: UInt8s2D,
+    scratch: Int32s,
+    sums: Float64s2D,
+    leaves: Int32s2D,
+) -> None:
     """`cells` are the rows from `start` on. Fill their part of `sums`, or else of `leaves`."""
     n_rows, n_trees = len(cells), len(compact.first_node) - 1
     block = pointers(_fill_keys(compact, cells, scratch[_SCRATCH:], compact.level_keys))
@@ -193,9 +199,13 @@ def _fill_keys(
 
 @inline
 def _start_walks(
-    trees: tuple[int, int], rows: tuple[int, int], start: int, in_bag: Buffer, block: _RowKeys,
+    trees: tuple[int, int],
+    rows: tuple[int, int],
+    start: int,
+    in_bag: Buffer,
+    block: _RowKeys,
     walks: _Walks,
-) -> int:  # fmt: skip
+) -> int:
     """Put a walk at the root for each of these trees and rows, and return their number."""
     count, first_node = 0, block.compact.first_node
     for tree in range(trees[0], trees[1]):
@@ -214,10 +224,17 @@ def _start_walks(
 
 @inline
 def _descend(
-    count: int, first_tree: int, block: _RowKeys, walks: _Walks, level_keys: Buffer | None,
+    count: int,
+    first_tree: int,
+    block: _RowKeys,
+    walks: _Walks,
+    level_keys: Buffer | None,
     distances: Buffer | None,
-) -> None:  # fmt: skip
-    """A step takes two passes, since a gather is quicker from a list in memory than from lanes."""
+) -> None:
+    """Take every walk down to its leaf.
+
+    A step takes two passes, since a gather is quicker from a list in memory than from lanes.
+    """
     root, steps = block.compact.first_node[first_tree], 0
     words = advance(block.compact.words, root)
     while count:
@@ -288,9 +305,13 @@ def _drop_finished(count: int, block: _RowKeys, walks: _Walks, level_keys: Buffe
 
 @inline
 def _collect(
-    trees: tuple[int, int], rows: tuple[int, int], compact: CompactTrees, walks: _Walks,
-    sums: Buffer, leaves: Buffer,
-) -> None:  # fmt: skip
+    trees: tuple[int, int],
+    rows: tuple[int, int],
+    compact: CompactTrees,
+    walks: _Walks,
+    sums: Buffer,
+    leaves: Buffer,
+) -> None:
     """Write each walk's leaf to `leaves`, or else add its votes to `sums`."""
     n_rows, root = rows[1] - rows[0], compact.first_node[trees[0]]
     for tree in range(trees[0], trees[1]):

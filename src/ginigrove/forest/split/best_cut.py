@@ -13,13 +13,13 @@ from ginigrove.forest.split.workspace import Scratch
 from ginigrove.runtime.jit.compile import inline
 from ginigrove.runtime.jit.lanes import Lanes, int64s, lane_max, lane_min, load, store, where
 
-NO_GAIN = -1.0  # a legal cut gains 0 or more
+NO_GAIN = -1.0  # A legal cut gains 0 or more.
 _KEY_BITS = 32
 _LAST_CUT = 2**63 - 1
 
 
 class Cut(NamedTuple):
-    """Rows with a rank up to `key` go left. `gini` defines the gain."""
+    """A cut, at which the rows with a rank up to `key` go left. `gini` defines the gain."""
 
     gain: float
     key: int

@@ -34,7 +34,10 @@ def count_candidates(span: int, node: Node) -> int:
 
 @inline
 def search_by_comparing(low: int, span: int, node: Node, turn: int, scratch: Scratch) -> None:
-    """Lanes past the last candidate hold stale keys, which are cuts too and get their true gain."""
+    """Offer the cuts of a column, by comparing each row with each candidate.
+
+    Lanes past the last candidate hold stale keys, which are cuts too and get their true gain.
+    """
     count, candidates = count_candidates(span, node), scratch.cut_keys
     if node.items <= (count + WIDTH - 1) & -WIDTH:
         candidates = scratch.keys

@@ -37,7 +37,7 @@ def two_class_entropy_gains(
 def _log(weight: Lanes, node: Node, options: SplitOptions) -> Lanes:
     if node.weight < options.n_logs:
         return take(options.logs, int32s(weight))
-    return log(where(weight > 0, weight, 1.0))  # rounding can leave a weight just below 0
+    return log(where(weight > 0, weight, 1.0))  # Rounding can leave a weight just below 0.
 
 
 @inline

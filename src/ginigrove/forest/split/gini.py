@@ -68,9 +68,13 @@ def two_class_bounds(
 
 @inline
 def many_class_gains(
-    lefts: Buffer, stride: int, left_weight: Lanes, totals: Buffer, node: Node,
+    lefts: Buffer,
+    stride: int,
+    left_weight: Lanes,
+    totals: Buffer,
+    node: Node,
     options: SplitOptions | None,
-) -> Lanes:  # fmt: skip
+) -> Lanes:
     """The gains of eight cuts, given each class's t, `stride` apart in `lefts`, and its T."""
     if options is not None and options.is_entropy:
         return entropy_gains(lefts, stride, left_weight, totals, node, options)

@@ -148,7 +148,7 @@ def _radix_sort(count: int, buckets: Buckets, scratch: Scratch) -> None:
     passes = (range_bits + _DIGIT_BITS - 1) // _DIGIT_BITS
     digit_bits = (range_bits + passes - 1) // passes
     mask = (1 << digit_bits) - 1
-    if passes % 2 == 0:  # the last pass must end in `order`
+    if passes % 2 == 0:  # The last pass must end in `order`.
         for start in range(0, count, WIDTH):
             store(target, start, load(source, start))
             store(target_keys, start, load(source_keys, start))

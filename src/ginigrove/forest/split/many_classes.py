@@ -42,9 +42,14 @@ _SHORT_LINE = 2 * WIDTH
 
 @inline
 def legal_class_gains(
-    lefts: Buffer, stride: int, rows: Lanes, weight: Lanes, node: Node, scratch: Scratch,
+    lefts: Buffer,
+    stride: int,
+    rows: Lanes,
+    weight: Lanes,
+    node: Node,
+    scratch: Scratch,
     options: SplitOptions | None,
-) -> Lanes:  # fmt: skip
+) -> Lanes:
     """The gains of eight cuts, or NO_GAIN if a child would be too small or break a constraint.
 
     `lefts` holds each class's weight on their left, `stride` apart.
@@ -65,7 +70,7 @@ def search_many_classes(
     buckets: Buckets, node: Node, turn: int, paths: SearchPaths, scratch: Scratch
 ) -> None:
     histogram, stride = scratch.class_histogram, WIDTH + padded(buckets.size)
-    if buckets.size == 1:  # one open bucket is a plain sort
+    if buckets.size == 1:  # One open bucket is a plain sort.
         scratch.bucket_is_open[0] = 1
     else:
         _fill_histogram(buckets, stride, node, scratch)
@@ -136,10 +141,8 @@ def _search_open_buckets(
         bucket = (scratch.order_keys[place] - buckets.low) >> buckets.shift
         inside = (lane_numbers() < count - place) & (keys - buckets.low >> buckets.shift == bucket)
         for line in range(node.n_classes + 1):
-            edge, start = (
-                scratch.class_histogram[line * stride + _EDGE + bucket],
-                line * _SHORT_LINE,
-            )
+            edge = scratch.class_histogram[line * stride + _EDGE + bucket]
+            start = line * _SHORT_LINE
             lines[start + _EDGE] = lines[start + WIDTH + _EDGE] if bucket == previous else edge
             store(lines, start + WIDTH, 0)
         for lane in range(count_bits(bits(inside))):

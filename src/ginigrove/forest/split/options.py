@@ -24,25 +24,25 @@ _Runs: TypeAlias = Annotated[Any, _RUN, 1]
 
 class SplitOptions(NamedTuple):
     is_entropy: bool
-    logs: Float64s  # of the whole numbers, with 0 for 0
-    n_logs: int  # 0 where weights are fractions
+    logs: Float64s  # The logarithms of the whole numbers, with 0 for 0.
+    n_logs: int  # It is 0 where the weights are fractions.
 
     is_monotonic: bool
-    directions: Int32s  # by column: -1, 0 or 1
-    lowest_share: Float64s  # by node: the bounds on its share of the second class
+    directions: Int32s  # Each column's constraint: -1, 0 or 1.
+    lowest_share: Float64s  # This and the next bound each node's share of the second class.
     highest_share: Float64s
-    constraint: Float64s  # the direction and the two bounds of the current search
+    constraint: Float64s  # The direction and the two bounds of the current search.
 
     # With several outputs a row's label stands for its combination of classes.
     n_outputs: int
-    n_classes: int  # of all outputs, numbered one after another
-    label_classes: Int32s  # labels by outputs
+    n_classes: int  # The classes of all outputs are numbered one after another.
+    label_classes: Int32s  # Labels by outputs.
 
     is_sparse: bool
     sparse: SparseRanks
-    max_listed_rows: int  # up to here, a node's cells are read by row; see `sparse`
-    place_of_row: Int32s  # its index in the current node, if that is larger
-    first_cell: Int32s  # by column
+    max_listed_rows: int  # A node of up to so many rows has its cells read by row; see `sparse`.
+    place_of_row: Int32s  # Each row's index in the current node, if the node is larger than that.
+    first_cell: Int32s  # The first of each column's linked `cells`.
     cells: _Cells
     runs: _Runs
 

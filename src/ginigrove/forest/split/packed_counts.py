@@ -11,9 +11,9 @@ from ginigrove.forest.split.workspace import Node, UnpackedCounts
 from ginigrove.runtime.jit.compile import inline
 from ginigrove.runtime.jit.lanes import Lanes, int32s, int64s, minimum, where
 
-BITS = 21  # per field of a 64-bit word
-SHORT_BITS = 10  # per field of a 32-bit one, for nodes of few draws
-HALF_BITS = 15  # likewise, for many classes
+BITS = 21  # The bits in each field of a 64-bit word.
+SHORT_BITS = 10  # The bits in each field of a 32-bit word, for nodes of few draws.
+HALF_BITS = 15  # The same, for the two fields of a node of many classes.
 FIELD = (1 << BITS) - 1
 SHORT_FIELD = (1 << SHORT_BITS) - 1
 HALF_FIELD = (1 << HALF_BITS) - 1

@@ -48,8 +48,8 @@ from ginigrove.runtime.jit.pointers import advance
 
 class Division(NamedTuple):
     left_size: int
-    highest_left: int  # among ranks that are not missing; MISSING if there is none
-    lowest_right: int  # likewise; HIGHEST_KEY if there is none
+    highest_left: int  # The highest rank on the left that is not missing, or else MISSING.
+    lowest_right: int  # The lowest such rank on the right, or else HIGHEST_KEY.
     has_missing: bool
 
 

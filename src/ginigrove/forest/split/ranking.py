@@ -1,4 +1,4 @@
-"""Columns to ranks, once per fit and without loss.
+"""Turning columns into ranks, once for each fit and without loss.
 
 A split depends only on the order of a column's values, so the search works on their ranks: 0 for a
 missing value, then 1, 2, ... for the distinct values. Each column takes the narrowest of 1, 2 or 4
@@ -35,36 +35,36 @@ READ_AHEAD = 4
 _CELLS_PER_TASK = 1 << 16
 # A copy by rows pays only for a table that is larger than the cache, and not very wide.
 _MIN_COPIED_BYTES, _MAX_ROW_BYTES = 1 << 21, 256
-_LEAST_DENSE_SHARE = 1 / 16  # of stored cells, from which a sparse matrix's column is ranked whole
-_CELLS_LIKE_A_ROW = 4  # that take as long to read as a row takes to find
+_LEAST_DENSE_SHARE = 1 / 16  # A sparse column with this share of stored cells is ranked whole.
+_CELLS_LIKE_A_ROW = 4  # So many cells take as long to read as a row takes to find.
 
 
 class RankedColumns(NamedTuple):
-    ranks: UInt8s  # the columns one after another
-    start: Int64s  # where each column begins in `ranks`
-    width_log: Int64s  # it takes 2 ** width_log bytes a row
-    top: Int64s  # its highest rank
-    values: Float64s  # the distinct values of the columns, one column after another
-    first_value: Int64s  # where each column begins in `values`
+    ranks: UInt8s  # The columns' ranks, one column after another.
+    start: Int64s  # Where each column begins in `ranks`.
+    width_log: Int64s  # Each column takes 2 ** width_log bytes a row.
+    top: Int64s  # Each column's highest rank.
+    values: Float64s  # The distinct values of the columns, one column after another.
+    first_value: Int64s  # Where each column begins in `values`.
     # The ranks again, row by row: `blocks` copies a node from there, at a cache line or two a row.
     by_row: UInt8s = np.zeros(0, np.uint8)
-    offset: Int64s = np.zeros(0, np.int64)  # of each column within a row
-    row_log: int = 0  # a row takes 2 ** row_log bytes; 0 where there is no such copy
+    offset: Int64s = np.zeros(0, np.int64)  # Where each column lies within a row.
+    row_log: int = 0  # A row takes 2 ** row_log bytes. It is 0 where there is no such copy.
 
 
 class CopiedColumns(NamedTuple):
     """Ranks that stand in for those of `RankedColumns`: a tree's categories, or a block's rows."""
 
     ranks: UInt8s
-    start: Int64s  # by column; -1 for one that is not here
-    stride_log: int = 0  # rows are at least 2 ** stride_log bytes apart
+    start: Int64s  # Where each column begins, or -1 for one that is not here.
+    stride_log: int = 0  # Rows are at least 2 ** stride_log bytes apart.
 
 
 class StoredCells(NamedTuple):
-    """As in a CSR or CSC matrix, with room behind the last cell to read whole lanes."""
+    """The cells of a CSR or CSC matrix, with room behind the last to read whole lanes."""
 
     start: Int64s
-    indices: Int32s  # ascending within a row or column
+    indices: Int32s  # They ascend within a row or column.
     ranks: Int32s
 
 
@@ -73,7 +73,7 @@ class SparseRanks(NamedTuple):
 
     by_column: StoredCells
     by_row: StoredCells
-    zero_rank: Int32s  # by column; 0 for those others
+    zero_rank: Int32s  # The rank of 0 in each of these columns, and 0 for those others.
 
     def rows_worth_reading(self, max_features: int, paths: SearchPaths) -> int:
         """The size of a node up to which its rows hold less work than the columns that it draws."""
@@ -88,7 +88,7 @@ def rank_sparse_columns(
     stored, columns = matrix.cells[rows].tocsc(), np.arange(matrix.n_columns)
     stored.sort_indices()
     is_dense = np.diff(stored.indptr) >= _LEAST_DENSE_SHARE * len(rows)
-    is_dense[np.diff(stored.indptr).argmax()] = True  # so that there is one
+    is_dense[np.diff(stored.indptr).argmax()] = True  # At least one column must be dense.
     some = Matrix(stored[:, is_dense], matrix.levels[is_dense])
     dense = rank_columns(some, np.arange(len(rows)), threads)
     owners = np.repeat(columns, np.diff(stored.indptr))
@@ -158,12 +158,12 @@ def rank_columns(matrix: Matrix, rows: NDArray[np.intp], threads: int) -> Ranked
 
 
 def _rough_argsort(cells: Buffer) -> Buffer:
-    """Right unless numbers differ only in their last bits, where this keeps their places instead.
+    """Argsort each row of `cells`, except that numbers differing only in their last bits stay put.
 
     Sorting values is several times faster than sorting indices.
     """
     last_bits, words = (1 << cells.shape[1].bit_length()) - 1, cells.view(np.int64)
-    keys = words >> 63 & 2**63 - 1  # the bits of negative numbers run backwards
+    keys = words >> 63 & 2**63 - 1  # The bits of negative numbers run backwards.
     keys ^= words
     keys &= ~last_bits
     keys |= np.arange(cells.shape[1])
@@ -175,7 +175,7 @@ def _with_rows(ranked: RankedColumns, n_rows: int) -> RankedColumns:
     width = 1 << ranked.width_log
     row_log = int(width.sum() - 1).bit_length()
     aligned = aligned_zeros(np.uint8, (n_rows << row_log) + READ_AHEAD)
-    widest_first = np.argsort(-width, kind="stable")  # so that no rank lies across two words
+    widest_first = np.argsort(-width, kind="stable")  # No rank then lies across two words.
     offset = (np.cumsum(width[widest_first]) - width[widest_first])[np.argsort(widest_first)]
     ranked = ranked._replace(by_row=aligned, offset=offset, row_log=row_log)
     _copy_rows(ranked, n_rows)

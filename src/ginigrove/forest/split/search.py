@@ -42,7 +42,7 @@ from ginigrove.runtime.random import uniform
 
 
 class ColumnDraw(NamedTuple):
-    columns: Buffer  # all column numbers, those known to be constant in the node first
+    columns: Buffer  # All column numbers, with those known to be constant in the node first.
     size: int
     max_features: int
     stream: Buffer
@@ -51,9 +51,9 @@ class ColumnDraw(NamedTuple):
 class SplitInfo(NamedTuple):
     gain: float
     column: int
-    key: int  # rows with a rank up to this go left
+    key: int  # Rows with a rank up to this go left.
     missing_right: bool
-    n_constant: int  # columns now known to be constant, here and so in the children
+    n_constant: int  # The number of columns known to be constant here, and so in the children.
 
 
 @inline
@@ -81,6 +81,7 @@ def find_split(
     until one column varies.
     """
     forget_cuts(scratch)
+    n_constant = signed(n_constant)  # on Python 3.14, Numba would keep the type of a literal 0
     undrawn_constant, undrawn_end, n_drawn = n_constant, draw.size, 0
     while n_constant < undrawn_end and (n_drawn < draw.max_features or undrawn_end == draw.size):
         n_drawn += 1
@@ -106,9 +107,14 @@ def find_split(
 
 @inline
 def _search_column(
-    number: int, column: ColumnRanks, node: Node, turn: int, paths: SearchPaths, scratch: Scratch,
+    number: int,
+    column: ColumnRanks,
+    node: Node,
+    turn: int,
+    paths: SearchPaths,
+    scratch: Scratch,
     options: SplitOptions | None,
-) -> bool:  # fmt: skip
+) -> bool:
     """Offer the column's cuts, and return whether it varies in the node."""
     if options is not None and options.is_sparse and options.sparse.zero_rank[number]:
         node, low, high = gather_items(number, node, scratch, options)

@@ -108,7 +108,7 @@ def gather_items(
 
 @inline
 def _pack_items(n_stored: int, zero: int, node: Node, scratch: Scratch) -> int:
-    """Packed counts hold both classes, so one item stands for all the zeros."""
+    """List the items of a two-class node, and return their number. One item holds all zeros."""
     items, zeros = scratch.sparse_items, node.counts
     for item in range(n_stored):
         counts = scratch.items.counts[scratch.order[item]]
@@ -148,10 +148,16 @@ def _weigh_items(
 
 @inline
 def _set_item(
-    item: int, place: int, key: int, totals: tuple[int, float, int], node: Node, scratch: Scratch,
+    item: int,
+    place: int,
+    key: int,
+    totals: tuple[int, float, int],
+    node: Node,
+    scratch: Scratch,
     options: SplitOptions,
-) -> None:  # fmt: skip
-    items, scratch.keys[item] = scratch.sparse_items, key
+) -> None:
+    items = scratch.sparse_items
+    scratch.keys[item] = key
     items.rows[item], items.weights[item], items.short_counts[item] = totals
     for start in range(0, options.n_outputs * padded(node.size), padded(node.size)):
         items.classes[start + item] = scratch.items.classes[start + place]

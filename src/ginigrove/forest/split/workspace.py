@@ -13,7 +13,7 @@ from ginigrove.runtime.jit.pointers import Buffer, Float64s, Int32s, Int64s, ali
 MAX_BUCKETS = 4096
 # Copies of a histogram spare neighbouring rows from waiting on one counter.
 COPIES, COPY_STRIDE = 4, 1024 + WIDTH
-_MOST_DIGITS = 256  # of a radix sort
+_MOST_DIGITS = 256  # A radix sort has at most so many digits.
 _LABELS_IN_CACHE = 2048
 
 
@@ -21,22 +21,21 @@ class SortedLabels(NamedTuple):
     """The training rows, sorted by class. A row weighs its draws times the two factors here."""
 
     labels: Int32s
-    class_start: Int64s  # the first row of each class, then the number of rows
-    weights: Float64s  # by row; read only if `is_weighted`
+    class_start: Int64s  # The first row of each class, and then the number of rows.
+    weights: Float64s  # Each row's weight. It is read only if `is_weighted`.
     is_weighted: bool
     # The label of every `1 << label_shift`th row. Unlike `labels`, it stays in the cache.
     some_labels: Int32s
     label_shift: int
-    label_factors: Float64s  # by label, for the tree that is growing
+    label_factors: Float64s  # The weight of each label, for the tree that is growing.
 
 
 def sorted_labels(labels: Buffer, n_labels: int, weights: Buffer | None) -> SortedLabels:
     shift = (len(labels) // _LABELS_IN_CACHE).bit_length()
-    return SortedLabels(
-        labels, np.searchsorted(labels, np.arange(n_labels + 1)),
-        np.empty(0) if weights is None else weights, weights is not None,
-        labels[:: 1 << shift].copy(), shift, np.ones(n_labels),
-    )  # fmt: skip
+    starts = np.searchsorted(labels, np.arange(n_labels + 1))
+    by_row = np.empty(0) if weights is None else weights
+    some = labels[:: 1 << shift].copy()
+    return SortedLabels(labels, starts, by_row, weights is not None, some, shift, np.ones(n_labels))
 
 
 @inline
@@ -56,7 +55,7 @@ class ColumnRanks(NamedTuple):
     """One column of `RankedColumns`."""
 
     ranks: Buffer
-    stride_log: int  # rows are 2 ** stride_log bytes apart
+    stride_log: int  # Rows are 2 ** stride_log bytes apart.
     width_log: int
     top: int
 
@@ -65,25 +64,25 @@ class Node(NamedTuple):
     """The node being split. Its rows ascend, so each class is one run of them."""
 
     rows: Buffer
-    draws: Buffer  # how often each of them is in the bag
-    places: Buffer  # where each is in the columns' ranks: its row, unless the node is in a block
+    draws: Buffer  # How often each of the rows is in the bag.
+    places: Buffer  # Each row's place in the columns' ranks, which is the row unless in a block.
     size: int
     weight: float
     n_classes: int
-    min_rows: int  # that a child may have
+    min_rows: int  # The fewest rows that a child may have.
     min_weight: float
-    is_weighted: bool  # as in `SortedLabels`
+    is_weighted: bool  # This is as in `SortedLabels`.
     options: SplitOptions | None
-    items: int  # that the search goes through: its rows, unless the column is sparse
-    has_short_counts: bool  # whether its draws are few enough for those
-    # Only for two classes whose counts are packed (see `packed_counts`):
-    counts: int  # of the whole node; 0 elsewhere
-    rare_start: int  # the run of items of the class that has fewer
+    items: int  # The number of items to search, which are the rows unless the column is sparse.
+    has_short_counts: bool  # Whether the node's draws are few enough for short counts.
+    # The rest is only for two classes whose counts are packed; see `packed_counts`.
+    counts: int  # The packed counts of the whole node, or 0 if they are not packed.
+    rare_start: int  # This and the next give the run of items of the class that has fewer.
     rare_size: int
-    factors: tuple[float, float]  # what a draw of each class weighs
+    factors: tuple[float, float]  # The weight of one draw of each class.
 
 
-Packed = tuple[int, int, int, tuple[float, float]]  # the last four fields of a node
+Packed = tuple[int, int, int, tuple[float, float]]  # The last four fields of a node.
 NOT_PACKED = (0, 0, 0, (1.0, 1.0))
 
 
@@ -92,22 +91,22 @@ class UnpackedCounts(NamedTuple):
 
     rows: Lanes
     draws: Lanes
-    second: Lanes  # the draws of the second class
+    second: Lanes  # The draws of the second class.
 
 
 class Items(NamedTuple):
     """What a search adds up: rows, or the zeros of a sparse column."""
 
-    counts: Int64s  # packed, for two classes
+    counts: Int64s  # The packed counts, for two classes.
     short_counts: Int32s
-    classes: Int32s  # numbered within the node; a stretch of `padded(node.size)` for each output
+    classes: Int32s  # They are numbered within the node. Each output has `padded(node.size)`.
     weights: Float64s
-    rows: Float64s  # that it stands for
-    class_ends: Int32s  # by class: the item after its last
+    rows: Float64s  # The number of rows that each item stands for.
+    class_ends: Int32s  # For each class, the item after its last.
 
 
 class Scratch(NamedTuple):
-    # By row of the node. Loops over lanes run past the end, so each has room to spare.
+    # These have an item for each row of the node, and room to spare for loops over lanes.
     items: Items
     sparse_items: Items
     keys: Int32s
@@ -118,24 +117,24 @@ class Scratch(NamedTuple):
     right_rows: Int32s
     right_draws: Int32s
     right_places: Int32s
-    # By candidate cut.
+    # These have an item for each candidate cut.
     cut_keys: Int32s
     cut_counts: Int64s
-    # By lane: the best cut that it has seen in this node; see `best_cut`.
+    # These have the best cut that each lane has seen in this node; see `best_cut`.
     best_gains: Float64s
     best_cuts: Int64s
-    # By bucket. Both histograms are all zeros between searches.
+    # These have an item for each bucket. Both histograms are all zeros between searches.
     histogram: Int64s
     class_histogram: Float64s
-    edges: Int64s  # the packed counts left of each bucket
+    edges: Int64s  # The packed counts on the left of each bucket.
     bucket_is_open: Int32s
     digit_counts: Int32s
-    # By class in the node.
+    # These have an item for each class in the node.
     class_totals: Float64s
     class_factors: Float64s
-    class_counts: Int32s  # lanes of running sums for each of eight items, of short counts
-    class_sums: Float64s  # or of weights
-    class_left: Float64s  # a histogram of eight cuts
+    class_counts: Int32s  # Lanes of running sums of short counts, for each of eight items.
+    class_sums: Float64s  # The same running sums, of weights.
+    class_left: Float64s  # A histogram of eight cuts.
 
 
 def new_scratch(
@@ -147,14 +146,12 @@ def new_scratch(
     whole, long, real = (partial(aligned_zeros, kind) for kind in (np.int32, np.int64, np.float64))
 
     def new_items(rows: int) -> Items:
-        return Items(
-            long(rows), whole(rows), whole(rows * n_outputs), real(rows), real(rows),
-            whole(n_labels),
-        )  # fmt: skip
+        by_output = whole(rows * n_outputs)
+        return Items(long(rows), whole(rows), by_output, real(rows), real(rows), whole(n_labels))
 
     return Scratch(
         items=new_items(rows),
-        sparse_items=new_items(rows * is_sparse),
+        sparse_items=new_items(rows if is_sparse else 0),
         keys=whole(rows),
         order=whole(rows),
         order_keys=whole(rows),

@@ -1,1 +1,1 @@
-"""Fitting members with scikit-learn, and weighing them. Prediction imports none of it."""
+"""Fitting the members, and weighing them. Prediction imports none of it."""

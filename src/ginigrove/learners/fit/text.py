@@ -7,8 +7,10 @@ import numpy as np
 from scipy import sparse
 
 from ginigrove.learners.fit.ridge import Linear, fit_ridge
-from ginigrove.learners.fit.task import FittedMember, Task, by_folds
-from ginigrove.learners.words import ColumnWords, Vocabulary, WordsMember, terms_of
+from ginigrove.learners.fit.task import FittedMember, Indices, Task, by_folds
+from ginigrove.learners.fit.unknown import missing_offsets, scored_sample
+from ginigrove.learners.member import Floats
+from ginigrove.learners.words import ColumnWords, Vocabulary, WordsMember, is_rare, terms_of
 from ginigrove.runtime.text import counted
 
 _MOST_TERMS, _MOST_COEFFICIENTS = 100_000, 1_000_000
@@ -16,9 +18,9 @@ _FIRST_C = 4.0
 
 
 def fit_words(task: Task) -> FittedMember | None:
-    """None if no term recurs."""
+    """Fit the words member, or return None if every term is rare."""
     texts, most = task.inputs.texts, min(_MOST_TERMS, _MOST_COEFFICIENTS // task.n_classes)
-    found = {column: _vocabulary(cells, most) for column, cells in texts.items()}
+    found = {column: _vocabulary(cells, task.parts, most) for column, cells in texts.items()}
     if not (vocabularies := {column: own for column, own in found.items() if own.terms}):
         return None
     parts = []
@@ -39,14 +41,40 @@ def fit_words(task: Task) -> FittedMember | None:
         return WordsMember(columns, linear.intercept + means @ linear.coefficients)
 
     description = f"logistic regression on {counted(design.shape[1], 'term')}, C={c:.2g}"
-    return by_folds(task, member(whole), list(map(member, of_folds)), description)
+    kept = _with_missing_terms(member(whole), task)
+    return by_folds(task, kept, list(map(member, of_folds)), description)
 
 
-def _vocabulary(texts: Sequence[str | None], most: int) -> Vocabulary:
-    """The commonest terms, or none if none recurs. It uses no label, so the folds share it."""
-    rows = Counter(term for text in texts for term in set(terms_of(text)))
-    if max(rows.values(), default=0) < 2:
-        return Vocabulary([], np.ones(1))
-    terms = sorted(sorted(rows), key=rows.__getitem__, reverse=True)[:most]
+def _with_missing_terms(member: WordsMember, task: Task) -> WordsMember:
+    """Give each column that had no blank cell a term for one, which averages over its texts."""
+    sample = scored_sample(member, task)
+
+    def blanked(column: int) -> Floats:
+        if (own := member.columns.get(column)) is None:
+            return sample.log_odds
+        return sample.log_odds - own.sums(sample.inputs.texts[column]) + own.sums([None])
+
+    offsets = missing_offsets(task, sample, blanked)
+    columns = {
+        column: own._replace(missing=offsets[column]) for column, own in member.columns.items()
+    }
+    return WordsMember(columns, member.intercept)
+
+
+def _vocabulary(texts: Sequence[str | None], parts: Indices, most: int) -> Vocabulary:
+    """Choose the `most` commonest terms, with no rare one. The folds share this vocabulary.
+
+    `parts` divides the rows and keeps each group whole. A term must occur in two of the parts, so
+    the terms of one customer are left out, however many rows that customer has.
+    """
+    rows, parts_with_term = Counter[str](), Counter[str]()
+    for part in np.unique(parts):
+        own = (texts[row] for row in np.flatnonzero(parts == part).tolist())
+        in_part = Counter(term for text in own for term in set(terms_of(text)))
+        rows.update(in_part)
+        parts_with_term.update(in_part.keys())
+    shared = (term for term, count in parts_with_term.items() if count > 1)
+    common = sorted(term for term in shared if not is_rare(term, rows[term]))
+    terms = sorted(common, key=rows.__getitem__, reverse=True)[:most]
     counts = np.array([*map(rows.get, terms), 1])
     return Vocabulary(terms, 1 + np.log((1 + len(texts)) / (1 + counts)))

@@ -8,6 +8,8 @@ const placeOf = (key) => document.querySelector(`[data-figure="${key}"]`);
 
 const figures = { ...data.models[0]?.figures, ...data.figures };
 const stale = new Set();
+const isFolded = (key) => placeOf(key).closest("details:not([open])") !== null;
+let sliderState = () => ""; // the model and the threshold of the charts that follow the slider
 
 // Plotly's own `responsive` drops a figure's height, so the width is given here.
 function draw(key) {
@@ -27,6 +29,7 @@ function draw(key) {
 
 // Figures are redrawn one a frame, those in view first, which keeps dragging smooth.
 function redrawSoon(key) {
+  if (isFolded(key)) return; // It is drawn when its section opens.
   if (!stale.size) requestAnimationFrame(redrawNext);
   stale.add(key);
   placeOf(key).ariaBusy = "true";
@@ -65,14 +68,14 @@ function fbeta(c, beta) {
 }
 
 function percent(share) {
-  if (Number.isNaN(share)) return "undefined";
+  if (Number.isNaN(share)) return "";
   if (share > 0 && share < 0.0005) return "<0.1%";
   if (share >= 0.9995 && share < 1) return ">99.9%";
   return `${(100 * share).toFixed(1)}%`;
 }
 
 function amount(value) {
-  if (Number.isNaN(value)) return "undefined";
+  if (Number.isNaN(value)) return "";
   const digits = value < 100 ? { maximumSignificantDigits: 4 } : { maximumFractionDigits: 2 };
   return value.toLocaleString("en", digits);
 }
@@ -89,9 +92,13 @@ function bestStop(merits, low) {
   return known[low ? "indexOf" : "lastIndexOf"](Math.max(...known));
 }
 
+const fitBox = (box) => box.style.setProperty("--digits", box.value.length);
+
 function startSlider() {
   const slider = byId("slider");
   const typed = byId("typed");
+  const explorer = byId("explorer");
+  const boxes = explorer.querySelectorAll("[type=number]");
   let model;
   let threshold; // as text: that of the slider's stop, or a typed one that flags the same rows
 
@@ -114,13 +121,24 @@ function startSlider() {
     for (const [cell, count] of Object.entries(countsAt(model, stop))) texts[cell] = tally(count);
     for (const place of document.querySelectorAll("[data-show]")) {
       place.textContent = texts[place.dataset.show];
+      // A sentence whose figure cannot be worked out gives way to the reason.
+      const sentence = place.closest("[data-unless]");
+      if (!sentence) continue;
+      sentence.hidden = !place.textContent;
+      sentence.nextElementSibling.hidden = !sentence.hidden;
+    }
+    for (const cell of ["tp", "fp", "fn", "tn"]) {
+      document.querySelector(`#explorer .${cell} b`).textContent = texts[cell];
     }
     typed.value = threshold;
+    boxes.forEach(fitBox);
+    const isOwn = threshold === model.thresholds[model.chosen];
+    document.body.classList.toggle("moved", !isOwn || model !== data.models[0]);
     slider.setAttribute(
       "aria-valuetext",
-      `${threshold}: ${texts.tp} found, ${texts.fn} missed, ${texts.fp} false alarms`,
+      `${threshold}: ${texts.tp} found, ${texts.fn} ${byId("unflagged").textContent}, ${texts.fp} false alarms`,
     );
-    byId("reset").disabled = threshold === model.thresholds[model.chosen];
+    byId("reset").disabled = isOwn;
     byId("highest").disabled = Number.isNaN(beta());
     byId("cheapest").disabled = Number.isNaN(cost(c, prices()));
     document.querySelectorAll(".command").forEach((place, index) => {
@@ -166,7 +184,7 @@ function startSlider() {
   function choose(index) {
     model = data.models[index];
     Object.assign(figures, model.figures);
-    byId("explorer").classList.toggle("low", model.low);
+    explorer.classList.toggle("low", model.low);
     document.querySelector("[data-side]").textContent = model.low ? "below" : "above";
     slider.max = model.thresholds.length - 1;
     goTo(model.chosen);
@@ -187,12 +205,6 @@ function startSlider() {
       "which may flag other rows.";
   }
 
-  function copyCommand({ target: button }) {
-    getSelection().selectAllChildren(button.previousElementSibling);
-    // navigator.clipboard is missing where the page is served without TLS.
-    if (document.execCommand("copy")) button.textContent = "Copied";
-  }
-
   for (const id of ["beta", "cost-fp", "cost-fn"]) byId(id).oninput = update;
   slider.oninput = () => goTo(slider.value);
   typed.onchange = goToTyped;
@@ -208,33 +220,85 @@ function startSlider() {
   byId("reset").onclick = () => goTo(model.chosen);
   byId("highest").onclick = () => goTo(bestStop(allFbetas(), model.low));
   byId("cheapest").onclick = () => goTo(bestStop(allCosts().map((total) => -total), model.low));
-  for (const button of document.querySelectorAll(".copy")) button.onclick = copyCommand;
+  for (const box of boxes) box.addEventListener("input", () => fitBox(box));
+  for (const sentence of explorer.querySelectorAll("[data-unless]")) {
+    const reason = document.createElement(sentence.tagName);
+    reason.textContent = sentence.dataset.unless;
+    sentence.after(reason);
+  }
+  // Leaving the threshold's box can move a button from under the pointer before the click ends.
+  // So the box keeps the focus until then.
+  const pressed = (event) => event.target.closest("button, summary");
+  explorer.addEventListener("mousedown", (event) => pressed(event) && event.preventDefault());
+  explorer.addEventListener("click", (event) => pressed(event)?.focus({ preventScroll: true }), true);
+  sliderState = () => [model.name, `threshold ${threshold}`].filter(Boolean).join(", ");
   byId("model")?.addEventListener("change", (event) => choose(event.target.selectedIndex));
   choose(0);
 }
 
+function copyCommand({ target: button }) {
+  getSelection().selectAllChildren(button.previousElementSibling);
+  // navigator.clipboard is missing where the page is served without TLS.
+  if (document.execCommand("copy")) button.textContent = "Copied";
+}
+
+// Plotly reads tags, entities and TeX in a title, as in drawing.py.
+const literal = (text) => text.replace(/[&<>$%]/g, (letter) => `&#${letter.charCodeAt(0)};`);
+
+// A saved chart leaves its page behind, so its picture and its file's name say what it shows.
+function saveChart({ target: button }) {
+  const place = button.closest("figure").querySelector(".plot");
+  const [key, format, title] = [place.dataset.figure, button.dataset.save, place.getAttribute("aria-label")];
+  const about = [document.querySelector("h1").textContent];
+  if (!(key in data.figures)) about.push(sliderState());
+  const subject = about.join(", ");
+  const figure = structuredClone(figures[key]);
+  const text = `<b>${literal(title)}</b><br>${literal(subject)}`;
+  figure.layout.title = { text, x: 0.01, y: 1, yanchor: "top", pad: { t: 24 }, font: { size: 14 } };
+  figure.layout.margin.t = key === "matrix" ? 150 : 96;
+  // It has one size whatever the window's, and a PNG is fine enough to print.
+  const longest = Math.max(title.length, subject.length);
+  const width = Math.max(640, parseInt(place.style.minWidth) || 0, 9 * longest);
+  const height = Math.max(440, figure.layout.height) + figure.layout.margin.t;
+  const words = `${title} ${subject}`.match(/[\p{L}\p{M}\p{N}]+/gu);
+  const filename = [...words.join("-")].slice(0, 80).join("");
+  Plotly.downloadImage(figure, { filename, format, width, height, scale: format === "png" ? 3 : 1 });
+}
+
+function hintAtSwiping(box) {
+  const hint = box.previousElementSibling;
+  const edge = box.getBoundingClientRect().right + 1;
+  const hidesStar = [...box.querySelectorAll(".gap")].some((cell) => cell.getBoundingClientRect().right > edge);
+  hint.hidden = box.scrollWidth <= box.clientWidth + 1;
+  hint.textContent = `Swipe sideways for the rest${hidesStar ? ", which has a starred gap" : ""}.`;
+}
+
+const keysIn = (part) => [...part.querySelectorAll(".plot")].map((place) => place.dataset.figure);
 const resizing = new ResizeObserver((changes) => {
-  for (const { target: place } of changes) {
-    if (place.clientWidth !== place.layout.width) redrawSoon(place.dataset.figure);
+  for (const { target } of changes) {
+    if (!target.matches(".plot")) requestAnimationFrame(() => hintAtSwiping(target));
+    else if (target.clientWidth !== target.layout?.width) redrawSoon(target.dataset.figure);
   }
 });
-for (const key of Object.keys(figures)) {
-  draw(key);
-  resizing.observe(placeOf(key));
+keysIn(document).filter((key) => !isFolded(key)).forEach(draw);
+for (const part of document.querySelectorAll(".plot, .scrolls")) resizing.observe(part);
+for (const box of document.querySelectorAll("figure .scrolls")) {
+  box.onscroll = () => box.style.setProperty("--scrolled", `${box.scrollLeft}px`);
 }
-for (const button of document.querySelectorAll("[data-save]")) {
-  const filename = button.closest("figure").querySelector(".plot").dataset.figure;
-  const format = button.dataset.save;
-  button.onclick = () => {
-    // One size whatever the window's, and a PNG fine enough to print.
-    const figure = structuredClone(figures[filename]);
-    const width = Math.max(640, parseInt(placeOf(filename).style.minWidth) || 0);
-    const height = Math.max(440, figure.layout.height);
-    Plotly.downloadImage(figure, { filename, format, width, height, scale: format === "png" ? 3 : 1 });
+for (const part of document.querySelectorAll("details")) {
+  part.ontoggle = () => {
+    keysIn(part).forEach(redrawSoon);
+    part.querySelectorAll(".scrolls").forEach(hintAtSwiping);
   };
 }
+for (const button of document.querySelectorAll("[data-save]")) button.onclick = saveChart;
+for (const button of document.querySelectorAll(".copy")) button.onclick = copyCommand;
+
 addEventListener("beforeprint", () => {
-  stale.forEach(draw);
-  for (const folded of document.querySelectorAll("#ranking details")) folded.open = true;
+  const folded = [...document.querySelectorAll("details:not([open])")];
+  for (const part of folded) part.open = true;
+  new Set([...stale, ...folded.flatMap(keysIn)]).forEach(draw);
+  const refold = () => folded.forEach((part) => (part.open = false));
+  addEventListener("afterprint", refold, { once: true });
 });
 if (data.models.length) startSlider();

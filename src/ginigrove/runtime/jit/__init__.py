@@ -1,1 +1,1 @@
-"""All that compiles or loads a kernel."""
+"""The code that compiles, links and loads the kernels."""

@@ -8,7 +8,6 @@ Kernels run without Numba's reference counting, so they cannot allocate: the cal
 every array, outputs and scratch included. That keeps atomic operations out of hot loops.
 """
 
-import ctypes
 import functools
 import inspect
 import itertools
@@ -17,8 +16,8 @@ from typing import Annotated, Any, TypeVar, cast, get_args, get_origin
 
 import numpy as np
 
-from ginigrove.runtime.jit.cache import CHECKS_BOUNDS, Version, machine_code, sources_digest
-from ginigrove.runtime.jit.loader import link
+from ginigrove.runtime.jit.loader import is_prebuilt, load_entry
+from ginigrove.runtime.jit.versions import CHECKS_BOUNDS, Version, sources_digest
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -26,8 +25,6 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # skips the test for wraparound.
 signed = cast(Callable[[Any], int], np.int64)
 unsigned = cast(Callable[[Any], int], np.uint32)
-
-_ENTRY = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.py_object, ctypes.py_object)
 
 
 def kernel(function: Function) -> Function:
@@ -42,23 +39,20 @@ def routine(function: Function) -> Function:
 
 
 def inline(function: Function) -> Function:
-    """Like `routine`, for a small function that must melt into its caller's loop."""
+    """Compile a small function into the code of each caller. Python can call it too, uncompiled."""
     vars(function)["numba_options"] = {"forceinline": True}
     return function
 
 
-def jitable(function: Function) -> Function:
-    """Like `inline`, for a function that Python calls too, uncompiled."""
-    return inline(function)
-
-
 class Kernel:
-    """Calls the compiled version that fits the arguments, and loads each when first tried."""
+    """Calls the compiled version that fits the arguments, and loads each on its first use."""
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function = routine(function)
-        # Taken now, so that it describes the code that was imported, whatever is edited later.
-        digest = sources_digest(function.__code__.co_filename)
+        # The hash is taken now, to describe the code that was imported whatever is edited later.
+        # A wheel's kernels need none, and their sources may have been removed.
+        source = function.__code__.co_filename
+        digest = "" if is_prebuilt(function.__module__) else sources_digest(source)
         kinds = [item.annotation for item in inspect.signature(function).parameters.values()]
         self.examples = _combinations(kinds)
         self.versions = [
@@ -70,7 +64,7 @@ class Kernel:
     def __call__(self, *arguments: Any) -> Any:
         for number, example in enumerate(self.examples):
             if self._entries[number] is None:
-                self._entries[number] = _ENTRY(link(machine_code(self.versions[number])))
+                self._entries[number] = load_entry(self.versions[number])
             result = self._entries[number](arguments, example)
             if result is arguments:
                 error = IndexError if CHECKS_BOUNDS else RuntimeError
@@ -88,7 +82,7 @@ def _combinations(kinds: Iterable[Any]) -> list[tuple[Any, ...]]:
 
 @functools.cache
 def _examples(kind: Any) -> list[Any]:
-    """A value of each type that an annotation allows, with None first."""
+    """An example value of each type that an annotation allows, with None first."""
     if get_origin(kind) is Annotated:
         _, dtype, dimensions = get_args(kind)
         return [np.empty((0,) * dimensions, dtype)]

@@ -1,6 +1,7 @@
 """The process that turns kernels into object files. It alone imports Numba.
 
-Its arguments are CPU levels. It reads pickled `Version`s, and answers each with its files.
+It reads pickled requests, each a `Version` with the levels and targets to compile it for, and
+answers each request with the object files.
 """
 
 import functools
@@ -11,7 +12,6 @@ import pickle
 import signal
 import sys
 import traceback
-import zlib
 from graphlib import TopologicalSorter
 from typing import Any
 
@@ -23,11 +23,12 @@ from numba.core import cgutils, codegen
 from numba.np.arrayobj import populate_array
 
 from ginigrove.runtime.jit import intrinsics
-from ginigrove.runtime.jit.cache import Version, all_versions
 from ginigrove.runtime.jit.compile import Kernel
-from ginigrove.runtime.jit.loader import ENTRY, target_machine
 from ginigrove.runtime.jit.pointers import Intrinsic
+from ginigrove.runtime.jit.targets import GENERIC, Target
+from ginigrove.runtime.jit.versions import Version, all_versions
 
+_ENTRY = "ginigrove_entry"
 _OPTIONS = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 _POINTER, _INT, _WORD = cgutils.voidptr_t, cgutils.int32_t, cgutils.intp_t
 # NumPy's PyArrayObject, from the last field of Python's header on: its type, data, number of
@@ -45,12 +46,12 @@ def main() -> None:
     gc.set_threshold(100_000)  # collecting at the usual rate slows Numba
     _skip_numba_back_end()
     while requests.peek():
-        pickle.dump(_compile(pickle.load(requests), sys.argv[1:]), answers)
+        pickle.dump(_compile(*pickle.load(requests)), answers)
         answers.flush()
 
 
 def _skip_numba_back_end() -> None:
-    """Numba would link, optimise and emit each function, and again within each of its callers."""
+    """Stop Numba from linking, optimising and emitting each function, alone and in each caller."""
     # Most loops here are short, and the code that unrolls one at run time costs more than it saves.
     llvm.set_option("", "-unroll-runtime=false")
     library = codegen.JITCodeLibrary
@@ -58,15 +59,18 @@ def _skip_numba_back_end() -> None:
     library.get_pointer_to_function = lambda *_: 0
 
 
-def _compile(version: Version, levels: list[str]) -> list[tuple[str, bytes | str]]:
+def _compile(version: Version, wanted: list[tuple[str, Target]]) -> list[tuple[str, bytes | str]]:
     try:
         kernel = getattr(importlib.import_module(version.module), version.name)
         # The files are named for the sources as they are now, which may not be the ones asked for.
         version = kernel.versions[version.number]
         module = _lower(kernel, kernel.examples[version.number])
-        return [(version.file_name(level), _emit(module.clone(), level)) for level in levels]
+        return [
+            (version.file_name(level, target), _emit(module, version.symbol(level), level, target))
+            for level, target in wanted
+        ]
     except Exception:
-        return [(version.file_name(level), traceback.format_exc()) for level in levels]
+        return [(version.file_name(*each), traceback.format_exc()) for each in wanted]
 
 
 def _replace_marked_functions() -> None:
@@ -85,26 +89,27 @@ def _dispatcher(function: Any) -> Any:
 
 
 def _lower(kernel: Kernel, example: tuple[Any, ...]) -> Any:
-    """The kernel and its entry, as LLVM code for any processor of this architecture.
+    """The kernel and its entry, as LLVM code for any 64-bit, little-endian target.
 
-    The entry takes the arguments as a tuple, and `example`. It returns `example` if they differ in
-    type, and the arguments if the kernel raises. Reading them in Python would be far slower.
+    The entry is the function that Python calls, with a tuple of arguments and `example`. It returns
+    the kernel's result, or `example` if the arguments' types differ from the example's, or the
+    tuple if the kernel raises. Unpacking the arguments in Python would be far slower.
     """
     _replace_marked_functions()
     dispatcher, kinds = _dispatcher(kernel.function), tuple(map(numba.typeof, example))
     dispatcher.compile(kinds)
     compiled = dispatcher.overloads[kinds]
     context, result_type = compiled.target_context, compiled.signature.return_type
-    module = context.create_module(ENTRY)
-    entry = ir.Function(module, ir.FunctionType(_POINTER, [_POINTER] * 2), ENTRY)
+    module = context.create_module(_ENTRY)
+    entry = ir.Function(module, ir.FunctionType(_POINTER, [_POINTER] * 2), _ENTRY)
     builder = ir.IRBuilder(entry.append_basic_block())
     python = context.get_python_api(builder)
     arguments = _Unpacker(context, builder).items(kinds, *entry.args)
     thread = python.save_thread()
+    function = context.declare_function(module, compiled.fndesc)
     status, result = context.call_conv.call_function(
-        builder, context.declare_function(module, compiled.fndesc), result_type, kinds, arguments,
-        attrs=["noinline"],
-    )  # fmt: skip
+        builder, function, result_type, kinds, arguments, attrs=["noinline"]
+    )
     python.restore_thread(thread)
     with builder.if_then(status.is_error, likely=False):
         python.incref(entry.args[0])
@@ -114,12 +119,13 @@ def _lower(kernel: Kernel, example: tuple[Any, ...]) -> Any:
 
 
 def _with_callees(module: Any, library: Any) -> Any:
-    """Callers go in first, since the linker leaves out a function that nothing calls yet."""
+    """The module, with the code of a Numba library and of all that the library calls."""
     callees, waiting = {}, [library]
     while waiting:
         if (library := waiting.pop()) not in callees:
             callees[library] = library._linking_libraries
             waiting += callees[library]
+    # Callers go in first, since LLVM leaves out a function that nothing calls yet.
     for library in reversed(list(TopologicalSorter(callees).static_order())):
         module.link_in(library._get_module_for_linking(), preserve=True)
     module.verify()
@@ -194,13 +200,44 @@ class _Unpacker:
             builder.ret(builder.function.args[1])
 
 
-def _emit(module: Any, level: str) -> bytes:
-    machine = target_machine(level)
+def target_machine(level: str, target: Target) -> Any:
+    """LLVM's generator of code for a shared library."""
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    cpu = "x86-64" if target.machine == "x86_64" and level == GENERIC else level
+    return llvm.Target.from_triple(target.triple).create_target_machine(
+        cpu, opt=3, reloc="pic", codemodel="small"
+    )
+
+
+def _emit(lowered: Any, symbol: str, level: str, target: Target) -> bytes:
+    """An object file that exports the module's entry as `symbol`, and nothing else."""
+    module, machine = lowered.clone(), target_machine(level, target)
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
     passes = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options(3))
     passes.getModulePassManager().run(module, passes)
     if any(variable.name.startswith("numba.dynamic") for variable in module.global_variables):
         raise ValueError("The kernel holds an address in this process, such as a large array's")
-    return zlib.compress(machine.emit_object(module))
+    # Hidden any sooner, each `routine` with one caller would be inlined, which measured slower.
+    for value in [*module.functions, *module.global_variables]:
+        if not value.is_declaration and value.name != _ENTRY:
+            value.linkage = "internal"
+    if target.system == "win32":
+        _mark_for_windows(module)
+    module.get_function(_ENTRY).name = symbol
+    return machine.emit_object(module)
+
+
+def _mark_for_windows(module: Any) -> None:
+    """Mark what a DLL exports, and the variables that it imports, such as Python's None."""
+    module.get_function(_ENTRY).storage_class = "dllexport"
+    for variable in module.global_variables:
+        if variable.is_declaration:
+            variable.storage_class = "dllimport"
+    # Code that uses floating point refers to this variable, which the C runtime would define.
+    marker = llvm.parse_assembly("@_fltused = common global i32 0")
+    marker.triple, marker.data_layout = module.triple, module.data_layout
+    module.link_in(marker)
 
 
 if __name__ == "__main__":

@@ -9,8 +9,8 @@ from numba import njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from ginigrove.runtime.jit.cache import CHECKS_BOUNDS
 from ginigrove.runtime.jit.lanes import WIDTH
+from ginigrove.runtime.jit.versions import CHECKS_BOUNDS
 
 _INDEX = ir.IntType(32)
 _OFFSET = cgutils.intp_t
@@ -131,13 +131,13 @@ def running_sum(_: Any, lanes: Any) -> Any:
 
 
 @intrinsic
-def log(_: Any, lanes: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        kind = ir.FunctionType(arguments[0].type, [arguments[0].type])
-        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.log.v{WIDTH}f64")
-        return builder.call(function, arguments)
+def reinterpret(_: Any, source: Any) -> Any:
+    lanes = _LanesType(types.int64 if source.dtype == types.float64 else types.float64)
 
-    return lanes(lanes), emit
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], context.get_value_type(lanes))
+
+    return lanes(source), emit
 
 
 def _conversion(dtype: Any) -> Any:

@@ -30,14 +30,14 @@ CACHE_LINE = 64
 
 
 def aligned_zeros(dtype: Any, length: int) -> Buffer:
-    """An array that begins on a cache line. Lanes that lie across two are slow to store."""
+    """An array of zeros that begins on a cache line, as a store across two lines is slow."""
     size = length * np.dtype(dtype).itemsize
     room: Buffer = np.zeros(size + CACHE_LINE, np.uint8)
     return np.frombuffer(room, dtype, length, -addressof(c_char.from_buffer(room)) % CACHE_LINE)
 
 
 class Intrinsic(NamedTuple):
-    """Stands for the function of this name in `intrinsics`, which only kernels can call."""
+    """A stand-in for the function of this name in `intrinsics`, which only kernels can call."""
 
     name: str
 
@@ -46,5 +46,6 @@ intrinsic: Any = Intrinsic
 # (record): the same named tuple, with each flat array of numbers in it replaced by a pointer.
 pointers = intrinsic("pointers")
 advance = intrinsic("advance")  # (buffer, items): buffer[items:]
-# Like `advance`, but kept in a register. A tight loop is quicker if it needs no index register.
+# Like `advance`, but the pointer is kept in a register.
+# A tight loop is quicker if it needs no index register.
 hold = intrinsic("hold")

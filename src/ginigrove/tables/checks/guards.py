@@ -13,8 +13,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ginigrove.runtime.codes import Code
 from ginigrove.runtime.errors import Notice
-from ginigrove.runtime.spelling import Label
 from ginigrove.runtime.text import counted, quote
 from ginigrove.tables.columns.identifiers import has_id_name
 from ginigrove.tables.columns.inference import TypedTable
@@ -22,7 +22,6 @@ from ginigrove.tables.columns.labels import Labels
 from ginigrove.tables.table import Table
 from ginigrove.tables.text import as_text, is_opaque
 
-FEW_POSITIVES = 30
 _MANY_LEVELS = 20
 
 _CELLS_EXAMINED = 3_000_000
@@ -42,7 +41,7 @@ class _Neighbours(NamedTuple):
 def data_notices(
     table: Table, typed: TypedTable, labels: Labels, grouped: bool = False
 ) -> list[Notice]:
-    """The `leakage` and `duplicates` warnings. With `grouped`, only `leakage`."""
+    """Return the `leakage` warnings and, unless the rows are `grouped`, any on repeated ids."""
     size = max(_CELLS_EXAMINED // len(typed.schema.columns), _FEWEST_ROWS_EXAMINED)
     rows = np.random.default_rng(0).permutation(table.rows)[:size]
     classes = labels.codes[rows]
@@ -60,25 +59,15 @@ def data_notices(
                 "Gini impurity). If it is not known when you must predict, give "
                 f"--drop {quote(column)}."
             )
-            leaks.setdefault(column, Notice("leakage", message, column))
+            leaks.setdefault(column, Notice(Code.LEAKAGE, message, column))
     notices = list(leaks.values())
     if not grouped:
         notices += _repeated_ids(table, repeats)
     return notices
 
 
-def few_positives(positive: Label, count: int, target: str | None = None) -> list[Notice]:
-    if count >= FEW_POSITIVES:
-        return []
-    message = (
-        f"The class {quote(positive)} has only {counted(count, 'row')}, so the threshold and "
-        "the figures are uncertain. Go by their intervals, and add rows if you can."
-    )
-    return [Notice("few_positives", message, target, count)]
-
-
 def sparse_levels(features: pl.DataFrame) -> list[Notice]:
-    """For a single tree: the categories whose levels are too small to say anything of new rows."""
+    """Warn of categories whose levels are too small for a single tree to learn from."""
     notices = []
     for cells in (cells for cells in features if cells.dtype == pl.Enum):
         counts = np.bincount(cells.to_physical().drop_nulls().to_numpy())
@@ -88,7 +77,7 @@ def sparse_levels(features: pl.DataFrame) -> list[Notice]:
                 "of them with one row or two. A split on it looks good by remembering those rows, "
                 f"and fails on new ones. Give --drop {quote(cells.name)}."
             )
-            notices.append(Notice("sparse_levels", message, cells.name, len(counts)))
+            notices.append(Notice(Code.SPARSE_LEVELS, message, cells.name, len(counts)))
     return notices
 
 
@@ -97,7 +86,7 @@ def _columns(
 ) -> Iterator[tuple[str, NDArray[np.generic], bool]]:
     """Sortable values for each feature, and for each column that was left out."""
     for values in typed.features[rows]:
-        if values.dtype == pl.String:  # equal texts may be repeats, but their order means nothing
+        if values.dtype == pl.String:  # Equal texts may be repeats, but their order means nothing.
             yield values.name, values.hash(0).to_numpy(), False
             continue
         if values.dtype != pl.Float64:
@@ -118,7 +107,7 @@ def _neighbours(values: NDArray[np.generic], classes: NDArray[np.int32]) -> _Nei
 
 
 def _leak(neighbours: _Neighbours, expected: float, classes: int) -> float | None:
-    """The share of impurity that the column removes, if that is suspiciously much."""
+    """Return the share of impurity that a column removes if it suggests a leak, and else None."""
     unavoidable = classes - 1
     if expected - unavoidable < 6:
         return None  # So few rows can line up by chance.
@@ -128,7 +117,7 @@ def _leak(neighbours: _Neighbours, expected: float, classes: int) -> float | Non
 
 
 def _agreement(neighbours: _Neighbours, named_id: bool) -> float | None:
-    """How much more often rows share a class within a value than across, if values are ids."""
+    """Return how much more often rows share a class within a value than across, for ids only."""
     differ, tied = neighbours
     rows, boundaries = len(tied) + 1, np.flatnonzero(~tied)
     if len(boundaries) < 30 or len(boundaries) > 0.8 * rows:
@@ -156,4 +145,4 @@ def _repeated_ids(table: Table, repeats: list[tuple[float, str]]) -> list[Notice
         "tend to share a class, which flatters the figures. If new rows will have new values, "
         f"give --group {quote(column)}, or whichever column says whose row it is."
     )
-    return [Notice("duplicates", message, column, count)]
+    return [Notice(Code.DUPLICATES, message, column, count)]

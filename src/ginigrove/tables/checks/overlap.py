@@ -1,4 +1,4 @@
-"""The `duplicates` warning for test rows that are also training rows."""
+"""The warnings for rows to test on or to predict that are also training rows."""
 
 import zlib
 
@@ -6,26 +6,31 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ginigrove.runtime.codes import Code
 from ginigrove.runtime.errors import Notice
 from ginigrove.runtime.text import counted, quote
 
 Digests = NDArray[np.uint32]
 
-_FEWEST_SEEN = 5
-# How far the share of rows seen in training may exceed that of repeats within training.
-_EXCESS_ALLOWED = 0.1
+FEWEST_SEEN = 5
+# How far the share of rows seen in training may exceed that of repeats within training: by as much
+# again, within these limits. Where rows often repeat, a small shift can make them repeat more.
+_EXCESS_ALLOWED = (0.02, 0.1)
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _HALF = np.uint64(32)
 
 
 def row_digests(features: pl.DataFrame) -> Digests:
-    """32 bits for each row, sorted. A model file keeps them, so Polars' own hash will not do."""
+    """Hash each row to 32 bits, and sort the hashes.
+
+    A model file keeps them, so Polars' own hash will not do.
+    """
     state = np.zeros(features.height, np.uint64)
     for cells in features:
         numbers = _checksums(cells) if cells.dtype == pl.String else cells.to_physical()
-        values = numbers.to_numpy().astype(np.float64)
-        # Adding zero turns -0.0 into 0.0.
-        state ^= np.where(np.isnan(values), np.inf, values + 0.0).view(np.uint64)
+        # Adding zero turns -0.0 into 0.0, and `fmin` turns NaN into infinity.
+        values = np.add(numbers.to_numpy(), 0.0, dtype=np.float64)
+        state ^= np.fmin(values, np.inf, out=values).view(np.uint64)
         for _ in range(2):
             state ^= state >> _HALF
             state *= _MULTIPLIER
@@ -36,20 +41,47 @@ def _checksums(texts: pl.Series) -> pl.Series:
     return pl.Series([text and zlib.crc32(text.encode()) for text in texts], dtype=pl.Float64)
 
 
-def seen_rows(trained: Digests, features: pl.DataFrame, remedy: str) -> list[Notice]:
-    """A warning if more of these rows are training rows than chance repeats explain."""
+def count_seen(trained: Digests, features: pl.DataFrame) -> int:
+    """The number of these rows that equal a training row."""
     digests = row_digests(features)
     nearest = np.minimum(np.searchsorted(trained, digests), len(trained) - 1)
-    seen = int(np.count_nonzero(trained[nearest] == digests))
-    by_chance = 1 - np.count_nonzero(np.unique(trained, return_counts=True)[1] == 1) / len(trained)
-    noise = 3 * np.sqrt(by_chance * (1 - by_chance) / len(digests))
-    if seen < _FEWEST_SEEN or seen / len(digests) <= by_chance + noise + _EXCESS_ALLOWED:
+    return int(np.count_nonzero(trained[nearest] == digests))
+
+
+def seen_rows(trained: Digests, features: pl.DataFrame, remedy: str) -> list[Notice]:
+    """A warning if more of these rows are training rows than chance repeats explain."""
+    return tested_again(trained, count_seen(trained, features), features.height, remedy)
+
+
+def tested_again(trained: Digests, seen: int, rows: int, remedy: str) -> list[Notice]:
+    """Warn as `seen_rows` does, where `count_seen` has found `seen` of the `rows`."""
+    if not _is_beyond_chance(trained, seen, rows):
         return []
     message = (
-        f"{seen:,} of the {len(digests):,} rows to test on are also training rows, which flatters "
+        f"{seen:,} of the {rows:,} rows to test on are also training rows, which flatters "
         f"the figures. {remedy}"
     )
-    return [Notice("duplicates", message, count=seen)]
+    return [Notice(Code.DUPLICATES, message, count=seen)]
+
+
+def predicted_again(trained: Digests, seen: int, rows: int) -> list[Notice]:
+    """Warn if `predict` was given training rows: `count_seen` found `seen` of the `rows`."""
+    if not _is_beyond_chance(trained, seen, rows):
+        return []
+    message = (
+        f"{seen:,} of the {rows:,} rows are training rows. The model has seen their classes, so "
+        "their probabilities can be surer than those of new rows. For the figures to expect, see "
+        "`ginigrove show`."
+    )
+    return [Notice(Code.TRAINING_ROWS, message, count=seen)]
+
+
+def _is_beyond_chance(trained: Digests, seen: int, rows: int) -> bool:
+    if seen < FEWEST_SEEN:
+        return False
+    by_chance = 1 - np.count_nonzero(np.unique(trained, return_counts=True)[1] == 1) / len(trained)
+    noise = 3 * np.sqrt(by_chance * (1 - by_chance) / rows)
+    return bool(seen / rows > by_chance + noise + np.clip(by_chance, *_EXCESS_ALLOWED))
 
 
 def seen_groups(trained: pl.Series, tested: pl.Series) -> list[Notice]:
@@ -62,4 +94,4 @@ def seen_groups(trained: pl.Series, tested: pl.Series) -> list[Notice]:
         "seen in training. If new rows will have new values, that flatters the figures: keep "
         "each group in one of the two tables."
     )
-    return [Notice("duplicates", message, trained.name, seen)]
+    return [Notice(Code.DUPLICATES, message, trained.name, seen)]

@@ -18,7 +18,7 @@ def year_range(years: Iterable[int]) -> tuple[int, int] | None:
 def full_years(
     name: str, short: set[int], long: set[int], trained: Column | None
 ) -> tuple[dict[int, int], list[int]]:
-    """The full year for each `short` one in a column, and those full years that are a guess.
+    """Return the full year for each `short` one in a column, and the full years that are a guess.
 
     In training, the column's `long` years decide if they outnumber those, and otherwise the gaps
     between its short ones. With a `trained` column, the other cells play no part.

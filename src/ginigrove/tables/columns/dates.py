@@ -5,25 +5,26 @@ here: Polars infers one format from the first cell, takes 01/02/2024 as day firs
 and finds none for `31 Jan 2024` or `1/31/24 6:30 PM`. Its formats refuse `Sept` and `24:00`.
 """
 
-import re
 from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
 
 import polars as pl
 
 from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.text import quote
 from ginigrove.tables.columns.centuries import full_years, year_range
+from ginigrove.tables.columns.date_spellings import in_usual_spelling
+from ginigrove.tables.columns.numbered_dates import midnights, numbered_days, numbered_times
 from ginigrove.tables.columns.parsed import REMEDIES, Parsed, Spellings
 from ginigrove.tables.columns.schema import Column, DatePart, Schema
-from ginigrove.tables.names import name_key
 from ginigrove.tables.table import Table
-from ginigrove.tables.text import as_moments, as_text
+from ginigrove.tables.text import as_moments
 
-_MOMENT = pl.Datetime("us")
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_SECONDS_OF_ANY_CLOCK = (-62_000_000_000, 253_000_000_000)  # Python has the years 1 to 9999.
 _MICROSECONDS_A_DAY = 86_400_000_000
-_SERIAL_OF_1970 = 25_569
 _SHORT = 10_000
-_DATE_NAME = re.compile(r"(?i:(?<![a-z])(?:date|datum|dob)(?![a-z]))|[a-z]Date|날짜|일자")
+_ANY_YEARS = (1970, 2070)
 
 _PARTS: dict[DatePart, Callable[[pl.Series], pl.Series]] = {
     "date": lambda moments: moments.dt.epoch("us") / _MICROSECONDS_A_DAY,
@@ -48,37 +49,42 @@ _DATE = (
     r"(?<a>\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?<mark>[-/. 년]) ?"
     r"(?<b>\d{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?[-/., 월] ?(?<c>\d{1,4})[.일]?" + _TIME + "$"
 ).replace(r"\d", "[0-9]")  # Unicode's digits would take long to compile.
-_FIELDS = {"dmy": tuple("cba"), "mdy": tuple("cab"), "ymd": tuple("abc")}  # Year, month, day.
+# Where the year, month and day are.
+_FIELDS = {"dmy": tuple("cba"), "mdy": tuple("cab"), "ymd": tuple("abc")}
 
 
-def looks_like_dates(cells: pl.Series) -> bool:
+def looks_like_dates(cells: pl.Series, date_order: str | None = None) -> bool:
     """Whether nearly all of these text cells are dates in one order or another."""
     texts = Spellings(cells).cleaned.drop_nulls()
-    fields = _fields(texts)
+    fields = _fields(texts, bool(date_order))
     if fields["a"].count() * 2 <= len(texts):
         return False
     read = _readings(fields, None).select(pl.coalesce(pl.all())).to_series()
     return read.null_count() <= max(len(texts) // 10, len(texts) > 3)
 
 
-def are_numbered_days(name: str, values: pl.Series) -> bool:
-    """Whether a column named as a date holds only serials, such as 45322, or only 20240131."""
-    if not _DATE_NAME.search(name) or "todate" in name_key(name):
-        return False
-    distinct = values.drop_nulls().unique()
-    is_recent = distinct.is_between(10_000, 60_000) | distinct.is_between(19_000_000, 21_000_000)
-    return is_recent.all() and not _numbered_days(as_text(distinct)).has_nulls()
+def parse_dates(
+    table: Table, name: str, trained: Column | None = None, *, local: bool = False
+) -> Parsed:
+    """Parse a column as moments in UTC or, with `local`, as the clocks showed them in their zones.
+
+    `trained` gives the century, and the order of day and month if no cell does.
+    """
+    parsed = _parse(table, name, trained, local)
+    return parsed._replace(values=_on_own_clock(parsed.values, table)) if local else parsed
 
 
-def parse_dates(table: Table, name: str, trained: Column | None = None) -> Parsed:
-    """A column as moments in UTC. `trained` gives the century, and the order if no cell does."""
+def _parse(table: Table, name: str, trained: Column | None, local: bool) -> Parsed:
     cells = table.frame[name]
     if cells.dtype in (pl.Date, pl.Datetime):
         return Parsed(as_moments(cells))
     if (moments := _iso_moments(cells)) is not None:
         return Parsed(moments)
     spellings = Spellings(cells)
-    fields = _fields(spellings.cleaned)
+    if trained and not trained.revision:
+        fields = _usual_fields(spellings.cleaned)
+    else:
+        fields = _fields(spellings.cleaned, bool(trained or table.options.date_order))
     readings = _readings(fields, table.options.date_order)
     usual = trained.convention if trained else None
     order, doubt, warning = _choose_order(readings, usual, spellings, table)
@@ -94,8 +100,12 @@ def parse_dates(table: Table, name: str, trained: Column | None = None) -> Parse
             "If that is wrong, write the years with four digits."
         )
     written = years.replace({_SHORT + year: full[year] for year in short}) * 10_000 + days % 10_000
-    moments = _midnights(written.cast(pl.String).str.zfill(8)) + _time_of_day(fields)
-    parsed = spellings.parsed(moments.fill_null(_numbered_days(spellings.cleaned)))
+    moments = midnights(written.cast(pl.String).str.zfill(8)) + _time_of_day(fields, local)
+    moments = moments.fill_null(numbered_days(spellings.cleaned))
+    if trained and trained.revision and moments.has_nulls():
+        span, is_typed = trained.years or _ANY_YEARS, cells.dtype.is_numeric()
+        moments = moments.fill_null(numbered_times(spellings.cleaned, span, zero_is_date=is_typed))
+    parsed = spellings.parsed(moments)
     mattered = table.options.date_order or any(not days.equals(reading) for reading in readings)
     return parsed._replace(convention=order if mattered else None, doubt=doubt, warning=warning)
 
@@ -116,7 +126,7 @@ def feature_frame(schema: Schema, typed: list[pl.Series]) -> pl.DataFrame:
 
 
 def _iso_moments(cells: pl.Series) -> pl.Series | None:
-    """The quick way, for a column written wholly in one of the commonest forms."""
+    """Parse a column quickly if it is written wholly in one of the commonest ISO forms."""
     first = cells.head(100).drop_nulls()
     # Polars' %Y also takes one digit or two, which would put 10-8-24 in the year 10.
     if cells.dtype != pl.String or first.is_empty() or not cells.str.contains("^[0-9]{4}-").all():
@@ -126,13 +136,23 @@ def _iso_moments(cells: pl.Series) -> pl.Series | None:
     return moments if moments.null_count() == cells.null_count() else None
 
 
-def _fields(texts: pl.Series) -> pl.DataFrame:
+def _usual_fields(texts: pl.Series) -> pl.DataFrame:
     texts = texts.str.to_lowercase().replace({"infinity": "9999-12-31", "-infinity": "0001-01-01"})
     return texts.str.extract_groups(_DATE).struct.unnest()
 
 
+def _fields(texts: pl.Series, short_months: bool) -> pl.DataFrame:
+    """Split each text into the fields of a date, in any known spelling."""
+    fields = _usual_fields(texts)
+    rest = (fields["a"].is_null() & texts.str.contains("[^0-9.,]")).arg_true()
+    if rest.is_empty():
+        return fields
+    respelled = in_usual_spelling(texts.gather(rest).str.to_lowercase(), short_months)
+    return _usual_fields(texts.clone().scatter(rest, respelled))
+
+
 def _readings(fields: pl.DataFrame, given: str | None) -> pl.DataFrame:
-    """For each order, every date as a number like 20240131, or null if it cannot be in that order.
+    """Read the dates in each order of day, month and year, as numbers like 20240131 or else null.
 
     A text that shows its own order keeps it. A two-digit year has `_SHORT` added.
     """
@@ -166,7 +186,7 @@ def _readings(fields: pl.DataFrame, given: str | None) -> pl.DataFrame:
 def _choose_order(
     readings: pl.DataFrame, usual: str | None, spellings: Spellings, table: Table
 ) -> tuple[str, str | None, str | None]:
-    """The order that fits the most dates, and the `doubt` and `warning` of a `Parsed`."""
+    """Return the order of day and month that fits the most dates, with any doubt or warning."""
     if table.options.date_order:
         return table.options.date_order, None, None
     order = max(_FIELDS, key=lambda order: (readings[order].count(), order == usual))
@@ -189,7 +209,7 @@ def _choose_order(
     return order, doubt, warning
 
 
-def _time_of_day(fields: pl.DataFrame) -> pl.Series:
+def _time_of_day(fields: pl.DataFrame, local: bool) -> pl.Series:
     hour, minute, second, ahead, ahead_minutes = (
         pl.col(name).cast(pl.Float64, strict=False).fill_null(0)
         for name in ("hour", "minute", "second", "ahead", "ahead_minutes")
@@ -197,18 +217,21 @@ def _time_of_day(fields: pl.DataFrame) -> pl.Series:
     half = pl.col("half")
     hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "pm"))
     offset = (ahead * 60 + ahead_minutes) * pl.when(pl.col("sign") == "-").then(-1).otherwise(1)
+    if local:
+        offset = pl.lit(0)
     # Nanoseconds are cut off, as Polars does.
     microseconds = (hour * 60 + minute - offset) * 60e6 + (second * 1e6).round(3).floor()
     return fields.select(microseconds.cast(pl.Int64).cast(pl.Duration("us"))).to_series()
 
 
-def _midnights(texts: pl.Series) -> pl.Series:
-    return texts.str.to_date("%Y%m%d", strict=False).cast(_MOMENT)
-
-
-def _numbered_days(texts: pl.Series) -> pl.Series:
-    """Dates written as 20240131, or left as a spreadsheet's serial numbers (1927 to 2173)."""
-    serials = texts.str.extract(r"^([0-9]{5}(?:\.[0-9]+)?)$").cast(pl.Float64)
-    seconds = ((serials - _SERIAL_OF_1970) * 86_400).round().cast(pl.Int64)
-    compact = _midnights(texts.str.extract("^([0-9]{8})$"))
-    return compact.fill_null((seconds * 1_000_000).cast(_MOMENT))
+def _on_own_clock(moments: pl.Series, table: Table) -> pl.Series:
+    """Convert moments from UTC to the local time of their column's zone, if it has one."""
+    if zone := table.zones.get(moments.name):
+        # Clocks change only on a quarter of an hour.
+        seconds = (moments.dt.epoch("s") // 900 * 900).clip(*_SECONDS_OF_ANY_CLOCK)
+        starts = seconds.drop_nulls().unique()
+        offsets = [(_EPOCH + timedelta(seconds=at)).astimezone(zone).utcoffset() for at in starts]
+        return moments + seconds.replace_strict(starts, pl.Series(offsets, dtype=pl.Duration("us")))
+    if name := getattr(table.frame[moments.name].dtype, "time_zone", None):
+        return moments.dt.convert_time_zone(name).dt.replace_time_zone(None)
+    return moments

@@ -9,9 +9,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ginigrove.runtime.codes import Code
 from ginigrove.runtime.errors import Notice
 from ginigrove.runtime.text import quote
 from ginigrove.tables.columns.levels import measured
+from ginigrove.tables.columns.rare import FEWEST_ROWS, with_round_ends
 from ginigrove.tables.columns.schema import Column, Profile, Schema
 
 PROFILE_ROWS = 10_000
@@ -20,7 +22,10 @@ _MOST_ROWS = 30_000
 _FEWEST_ROWS = 20
 _QUANTILES = np.linspace(0, 1, 11)
 _LEVELS_WATCHED = 12
-_SPREAD_OTHERWISE = "are spread otherwise than in training"
+
+
+class _SpreadNotice(Notice):
+    """A warning of drift that any uneven sample of the same population would get too."""
 
 
 def profile_of(sample: pl.Series) -> Profile:
@@ -37,17 +42,22 @@ def profile_of(sample: pl.Series) -> Profile:
             cuts = np.concatenate([_deciles(others), [common], others[others > common][:1]])
         cuts = np.unique(cuts)
         cuts = np.append(cuts, np.nextafter(cuts[-1], np.finfo(np.float64).max))
-    return Profile(tuple(cuts.tolist()), tuple(count_in_bins(cuts.tolist(), sample).tolist()))
+    profile = Profile(tuple(cuts.tolist()), tuple(count_in_bins(cuts.tolist(), sample).tolist()))
+    return profile if sample.dtype == pl.Enum else with_round_ends(profile)
 
 
 def with_training_counts(
-    schema: Schema, features: pl.DataFrame, codes: NDArray[Any], positive: int | None,
+    schema: Schema,
+    features: pl.DataFrame,
+    codes: NDArray[Any],
+    positive: int | None,
     weights: NDArray[np.float64] | None,
-) -> Schema:  # fmt: skip
-    """The same cuts, with the counts of the training rows and of the positive ones among them.
+) -> Schema:
+    """Return the schema with each profile counting the training rows, and their positives.
 
     Weighted counts add up to the number of equal rows that would be as precise (Kish).
     """
+    common = {cells.name: _common_levels(cells) for cells in features if cells.dtype == pl.Enum}
     if features.height > _MOST_ROWS:
         rows = np.sort(np.random.default_rng(0).choice(features.height, _MOST_ROWS, replace=False))
         features, codes = features[rows], codes[rows]
@@ -63,13 +73,20 @@ def with_training_counts(
         by_class = np.bincount(cells, weights, 2 * size).round().astype(np.int64).reshape(2, -1)
         if any(counts := tuple((by_class[0] + by_class[1]).tolist())):
             positives = () if positive is None else tuple(by_class[1].tolist())
-            profiles[column.name] = Profile(column.profile.cuts, counts, positives)
+            profiles[column.name] = Profile(
+                column.profile.cuts, counts, positives, common.get(column.name)
+            )
     columns = (replace(c, profile=profiles.get(c.name, c.profile)) for c in schema.columns)
     return replace(schema, columns=tuple(columns))
 
 
+def _common_levels(cells: pl.Series) -> tuple[int, ...]:
+    rows = np.bincount(cells.to_physical().drop_nulls().to_numpy())
+    return tuple(np.flatnonzero(rows >= FEWEST_ROWS).tolist())
+
+
 def column_values(schema: Schema, features: pl.DataFrame) -> list[pl.Series]:
-    """A feature for each used column. A date's first part shows whether it is missing."""
+    """Return one feature for each used column. A date's first part shows whether it is missing."""
     first: dict[str, pl.Series] = {}
     for name, cells in zip(schema.origins.values(), features.get_columns(), strict=True):
         first.setdefault(name, cells)
@@ -92,7 +109,7 @@ def bins_of(column: Column, values: pl.Series) -> NDArray[np.uint8]:
 
 
 def count_in_bins(cuts: Sequence[float], values: pl.Series) -> NDArray[np.int64]:
-    """The `counts` of a `Profile` with these cuts."""
+    """Count the values in the bins that these cuts make, as the `counts` of a `Profile`."""
     present = _sorted_values(values)
     ends = np.searchsorted(present, cuts)
     if values.dtype == pl.Enum:
@@ -104,7 +121,7 @@ def count_in_bins(cuts: Sequence[float], values: pl.Series) -> NDArray[np.int64]
 def drift_notices(
     column: str, profile: Profile, counts: NDArray[np.int64], is_number: bool
 ) -> list[Notice]:
-    """A warning if `counts` differ from the profile's by more than chance, for their size."""
+    """Warn if a column's `counts` by bin differ from those in training by more than chance."""
     before = np.array(profile.counts)
     rows, missing = int(counts.sum()), int(counts[-1])
     if rows >= _FEWEST_ROWS:
@@ -114,7 +131,7 @@ def drift_notices(
                 f"{quote(column)} is missing in {now:.0%} of rows, against {then:.0%} in "
                 "training. Check how the file was exported."
             )
-            return [Notice("drift", message, column, missing)]
+            return [Notice(Code.DRIFT, message, column, missing)]
     present, trained = rows - missing, int(before[:-1].sum())
     if present < _FEWEST_ROWS or not trained or not profile.cuts:
         return []
@@ -126,20 +143,21 @@ def drift_notices(
             f"training, {profile.cuts[0]:g} to {profile.cuts[-1]:g}. Check its units and coding, "
             "or retrain."
         )
-        return [Notice("drift", message, column, outside)]
+        return [Notice(Code.DRIFT, message, column, outside)]
     if moved > 0.25 + _chance(len(profile.cuts), present, trained):
         message = (
-            f"The values of {quote(column)} {_SPREAD_OTHERWISE}: {moved:.0%} "
-            "have shifted. That is to be expected of a subset, though the model's figures are for "
-            "all cases. If this is none, check how the column was exported."
+            f"The values of {quote(column)} are distributed differently from training: "
+            f"{moved:.0%} have shifted. That is to be expected of a subset, though the model's "
+            "figures are for all cases. If you did not filter the rows, check how the column was "
+            "exported."
         )
-        return [Notice("drift", message, column, round(moved * present))]
+        return [_SpreadNotice(Code.DRIFT, message, column, round(moved * present))]
     return []
 
 
 def for_weighted_rows(notices: Iterable[Notice]) -> list[Notice]:
-    """Without the warnings that a sample of the population would give, as they count its rows."""
-    return [n for n in notices if n.code != "drift" or _SPREAD_OTHERWISE not in n.message]
+    """Drop the warnings of drift that any uneven sample would get, since weights correct for it."""
+    return [n for n in notices if not isinstance(n, _SpreadNotice)]
 
 
 def _deciles(ordered: NDArray[np.float64]) -> NDArray[np.float64]:

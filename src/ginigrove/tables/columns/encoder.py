@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from ginigrove.runtime.codes import Code
 from ginigrove.runtime.errors import InputError, Notice
 from ginigrove.runtime.spelling import LevelMatcher
 from ginigrove.runtime.text import counted, quote, quote_some
@@ -36,7 +37,7 @@ class _ColumnLog:
     used: str | None = None
     """The decimal mark or date order that its cells were read with."""
     shown: str | None = None
-    """The same, if the file has proved it."""
+    """The decimal mark or date order that the file has proved, if any."""
     assumed: Notice | None = None
 
     def reject(self, texts: pl.Series) -> None:
@@ -57,8 +58,14 @@ class Encoder:
 
     def encode(self, table: Table) -> pl.DataFrame:
         self._names = self._names or self._find_columns(table)
-        table = table.narrowed(self._names, self._schema.missing)
         pairs = list(zip(self._schema.used, self._names, strict=True))
+        for column, name in pairs:
+            if labels := table.value_labels.get(name):
+                # Which values a file happens to hold must not decide between labels and codes.
+                knows_labels = not set(column.levels).isdisjoint(labels.values())
+                table = table.with_codes(name)
+                table = table.with_labels(name) if knows_labels else table
+        table = table.narrowed(self._names, self._schema.missing)
         floats = [name for column, name in pairs if self._may_be_plain(table, name, column)]
         plain = plain_numbers(replace(table, frame=table.frame[:, floats]))
         typed = []
@@ -105,7 +112,7 @@ class Encoder:
         if len(finder.notices) > _EXAMPLES:
             others = len(finder.notices) - 1
             message = f"{finder.notices[0].message} Matched {others:,} more names the same way."
-            self._name_notices = [Notice("matched_column", message, count=others + 1)]
+            self._name_notices = [Notice(Code.MATCHED_COLUMN, message, count=others + 1)]
         return [name for name in found if name is not None]
 
     def _convert(self, table: Table, name: str, column: Column) -> pl.Series:
@@ -165,7 +172,7 @@ def merged_notices(encoders: Sequence[Encoder]) -> list[Notice]:
 
 
 def _settle_convention(parsed: Parsed, column: Column, log: _ColumnLog, table: Table) -> None:
-    """Follow earlier batches, else the training file, and never read one file two ways."""
+    """Keep one decimal mark or date order for a whole file: an earlier batch's, or training's."""
     warning = parsed.warning
     if parsed.doubt and parsed.convention != log.shown:
         if parsed.convention != column.convention:
@@ -183,13 +190,13 @@ def _settle_convention(parsed: Parsed, column: Column, log: _ColumnLog, table: T
     if not parsed.doubt:
         log.shown = parsed.convention or log.shown
     if warning and not log.assumed:
-        log.assumed = Notice("assumed_format", warning, column.name)
+        log.assumed = Notice(Code.ASSUMED_FORMAT, warning, column.name)
 
 
 def rejection_notice(column: Column, count: int, examples: Iterable[str]) -> Notice:
-    code, fault = "unparsed_value", f"without a {column.kind}"
+    code, fault = Code.UNPARSED_VALUE, f"without a {column.kind}"
     if column.kind == "category":
-        code, fault = "unseen_category", "with a value not seen in training"
+        code, fault = Code.UNSEEN_CATEGORY, "with a value not seen in training"
     message = (
         f"{quote(column.name)} has {counted(count, 'cell')} {fault}, such as "
         f"{quote_some(list(examples)[:_EXAMPLES])}, treated as missing."

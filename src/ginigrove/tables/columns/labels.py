@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ginigrove.runtime.codes import Code
 from ginigrove.runtime.errors import InputError, Notice
 from ginigrove.runtime.spelling import TRUTH, Label, LevelMatcher, fold, label_text
 from ginigrove.runtime.text import counted, quote, quote_some
@@ -42,7 +43,7 @@ def read_target(table: Table, column: str) -> tuple[Table, Labels]:
     """The labelled rows and their labels, if they make a target that a model can learn."""
     labels = read_labels(table, column)
     if len(labels.classes) == 1:
-        merged = "".join(f" {n.message}" for n in labels.notices if n.code == "matched_spelling")
+        merged = "".join(f" {n.message}" for n in labels.notices if n.code == Code.MATCHED_SPELLING)
         raise InputError(
             f"The target {quote(column)} has only one class, {quote(labels.classes[0])}. "
             f"Add rows of another class, or name another --target.{merged}"
@@ -54,7 +55,7 @@ def read_target(table: Table, column: str) -> tuple[Table, Labels]:
             f"In {quote(column)}, only one row has the class {quote_some(lone)}, so it can hardly "
             "be learned and cannot be tested. Correct it if it is a slip, or add rows."
         )
-        notices.append(Notice("single_row_class", message, column, len(lone)))
+        notices.append(Notice(Code.SINGLE_ROW_CLASS, message, column, len(lone)))
     kept = labels.labelled
     return table.filter(kept), Labels(labels.classes, labels.codes[kept], notices)
 
@@ -62,9 +63,16 @@ def read_target(table: Table, column: str) -> tuple[Table, Labels]:
 def read_labels(
     table: Table, column: str, known: Sequence[Label] = (), allow_new: bool = True
 ) -> Labels:
-    """A label for every row. The classes are `known`, in order, then any others, sorted."""
+    """Read each row's label.
+
+    The classes are the `known` ones, in order, then any others, sorted.
+    """
     if not table.rows:
         raise InputError(f"There are no rows in {table.source}. Check that it was saved in full.")
+    if own_labels := table.value_labels.get(column):
+        table = table.with_codes(column) if known else table
+        if not set(known).isdisjoint(own_labels.values()):
+            table = table.with_labels(column)
     cells = table.narrowed([column]).frame[column]
     finder = table.finder()
     verbatim = any(finder.get(name) == column for name in table.options.category)
@@ -114,7 +122,7 @@ def _number(text: str, table: Table) -> int | float | None:
 
 
 def _markers_mean_missing(levels: list[str], table: Table) -> bool:
-    """Whether NA can only mean missing, because the other labels are numbers or yes and no."""
+    """Whether a label like NA must mean missing, as the other labels are numbers or yes and no."""
     rest = [level for level in levels if not is_marker(level)]
     if all(_number(level, table) is not None for level in rest):
         return True
@@ -164,12 +172,12 @@ def _gap_notices(table: Table, column: str, labels: Labels, verbatim: bool) -> l
             f"Left out {counted(len(gaps), 'row')} with no label in {quote(column)}, "
             f"from {table.place(gaps[0])}."
         )
-        notices.append(Notice("missing_target", message, column, len(gaps)))
+        notices.append(Notice(Code.MISSING_TARGET, message, column, len(gaps)))
     for label, count in zip(labels.classes, labels.counts, strict=True):
         if not verbatim and count and label in ("NA", "na", "N.A.", "."):
             message = (
                 f"{quote(label)} in {quote(column)} is taken as a class. "
                 f"If it means missing, give --missing {label}."
             )
-            notices.append(Notice("marker_as_class", message, column, int(count)))
+            notices.append(Notice(Code.MARKER_AS_CLASS, message, column, int(count)))
     return notices

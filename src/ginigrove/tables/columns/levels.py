@@ -1,4 +1,4 @@
-"""Text to a fixed list of levels, whether those of a category or the classes of a target."""
+"""Matching texts to a fixed list of levels: those of a category, or the classes of a target."""
 
 import re
 from collections import defaultdict
@@ -6,6 +6,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
+from ginigrove.runtime.codes import Code
 from ginigrove.runtime.errors import Notice
 from ginigrove.runtime.spelling import fold, tidy
 from ginigrove.runtime.text import quote
@@ -48,7 +49,7 @@ def _case_sensitive(groups: Mapping[str, Mapping[str, int]]) -> list[str]:
 
 
 def free_text(cells: pl.Series) -> pl.Series:
-    """Each cell as `text_cell` gives it, and null where it is a sure marker of a missing one."""
+    """Tidy each cell with `text_cell`, and make it null if it surely marks a missing value."""
     texts = map(text_cell, as_text(cells).to_list())
     kept = [None if (text or "").lower() in SURE_MARKERS else text for text in texts]
     return pl.Series(cells.name, kept, pl.String)
@@ -60,7 +61,7 @@ def measured(values: pl.Series) -> pl.Series:
 
 
 def respelled(mapping: Mapping[str, str]) -> dict[str, str]:
-    """The entries of a mapping from spellings to levels that change more than outer space."""
+    """Return the spellings that differ from their level once tidied, except for true and false."""
     return {
         tidy(text): level
         for text, level in sorted(mapping.items())
@@ -69,7 +70,7 @@ def respelled(mapping: Mapping[str, str]) -> dict[str, str]:
 
 
 def spelling_notices(column: str, changes: Mapping[str, str], merged: bool = False) -> list[Notice]:
-    """The note on `respelled` texts. With `merged`, the user can still keep them apart."""
+    """Warn of texts that were read as another spelling. If `merged`, say how to keep them apart."""
     if not changes:
         return []
     shown = ", ".join(f"{quote(old)} as {quote(new)}" for old, new in list(changes.items())[:3])
@@ -77,4 +78,4 @@ def spelling_notices(column: str, changes: Mapping[str, str], merged: bool = Fal
     message = f"In {quote(column)}, read {shown}{more}."
     if merged:
         message += f" To keep them apart, give --category {quote(column)}."
-    return [Notice("matched_spelling", message, column, len(changes))]
+    return [Notice(Code.MATCHED_SPELLING, message, column, len(changes))]

@@ -1,4 +1,4 @@
-"""Numbers as people write them: decimal commas, thousands marks, currency, percent, units."""
+"""Numbers as people write them: decimal commas, thousands marks, currency, units, limits."""
 
 import numpy as np
 import polars as pl
@@ -15,10 +15,14 @@ from ginigrove.tables.text import are_markers
 _LARGEST_EXACT = 2**53  # From here on, float64 cannot hold every whole number.
 _THOUSANDS = {".": "[, ']", ",": "[. ']"}
 _WITH_UNIT = (
-    r"^[-+]?[0-9.,]*[0-9](?: ([\p{L}°][\p{L}/°23]{0,11})|([dhm]|[a-z°][a-zCF/]{1,4}|\p{Hangul}+))$"
+    r"^(?:[<>≤≥]=? ?)?[-+]?[0-9.,]*[0-9]"
+    r"(?: ([\p{L}°][\p{L}/°23]{0,11})|([dhm]|[a-z°][a-zCF/]{1,4}|\p{Hangul}+))$"
 )
 _MASKED_CODE = "^[0-9]+ ?[xX*]{2,}$|^0[0-9]{2,}[a-z]+$"
 _GLANCE_ROWS = 50
+_LIMIT = r"^([<>]=?|[≤≥≦≧])\s*"
+# A step of this share of a limit still shows in float32, which an export may compute in.
+_LIMIT_STEP = 1e-6
 
 
 def plain_numbers(table: Table) -> dict[str, Parsed]:
@@ -49,7 +53,7 @@ def _cast_whole(frame: pl.DataFrame, names: list[str]) -> dict[str, Parsed]:
 def _cast_around_markers(
     frame: pl.DataFrame, names: list[str], has_points: bool, has_commas: bool
 ) -> dict[str, Parsed]:
-    """Also takes padding, missing markers and decimal commas, in five times the time."""
+    """Cast columns that have padding, markers or decimal commas, which is five times slower."""
     text = pl.col("text").str.strip_chars()
     digits = text.str.replace(",", ".", literal=True) if has_commas else text
     number = digits.cast(pl.Float64, strict=False).fill_nan(None)
@@ -78,7 +82,7 @@ def _cast_around_markers(
 def parse_numbers(
     table: Table, name: str, unit: str | None = None, trained: Column | None = None
 ) -> Parsed:
-    """A column as Float64 in `unit`, or Int64 if its whole numbers are too large for that.
+    """Parse a column as Float64 in `unit`, or as Int64 if its whole numbers are too large.
 
     `trained` fixes the type, and gives the decimal mark where nothing in the table does.
     """
@@ -91,28 +95,36 @@ def parse_numbers(
         return Parsed(cells.cast(pl.Float64).fill_nan(None))
     # Every other type goes by way of text, so that a float32 0.1 is the 0.1 of its CSV.
     spellings = Spellings(cells)
-    texts = bare_numbers(spellings.cleaned, unit)
+    written, signs = spellings.cleaned, None
+    if (trained is None or trained.revision) and written.str.contains(_LIMIT).any():
+        written, signs = written.str.replace(_LIMIT, ""), written.str.extract(_LIMIT)
+    texts = bare_numbers(written, unit)
     decimal, doubt, warning = ".", None, None
     if cells.dtype in (pl.String, pl.Categorical, pl.Enum):
         decimal, unclear = _decimal_mark(texts, table, trained.convention if trained else None)
         if unclear is not None and unclear.any():
             doubt = f"{spellings.locate(unclear, table)} may have decimals or thousands."
-    digits = _digits(texts, spellings.cleaned, decimal)
+    digits = _digits(texts, written, decimal)
     if trained and not table.options.decimal and digits.null_count() > texts.null_count():
         # Alone, 0,5 would be a half, so it is one among decimal points too.
-        others = _digits(texts, spellings.cleaned, "," if decimal == "." else ".")
+        others = _digits(texts, written, "," if decimal == "." else ".")
         if (mixed := digits.is_null() & others.is_not_null()).any():
             warning = f"{spellings.locate(mixed, table)} was read with the other decimal mark."
             digits = digits.fill_null(others)
     values = digits.cast(pl.Float64, strict=False)
     if values.null_count() > texts.null_count():
-        values = values.fill_null(_other_values(spellings.cleaned, unit, trained))
+        values = values.fill_null(_other_values(written, unit, trained))
+    if signs is not None:
+        values = _beyond_limits(values, signs)
     if trained.large if trained else (values.abs() >= _LARGEST_EXACT).any():
         whole = digits.str.replace(r"\.0*$", "").cast(pl.Int64, strict=False)
         if trained or whole.null_count() == values.null_count():
             values = whole.fill_null(values.round().cast(pl.Int64, strict=False))
     mattered = (texts.str.contains("[.,]") & digits.is_not_null()).any()
     parsed = spellings.parsed(values)
+    if signs is not None:
+        is_limit = signs.is_not_null() & values.is_not_null()
+        parsed = parsed._replace(limits=spellings.cells_of(is_limit))
     return parsed._replace(convention=decimal if mattered else None, doubt=doubt, warning=warning)
 
 
@@ -136,10 +148,17 @@ def refuse_infinity(table: Table, values: pl.Series) -> None:
         )
 
 
+def _beyond_limits(values: pl.Series, signs: pl.Series) -> pl.Series:
+    """Move each value just below itself if its sign is `<`, and just above if its sign is `>`."""
+    direction = signs.replace_strict({"<": -1.0, ">": 1.0}, default=None)
+    step = values.abs().replace(0, _LIMIT_STEP) * _LIMIT_STEP
+    return (values + direction * step).fill_nan(None).fill_null(values)
+
+
 def _decimal_mark(
     texts: pl.Series, table: Table, usual: str | None
 ) -> tuple[str, pl.Series | None]:
-    """The decimal mark and, if the table does not show it, which texts could be read two ways."""
+    """Return the decimal mark and, if it is a guess, a mask of the texts that read two ways."""
     if shown := table.options.decimal or decimal_shown(texts) or table.decimal:
         return shown, None
     # A comma as separator speaks for decimal points, and a semicolon against them.
@@ -159,7 +178,7 @@ def _digits(texts: pl.Series, written: pl.Series, decimal: str) -> pl.Series:
 
 
 def _other_values(texts: pl.Series, unit: str | None, trained: Column | None) -> pl.Series:
-    """The numbers that true, false and durations stand for."""
+    """Convert true, false and durations to numbers, and any other text to null."""
     truths = texts.str.to_lowercase().replace_strict({"true": 1.0, "false": 0.0}, default=None)
     if not unit:
         # Format 1 stores no unit for a frame's durations. Only their size shows them to be seconds.

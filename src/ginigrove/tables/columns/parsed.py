@@ -21,7 +21,7 @@ REMEDIES = {
 
 class Parsed(NamedTuple):
     values: pl.Series
-    """One per row; null where the cell is missing or unreadable."""
+    """One value for each row, null where the cell is missing or unreadable."""
     unread: pl.Series = pl.Series(dtype=pl.String)
     """The text of each cell that is neither readable nor a known missing marker."""
     marked: int = 0
@@ -32,6 +32,8 @@ class Parsed(NamedTuple):
     """If the cells do not settle the convention, a sentence that shows one that is ambiguous."""
     warning: str | None = None
     """A guess that the user should hear of, but that does not stop the run."""
+    limits: pl.Series = pl.Series(dtype=pl.String)
+    """The text of each cell that gave only a limit, such as `<0.01`."""
 
     def refuse_doubt(self, kind: str) -> None:
         if self.doubt:
@@ -69,15 +71,17 @@ class Spellings:
         return texts.str.strip_chars().set(are_markers(texts), None)
 
     def parsed(self, values: pl.Series) -> Parsed:
-        """The result for every row, given the value parsed from each distinct text."""
+        """Return the `Parsed` column, given the value that was parsed from each distinct text."""
         per_row = values.gather(self._codes).alias(self.cells.name)
-        unread = self.cells.filter(
-            (values.is_null() & self.cleaned.is_not_null()).gather(self._codes)
-        )
+        unread = self.cells_of(values.is_null() & self.cleaned.is_not_null())
         marked = per_row.null_count() - self.cells.null_count() - len(unread)
         return Parsed(per_row, unread, marked - int((self.cells == "").sum()))
 
+    def cells_of(self, chosen: pl.Series) -> pl.Series:
+        """The cells of the rows whose text is `chosen`."""
+        return self.cells.filter(chosen.gather(self._codes))
+
     def locate(self, chosen: pl.Series, table: Table) -> str:
-        """`'text' in 'column' on line 5 of file`, for the first row whose text is `chosen`."""
+        """Name the first row whose text is `chosen`, as in `'x' in 'age' on line 5 of a.csv`."""
         row = int(chosen.gather(self._codes).arg_true()[0])
         return f"{quote(self.cells[row])} in {quote(self.cells.name)} on {table.place(row)}"

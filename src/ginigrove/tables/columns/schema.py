@@ -10,26 +10,31 @@ import msgspec
 from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.spelling import tidy
 from ginigrove.tables.names import unused_name
+from ginigrove.tables.options import EarlierReadOptions, ReadOptions
 
 Kind = Literal["number", "category", "date", "text", "ignored"]
 DatePart = Literal["date", "month", "day", "weekday", "hour"]
 
 _CONVENTIONS = {"number": (".", ","), "date": ("dmy", "mdy", "ymd")}
+REVISION = 1
+"""The revision of the rules by which the files of a new model are read."""
 
 
 @dataclass(frozen=True)
 class Profile:
     """A histogram of a column's training values. The last count is of missing cells.
 
-    For numbers, `cuts` ascend from the least value to the greatest and the outer bins lie beyond
-    them. For a category, they are the codes of the commonest levels, with one bin for the rest.
-    Dates have none, since new rows are expected to be later.
+    For numbers, `cuts` ascend from the least value to the greatest, both rounded outward, and the
+    outer bins lie beyond them. For a category, they are the codes of the commonest levels, with one
+    bin for the rest. Dates have no cuts, since new rows are expected to be later.
     """
 
     cuts: tuple[float, ...]
     counts: tuple[int, ...]
     positives: tuple[int, ...] = ()
     """The part of each count that is of the positive class, where that is known."""
+    common: tuple[int, ...] | None = None
+    """The codes of the levels that are not rare. Formats 1 and 2 do not record them."""
 
 
 @dataclass(frozen=True)
@@ -41,13 +46,19 @@ class Column:
     parts: tuple[DatePart, ...] = ()
     """The features made from a date."""
     large: bool = False
-    """Whether it holds whole numbers too large for float64, and so stays Int64."""
+    """Whether the column holds whole numbers too large for float64, and so stays Int64."""
     unit: str | None = None
     convention: str | None = None
     """The decimal mark or date order of the training file, for cells that could be either."""
     profile: Profile | None = None
     years: tuple[int, int] | None = None
     """A date's first and last year in training, which give two-digit years their century."""
+    revision: int = 0
+    """The revision of the rules by which the column's cells are read.
+
+    Models of formats 1 and 2 have 0. They were trained with limits such as `<0.01` and the rarer
+    spellings of dates as missing, and keep that.
+    """
 
 
 @dataclass(frozen=True)
@@ -69,14 +80,6 @@ class Schema:
         """The columns that a later table must have."""
         return [column.name for column in self.used]
 
-    @property
-    def fits_format_1(self) -> bool:
-        """Whether a reader of format 1, which knows no text, `years` or durations, reads alike."""
-        if "text" in self.kinds.values():
-            return False
-        years = (year for column in self.columns for year in column.years or ())
-        return all(1969 <= y <= 2068 for y in years) and all(c.unit != "s" for c in self.columns)
-
     @cached_property
     def origins(self) -> dict[str, str]:
         """The user's column behind each feature, in the order of the features."""
@@ -87,11 +90,16 @@ class Schema:
             origins.update(dict.fromkeys(derived or [column.name], column.name))
         return origins
 
+    def reading(self, options: ReadOptions) -> ReadOptions:
+        """The options under which the files of this schema's model are read."""
+        is_earlier = not any(column.revision for column in self.columns)
+        return EarlierReadOptions(**vars(options)) if is_earlier else options
+
     def to_dict(self) -> dict[str, Any]:
         """The stored form: a column has its profile's keys, and none of its own that are unset."""
         stored = msgspec.json.decode(msgspec.json.encode(self))
         for index, column in enumerate(stored["columns"]):
-            profile = column.pop("profile") or {}
+            profile = {k: v for k, v in (column.pop("profile") or {}).items() if v is not None}
             stored["columns"][index] = {key: item for key, item in column.items() if item} | profile
         return stored
 
@@ -127,10 +135,13 @@ def _is_valid(column: Column) -> bool:
         and bool(column.levels) == (column.kind == "category")
         and bool(column.parts) == (column.kind == "date")
         and (column.kind == "number" or not column.large)
+        and 0 <= column.revision <= REVISION
         and (not column.years or 1900 < column.years[0] <= column.years[1] < 2099)
         and list(column.levels) == sorted(set(column.levels))
         and list(cuts) == sorted(filter(math.isfinite, cuts))
         and len(counts) == len(cuts) + 2
+        and all(0 <= code < len(column.levels) for code in column.profile.common or ())
+        and (not column.levels or all(0 <= code < len(column.levels) for code in cuts))
         and min(counts) >= 0
         and len(positives := column.profile.positives) in (0, len(counts))
         and all(0 <= part <= count for part, count in zip(positives, counts, strict=False))

@@ -1,1 +1,1 @@
-"""Files and frames to a `Table` of untyped cells, and rows back out."""
+"""Reading files and frames into a `Table` of untyped cells, and writing rows back out."""

@@ -6,6 +6,8 @@ import json
 import numpy as np
 import polars as pl
 
+from ginigrove.tables.text import UNITS_PER_DAY
+
 # pandas' names for the length of a period, old and new, and NumPy's.
 _PERIOD_UNITS = {unit: unit for unit in ("Y", "M", "D", "h", "s", "ms", "us", "ns")}
 _PERIOD_UNITS |= {"A": "Y", "H": "h", "min": "m", "T": "m", "S": "s"}
@@ -13,7 +15,6 @@ _WEEK_ENDS = ("SUN", "MON", "TUE", "WED", "THU", "FRI", "SAT")
 _INTERVALS = {"left": "[{}, {})", "right": "({}, {}]", "both": "[{}, {}]", "neither": "({}, {})"}
 # Polars panics on a date more than about 260,000 years away.
 _FURTHEST_DAY = 90_000_000
-_UNITS_PER_DAY = {"ms": 86_400 * 10**3, "us": 86_400 * 10**6, "ns": 86_400 * 10**9}
 
 
 def with_plain_types(frame: pl.DataFrame) -> pl.DataFrame:
@@ -58,7 +59,7 @@ def _finite_times(cells: pl.Series) -> pl.Series:
     """Dates or times, with the infinities of PostgreSQL and DuckDB as the years 9999 and 1."""
     dtype, furthest = cells.dtype, _FURTHEST_DAY
     if isinstance(dtype, pl.Datetime):
-        furthest = min(furthest * _UNITS_PER_DAY[dtype.time_unit], 2**63 - 1)
+        furthest = min(furthest * UNITS_PER_DAY[dtype.time_unit], 2**63 - 1)
         if (dtype.time_zone or "").startswith(("+", "-")):
             cells = cells.to_physical().cast(pl.Datetime(dtype.time_unit, "UTC"))
     for day, sign in ((datetime.date.max, 1), (datetime.date.min, -1)):

@@ -1,27 +1,29 @@
 """Turning a stream of bytes into blocks of UTF-8 that end at line ends."""
 
 import codecs
-import contextlib
 import re
 from collections.abc import Iterator
 from typing import IO
 
+from ginigrove.runtime.codes import Code
 from ginigrove.runtime.errors import InputError, Notice
 from ginigrove.runtime.text import quote
 from ginigrove.tables.limits import MAX_LINE_BYTES
-from ginigrove.tables.options import ENCODING_ADVICE
+from ginigrove.tables.options import ENCODING_ADVICE, ReadOptions
 
-# Left to choose among all encodings, detectors misread many small Western or Korean tables.
-_DETECTED = ["utf_16", "cp1252", "cp949"]
+# In the encodings of East Asia, the second byte of a character may be any of these.
+_WORD = re.compile(rb"[\x40-\xff]+")
+_SAMPLE_BYTES = 1 << 16
 
 
 class Decoder:
-    """Iterates over blocks. `encoding` is settled by the first block that is not plain ASCII."""
+    """Yields a stream as blocks of UTF-8. The first block that is not ASCII settles `encoding`."""
 
-    def __init__(self, stream: IO[bytes], source: str, encoding: str | None, size: int) -> None:
+    def __init__(self, stream: IO[bytes], source: str, options: ReadOptions, size: int) -> None:
         self._stream, self._source = stream, source
         self.size = size
-        self.encoding = codecs.lookup(encoding).name if encoding else None
+        self.encoding = codecs.lookup(options.encoding).name if options.encoding else None
+        self._candidates = options.guessed_encodings.split()
         self.notices: list[Notice] = []
 
     def __iter__(self) -> Iterator[bytes]:
@@ -48,34 +50,29 @@ class Decoder:
         )
 
     def _detect(self, block: bytes) -> str:
-        # UTF-8 is the default and is not put to the detector, which can rank CP949 above it.
-        with contextlib.suppress(UnicodeError):
-            block.decode()
-            return "utf-8"
-        from charset_normalizer import from_bytes
+        import chardet
 
-        # Tables are full of digits and punctuation, which the default threshold takes for noise.
-        match = from_bytes(
-            block, cp_isolation=_DETECTED, threshold=1.0, preemptive_behaviour=False
-        ).best()
-        if match is None:
+        sample = _sample(block)
+        found = chardet.detect(sample, include_encodings=self._candidates)["encoding"]
+        if found is None:
             raise self.failure()
-        encoding = codecs.lookup(match.encoding).name
-        word = re.search(r"[A-Za-z]{0,20}[^\x00-\x7f]\w{0,20}", str(match))
-        message = (
-            f"{self._source} is not UTF-8, and was read as {encoding}"
-            f"{f', as in {quote(word[0])}' if word else ''}. If that is wrong, {ENCODING_ADVICE}"
-        )
-        self.notices.append(Notice("assumed_encoding", message))
+        encoding = codecs.lookup(found).name.removesuffix("-sig")
+        if encoding != "utf-8":
+            text = block[:_SAMPLE_BYTES] if encoding.startswith("utf-16") else sample
+            word = re.search(r"[A-Za-z]{0,20}[^\x00-\x7f]\w{0,20}", text.decode(encoding, "ignore"))
+            example = f", as in {quote(word[0])}" if word else ""
+            message = (
+                f"{self._source} is not UTF-8, and was read as {encoding}{example}. "
+                f"If that is wrong, {ENCODING_ADVICE}"
+            )
+            self.notices.append(Notice(Code.ASSUMED_ENCODING, message))
         return encoding
 
     def _raw_blocks(self) -> Iterator[bytes]:
+        """Yield blocks of bytes that end at a line end. In UTF-16 that may split a character."""
         rest = b""
         while chunk := self._stream.read(self.size):
-            end = _after_last_line(chunk)
-            if end % 2 and b"\0" in chunk[max(end - 2, 0) : end + 1] and end < len(chunk):
-                end += 1  # A line end of two bytes stays whole.
-            if end:
+            if end := _after_last_line(chunk):
                 yield b"".join((rest, memoryview(chunk)[:end]))
                 rest = b""
             rest += chunk[end:]
@@ -85,6 +82,15 @@ class Decoder:
                     f"{MAX_LINE_BYTES >> 20} MB. Check that the file is a table."
                 )
         yield rest
+
+
+def _sample(block: bytes) -> bytes:
+    """The block's first words that are not ASCII, once each. Digits would drown so few words."""
+    starts = range(0, len(block), _SAMPLE_BYTES)
+    first = next(at for at in starts if not block[at : at + _SAMPLE_BYTES].isascii())
+    end = block.find(b"\n", first + 2 * _SAMPLE_BYTES)
+    words = dict.fromkeys(_WORD.findall(block, first, end if end > 0 else len(block)))
+    return b" ".join(word for word in words if not word.isascii())
 
 
 def _after_last_line(block: bytes) -> int:

@@ -15,6 +15,7 @@ from typing import IO
 import numpy as np
 import polars as pl
 
+from ginigrove.runtime.codes import Code
 from ginigrove.runtime.errors import InputError, Notice
 from ginigrove.runtime.text import counted
 from ginigrove.tables.io.decoding import Decoder
@@ -32,7 +33,9 @@ from ginigrove.tables.table import Table
 
 _SAMPLE_BYTES = 1 << 18
 _FEWEST_SAMPLE_LINES = 20
-_JSON_OR_MARKUP = re.compile(r'\s*(\[\s*)?\{\s*"[^"]*"\s*:|\s*<(\?xml|!doctype|html[\s>])', re.I)
+_JSON_OR_MARKUP = re.compile(
+    r'(\s*(//|/\*|```).*\n)?\s*(\[\s*)?\{\s*"[^"]*"\s*:|\s*<(\?xml|!doctype|html[\s>])', re.I
+)
 
 
 def read_delimited(
@@ -40,7 +43,7 @@ def read_delimited(
 ) -> Iterator[Table]:
     """The rows of a text file, in batches of about `block_bytes`."""
     csv.field_size_limit(max(csv.field_size_limit(), MAX_FIELD_CHARACTERS + 1))
-    decoder = Decoder(stream, source, options.encoding, block_bytes)
+    decoder = Decoder(stream, source, options, block_bytes)
     reader = _CsvReader(decoder, source, options)
     try:
         header = reader.read_header(hints)
@@ -111,10 +114,10 @@ class _CsvReader:
         lines, rest = self._take_sample()
         if lines and lines[0].count("\0") > 1:
             raise self._decoder.failure()
-        if lines and _JSON_OR_MARKUP.match("".join(lines[:3])):
+        if lines and _JSON_OR_MARKUP.match("".join(lines[:4])):
             raise InputError(
-                f"{self._source} is JSON or markup. Save the table as CSV, Parquet, or JSON Lines "
-                "in UTF-8, which has one object on each line."
+                f"{self._source} is markup, or JSON that is below other text or not in UTF-8. "
+                "Save the table as CSV, Parquet, or plain JSON in UTF-8."
             )
         above = (self._options.header_row or 1) - 1
         self._separator = self._options.separator or guess_separator(lines[above:])
@@ -128,7 +131,7 @@ class _CsvReader:
         return header
 
     def batches(self, header: Header) -> Iterator[Table]:
-        """A table for each block, and then one with no rows that carries the warnings."""
+        """Yield a table for each block, and then an empty one that carries any warnings."""
         for block in self._blocks:
             # Blank lines at the end are common, and should not cost the block its speed.
             rows = block.rstrip(b"\r\n") if block.endswith((b"\n\n", b"\n\r\n")) else block
@@ -147,7 +150,7 @@ class _CsvReader:
                 f"{action} {counted(self._ragged_count, 'row')} with too few or too many "
                 f"fields, from line {self._first_ragged} of {self._source}."
             )
-            notices.append(Notice("ragged_rows", message, count=self._ragged_count))
+            notices.append(Notice(Code.RAGGED_ROWS, message, count=self._ragged_count))
         if self._footer:
             place = f"line {self._footer[0].position} of {self._source}"
             notices.append(footer_notice(len(self._footer), self._footer[0].cells[0], place))
@@ -225,7 +228,7 @@ class _CsvReader:
             ) from error
 
     def _fit(self, cells: list[str], header: Header) -> list[str] | None:
-        """The row's cells at the table's width, or None to leave the row out."""
+        """Return the row's cells, cut or padded to the table's width, or None to skip the row."""
         width = len(header.names)
         valid = len(cells) in header.widths and not "".join(cells[width:]).strip()
         is_filled = bool("".join(cells).strip())
@@ -246,7 +249,7 @@ class _CsvReader:
         return cells[:width] + [""] * (width - len(cells))
 
     def _refuse_held_rows(self, header: Header) -> None:
-        """Rows that were held back as a footer are ragged after all."""
+        """Refuse the rows that were held back as a footer, which have turned out to be ragged."""
         if self._footer:
             position, cells = self._footer[0]
             raise InputError(

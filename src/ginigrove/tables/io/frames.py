@@ -9,6 +9,7 @@ import json
 import re
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from decimal import Decimal
 from enum import Enum
 from typing import Any
@@ -17,6 +18,7 @@ import numpy as np
 import polars as pl
 
 from ginigrove.runtime.errors import InputError, Notice
+from ginigrove.runtime.spelling import bytes_text, whole_characters
 from ginigrove.tables.io.arrow_types import with_plain_types
 from ginigrove.tables.limits import check_width
 from ginigrove.tables.names import usable_names
@@ -27,7 +29,7 @@ _THREE_DECIMALS = re.compile(r"-?[1-9][0-9]{0,2}\.[0-9]{3}")
 
 
 def to_polars(data: Any) -> tuple[pl.DataFrame, list[Notice]]:
-    """The frame in Polars, with usable names and plain types, and warnings about the names."""
+    """Convert a frame to Polars, with usable names and plain types, and warn about the names."""
     if isinstance(data, pl.LazyFrame):
         data = data.collect()
     if is_array(data):
@@ -59,24 +61,42 @@ def is_pandas_frame(data: Any) -> bool:
     return _is_instance(data, "pandas", "DataFrame")
 
 
+def is_pandas_series(data: Any) -> bool:
+    return _is_instance(data, "pandas", "Series")
+
+
+def is_one_record(data: Any) -> bool:
+    """Whether `data` is one row: a pandas Series, or a dict that is not a dict of arrays."""
+    if type(data) is not dict and not isinstance(data, Mapping):
+        return is_pandas_series(data)
+    for value in data.values():
+        if not isinstance(value, np.ndarray) or value.ndim != 1:
+            return True
+    return not data
+
+
 def declared_categories(data: Any, names: Sequence[str]) -> tuple[str, ...]:
     """The pandas categories whose levels are not text, a fact that Polars' types cannot carry."""
     if not is_pandas_frame(data):
         return ()
-    return tuple(
-        name
-        for name, dtype in zip(names, data.dtypes, strict=True)
-        if dtype.name == "category" and dtype.categories.dtype.kind in "iuf"
-    )
+    pairs = zip(names, data.dtypes, strict=True)
+    return tuple(name for name, dtype in pairs if is_category_of_numbers(dtype))
+
+
+def is_category_of_numbers(dtype: Any) -> bool:
+    is_category = _is_instance(dtype, "pandas", "CategoricalDtype")
+    return is_category and dtype.categories.dtype.kind in "iuf"
 
 
 def frame_like(result: pl.DataFrame, given: Any) -> Any:
     """`result` as the kind of frame that `given` is, on its index; otherwise Polars.
 
-    A dict gives a dict, and a list of them a list.
+    One record gives a dict. A list of them, or a dict of arrays, gives a list of dicts.
     """
-    if isinstance(given, Mapping):
+    if is_one_record(given):
         return result.row(0, named=True)
+    if isinstance(given, Mapping):
+        return result.to_dicts()
     if isinstance(given, list | tuple) and isinstance(given[0], Mapping):
         return result.to_dicts()
     if is_pandas_frame(given):
@@ -89,7 +109,8 @@ def frame_like(result: pl.DataFrame, given: Any) -> Any:
 def pandas_frame(result: pl.DataFrame, index: Any = None) -> Any:
     import pandas
 
-    return pandas.DataFrame({cells.name: _for_pandas(cells) for cells in result}, index=index)
+    frame = pandas.DataFrame({cells.name: _for_pandas(cells) for cells in result})
+    return frame if index is None else frame.set_axis(index)
 
 
 def series_of_objects(name: str, cells: Sequence[Any]) -> pl.Series:
@@ -101,16 +122,20 @@ def series_of_objects(name: str, cells: Sequence[Any]) -> pl.Series:
         if all(cell is None or abs(cell) < 2**63 for cell in cells):
             return pl.Series(name, cells, pl.Int64)
     elif kinds and kinds <= {int, float}:
-        return pl.Series(name, [None if c is None else float(c) for c in cells], pl.Float64)
+        with suppress(OverflowError):  # A whole number may be beyond any float.
+            return pl.Series(name, [None if c is None else float(c) for c in cells], pl.Float64)
     elif kinds in ({bool}, {datetime.date}):
         return pl.Series(name, cells)
     elif kinds and all(cell is None or _is_duration(cell) for cell in cells):
         return pl.Series(name, cells, pl.Duration("us"))
-    return pl.Series(name, [cell_text(cell) for cell in cells], pl.String)
+    return _text_series(name, [cell_text(cell) for cell in cells])
 
 
 def plain_value(value: Any) -> Any:
-    """None, a bool, a number, text or a duration. Dates and the like become a frame's text."""
+    """Convert a value to None, a bool, a number, text or a duration.
+
+    Dates become a frame's text.
+    """
     if isinstance(value, Enum):
         value = value.value
     if isinstance(value, np.floating | Decimal):
@@ -118,6 +143,8 @@ def plain_value(value: Any) -> Any:
         value = int(value) if str(value).lstrip("-").isdigit() else float(str(value))
     elif isinstance(value, np.generic):
         value = _python_value(value)
+    if type(value) is str:
+        return whole_characters(value)
     if type(value) in _PLAIN_TYPES or isinstance(value, datetime.timedelta):
         return None if value != value else value
     if _is_instance(value, "pandas.api.typing", "NAType", "NaTType"):
@@ -126,14 +153,19 @@ def plain_value(value: Any) -> Any:
         in_utc = value.astimezone(datetime.UTC).replace(tzinfo=None) if value.tzinfo else value
         return in_utc.isoformat(" ", "microseconds")
     if isinstance(value, Mapping | list | tuple):
-        return json.dumps(value, default=str, ensure_ascii=False, skipkeys=True)
-    return str(value)
+        try:
+            value = json.dumps(value, default=str, ensure_ascii=False, skipkeys=True)
+        except (RecursionError, ValueError) as error:
+            raise InputError("A value is too long or nested too deeply. Remove it.") from error
+    return whole_characters(cell_text(value) or "")
 
 
 def series_of_values(name: str, values: Sequence[Any]) -> pl.Series:
-    """The cells of records or rows. Numbers that share a column with text keep their meaning."""
+    """Make a column of the cells of records or rows. Numbers among text keep their meaning."""
     kinds = set(map(type, values)) - {type(None)}
-    if kinds in ({str}, {bool}):
+    if kinds == {str}:
+        return _text_series(name, values)
+    if kinds == {bool}:
         return pl.Series(name, values)
     values = list(map(plain_value, values)) if kinds - _PLAIN_TYPES else values
     cells = series_of_objects(name, values)
@@ -151,7 +183,16 @@ def is_unclear(text: str) -> bool:
 def cell_text(cell: Any) -> str | None:
     if isinstance(cell, datetime.timedelta):
         cell = cell.total_seconds()
+    if isinstance(cell, bytes):
+        return bytes_text(cell)
     return None if cell is None else str(cell)
+
+
+def _text_series(name: str, texts: Sequence[str | None]) -> pl.Series:
+    try:
+        return pl.Series(name, texts, pl.String)
+    except (UnicodeError, TypeError):
+        return pl.Series(name, [text and whole_characters(text) for text in texts], pl.String)
 
 
 def _python_value(cell: np.generic) -> Any:
@@ -177,11 +218,14 @@ def _for_pandas(cells: pl.Series) -> Any:
         return pandas.Categorical.from_codes(codes, cells.dtype.categories.to_list())
     if cells.dtype == pl.Int64 and cells.has_nulls():
         return pandas.array(cells.to_list(), "Int64")
+    if cells.dtype == pl.String and cells.has_nulls():
+        # pandas' own text type would turn None into NaN, which JSON does not have.
+        return pandas.Series(cells.to_numpy(writable=True), dtype=object)
     return cells.to_numpy(writable=True)
 
 
 def _from_rows(rows: Any) -> pl.DataFrame:
-    """A 2-D array or a list of lists, whose columns are named by their positions."""
+    """Convert a 2-D array or a list of lists, and name its columns by their positions."""
     if not isinstance(rows, np.ndarray):
         try:
             rows = np.array(rows, object)
@@ -215,15 +259,31 @@ def _from_arrow(data: Any) -> pl.DataFrame:
 
 
 def _fit_for_polars(table: Any) -> Any:
-    """A pyarrow table without repeated names, wide decimals or zones such as +05:30."""
+    """Rid a pyarrow table of repeated names, wide decimals and time zones such as +05:30."""
     pyarrow = sys.modules["pyarrow"]
     for index, kind in enumerate(table.schema.types):
-        if pyarrow.types.is_decimal256(kind):
-            table = table.set_column(index, "", table[index].cast("string").cast("float64"))
+        if _without_wide_decimals(kind, pyarrow.string()) != kind:
+            texts = table[index].cast(_without_wide_decimals(kind, pyarrow.string()))
+            floats = texts.cast(_without_wide_decimals(kind, pyarrow.float64()))
+            table = table.set_column(index, "", floats)
         elif (getattr(kind, "tz", None) or "").startswith(("+", "-")):
             in_utc = pyarrow.timestamp(kind.unit, "UTC")
             table = table.set_column(index, "", table[index].cast(in_utc))
     return table.rename_columns([str(index) for index in range(table.num_columns)])
+
+
+def _without_wide_decimals(kind: Any, leaf: Any) -> Any:
+    """A pyarrow type with `leaf` in place of each decimal of over 38 digits, at any depth."""
+    pyarrow = sys.modules["pyarrow"]
+    if pyarrow.types.is_decimal256(kind):
+        return leaf
+    old = [kind.field(index) for index in range(kind.num_fields)]
+    new = [field.with_type(_without_wide_decimals(field.type, leaf)) for field in old]
+    if new == old:
+        return kind
+    if pyarrow.types.is_map(kind):
+        return pyarrow.map_(*new[0].type)
+    return pyarrow.struct(new) if pyarrow.types.is_struct(kind) else pyarrow.large_list(new[0])
 
 
 def _from_pandas(name: str, cells: Any) -> pl.Series:
@@ -245,5 +305,5 @@ def _from_pandas(name: str, cells: Any) -> pl.Series:
     objects = cells.to_numpy(dtype=object, copy=True)
     objects[missing] = None
     if cells.dtype.name in ("str", "string"):
-        return pl.Series(name, objects.tolist(), pl.String)
+        return _text_series(name, objects.tolist())
     return series_of_objects(name, objects.tolist())

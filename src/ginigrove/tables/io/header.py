@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from ginigrove.runtime.codes import Code
 from ginigrove.runtime.errors import InputError, Notice
 from ginigrove.runtime.text import counted, quote, quote_some
 from ginigrove.tables.limits import check_width
@@ -15,7 +16,7 @@ from ginigrove.tables.text import is_marker
 SAMPLE_ROWS = 200
 _DEEPEST_HEADER = 60
 _COLUMNS_JUDGED = 200
-_NUMERIC = re.compile(r"[-+(\u2212$€£¥₩ ]*[.,]?\d[\d.,:/\s+-]*([eET][-+]?[\d:.]+Z?)?[%)$€£\s]*")
+_NUMERIC = re.compile(r"[-+(<>≤≥\u2212$€£¥₩ ]*[.,]?\d[\d.,:/\s+-]*([eET][-+]?[\d:.]+Z?)?[%)$€£\s]*")
 _DASHES = re.compile(r"[-=_\u2013\u2014\s]+")
 
 
@@ -51,14 +52,14 @@ def find_header(
             f"Skipped {counted(start, 'row')} above the table in {source}, starting with "
             f"{quote(_filled(rows[0])[0])}. If that is wrong, give --header-row."
         )
-        notices.append(Notice("skipped_rows", message, count=start))
+        notices.append(Notice(Code.SKIPPED_ROWS, message, count=start))
     data_from = rows[start].position + named
     if header and options.header_row is None and _is_subheader(body):
         message = (
             f"Skipped row {body[0].position} of {source} ({quote_some(_filled(body[0]), 3)}) as "
             f"units or a second header. To keep it, give --header-row {header.position}."
         )
-        notices.append(Notice("skipped_rows", message, count=1))
+        notices.append(Notice(Code.SKIPPED_ROWS, message, count=1))
         data_from, body = body[1].position, body[1:]
 
     usual = Counter(len(row.cells) for row in body or rows[start:]).most_common(1)[0][0]
@@ -126,7 +127,7 @@ def _locate(
             f"column_1 to {last} (as in --target {last}), or --header-row "
             f"{rows[start].position} if these are the names."
         )
-    # Of stacked headers, the one that names most columns.
+    # Of stacked headers, take the one that names most columns.
     best = start
     for index in range(start + 1, min(len(rows), _DEEPEST_HEADER)):
         if not _is_subheader(rows[index:]):
@@ -158,7 +159,7 @@ def _is_subheader(rows: Sequence[Row]) -> bool:
 
 
 def _split_by_column_kind(row: Row, below: Sequence[Row]) -> tuple[list[str], list[bool]]:
-    """The row's cells over columns of numbers and, for its other cells, whether each recurs."""
+    """Return the row's cells above numbers and, for each other cell, whether it recurs below."""
     numbers, others = [], []
     for index, cell in enumerate(row.cells[:_COLUMNS_JUDGED]):
         if is_marker(cell):

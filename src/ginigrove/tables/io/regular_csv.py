@@ -17,7 +17,7 @@ _QUOTE, _FEED, _RETURN = b'"\n\r'
 def parse_regular(
     block: bytes, separator: str, header: Header
 ) -> tuple[pl.DataFrame, NDArray[np.int64]] | None:
-    """The rows as text, and the number of lines up to the end of each. None if irregular."""
+    """Parse a block quickly into text cells and each row's last line. Return None if irregular."""
     names, quoted = header.names, b'"' in block
     if not block or separator == " " or len(names) == 1:
         return None

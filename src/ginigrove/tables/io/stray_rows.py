@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from ginigrove.runtime.codes import Code
 from ginigrove.runtime.errors import Notice
 from ginigrove.runtime.spelling import fold, tidy
 from ginigrove.runtime.text import counted, quote
@@ -24,7 +25,7 @@ _NOTE = re.compile(r"^[#*(\[`©※]|^[-=_]{3}|[^\W\d]:(\s|$)|^\d[\d,]* (row|reco
 
 
 def without_stray_rows(batches: Iterable[Table], header: Header) -> Iterator[Table]:
-    """The batches, at least one, less their stray rows. The last one carries the warnings."""
+    """Yield the batches without empty rows, repeated headers or a footer. The last has warnings."""
     skipped: dict[str, tuple[int, str]] = {}
 
     def drop(batch: Table, rows: list[int], reason: str) -> Table:
@@ -57,7 +58,7 @@ def without_stray_rows(batches: Iterable[Table], header: Header) -> Iterator[Tab
             f"Read {counted(end - gap, 'row')} below an empty one as data, from "
             f"{held.place(gap)}. Remove any that are summaries."
         )
-        notices.append(Notice("closing_rows", message, count=end - gap))
+        notices.append(Notice(Code.CLOSING_ROWS, message, count=end - gap))
     if end < held.rows:
         words = next(filter(None, _texts(held.frame, end)))
         notices.append(footer_notice(held.rows - end, words, held.place(end)))
@@ -71,7 +72,7 @@ def footer_notice(count: int, first_cell: str, place: str) -> Notice:
 
 def _skipped(count: int, reason: str, place: str) -> Notice:
     message = f"Skipped {counted(count, 'row')} {reason}, from {place}."
-    return Notice("skipped_rows", message, count=count)
+    return Notice(Code.SKIPPED_ROWS, message, count=count)
 
 
 def is_footer(cells: Sequence[str], width: int) -> bool:
@@ -121,8 +122,8 @@ def _footer_start(frame: pl.DataFrame) -> int:
 
 
 def _closing_gaps(table: Table, header_lines: set[int]) -> list[int]:
-    """Which of the last rows follow an empty one, unless the whole table is spaced that way."""
-    if table.options.ragged == "skip" and "ragged_rows" in (n.code for n in table.notices):
+    """List the last rows that follow an empty line, unless the whole table is spaced that way."""
+    if table.options.ragged == "skip" and Code.RAGGED_ROWS in (n.code for n in table.notices):
         return []
     rows = range(max(table.rows - 2 * MOST_FOOTER_ROWS, 1), table.rows)
     gaps = []

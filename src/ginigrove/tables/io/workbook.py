@@ -1,7 +1,6 @@
 """Reading one sheet of an Excel or OpenDocument workbook."""
 
 import datetime
-import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import IO, Any
@@ -12,10 +11,12 @@ from python_calamine import (
     CalamineError,
     CalamineSheet,
     CalamineWorkbook,
+    PasswordError,
     SheetTypeEnum,
     SheetVisibleEnum,
 )
 
+from ginigrove.runtime.codes import Code
 from ginigrove.runtime.errors import InputError, Notice
 from ginigrove.runtime.text import printable, quote, quote_some
 from ginigrove.tables.io.frames import cell_text, series_of_objects
@@ -29,17 +30,17 @@ Grid = list[list[Any]]
 
 
 def read_workbook(
-    stream: IO[bytes], source: str, options: ReadOptions, hints: Sequence[str]
+    stream: IO[bytes], source: str, options: ReadOptions, hints: Sequence[str], is_xls: bool
 ) -> Iterator[Table]:
-    """The table on the sheet that `options` names, or else on the one that best fits `hints`."""
-    book = _open(stream, source)
+    """Read the sheet that `options` names, or else the one that best fits `hints`."""
+    book = _open(stream, source, is_xls)
     sheet, grid, notices = _choose(book, _candidates(book, options.sheet, source), hints, source)
     header = find_header(_sample(grid, options.header_row or 0), options, hints, source)
     body = grid[header.data_from - 1 :]
     # Every row of a sheet is as wide as the widest, so a late column without a name ends up here.
     if any(cell != "" for row in body for cell in row[len(header.names) :]):
         message = f"Left out cells to the right of {quote(header.names[-1])}, which have no name."
-        notices.append(Notice("skipped_cells", message))
+        notices.append(Notice(Code.SKIPPED_CELLS, message))
     frame = pl.DataFrame(
         series_of_objects(name, [_value(row[index]) for row in body])
         for index, name in enumerate(header.names)
@@ -53,15 +54,20 @@ def read_workbook(
     return without_stray_rows([table], header)
 
 
-def _open(stream: IO[bytes], source: str) -> CalamineWorkbook:
+def _open(stream: IO[bytes], source: str, is_xls: bool) -> CalamineWorkbook:
     try:
         return CalamineWorkbook.from_filelike(stream)
+    except PasswordError as error:
+        raise InputError(f"{source} has a password. Save it again without one.") from error
     except CalamineError as error:
-        reason = "it is damaged, has a password, or is another kind of document. Save it again"
-        if zipfile.is_zipfile(stream):
-            reason = "it is a ZIP archive that holds none. Unpack it, or save the table again"
+        if is_xls:
+            raise InputError(
+                f"{source} is in an old Office format, such as .xls, and the workbook library "
+                "cannot open this one. Remove any password, and save it again as .xlsx or CSV."
+            ) from error
         raise InputError(
-            f"Cannot read {source} as a workbook: {reason} as .xlsx or CSV."
+            f"Cannot read {source} as a workbook: it is damaged, or is another kind of document. "
+            "Save it again as .xlsx or CSV."
         ) from error
 
 
@@ -92,7 +98,7 @@ def _grid(sheet: CalamineSheet, rows: int | None = None) -> Grid:
 def _choose(
     book: CalamineWorkbook, names: list[str], hints: Sequence[str], source: str
 ) -> tuple[str, Grid, list[Notice]]:
-    """The first sheet with the most expected names that is not mere notes beside a larger one."""
+    """Choose the sheet with the most expected names, unless it is only notes to a larger one."""
     found, sheets, faults = {}, {}, dict[str, str]()
     for name in names:
         with _noting_fault(name, faults, source):
@@ -114,7 +120,7 @@ def _choose(
         f"Read the sheet {quote(chosen)} of {source}, not {quote_some(others)}. "
         "Give --sheet for another."
     )
-    return chosen, grids[chosen], [Notice("other_sheets", message)] if others else []
+    return chosen, grids[chosen], [Notice(Code.OTHER_SHEETS, message)] if others else []
 
 
 @contextmanager
@@ -123,7 +129,7 @@ def _noting_fault(sheet: str, faults: dict[str, str], source: str) -> Iterator[N
     try:
         yield
     except (CalamineError, OverflowError) as error:
-        reason = f"{printable(str(error))}. Save it again"
+        reason = f"{printable(str(error))}. Save it again as .xlsx"
         if isinstance(error, OverflowError):
             reason = "a cell formatted as a duration is too large. Format it as a number"
         elif "limit" in str(error):

@@ -17,10 +17,10 @@ import msgspec
 import polars as pl
 
 from ginigrove.runtime.errors import InputError
-from ginigrove.runtime.files import PathLike, atomic_output
+from ginigrove.runtime.files import PathLike, atomic_output, write_remedy
 from ginigrove.runtime.text import BIDI_CONTROLS, printable, quote_some
 from ginigrove.tables.table import Table
-from ginigrove.tables.text import as_text, is_opaque
+from ginigrove.tables.text import as_text, fit_for_python, is_opaque
 
 _UNWRITABLE = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".json", ".zip")
 _FORMULA = r"^[\s\x00]*[-=+@]|^[\t\r]"
@@ -43,7 +43,7 @@ def check_added_names(table: Table, added: Iterable[str]) -> None:
 def with_added(table: Table, added: pl.DataFrame) -> pl.DataFrame:
     """The rows as they were read, followed by the new columns."""
     check_added_names(table, added.columns)
-    return table.frame.hstack(added)
+    return table.frame.drop(list(table.parents)).hstack(added)
 
 
 def lines_with_added(table: Table, added: Sequence[dict[str, Any]]) -> bytes:
@@ -83,7 +83,7 @@ def write_rows(batches: Iterable[pl.DataFrame], output: PathLike | None = None) 
 
 
 def write_lines(blocks: Iterable[bytes], output: PathLike | None) -> None:
-    """Write to a file or, for None, to standard output as soon as each block is ready."""
+    """Write the blocks to `output` or, if that is None, to standard output as each is ready."""
     with _as_input_error(output), _text_file(output) if output else nullcontext() as file:
         for block in blocks:
             (file or sys.stdout.buffer).write(block)
@@ -102,7 +102,8 @@ def _text_file(output: PathLike) -> Iterator[IO[bytes]]:
 
 
 def _plain_records(frame: pl.DataFrame) -> list[dict[str, Any]]:
-    """Dates and durations become the text that a CSV would hold."""
+    """Convert a frame to records, with dates and durations as the text that a CSV would hold."""
+    frame = frame.with_columns(fit_for_python(c) for c in frame if c.dtype.is_nested())
     return frame.with_columns(as_text(c) for c in frame if c.dtype.is_temporal()).to_dicts()
 
 
@@ -120,7 +121,7 @@ def _as_input_error(output: PathLike | None) -> Iterator[None]:
     except OSError as error:
         raise InputError(
             f"Cannot write {output or 'the output'}: {error.strerror or error}. "
-            "Free some space, or name another file with -o."
+            f"{write_remedy(error)}"
         ) from error
 
 
@@ -188,7 +189,7 @@ def _with_escapes(frame: pl.DataFrame, controls: list[str]) -> pl.DataFrame:
 
 
 def _escaped(texts: pl.Series, controls: list[str]) -> pl.Series:
-    """The cells in a form that neither a spreadsheet nor a terminal will run."""
+    """Escape the cells, so that neither a spreadsheet nor a terminal will run them."""
     if (formula := texts.str.contains(_FORMULA)).any():
         formula = (formula & ~texts.str.contains(_HARMLESS)).fill_null(False)
         texts = ("'" + texts).zip_with(formula, texts)

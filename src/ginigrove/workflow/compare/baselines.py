@@ -1,6 +1,7 @@
 """The rivals that `train` does not offer, from their own libraries, each with its own input.
 
-Each is fitted on a `LearnerInput` and returns a function from rows to class scores between 0 and 1.
+Each is fitted on a `LearnerInput`, and gives a function from cells to class scores between 0 and 1.
+`fit_baseline` makes a member of it, so that it goes through the stages of `train`.
 """
 
 import importlib
@@ -10,7 +11,6 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 from scipy.special import expit, softmax
 from sklearn.compose import ColumnTransformer
@@ -22,14 +22,19 @@ from sklearn.preprocessing import OneHotEncoder, RobustScaler, StandardScaler, T
 from sklearn.svm import SVC
 
 from ginigrove.forest.fit.subsample import sample_by_class
+from ginigrove.forest.matrix import Matrix
+from ginigrove.learners.fit.task import FittedMember, Task, by_folds
+from ginigrove.learners.member import Inputs
+from ginigrove.runtime.progress import report_progress
 from ginigrove.runtime.threads import blocks
-from ginigrove.tables.columns.levels import measured
+from ginigrove.workflow.inputs.rows import TrainingRows
 from ginigrove.workflow.inputs.splits import folds
 
 Cells = NDArray[np.float64]
 
 _MOST_ONE_HOT_LEVELS = 32
 _LARGEST_CELL = 1e37  # XGBoost works in float32
+_LEAST_SCORE = 1e-12  # which a class gets if the fit never saw it
 _CELLS_AT_ONCE = 1 << 22
 
 _MOST_SVM_ROWS, _FEWEST_SVM_ROWS, _MOST_SVM_WORK = 10_000, 1_000, 1e10
@@ -40,7 +45,7 @@ _FEWEST_ROWS_TO_STOP_ON, _ROUNDS_WITHOUT_STOPPING = 50, 100
 
 @dataclass(frozen=True)
 class LearnerInput:
-    features: pl.DataFrame
+    matrix: Matrix
     codes: NDArray[np.int32]
     """From 0, with at least two classes and no gap."""
     groups: NDArray[np.int64] | None
@@ -58,8 +63,51 @@ class LearnerInput:
 
 
 class FittedBaseline(NamedTuple):
-    score: Callable[[pl.DataFrame], Cells]
+    score: Callable[[Matrix], Cells]
     description: str
+
+
+@dataclass(frozen=True)
+class _BaselineMember:
+    """A fitted baseline, with as much of a `Member` as a comparison needs."""
+
+    kind: str
+    model: FittedBaseline
+    spread: Cells
+    """For each class that it learned, how its score is shared among the table's classes."""
+
+    def log_odds(self, inputs: Inputs, threads: int) -> Cells:
+        logs = np.log(np.maximum(self.model.score(inputs.matrix) @ self.spread, _LEAST_SCORE))
+        return logs[:, 1:] - logs[:, :1] if logs.shape[1] == 2 else logs
+
+
+def fit_baseline(
+    name: str,
+    fit: Callable[[LearnerInput], FittedBaseline],
+    rows: TrainingRows,
+    with_all: bool,
+    task: Task,
+) -> FittedMember:
+    """Fit a baseline on each fold and, if `with_all`, on all the rows.
+
+    With a positive class, it learns only that class against the rest.
+    """
+    codes, spread, directions = rows.codes, np.eye(task.n_classes), rows.directions
+    if rows.positive is not None:
+        codes, own = (codes == rows.positive).astype(np.int32), spread[rows.positive]
+        spread = np.array([(1 - own) / (task.n_classes - 1), own])
+    signs = None if directions is None else np.array(directions) * (1 if rows.positive else -1)
+    parts, members = task.fitted_rows(with_all), list[Any]()
+    for fitted in parts:
+        report_progress(f"Fitting {name}", len(members), len(parts))
+        data = rows.encoded.take(fitted)
+        present, own_codes = np.unique(codes[fitted], return_inverse=True)
+        model = FittedBaseline(lambda new: np.ones((new.n_rows, 1)), "one class to learn from")
+        if len(present) > 1:
+            given = own_codes.astype(np.int32), data.groups, task.seed, data.weights, signs
+            model = fit(LearnerInput(data.matrix, *given))
+        members.append(_BaselineMember(name, model, spread[present]))
+    return by_folds(task, members[-1], members[: len(task.folds)], model.description)
 
 
 def baselines() -> dict[str, Callable[[LearnerInput], FittedBaseline]]:
@@ -73,7 +121,7 @@ def baselines() -> dict[str, Callable[[LearnerInput], FittedBaseline]]:
 
 
 def fit_svm(sample: LearnerInput) -> FittedBaseline:
-    """Fitting takes time in the square of the rows, so a large table is sampled."""
+    """Fit an RBF support vector machine. Its time is quadratic, so a large table is sampled."""
     cells, prepare = _prepare(sample, scaled=True)
     affordable = int(math.sqrt(_MOST_SVM_WORK / cells.shape[1]))
     size = min(_MOST_SVM_ROWS, max(_FEWEST_SVM_ROWS, affordable))
@@ -90,7 +138,7 @@ def fit_svm(sample: LearnerInput) -> FittedBaseline:
         margins = kernel @ model.dual_coef_[0] + model.intercept_[0]
         return expit(np.column_stack([-margins, margins]))
 
-    def score(features: pl.DataFrame) -> Cells:
+    def score(features: Matrix) -> Cells:
         rows, width = prepare(features), max(len(model.support_), sample.n_classes**2)
         parts = blocks(len(rows), max(1, _CELLS_AT_ONCE // width))
         return np.concatenate([score_block(rows[part]) for part in parts])
@@ -156,18 +204,16 @@ def fit_histogram_boosting(sample: LearnerInput) -> FittedBaseline:
 
 
 def _constraints(sample: LearnerInput, cells: Cells) -> tuple[int, ...] | None:
-    """For the columns of unscaled `cells`, in which the numbers come first."""
+    """Return the monotone direction of each column of unscaled `cells`, whose numbers are first."""
     if sample.directions is None:
         return None
-    of_numbers = sample.directions[[kind != pl.Enum for kind in sample.features.dtypes]]
+    of_numbers = sample.directions[sample.matrix.levels == 0]
     return tuple(np.pad(of_numbers, (0, cells.shape[1] - len(of_numbers))).astype(int).tolist())
 
 
-def _prepare(
-    sample: LearnerInput, *, scaled: bool
-) -> tuple[Cells, Callable[[pl.DataFrame], Cells]]:
-    """The sample's cells as numbers, and the function that treats other rows alike."""
-    levels = np.array([len(getattr(kind, "categories", ())) for kind in sample.features.dtypes])
+def _prepare(sample: LearnerInput, *, scaled: bool) -> tuple[Cells, Callable[[Matrix], Cells]]:
+    """Return the sample's cells as numbers, and a function that encodes other rows alike."""
+    levels = sample.matrix.levels
     # Centred even for trees, as float32 would merge large values that lie close, such as times.
     numbers: Any = RobustScaler(with_scaling=False)
     # The labels of a row and its group are kept out of its encoding, which other folds give.
@@ -187,18 +233,16 @@ def _prepare(
             ("many_levels", by_label, levels > _MOST_ONE_HOT_LEVELS),
         ]
     )
-    cells = columns.fit_transform(_as_cells(sample.features), sample.codes)
+    cells = columns.fit_transform(_as_cells(sample.matrix), sample.codes)
     return cells, lambda features: columns.transform(_as_cells(features))
 
 
-def _as_cells(features: pl.DataFrame) -> Cells:
-    features = pl.DataFrame([measured(column) for column in features])
-    cells = features.select(pl.all().to_physical().cast(pl.Float64)).to_numpy()
-    return cells.clip(-_LARGEST_CELL, _LARGEST_CELL)
+def _as_cells(matrix: Matrix) -> Cells:
+    return matrix.cells.clip(-_LARGEST_CELL, _LARGEST_CELL)
 
 
 def _rows_to_stop_on(sample: LearnerInput) -> NDArray[np.bool_]:
-    """About a tenth of the rows, in whole groups, or none if that would be too few to go by."""
+    """Mark about a tenth of the rows, in whole groups, for early stopping, or none if too few."""
     fold = folds(sample.codes, sample.groups, sample.seed)[0].held_out
     units = fold if sample.groups is None else sample.groups[fold]
     stops = np.zeros(len(sample.codes), bool)

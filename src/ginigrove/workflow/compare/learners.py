@@ -1,6 +1,5 @@
 """The learners of `train` beside the usual rivals: the same rows, folds, calibration and goal."""
 
-import inspect
 import math
 import os
 import time
@@ -15,41 +14,52 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
-from ginigrove.evaluation.calibrator import Calibrator, Scores
-from ginigrove.evaluation.comparison import compare_arrays
-from ginigrove.evaluation.goals import DEFAULT_GOAL, Floor, Goal, Top, parse_goal
+from ginigrove.evaluation.goals import Floor, Goal, Top
 from ginigrove.evaluation.results import Performance
 from ginigrove.evaluation.rule import DecisionRule
-from ginigrove.learners.fit.task import FittedMember, Rows, by_folds
+from ginigrove.learners.fit.task import FittedMember, Task, by_folds
 from ginigrove.learners.forest import ForestMember
+from ginigrove.runtime.codes import Code
 from ginigrove.runtime.errors import Notice
 from ginigrove.runtime.files import input_paths
 from ginigrove.runtime.progress import report_progress
 from ginigrove.runtime.text import counted
-from ginigrove.workflow.compare.baselines import FittedBaseline, LearnerInput, baselines
+from ginigrove.workflow.compare.baselines import baselines, fit_baseline
 from ginigrove.workflow.compare.result import FOREST, MAJORITY, Learner, LearnerComparison
-from ginigrove.workflow.inputs.arrays import with_arrays
-from ginigrove.workflow.inputs.matrix import feature_inputs
-from ginigrove.workflow.inputs.options import TrainOptions, from_arguments, read_options
-from ginigrove.workflow.inputs.rows import read_test_rows, read_training_rows
+from ginigrove.workflow.inputs.arrays import training_call
+from ginigrove.workflow.inputs.later import read_test_rows
+from ginigrove.workflow.inputs.metadata import Metadata
+from ginigrove.workflow.inputs.options import TrainOptions
+from ginigrove.workflow.inputs.rows import LabelledRows, TrainingRows, read_training_rows
 from ginigrove.workflow.model.decision import (
     HeldOutData,
+    TrainingRecord,
+    calibrated_rows,
     choose_and_evaluate,
-    labels_of,
-    scored_rows,
-    training_record,
+    validation_rows,
 )
+from ginigrove.workflow.predict.predictor import Predictor
+from ginigrove.workflow.results.evaluating import compare_rows
 from ginigrove.workflow.results.evaluation import (
     Comparison,
     ReportData,
     as_evaluation,
-    labelled_scores,
+    report_data,
     warnings_of,
 )
 from ginigrove.workflow.results.notices import warn_caller
-from ginigrove.workflow.train.blending import MEMBERS, fit_member, task_of, weigh_members
-from ginigrove.workflow.train.fitting import fit_with_options, scarcity_notices
-from ginigrove.workflow.train.training import fit_model, train
+from ginigrove.workflow.results.scored import ScoredRows, scored_rows
+from ginigrove.workflow.train.blending import (
+    MEMBERS,
+    bagged_member,
+    fit_in_time,
+    fit_member,
+    task_of,
+    weigh_members,
+)
+from ginigrove.workflow.train.fitting import fit_and_validate, fit_with_options
+from ginigrove.workflow.train.leakage import leakage_notices
+from ginigrove.workflow.train.training import calibrate, held_out_data
 from ginigrove.workflow.train.unbagged import fit_tree, fit_unbagged_forest
 
 _WARM_UP_ROWS = 1_000
@@ -73,229 +83,196 @@ def compare(data: Any, target: Any, **options: Any) -> LearnerComparison:
 
     Examples
     --------
-    >>> result = ginigrove.compare("churn.csv", "Churn", goal="f2")  # doctest: +SKIP
-    >>> result.winner  # doctest: +SKIP
-    'blend'
-    >>> result.train().save("churn.grove")  # doctest: +SKIP
+    >>> import ginigrove
+    >>> from sklearn.datasets import load_iris
+    >>> X, y = load_iris(return_X_y=True)
+    >>> result = ginigrove.compare(X, y == 2, trees=20, tune=False)
+    >>> "majority" in result.verdict["worse"]
+    True
+    >>> result.train().evaluation.learner.name == result.winner
+    True
     """
-    call = inspect.signature(train).bind(data, target, **options)
-    call.apply_defaults()
-    given = with_arrays(data, call.arguments, reading := read_options(call.arguments["reading"]))
-    result = compare_models(given["data"], from_arguments(TrainOptions, given, reading=reading))
+    result = compare_models(*training_call(data, {"target": target} | options))
     warn_caller(result.warnings)
     return result
 
 
 class _Run(NamedTuple):
-    """One learner's raw scores for the validation rows and any test rows, and their calibration."""
+    """One learner, calibrated, with its held-out scores."""
 
+    predictor: Predictor
     held_out: HeldOutData
-    calibrator: Calibrator
     description: str
     fit_seconds: float
 
 
 def compare_models(source: Any, options: TrainOptions) -> LearnerComparison:
-    experiment, unconverged = _Experiment(source, options), list[Notice]()
-    rows, test, runs = experiment.rows, experiment.test, experiment.run_learners()
-    is_small = math.prod(rows.features.shape) < _FEWEST_CELLS_TO_SHARE
-    for name, fit in baselines().items():
-        threads = threadpool_limits(1 if is_small else options.threads)
-        with threads, _noting_convergence(name, unconverged):
-            runs[name] = experiment.run_baseline(name, fit)
+    """Take every learner through the stages of `train`, on the same folds, and pair them."""
+    rows = read_training_rows(source, options)
+    test, task, unconverged = read_test_rows(rows), task_of(rows, options), list[Notice]()
+    members, seconds = _fit_members(rows, task, test is not None, unconverged)
+    parts: dict[str, tuple[str, ...]] = {name: (name,) for name in members if name != "words"}
+    own = [name for name in MEMBERS if name in parts or name == "blend"]
+    parts = {name: parts.get(name, MEMBERS["blend"]) for name in (*own, *parts)}
+    runs = {}
+    for name, kinds in parts.items():
+        kinds += ("words",) if "words" in members and name in own else ()
+        each_fold = sum(seconds[kind] for kind in kinds) / len(task.folds)
+        runs[name] = _run(name, [members[kind] for kind in kinds], rows, task, test, each_fold)
     inputs = input_paths(source)
-    comparison = experiment.compare(runs, (*inputs, *input_paths(options.test)))
-    goal = parse_goal(options.goal or DEFAULT_GOAL)
+    comparison = _paired(runs, rows, task, (*inputs, *input_paths(options.test)))
     fits = {name: (run.description, run.fit_seconds) for name, run in runs.items()}
     fits[MAJORITY] = "always the commonest class", 0.0
     models = {
-        name: Learner(*fits[name], _meets_goal(evaluation, comparison.metric, goal))
-        for name, evaluation in comparison.evaluations.items()
+        name: Learner(*fits[name], _meets_goal(each, comparison.metric, options.goal_or_default))
+        for name, each in comparison.evaluations.items()
     }
-    forest, learners = runs[FOREST].held_out, {n: comparison.evaluations[n] for n in runs}
-    notices = (
-        *rows.notices,
-        *(test.notices if test else ()),
-        *scarcity_notices(rows, forest.validation, forest.test),
-        *unconverged,
-        *warnings_of(replace(comparison, evaluations=learners), str),
+    learners = replace(
+        comparison, evaluations={name: comparison.evaluations[name] for name in runs}
     )
     return LearnerComparison(
-        **vars(comparison), models=models, warnings=notices,
+        **vars(comparison),
+        models=models,
+        warnings=(*warnings_of(learners, str), *_leaks(runs[FOREST], rows), *unconverged),
         _source=os.fspath(source) if isinstance(source, str | os.PathLike) else None,
-        _options=options, _fit=partial(fit_model, rows, inputs=inputs),
-    )  # fmt: skip
+        _options=options,
+        _rows=rows,
+    )
 
 
-class _Experiment:
-    """The rows and folds that every learner faces."""
+def _fit_members(
+    rows: TrainingRows, task: Task, is_tested: bool, unconverged: list[Notice]
+) -> tuple[dict[str, FittedMember], dict[str, float]]:
+    """Fit each member once, for every learner that has it, and time it.
 
-    def __init__(self, source: Any, options: TrainOptions) -> None:
-        rows = read_training_rows(source, options)
-        self.rows, self.test, self.options = rows, read_test_rows(rows, options), options
-        self.task = task_of(rows, options)
-        self.folds = self.task.folds
-        self.held_out = np.sort(np.concatenate([held_out for _, held_out in self.folds]))
-        # With a positive class, a baseline learns only that class against the rest.
-        is_cut = rows.positive is not None
-        self.codes = (rows.codes == rows.positive).astype(np.int32) if is_cut else rows.codes
-        self.n_classes = 2 if is_cut else len(rows.classes)
+    A model of all the rows is needed only if `is_tested`, to score the test rows.
+    """
+    options = rows.options
+    fits: dict[str, Callable[[Task], FittedMember | None]] = {
+        FOREST: partial(_fit_forest, rows, is_tested),
+        **{kind: partial(fit_member, kind) for kind in ("logistic", "boosted", "words")},
+        **({"tree": partial(fit_tree, rows, options)} if options.learner == "tree" else {}),
+    }
+    fits |= {
+        name: partial(fit_baseline, name, fit, rows, is_tested) for name, fit in baselines().items()
+    }
+    # Loading or compiling the forest's kernels must not be timed.
+    some = np.arange(0, len(rows.codes), 1 + len(rows.codes) // _WARM_UP_ROWS)
+    fit_with_options(rows.encoded.take(some), replace(options, trees=1, tune=False, params=None))
+    is_small = math.prod(rows.features.shape) < _FEWEST_CELLS_TO_SHARE
+    members, seconds = {}, dict[str, float]()
 
-    def run_learners(self) -> dict[str, _Run]:
-        """Each member is fitted once, and serves every learner that has it."""
-        rows, task, options = self.rows, self.task, self.options
-        fits: dict[str, Callable[[], FittedMember | None]] = {FOREST: self._fit_forest}
-        fits |= {kind: partial(fit_member, kind, task) for kind in ("logistic", "boosted", "words")}
-        if options.learner == "tree":
-            fits["tree"] = partial(fit_tree, rows, options, task)
-        # So that loading or compiling the forest's kernels is not timed.
-        some = np.arange(0, len(rows.codes), 1 + len(rows.codes) // _WARM_UP_ROWS)
-        fit_with_options(
-            rows.encoded.take(some), replace(options, trees=1, tune=False, params=None)
-        )
-        members, seconds, runs = {}, {}, {}
-        for name, fit in fits.items():
-            start = time.perf_counter()
-            if member := fit():
-                members[name], seconds[name] = member, time.perf_counter() - start
-        for learner in (name for name in MEMBERS if name == "blend" or name in members):
-            own = [
-                n
-                for n in (*(MEMBERS[learner] if learner == "blend" else [learner]), "words")
-                if n in members
-            ]
-            parts = {members[name].member.kind: members[name] for name in own}
-            blend, _, scores = weigh_members(parts, rows, task, learner)
-            tested = self.test and blend.scores(
-                feature_inputs(self.test.features, blend.encoding), task.threads
+    def timed(name: str, task: Task) -> FittedMember | None:
+        start, member = time.perf_counter(), fits[name](task)
+        seconds.setdefault(name, time.perf_counter() - start)
+        return member
+
+    for name in fits:
+        # A baseline is never saved, and a bagged forest takes its own scale from its bags.
+        is_scaled = name not in baselines() or is_tested
+        is_scaled &= not (name == FOREST and options.params.get("bootstrap", True))
+        with (
+            threadpool_limits(1 if is_small else options.threads),
+            _noting_convergence(name, unconverged),
+        ):
+            member = (
+                fit_in_time(partial(timed, name), rows, task) if is_scaled else timed(name, task)
             )
-            weights = " + ".join(f"{w:.2f} {kind}" for kind, w in blend.facts.weights.items())
-            description = members[learner].description if len(own) == 1 else weights
-            each_fold = sum(seconds[name] for name in own) / len(self.folds)
-            runs[learner] = self._run(self._cut(scores), self._cut(tested), description, each_fold)
-        return runs
+        if member:
+            members[name] = member
+    return members, seconds
 
-    def run_baseline(self, name: str, fit: Callable[[LearnerInput], FittedBaseline]) -> _Run:
-        rows, test = self.rows, self.test
-        jobs = [(fitted, rows.features[held_out]) for fitted, held_out in self.folds]
-        if test is not None:
-            jobs.append((np.arange(len(rows.codes)), test.features))
-        scores, seconds = [], 0.0
-        for done, (fitted, features) in enumerate(jobs):
-            report_progress(f"Fitting {name}", done, len(jobs))
-            start = time.perf_counter()
-            model = self._fit_baseline(fitted, fit)
-            seconds += time.perf_counter() - start
-            scores.append(model.score(features))
-        order = np.argsort(np.concatenate([held_out for _, held_out in self.folds]))
-        raw = np.concatenate(scores[: len(self.folds)])[order]
-        return self._run(raw, scores[-1], model.description, seconds / len(jobs))
 
-    def _run(self, raw: Scores, tested: Any, description: str, seconds: float) -> _Run:
-        rows, test, scored = self.rows, self.test, self.held_out
-        positive, weights = None if rows.positive is None else 1, rows.metadata.take(scored).weights
-        own = Calibrator.fit(self.codes[scored], raw, positive, weights)
-        held_out = HeldOutData(
-            training_record(self.options, "cv" if rows.times is None else "test", "", len(scored)),
-            scored_rows(rows, own.deciding(raw), scored),
-            scored_rows(test, own.deciding(tested)) if test else None,
-            np.empty(0, np.uint32),
-        )
-        return _Run(held_out, replace(own, positive=rows.positive), description, seconds)
+def _fit_forest(rows: TrainingRows, is_tested: bool, task: Task) -> FittedMember:
+    """Fit the forest so that it is judged on the other learners' folds, and not out of bag."""
+    options, data = rows.options, rows.encoded
+    if not options.params.get("bootstrap", True):
+        return fit_unbagged_forest(rows, options, task)
+    if rows.times is not None:
+        return bagged_member(rows, *fit_and_validate(rows, options, None))
+    parts, forests = task.fitted_rows(is_tested), list[ForestMember]()
+    for fitted in parts:
+        report_progress("Fitting forest", len(forests), len(parts))
+        forest = fit_with_options(data.take(fitted), options).forest
+        forests.append(ForestMember(forest, data.n_classes))
+    description = f"the forest of ginigrove train, {counted(forest.trees.n_trees, 'tree')}"
+    return by_folds(task, forests[-1], forests[: len(task.folds)], description)
 
-    def _cut(self, scores: Any) -> Any:
-        """A learner's scores as a baseline gives them. It learns every class, as in `train`."""
-        if scores is None or (positive := self.rows.positive) is None:
-            return scores
-        return np.column_stack([1 - scores[:, positive], scores[:, positive]])
 
-    def compare(self, runs: dict[str, _Run], inputs: tuple[Any, ...]) -> Comparison:
-        """Each learner is evaluated as `train` evaluates it, and then they are paired."""
-        rows, options, first = self.rows, self.options, runs[FOREST].held_out
-        results, scores, data, final = {}, {}, {}, first.test or first.validation
-        truth, metadata = labels_of(rows.classes, final.codes), final.metadata
-        for name, (held_out, calibrator, *_) in runs.items():
-            results[name], _ = choose_and_evaluate(
-                held_out, calibrator, rows.classes, options.goal, None
-            )
-            scores[name] = calibrator.calibrated((held_out.test or held_out.validation).scores)
-            data[name] = labelled_scores(
-                results[name], truth, scores[name], rows.classes, metadata.weights
-            )
+def _run(
+    name: str,
+    fits: list[FittedMember],
+    rows: TrainingRows,
+    task: Task,
+    test: LabelledRows | None,
+    seconds: float,
+) -> _Run:
+    """Weigh and calibrate one learner's members, as `train` does."""
+    blend, scored, scores = weigh_members({fit.member.kind: fit for fit in fits}, rows, task, name)
+    calibrator, validation = calibrate(scored_rows(rows, scores, scored), rows.positive)
+    predictor = Predictor(rows.schema, blend, rows.classes, calibrator)
+    if rows.times is None:
+        source, count = "cv", counted(len(scored), "row")
+        basis = f"{len(task.folds)}-fold cross-validation on {count}, in the same folds for all"
+    else:
+        source, basis = "test", rows.times.describe("model")
+    record = TrainingRecord(source, basis, len(rows.codes))
+    weights = " + ".join(f"{weight:.2f} {kind}" for kind, weight in blend.facts.weights.items())
+    description = fits[0].description if len(fits) == 1 else weights
+    return _Run(
+        predictor, held_out_data(predictor, validation, record, rows, test), description, seconds
+    )
+
+
+def _paired(runs: dict[str, _Run], rows: TrainingRows, task: Task, inputs: Any) -> Comparison:
+    """Evaluate each learner as `train` does, and add the differences and the majority baseline."""
+    decided = {
+        n: choose_and_evaluate(r.held_out, r.predictor, rows.target) for n, r in runs.items()
+    }
+    # Test rows that one learner has to set aside are set aside for all.
+    aside = [held_out for _, held_out in decided.values() if held_out.test is None]
+    if aside and runs[FOREST].held_out.test:
+        for name, (predictor, held_out, *_) in runs.items():
+            held_out = replace(held_out, record=aside[0].record, test=None)
+            decided[name] = choose_and_evaluate(held_out, predictor, rows.target)
+    rivals = {}
+    for name, (evaluation, held_out) in decided.items():
         # A threshold that was chosen on these same rows is chosen again, so as to be corrected for.
-        rules = {
-            name: DecisionRule.of(e, rows.classes) for name, e in results.items() if first.test
-        }
-        compared = compare_arrays(
-            truth,
-            scores | {MAJORITY: self._majority_scores(len(truth))},
-            classes=rows.classes,
-            positive=results[FOREST].positive,
-            goal=options.goal,
-            threshold={} if rows.positive is None else {MAJORITY: 0.5},
-            rules=rules,
-            groups=final.groups,
-            weights=metadata.weights,
-            cost_columns=metadata.cost_columns,
-            seed=options.seed,
-            confidence=options.confidence,
-            prevalence=options.prevalence,
-            source=results[FOREST].source,
-        )
-        facts = {"target": rows.target, "reading": rows.reading, "columns": rows.columns}
-        evaluations = {
-            name: as_evaluation(
-                result, ReportData(data.get(name), inputs=inputs), basis=self._basis(), **facts
-            )
-            for name, result in (compared.evaluations | results).items()
-        }
-        return replace(Comparison(**vars(compared)), evaluations=evaluations)
+        own = validation_rows(held_out, runs[name].predictor)
+        if held_out.test is not None:
+            own = calibrated_rows(held_out.test, runs[name].predictor)
+            own = replace(own, rule=DecisionRule.of(evaluation, rows.classes))
+        metadata = Metadata(own.metadata.weights, own.metadata.cost_columns)
+        rivals[name] = replace(own, metadata=metadata, unlabelled=None, n_unlabelled=0)
+    rivals[MAJORITY] = _majority(rivals[FOREST], rows, task)
+    settings = replace(rows.options, review=None, abstain=None)
+    paired = compare_rows(rivals, settings, {} if rows.positive is None else {MAJORITY: 0.5})
+    evaluations = {name: evaluation for name, (evaluation, _) in decided.items()}
+    basis = evaluations[FOREST].basis
+    evaluations[MAJORITY] = replace(paired.evaluations[MAJORITY], basis=basis, warnings=())
+    for name, each in evaluations.items():
+        data = ReportData(None if name == MAJORITY else report_data(each).rows, inputs=inputs)
+        evaluations[name] = as_evaluation(each, data, reading=rows.reading, columns=rows.columns)
+    return replace(paired, evaluations=evaluations)
 
-    def _majority_scores(self, n_rows: int) -> Scores:
-        learned = np.unique(np.concatenate([fitted for fitted, _ in self.folds]))
-        votes = np.eye(self.n_classes)[
-            np.bincount(self.codes[learned], self.task.weights[learned]).argmax()
-        ]
-        vote = votes if self.rows.positive is None else votes[1]
-        return np.full((n_rows, *vote.shape), vote)
 
-    def _basis(self) -> str:
-        count = counted(len(self.held_out), "row")
-        if self.rows.times is None:
-            basis = f"{len(self.folds)}-fold cross-validation on {count}, in the same folds for all"
-        else:
-            basis = self.rows.times.describe("model")
-        if self.test is None:
-            return basis
-        beforehand = f". Each was calibrated, and any threshold chosen, beforehand by {basis}"
-        return f"{counted(len(self.test.codes), 'test row')} that no model saw{beforehand}"
+def _majority(others: ScoredRows, rows: TrainingRows, task: Task) -> ScoredRows:
+    """Score the same rows as `others` by always giving the commonest class."""
+    learned = np.unique(np.concatenate([fitted for fitted, _ in task.folds]))
+    totals = np.bincount(rows.codes[learned], task.weights[learned], len(rows.classes))
+    vote = np.eye(len(totals))[totals.argmax()]
+    if rows.positive is not None:
+        vote = np.array(float(2 * totals[rows.positive] > totals.sum()))
+    return replace(others, scores=np.full((len(others.codes), *vote.shape), vote), rule=None)
 
-    def _fit_forest(self) -> FittedMember:
-        """On the same folds as the others, and not out of bag."""
-        rows, options, data = self.rows, self.options, self.rows.encoded
-        if not options.params.get("bootstrap", True):
-            return fit_unbagged_forest(rows, options, self.task)
-        parts, forests = [fitted for fitted, _ in self.folds], list[ForestMember]()
-        for fitted in parts + [np.arange(len(rows.codes))] * (self.test is not None):
-            report_progress("Fitting forest", len(forests), len(parts) + (self.test is not None))
-            forest = fit_with_options(data.take(fitted), options).forest
-            forests.append(ForestMember(forest, data.n_classes))
-        description = f"the forest of ginigrove train, {counted(forest.trees.n_trees, 'tree')}"
-        return by_folds(self.task, forests[-1], forests[: len(parts)], description)
 
-    def _fit_baseline(
-        self, fitted: Rows, fit: Callable[[LearnerInput], FittedBaseline]
-    ) -> FittedBaseline:
-        rows, data = self.rows, self.rows.encoded.take(fitted)
-        present, codes = np.unique(self.codes[fitted], return_inverse=True)
-        model = FittedBaseline(lambda new: np.ones((len(new), 1)), "one class to learn from")
-        if len(present) > 1:
-            sign = -1 if rows.positive == 0 else 1
-            directions = None if data.directions is None else sign * np.array(data.directions)
-            given = codes.astype(np.int32), data.groups, self.task.seed, data.weights, directions
-            model = fit(LearnerInput(rows.features[fitted], *given))
-        # A class that the fit never saw scores 0.
-        return model._replace(score=lambda new: model.score(new) @ np.eye(self.n_classes)[present])
+def _leaks(run: _Run, rows: TrainingRows) -> list[Notice]:
+    """Return the leakage warnings that `train` would give for this learner."""
+    shares = dict.fromkeys(rows.schema.required, 0.0)
+    if (forest := run.predictor.blend.forest) is not None:
+        for column, share in zip(rows.schema.origins.values(), forest.importances(1), strict=True):
+            shares[column] += share
+    return leakage_notices(rows, run.held_out.validation, shares)
 
 
 def _meets_goal(evaluation: Performance, metric: str, goal: Goal) -> bool:
@@ -312,10 +289,10 @@ def _meets_goal(evaluation: Performance, metric: str, goal: Goal) -> bool:
 
 @contextmanager
 def _noting_convergence(name: str, notices: list[Notice]) -> Iterator[None]:
-    """Other libraries' warnings advise on arguments that a user of this command cannot set."""
+    """Replace other libraries' convergence warnings, whose advice a user cannot follow, by ours."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         yield
     if any(issubclass(warning.category, ConvergenceWarning) for warning in caught):
         message = f"{name}: Its solver did not fully converge, so its figures may be a little low."
-        notices.append(Notice("not_converged", message))
+        notices.append(Notice(Code.NOT_CONVERGED, message))

@@ -5,32 +5,31 @@ from typing import Any
 
 import numpy as np
 
-from ginigrove.evaluation.goals import parse_goal
 from ginigrove.evaluation.rule import DecisionRule
+from ginigrove.evaluation.settings import check_probability_threshold
 from ginigrove.metrics.labels import choose_positive
-from ginigrove.runtime.errors import InputError, Notice
+from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.spelling import Label, match_label
 from ginigrove.runtime.text import quote, quote_some
 from ginigrove.tables.checks.overlap import seen_rows
-from ginigrove.tables.columns.encoder import Encoder
 from ginigrove.tables.columns.inference import infer_schema
-from ginigrove.tables.columns.labels import Labels
 from ginigrove.tables.io.reading import read_table
 from ginigrove.tables.names import name_key
-from ginigrove.tables.table import Table
-from ginigrove.workflow.evaluate.from_table import read_truth
+from ginigrove.tables.options import ReadOptions
+from ginigrove.tables.table import Table, joined_tables
 from ginigrove.workflow.evaluate.request import EvaluationRequest
-from ginigrove.workflow.evaluate.rows import JudgedRows, Kind, Output
-from ginigrove.workflow.inputs.rows import unlabelled_features
+from ginigrove.workflow.inputs.later import Truth, read_truth, with_features
+from ginigrove.workflow.model.decision import calibrated_rows, score_later_rows
 from ginigrove.workflow.model.model import state_of
-from ginigrove.workflow.model.state import ModelState, check_probability_threshold
+from ginigrove.workflow.model.state import ModelState
+from ginigrove.workflow.results.scored import Kind, ScoredRows, scored_rows
 
 _LIKE_RATES = 1.02
-_REMEDY = "Evaluate on new rows, or see the model's own figures with `ginigrove show`."
+SEEN_REMEDY = "Evaluate on new rows, or see the model's own figures with `ginigrove show`."
 
 
 def with_loaded_models(request: EvaluationRequest) -> EvaluationRequest:
-    """The same request with its models loaded and found to match, and their target filled in."""
+    """Return the request with its models loaded and their target set. Refuse models that clash."""
     models = {n: m if hasattr(m, "fit") else state_of(m) for n, m in request.models.items()}
     saved = {name: model for name, model in models.items() if isinstance(model, ModelState)}
     targets = {name: str(model.evaluation.target) for name, model in saved.items()}
@@ -80,37 +79,67 @@ def _classes_of(model: Any) -> list[Label]:
     return list(np.asarray(model.classes_).tolist())
 
 
-def rows_of_models(request: EvaluationRequest) -> JudgedRows:
-    """Each model keeps its own decision, unless a goal or a threshold is given."""
+def rows_of_models(request: EvaluationRequest) -> dict[str, ScoredRows]:
+    """Score the table with each model. Each keeps its own rule, unless the request has another."""
     request = with_loaded_models(request)
     saved = {n: model for n, model in request.models.items() if isinstance(model, ModelState)}
     schemas = [model.predictor.schema for model in saved.values()]
-    # One model's markers of a missing value hold for the target, but not for another's columns.
-    missing = (*request.options.missing, *(each for schema in schemas for each in schema.missing))
     hints = [str(request.target), *(name for schema in schemas for name in schema.required)]
-    table = read_table(request.data, replace(request.options, missing=missing), hints)
+    whole = read_table(request.data, reading_for_models(request), hints)
     rules = {name: _own_rule(model, request) for name, model in saved.items()}
-    goals = [rule.goal for rule in rules.values() if rule]
-    rows, labels = read_truth(request, table, table.finder(), request.classes or (), goals)
-    table = replace(table, options=replace(table.options, missing=request.options.missing))
-    if not saved and rows.positive is None:
+    goals = [rule.parsed_goal for rule in rules.values() if rule]
+    usual = usual_roles(request, whole)
+    rows, table, others = read_truth(whole, request, request.classes or (), usual, goals)
+    truth = Truth(rows, *(with_markers_of(request.reading, own) for own in (table, others)))
+    positive, base_rate = request.positive, _base_rate([*saved.values()], request)
+    if not saved and positive is None:
         named = getattr(next(iter(request.models.values())), "positive_", None)
-        rows = replace(rows, positive=choose_positive(labels.classes, labels.counts, named))
-    outputs = {
-        name: _model_output(model, rules[name], request, table, labels)
+        counts = np.bincount(rows.codes, minlength=len(rows.classes))
+        positive = choose_positive(list(rows.classes), counts, named)
+    rivals = {
+        name: replace(_model_rows(model, truth), rule=rules[name])
         if name in saved
-        else _classifier_output(model, rows.positive, request, table, labels)
+        else _classifier_rows(model, positive, request, truth)
         for name, model in request.models.items()
     }
-    return replace(rows, outputs=outputs, base_rate=_base_rate([*saved.values()], request))
+    return {n: replace(own, positive=positive, base_rate=base_rate) for n, own in rivals.items()}
+
+
+def reading_for_models(request: EvaluationRequest) -> ReadOptions:
+    """Return the options for reading, with every saved model's markers of a missing value."""
+    schemas = [m.predictor.schema for m in request.models.values() if isinstance(m, ModelState)]
+    markers = [marker for schema in schemas for marker in schema.missing]
+    reading = replace(request.reading, missing=(*request.reading.missing, *markers))
+    return schemas[0].reading(reading) if schemas else reading
+
+
+def with_markers_of(reading: ReadOptions, table: Table) -> Table:
+    """Return the table with only the user's markers of a missing value, and none of a model's."""
+    return replace(table, options=replace(table.options, missing=reading.missing))
+
+
+def usual_roles(request: EvaluationRequest, table: Table) -> dict[str, str]:
+    """Return the models' own weight, group and count columns, on which rivals must agree."""
+    usual: dict[str, str] = {}
+    models = [model for model in request.models.values() if isinstance(model, ModelState)]
+    for role, name in (pair for model in models for pair in model.roles.items()):
+        columns = {table.finder().get(each) for each in (name, usual.get(role, name))} - {None}
+        if len(columns) > 1 and getattr(request, role) is None:
+            raise InputError(
+                f"The models were trained with different {role} columns, {quote(usual[role])} and "
+                f"{quote(name)}. Name one with --{role}."
+            )
+        if role not in usual or table.finder().get(name):
+            usual[role] = name
+    return usual
 
 
 def _base_rate(models: list[ModelState], request: EvaluationRequest) -> float | None:
-    """What --prevalence restates the models' probabilities from."""
+    """Return the share of positives from which --prevalence restates the probabilities, or None."""
     rates = [model.base_rate for model in models if model.base_rate is not None]
     if request.prevalence is None or not rates:
         return None
-    is_used = request.abstain or (request.goal and parse_goal(request.goal).columns)
+    is_used = request.abstain or request.goal_or_default.columns
     if is_used and max(rates) > _LIKE_RATES * min(rates):
         raise InputError(
             "The models were calibrated to different shares of positives. Give each its goal and "
@@ -124,39 +153,22 @@ def _own_rule(model: ModelState, request: EvaluationRequest) -> DecisionRule | N
     return model.predictor.rule if is_own else None
 
 
-def _model_output(
-    model: ModelState, rule: DecisionRule | None, request: EvaluationRequest, table: Table,
-    labels: Labels,
-) -> Output:  # fmt: skip
-    predictor, encoder = model.predictor, Encoder(model.predictor.schema)
-    features = encoder.encode(table.filter(labels.labelled))
-    notices = [*encoder.notices(), *seen_rows(model.held_out.digests, features, _REMEDY)]
-    weight = model.column_for("weight")
-    if request.weight is None and weight and (column := table.finder().get(weight)):
-        message = (
-            f"The model was trained with the weights in {quote(column)}, but here every row counts "
-            "the same. If these rows are sampled in that way too, name the column with --weight."
-        )
-        notices.append(Notice("unweighted", message, column))
-    others, counts = (
-        unlabelled_features(table, labels, predictor.schema),
-        model.evaluation.confusion,
-    )
-    unlabelled = None if others is None else predictor.probabilities(others)
-    flagged = (counts.tp + counts.fp) / model.evaluation.rows if counts and rule else None
-    scores = predictor.probabilities(features)
-    return Output("model", scores, rule, unlabelled, flagged, tuple(notices))
+def _model_rows(model: ModelState, truth: Truth) -> ScoredRows:
+    rows = with_features(truth, model.predictor.schema)
+    seen = seen_rows(model.held_out.digests, rows.features, SEEN_REMEDY)
+    scored = replace(score_later_rows(model.predictor, rows), notices=(*rows.notices, *seen))
+    return calibrated_rows(scored, model.predictor, model.held_out.validation)
 
 
-def _classifier_output(
-    classifier: Any, positive: Any, request: EvaluationRequest, table: Table, labels: Labels
-) -> Output:
+def _classifier_rows(
+    classifier: Any, positive: Any, request: EvaluationRequest, truth: Truth
+) -> ScoredRows:
     from ginigrove.estimators.held_out import class_scores  # which imports scikit-learn
 
-    finder, classes, kept = table.finder(), labels.classes, labels.labelled
-    named = (request.target, request.group, request.weight)
-    roles = {finder.get(str(name)) for name in named if name is not None}
-    others = [name for name in table.frame.columns if name not in roles]
+    table = joined_tables([truth.table, truth.others])
+    finder, classes, kept = table.finder(), truth.rows.classes, slice(truth.table.rows)
+    roles = {table.finder().get(str(name)) for name in truth.rows.options.roles.values()}
+    others = [n for n in table.frame.columns if n not in roles and n not in table.parents]
     names = [finder.find(n, "model") for n in getattr(classifier, "feature_names_in_", others)]
     X = _features(request.data, table, names)
     has_scores = hasattr(classifier, "predict_proba") or hasattr(classifier, "decision_function")
@@ -170,13 +182,19 @@ def _classifier_output(
         values = values[:, classes.index(positive)]
         if request.keeps_rules:
             threshold = _own_threshold(classifier, values[kept], predicted[kept] == positive)
-            rule = DecisionRule(threshold=threshold, classes=tuple(classes))
+            rule = DecisionRule(threshold=threshold, classes=classes)
     kind: Kind = "scores" if has_scores else "predicted"
-    return Output(kind, values[kept], rule, values[~kept], notices=tuple(finder.notices))
+    return replace(
+        scored_rows(truth.rows, values[kept]),
+        kind=kind,
+        rule=rule,
+        unlabelled=values[kept.stop :],
+        notices=(*truth.rows.notices, *finder.notices),
+    )
 
 
 def _features(source: Any, table: Table, names: list[str]) -> Any:
-    """A frame goes to the classifier as it is. In a file, only numbers are parsed."""
+    """Return the columns for a classifier: a frame's unchanged, or a file's with numbers parsed."""
     if table.format == "frame":
         import narwhals as nw
 
@@ -192,7 +210,7 @@ def _features(source: Any, table: Table, names: list[str]) -> Any:
 
 
 def _own_threshold(classifier: Any, scores: Any, flagged: Any) -> float:
-    """The cut that flags the rows that `predict` does, as near to the stated one as can be."""
+    """Return the threshold nearest the classifier's own that flags the rows that `predict` does."""
     usual = 0.5 if hasattr(classifier, "predict_proba") else 0.0
     stated = getattr(classifier, "threshold_", None) or usual
     lowest = np.nextafter(scores[~flagged].max(initial=-np.inf), np.inf)

@@ -2,49 +2,56 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Literal
 
-from ginigrove.evaluation.goals import Budget, Cost, parse_abstain, parse_goal, parse_review
+from ginigrove.evaluation.goals import Budget, Cost
+from ginigrove.evaluation.settings import COMMON, THRESHOLD, check_threshold
 from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.files import input_paths
+from ginigrove.runtime.options import Option
 from ginigrove.runtime.text import quote
 from ginigrove.tables.options import ReadOptions
-from ginigrove.workflow.inputs.options import (
-    DEFAULT_CONFIDENCE,
-    check_decision,
-    check_name,
-    column_names,
+from ginigrove.workflow.inputs.options import JobOptions
+
+KINDS: tuple[Literal["scores", "low_scores", "predicted"], ...] = (
+    "scores",
+    "low_scores",
+    "predicted",
+)
+_OF_ROWS = (
+    "target",
+    "classes",
+    "threshold",
+    "group",
+    "weight",
+    "count",
+    "costs",
+    "by",
+    "review",
+    "abstain",
 )
 
-_OF_ROWS = ("target", "classes", "threshold", "group", "weight", "costs", "by", "review", "abstain")
+
+def _output(metavar: str, help: str, flag: str | None = None) -> Any:
+    return Option(metavar, help, COMMON, flag=flag, is_repeatable=True).field()
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class EvaluationRequest:
-    """`data` is the true classes, or a table whose columns other fields name."""
+class EvaluationRequest(JobOptions):
+    """The keywords of `evaluate`. `data` is the true classes, or the table that holds them."""
 
     data: Any
-    target: str | None = None
-    scores: Any = None
-    low_scores: Any = None
-    predicted: Any = None
-    model: Any = None
-    counts: Any = None
+    scores: Any = _output("COL", "Scores to evaluate, or to compare.", "--score")
+    low_scores: Any = _output("COL", "Scores whose low end is the one to flag.", "--low-score")
+    predicted: Any = _output("COL", "Predicted labels to evaluate, or to compare.")
+    model: Any = _output("MODEL", "A saved model to evaluate, or to compare.")
+    counts: Any = Option(
+        "COUNTS", "In place of DATA, as in tp=26,fp=14,fn=15,tn=58.", COMMON
+    ).field()
+    threshold: Any = THRESHOLD.field()
     classes: Sequence[Any] | None = None
-    positive: Any = None
-    goal: str | None = None
-    threshold: float | None = None
-    review: str | None = None
-    abstain: str | None = None
-    group: Any = None
-    weight: Any = None
     costs: Any = None
-    by: Any = None
-    seed: int = 0
-    confidence: float | None = DEFAULT_CONFIDENCE
-    prevalence: float | None = None
-    options: ReadOptions = field(default_factory=ReadOptions)
 
     @property
     def is_table(self) -> bool:
@@ -57,7 +64,7 @@ class EvaluationRequest:
 
     @property
     def models(self) -> dict[str, Any]:
-        """By name. In a list, a file is named by its path and any other model by its place."""
+        """The models by name. In a list, a file is named by its path and any other by its place."""
         if not isinstance(self.model, Mapping | list | tuple):
             return {} if self.model is None else {"": self.model}
         if isinstance(self.model, Mapping):
@@ -73,7 +80,7 @@ class EvaluationRequest:
     @property
     def inputs(self) -> tuple[Any, ...]:
         """The files that a report must not replace."""
-        return input_paths(self.data, *self.models.values())
+        return input_paths(self.data, *(getattr(m, "path", m) for m in self.models.values()))
 
     def check(self) -> None:
         """Refuse what is wrong whatever the rows hold."""
@@ -83,13 +90,8 @@ class EvaluationRequest:
             raise InputError(
                 "Give exactly one of --score (scores= in Python), --predicted, --model, --counts."
             )
-        goal = None if self.goal is None else parse_goal(self.goal)
-        choosing = None if isinstance(goal, Cost) else self.goal  # Costs may price a threshold.
-        check_decision(choosing, self.threshold, self.confidence, self.prevalence)
-        if self.review is not None:
-            parse_review(self.review)
-        if self.abstain is not None:
-            parse_abstain(self.abstain)
+        goal = self.goal
+        check_threshold(None if isinstance(goal, Cost) else goal, self.threshold)  # Costs price it.
         columns = goal and goal.columns
         if isinstance(goal, Budget) and scores is None and self.model is None:
             raise InputError(f"The goal {goal} ranks the rows, so it needs --score or --model.")
@@ -110,16 +112,15 @@ class EvaluationRequest:
     def _check_counts(self, has_row_costs: bool) -> None:
         given = {"DATA": self.data} | {f"--{name}": getattr(self, name) for name in _OF_ROWS}
         unusable = [flag for flag, value in given.items() if value is not None]
-        unusable += ["a cost by row"] * has_row_costs
-        unusable += ["the options for reading"] * (self.options != ReadOptions())
+        if has_row_costs:
+            unusable.append("a cost by row")
+        if self.reading != ReadOptions():
+            unusable.append("the options for reading")
         if unusable:
             raise InputError(f"--counts takes the place of rows, so leave out {unusable[0]}.")
 
     def _check_table(self) -> None:
-        for role in ("target", "group", "weight"):
-            if (name := getattr(self, role)) is not None:
-                check_name(name, f"--{role}")
-        column_names(self.by, "--by")
+        self.check_names()
         if self.costs is not None:
             raise InputError("costs= is for arrays. In a table, the goal names the columns.")
 
@@ -129,3 +130,5 @@ class EvaluationRequest:
         others = (self.scores, self.low_scores, self.predicted, self.weight, self.by)
         if has_table or any(isinstance(each, str) for each in others):
             raise InputError("Name the column of true classes with --target (target= in Python).")
+        if self.count is not None:
+            raise InputError("count= names a column of a table. For arrays, repeat the rows.")

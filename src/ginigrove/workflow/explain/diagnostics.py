@@ -1,4 +1,4 @@
-"""Importances, the out-of-bag curve and partial dependence: made in training, kept in the model."""
+"""The out-of-bag curve and partial dependence, which training works out and the model keeps."""
 
 import itertools
 from dataclasses import dataclass
@@ -8,30 +8,33 @@ import numpy as np
 from msgspec import Meta
 
 from ginigrove.evaluation.calibrator import Scores
-from ginigrove.forest.explain.permutation import unbiased_importances
 from ginigrove.forest.explain.sample import OutOfBagSample
+from ginigrove.forest.predict.traversal import TreePredictor
 from ginigrove.metrics.sweep import roc_area, sweep_scores
-from ginigrove.runtime.records import malformed, to_json
+from ginigrove.runtime.records import malformed
 from ginigrove.runtime.spelling import label_text
 from ginigrove.runtime.threads import blocks
-from ginigrove.workflow.explain.effects import Effect, effect_of
-from ginigrove.workflow.explain.features import Feature, Kind, column_numbers, features_of
-from ginigrove.workflow.explain.samples import HeldOutSample, Sample, permutation_importances
+from ginigrove.tables.columns.rare import rare_levels
+from ginigrove.tables.columns.schema import Schema
+from ginigrove.workflow.explain.effects import CLASSES_SHOWN, Curve, Effect, effect_of
+from ginigrove.workflow.explain.features import Feature, column_numbers, features_of
+from ginigrove.workflow.explain.ranking import Ranking
+from ginigrove.workflow.explain.samples import (
+    DiagnosticSample,
+    HeldOutSample,
+)
 from ginigrove.workflow.predict.predictor import Predictor
-
-Importance = tuple[dict[str, Any], ...]
 
 # msgspec holds a model file to these annotations.
 Share = Annotated[float, Meta(ge=0, le=1 + 1e-9)]
 
 _LEADING_COLUMNS, _MOST_EFFECTS = 6, 100
-_CURVE_POINTS, _CURVE_ROWS, _CURVE_CELLS = 30, 5_000, 600_000
-# Of partial dependence:
+_CURVE_POINTS, _CURVE_ROWS, _CURVE_CELLS = 20, 5_000, 600_000
+# These four bound the work of partial dependence.
 _MOST_ROWS, _FEWEST_ROWS = 200, 20
 _MOST_CELLS = 1_000_000
 _POINTS = 12
-_OUTER_SHARE = 0.01  # of the rows lie beyond each end of a grid
-_CLASSES_SHOWN = 5
+_OUTER_SHARE = 0.01  # This share of the rows lies beyond each end of a grid.
 
 
 @dataclass(frozen=True)
@@ -49,95 +52,70 @@ class OobCurve:
 
 
 @dataclass(frozen=True)
-class Dependence:
-    """The mean probability when one column is set to each of a few values."""
+class Dependence(Curve):
+    """The mean calibrated probability when one column is set to each of a few values."""
 
-    column: str
-    name: str
-    """With its unit, or the part of a date."""
-    kind: Kind
-    values: tuple[float, ...]
-    labels: tuple[str, ...]
-    classes: tuple[str, ...]
-    probabilities: tuple[tuple[Share, ...], ...]
-    """Calibrated; classes by values."""
+    tables = ("probabilities",)
     missing: tuple[Share, ...] | None
-    """By class, when the cell is missing. None if the column had no missing cells."""
-    levels_left_out: int
+    probabilities: tuple[tuple[Share, ...], ...]
 
     def __post_init__(self) -> None:
-        by_value = {len(self.values), len(self.labels), *map(len, self.probabilities)}
-        by_class = {len(self.classes), len(self.probabilities), len(self.missing or self.classes)}
-        if len(by_value) > 1 or len(by_class) > 1 or not (self.values and self.classes):
-            raise malformed("dependence", "has lists that are empty or of different lengths")
+        self.check("dependence")
 
 
 @dataclass(frozen=True)
 class Diagnostics:
     oob_curve: OobCurve | None
-    """Only for a lone forest with bags."""
+    """The curve is None unless the model is a lone forest with bags."""
     dependence: tuple[Dependence, ...]
     effects: tuple[Effect, ...] = ()
-    """Only for the logistic learner."""
+    """Only the logistic learner has effects."""
+
+    def without_rare_levels(self, schema: Schema) -> "Diagnostics":
+        """The same curves without their rare levels. A curve that has no other level is dropped."""
+        drawn = {curve.column for curve in self.dependence} | {e.column for e in self.effects}
+        rare = {column.name: rare_levels(column) for column in schema.used if column.name in drawn}
+        dependence = (curve.without(rare[curve.column]) for curve in self.dependence)
+        effects = (
+            e.without(rare[e.column]) for e in self.effects if e.reference not in rare[e.column]
+        )
+        return Diagnostics(self.oob_curve, (*filter(None, dependence),), (*filter(None, effects),))
 
 
-def diagnose(predictor: Predictor, sample: Sample, seed: int) -> tuple[Importance, Diagnostics]:
-    """Each column's importances, the most important first, and the curves that a report draws."""
-    blend, schema, threads = predictor.blend, predictor.schema, predictor.threads
+def diagnose(predictor: Predictor, sample: DiagnosticSample, ranking: Ranking) -> Diagnostics:
+    """Work out the curves that a report draws, for the columns that matter most."""
+    blend, schema, by_feature = predictor.blend, predictor.schema, ranking.by_feature
     columns, features = column_numbers(schema), features_of(schema, blend.encoding)
-    # Impurity says nothing of the other members, so only a lone forest or tree has Gini's.
-    gini = corrected = np.full(len(schema.used), np.nan)
-    if blend.lone_forest:
-        gini = np.bincount(columns, predictor.forest.importances(threads))
-    by_part, oob_curve = None, None
-    if isinstance(sample, OutOfBagSample):
-        trees = predictor.forest.trees
-        by_part, permutation, margin = unbiased_importances(trees, sample, columns, seed, threads)
-        corrected, oob_curve = np.bincount(columns, by_part), _oob_curve(predictor, sample)
-        unmeasured = 0.0
-    else:
-        permutation, margin = permutation_importances(blend, sample, columns, seed)
-        unmeasured = -np.inf
-    ranking = np.lexsort((-np.nan_to_num(gini), -np.nan_to_num(permutation, nan=unmeasured)))
-    is_used = gini > 0 if blend.lone_forest else np.nan_to_num(permutation) != 0
     kinds = [column.kind for column in schema.used]
-    drawn = [column for column in ranking if kinds[column] != "text"]
+    drawn = [column for column in ranking.order if kinds[column] != "text"]
 
     # A date is shown by the part of it that matters most.
     curves = []
-    for column in filter(is_used.__getitem__, drawn[:_LEADING_COLUMNS]):
+    for column in filter(ranking.is_used.__getitem__, drawn[:_LEADING_COLUMNS]):
         parts = np.flatnonzero(columns == column).tolist()
-        parts = parts if by_part is None else [max(parts, key=by_part.__getitem__)]
+        parts = parts if by_feature is None else [max(parts, key=by_feature.__getitem__)]
         found = _partial_dependence(predictor, sample, {part: features[part] for part in parts})
         curves += sorted(found, key=lambda curve: -np.ptp(curve.probabilities, axis=1).max())[:1]
     effects = []
     if blend.learner == blend.members[0].kind == "logistic":
         for part in (n for c in drawn[:_MOST_EFFECTS] for n in np.flatnonzero(columns == c)):
             effects.append(effect_of(predictor, features[part], int(part), sample))
-    fields = {
-        "column": schema.required,
-        "gini": gini,
-        "corrected_gini": corrected,
-        "permutation": permutation,
-        "permutation_low": permutation - margin,
-        "permutation_high": permutation + margin,
-    }
-    lists = to_json(fields)
-    importance = tuple({name: lists[name][column] for name in fields} for column in ranking)
-    return importance, Diagnostics(oob_curve, tuple(curves), tuple(effects))
+    oob_curve = _oob_curve(predictor, sample) if isinstance(sample, OutOfBagSample) else None
+    return Diagnostics(oob_curve, tuple(curves), tuple(effects))
 
 
 def _oob_curve(predictor: Predictor, sample: OutOfBagSample) -> OobCurve:
-    """At each point, over the rows that some tree so far has left out."""
+    """Score the first trees out of bag, at each of a growing number of trees."""
     trees, positive = predictor.forest.trees, predictor.calibrator.positive
     width = max(sample.n_classes, sample.matrix.n_columns)
     sample = sample.thinned(min(_CURVE_ROWS, max(_CURVE_CELLS // width, 100)))
-    # Closer together at first, where the score still moves.
+    # The points are closer together at first, where the score still moves.
     steps = np.linspace(0, 1, _CURVE_POINTS + 1) ** 2 * trees.n_trees
     sums, points = np.zeros((len(sample.labels), sample.n_classes)), {}
     for start, end in itertools.pairwise(np.unique(np.ceil(steps).astype(int)).tolist()):
         some = slice(start, end)
-        means = sample.scores(trees, predictor.threads, some)
+        part = TreePredictor(trees.subset(some), sample.n_classes)
+        means = part.probabilities(sample.matrix, predictor.threads, sample.in_bag[some])
         voters = sample.voters(some)[:, None]
         sums += np.where(voters > 0, means, 0) * voters
         if not np.isnan(score := _oob_score(sums, sample, positive)):
@@ -162,9 +140,9 @@ def _oob_score(sums: Scores, sample: OutOfBagSample, positive: int | None) -> fl
 
 
 def _partial_dependence(
-    predictor: Predictor, sample: Sample, features: dict[int, Feature]
+    predictor: Predictor, sample: DiagnosticSample, features: dict[int, Feature]
 ) -> tuple[Dependence, ...]:
-    """For each of `features`, by its column in the matrix.
+    """Return the partial dependence on each of `features`, whose keys are columns of the matrix.
 
     Each row is scored by what never saw it. Other trees remember its class, and flatten the curve.
     """
@@ -179,7 +157,7 @@ def _partial_dependence(
         grid = _grid(cells, sample.row_weights, bool(feature.levels))
         tried = np.append(grid, np.nan) if np.isnan(cells).any() else grid
         means = _mean_probabilities(predictor, few, column, tried)
-        shown = np.argsort(-np.ptp(means, axis=0), kind="stable")[:_CLASSES_SHOWN]
+        shown = np.argsort(-np.ptp(means, axis=0), kind="stable")[:CLASSES_SHOWN]
         codes = shown if positive is None else [positive]
         curves.append(
             Dependence(
@@ -198,7 +176,7 @@ def _partial_dependence(
 
 
 def _grid(cells: Scores, weights: Scores, is_category: bool) -> Scores:
-    """Values that occur: all of them, or the commonest levels, or evenly spaced quantiles."""
+    """Choose the values to try: all that occur, or the commonest levels, or even quantiles."""
     present = ~np.isnan(cells)
     values, places = np.unique(cells[present], return_inverse=True)
     if len(values) <= _POINTS:
@@ -212,8 +190,13 @@ def _grid(cells: Scores, weights: Scores, is_category: bool) -> Scores:
     return np.unique(values[ends.searchsorted(shares * ends[-1])])
 
 
-def _mean_probabilities(predictor: Predictor, few: Sample, column: int, tried: Scores) -> Scores:
-    """Values by classes, or by the positive class alone."""
+def _mean_probabilities(
+    predictor: Predictor, few: DiagnosticSample, column: int, tried: Scores
+) -> Scores:
+    """Return the mean probabilities with `column` set to each value, as values by classes.
+
+    With a positive class, only that class is given.
+    """
     n_rows, weights = len(few.labels), few.row_weights
     width, means = max(few.matrix.n_columns, len(predictor.classes)), []
     for some in blocks(len(tried), max(_MOST_CELLS // (n_rows * width), 1)):
@@ -222,7 +205,8 @@ def _mean_probabilities(predictor: Predictor, few: Sample, column: int, tried: S
         if isinstance(copies, HeldOutSample):
             raw = copies.scores(predictor.blend)
         else:
-            raw = copies.scores(predictor.forest.trees, predictor.threads)
+            forest = predictor.forest
+            raw = forest.predictor.probabilities(copies.matrix, predictor.threads, copies.in_bag)
         calibrated = predictor.calibrator.calibrated(predictor.calibrator.deciding(raw))
         means.append(np.average(calibrated.reshape(n_rows, len(tried[some]), -1), 0, weights))
     return np.concatenate(means)

@@ -1,6 +1,7 @@
 """The forest's features and their values, in the user's names and units."""
 
 import math
+from collections.abc import Container
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, Literal
@@ -30,6 +31,8 @@ class Feature:
     part: str | None
     levels: list[Any]
     large_integers: NDArray[Any] | None
+    hidden: Container[str] = ()
+    """The levels that a rule counts but does not name."""
 
     @property
     def name(self) -> str:
@@ -44,7 +47,7 @@ class Feature:
 
     @property
     def kind(self) -> Kind:
-        """How a chart should draw its values."""
+        """How a chart should draw the feature's values: as a category, a date or a number."""
         if self.levels or self.part in _NAMED_PARTS:
             return "category"
         return "date" if self.part == "date" else "number"
@@ -62,10 +65,10 @@ class Feature:
             return self._moment(cell)
         if self.large_integers is not None:
             return self._with_unit(str(self.large_integers[int(cell)]))
-        return self._with_unit(_number(cell))
+        return self._with_unit(number_text(cell))
 
     def cut_text(self, threshold: float) -> str:
-        """The highest value that a split sends left."""
+        """Write the highest value that a split at `threshold` sends left."""
         if self.large_integers is not None:
             below, above = self.large_integers[int(threshold) :][:2].tolist()
             return self._with_unit(str((below + above) // 2))
@@ -81,7 +84,7 @@ class Feature:
             # Half a millisecond keeps a whole second from being rounded down by the division.
             moment = _EPOCH + timedelta(days, milliseconds=0.5)
         except OverflowError:
-            return f"{_number(days)} days from 1970"
+            return f"{number_text(days)} days from 1970"
         return moment.isoformat(" ", "seconds") if self._has_times else moment.date().isoformat()
 
     def _with_unit(self, number: str) -> str:
@@ -97,12 +100,12 @@ def features_of(schema: Schema, encoding: Encoding) -> list[Feature]:
 
 
 def column_numbers(schema: Schema) -> NDArray[np.int32]:
-    """For each feature, the place of the user's column among those in use."""
+    """Return, for each feature, the place of its column among the columns in use."""
     sizes = [len(column.parts) or 1 for column in schema.used]
     return np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
 
 
-def _number(value: float) -> str:
-    """Seven digits, or more where that is needed to tell whole numbers from the cuts between."""
+def number_text(value: float) -> str:
+    """Write seven digits, or more if needed to tell whole numbers from the cuts between them."""
     whole_digits = len(f"{abs(value):.0f}")
     return f"{value + 0.0:.{min(max(_DIGITS, whole_digits + 2), 17)}g}"

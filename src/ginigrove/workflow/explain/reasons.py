@@ -1,5 +1,7 @@
 """Why each new row got its score: contributions by the user's columns, as numbers or words."""
 
+import re
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -12,21 +14,23 @@ from ginigrove.runtime.text import quote
 from ginigrove.tables.io.frames import series_of_objects
 from ginigrove.tables.names import unused_name
 from ginigrove.tables.text import is_marker
-from ginigrove.workflow.explain.features import column_numbers
+from ginigrove.workflow.explain.features import column_numbers, number_text
 from ginigrove.workflow.predict.batches import Batch
 from ginigrove.workflow.predict.predictor import Predictor
 
 _LONGEST_VALUE = 60
 _WORDS_NAMED = 3
+_LONG_FRACTION = re.compile(r"[-+]?\d*[.,]\d{8,}(?:[eE][-+]?\d+)?")
+_MOST_JOINED = 3  # Normalising makes one Korean syllable of up to three letters.
 _NEGLIGIBLE = 1e-9  # below this is rounding, or a column that no tree uses
 
 
 def explanation(
     predictor: Predictor, features: pl.DataFrame, label: Label | None = None
 ) -> pl.DataFrame:
-    """A column for each of the user's, and `base_value`. A row adds up to a class's score.
+    """Return each column's contribution, and `base_value`. A row adds up to one class's score.
 
-    That is `label`, else the positive class, else the predicted one, which `class` then names.
+    The class is `label`, else the positive class, else the predicted one, which `class` names.
     """
     inputs, fixed = predictor.inputs(features), predictor.calibrator.positive
     if label is not None:
@@ -45,9 +49,9 @@ def explanation(
 def reason_columns(
     predictor: Predictor, batch: Batch, predicted: NDArray[Any], count: int, only_toward: bool
 ) -> dict[str, NDArray[Any]]:
-    """`reason_1` and on: the columns that move each row's score most.
+    """Return `reason_1` and on, which name the columns that move each row's score most.
 
-    With `only_toward`, just those that move it toward the row's class in `predicted`.
+    With `only_toward`, they name only columns that move it toward the row's class in `predicted`.
     """
     positive, inputs = predictor.calibrator.positive, batch.inputs
     classes = predicted.astype(np.int32)
@@ -65,24 +69,52 @@ def reason_columns(
         if feature in inputs.texts and len(rows):
             words = predictor.blend.words(inputs.take(rows), feature, classes[rows])
         is_missing = np.isnan(inputs.matrix.cells[rows, feature])
-        parts = zip(batch.written(name, rows), is_missing, words, values[rows, column], strict=True)
+        cells = batch.written(name, rows)
+        if predictor.schema.kinds[name] == "number":
+            cells = map(_without_noise, cells)
+        parts = zip(cells, is_missing, words, values[rows, column], strict=True)
         reasons[rows, places] = [
-            f"{_wording(name, own, value) or _statement(name, cell, missing)} ({_signed(value)})"
+            f"{_wording(name, cell, own, value) or _statement(name, cell, missing)} "
+            f"({_signed(value)})"
             for cell, missing, own, value in parts
         ]
     return {f"reason_{place}": texts for place, texts in enumerate(reasons.T, 1)}
 
 
 def _contributions(predictor: Predictor, inputs: Inputs, classes: Ints) -> Contributions:
-    """Rows by the user's columns, for each row's class in `classes`."""
-    threads = predictor.threads if len(classes) > 1 else 1
-    return predictor.blend.contributions(inputs, column_numbers(predictor.schema), classes, threads)
+    """Return what each of the user's columns adds to each row's class in `classes`."""
+    origins = column_numbers(predictor.schema)
+    return predictor.blend.contributions(inputs, origins, classes, predictor.threads)
 
 
-def _wording(name: str, words: list[tuple[str, float]], value: float) -> str | None:
-    """The words that count most in the direction that the whole text does, if there are any."""
+def _wording(
+    name: str, text: str | None, words: list[tuple[str, float]], value: float
+) -> str | None:
+    """Name the words of a text that push the score most in the direction of `value`, if any do."""
     leading = [word for word, amount in words if amount * value > 0][:_WORDS_NAMED]
+    if text and not unicodedata.is_normalized("NFKC", text):
+        leading = [" ".join(_as_typed(word, text) for word in term.split()) for term in leading]
     return f"{name} has {', '.join(map(quote, leading))}" if leading else None
+
+
+def _as_typed(word: str, text: str) -> str:
+    """Find the part of the text that the model read as `word`, once it had been normalised."""
+    if word in text.casefold():
+        return word
+    for size in range(1, _MOST_JOINED * len(word) + 1):
+        for start in range(len(text) - size + 1):
+            part = text[start : start + size]
+            if unicodedata.normalize("NFKC", part).casefold() == word:
+                return part
+    return word
+
+
+def _without_noise(cell: str | None) -> str | None:
+    """Round a number such as 10.600000381469728, whose last digits come from its storage."""
+    if cell is None or not _LONG_FRACTION.fullmatch(cell.strip()):
+        return cell
+    rounded = number_text(float(cell.replace(",", ".")))
+    return rounded.replace(".", ",") if "," in cell else rounded
 
 
 def _statement(name: str, cell: str | None, is_missing: bool) -> str:
@@ -94,6 +126,6 @@ def _statement(name: str, cell: str | None, is_missing: bool) -> str:
 
 
 def _signed(value: float) -> str:
-    """Two significant digits, since all of a rare class's values may be below 0.01."""
+    """Write two significant digits, since all of a rare class's values may be below 0.01."""
     exponent = int(f"{value:.1e}".partition("e")[2])
     return f"{value:+.{max(1 - exponent, 2)}f}"

@@ -2,59 +2,46 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ginigrove.forest.explain.sample import OutOfBagSample, out_of_bag_sample
-from ginigrove.forest.fit.subsample import class_quota, sample_by_class
+from ginigrove.forest.explain.sample import OutOfBagSample, StratifiedSample, out_of_bag_sample
+from ginigrove.forest.fit.subsample import sample_by_class
 from ginigrove.forest.matrix import Matrix
 from ginigrove.learners.blend import Blend
-from ginigrove.learners.fit.task import FittedMember, Rows, Task
+from ginigrove.learners.fit.task import FittedMember, Indices, Task
 from ginigrove.learners.member import Floats, Inputs, Ints
 from ginigrove.runtime.distributions import t_quantile
 from ginigrove.runtime.progress import report_progress
 from ginigrove.workflow.inputs.matrix import TrainingData
 
 _ROWS, _CELLS, _FEWEST_ROWS = 2_000, 500_000, 100
-_FEWEST_PERMUTED = 500  # a smaller sample is repeated, with other donors
+_FEWEST_PERMUTED = 500  # A smaller sample is repeated, with other donors.
 _MOST_COLUMNS, _ROWS_TO_SCREEN_ON = 100, 64
-# As for a forest, in `forest.explain.permutation`.
+# These are the same as for a forest, in `forest.explain.permutation`.
 _FULL_CLASS_ROWS, _VARIANCE_FACTOR = 20, 4
 
 
 @dataclass(frozen=True)
-class HeldOutSample:
-    """For a model that is not a lone bagged forest. Its labels ascend."""
+class HeldOutSample(StratifiedSample):
+    """A sample of the rows that all members held out, for any model but a lone bagged forest."""
 
     inputs: Inputs
-    rows: Rows  # their numbers in the table
-    labels: Ints
-    units: Rows  # rows of one group share a number
-    class_rows: NDArray[Any]  # in the whole table, weighted
-    members: Sequence[FittedMember]  # as in the blend
+    rows: Indices  # The index of each sampled row in the table.
+    members: Sequence[FittedMember]  # They are in the blend's order.
 
     @property
     def matrix(self) -> Matrix:
         return self.inputs.matrix
 
-    @property
-    def row_weights(self) -> Floats:
-        """How many of the table's rows each stands for."""
-        return self.class_rows[self.labels] / np.bincount(self.labels)[self.labels]
-
-    def take(self, some: Rows) -> "HeldOutSample":
+    def take(self, some: Indices) -> Self:
         rows, labels, units = self.rows[some], self.labels[some], self.units[some]
         return replace(self, inputs=self.inputs.take(some), rows=rows, labels=labels, units=units)
 
-    def thinned(self, total: int) -> "HeldOutSample":
-        place_in_class = np.arange(len(self.labels)) - self.labels.searchsorted(self.labels)
-        quota = class_quota(np.bincount(self.labels), total)
-        return self.take(np.flatnonzero(place_in_class < quota))
-
     def scores(self, blend: Blend, texts: Mapping[int, Any] | None = None) -> Floats:
-        """Raw, for the matrix as it now is. Words are read again only if some `texts` are new."""
+        """Return the raw scores of the matrix as it now is. Only new `texts` make it read words."""
         inputs = self.inputs._replace(texts={**self.inputs.texts, **(texts or {})})
         log_odds = [
             each.log_odds[self.rows]
@@ -65,7 +52,7 @@ class HeldOutSample:
         return blend.scores_of(blend.summed(log_odds))
 
 
-Sample = OutOfBagSample | HeldOutSample
+DiagnosticSample = OutOfBagSample | HeldOutSample
 
 
 def bagged_sample(data: TrainingData, in_bag: NDArray[np.uint8], seed: int) -> OutOfBagSample:
@@ -74,27 +61,31 @@ def bagged_sample(data: TrainingData, in_bag: NDArray[np.uint8], seed: int) -> O
         return sample
     units = np.arange(len(data.codes)) if data.groups is None else data.groups
     class_rows = np.ceil(np.bincount(data.codes, data.weights)).astype(np.intp)
-    whole = OutOfBagSample(data.matrix, data.codes, units, in_bag, class_rows)
+    whole = OutOfBagSample(
+        data.matrix, in_bag, labels=data.codes, units=units, class_rows=class_rows
+    )
     return whole.take(_draw(data.codes, data.weights, len(sample.labels), seed))
 
 
 def held_out_sample(
-    task: Task, members: Sequence[FittedMember], rows: Rows, groups: Any
+    task: Task, members: Sequence[FittedMember], rows: Indices, groups: Any
 ) -> HeldOutSample:
-    """Some of `rows`, which every member held out."""
+    """Draw a sample of `rows`, which every member must have held out."""
     size = int(np.clip(_CELLS // task.inputs.matrix.n_columns, _FEWEST_ROWS, _ROWS))
     codes, weights = task.codes[rows], task.weights[rows]
     rows = rows[_draw(codes, weights, size, task.seed)]
     units = rows if groups is None else groups[rows]
     inputs, class_rows = task.inputs.take(rows), np.bincount(codes, weights, task.n_classes)
-    sample = HeldOutSample(inputs, rows, task.codes[rows], units, class_rows, members)
+    sample = HeldOutSample(
+        inputs, rows, members, labels=task.codes[rows], units=units, class_rows=class_rows
+    )
     # With few trees, some rows are in every bag.
     is_scored = [~np.isnan(each.score_held_out(inputs, rows)[:, 0]) for each in members]
     return sample.take(np.flatnonzero(np.all(is_scored, axis=0)))
 
 
-def _draw(codes: Ints, weights: Floats, size: int, seed: int) -> Rows:
-    """As `sample_by_class`, but with each class's rows drawn in proportion to their weights."""
+def _draw(codes: Ints, weights: Floats, size: int, seed: int) -> Indices:
+    """Draw as `sample_by_class` does, but take each class's rows in proportion to their weights."""
     random = np.random.default_rng(seed)
     rows = sample_by_class(codes, size, random)
     for code in np.unique(codes) if np.ptp(weights) else ():
@@ -106,7 +97,7 @@ def _draw(codes: Ints, weights: Floats, size: int, seed: int) -> Rows:
 def permutation_importances(
     blend: Blend, sample: HeldOutSample, origins: Ints, seed: int
 ) -> tuple[Floats, Floats]:
-    """By origin: the fall in the true class's raw score, and half of its 95% interval.
+    """Return how far permuting each origin lowers the true class's score, and the 95% margins.
 
     Classes count equally. A wide table has these for its leading columns, and NaN for the others.
     """
@@ -122,7 +113,8 @@ def permutation_importances(
     fewest = min(_FEWEST_PERMUTED, _CELLS // len(origins))
     sample = sample.take(np.arange(len(sample.rows)).repeat(1 + fewest // len(sample.rows)))
     weights = class_weights[sample.labels] / np.bincount(sample.labels)[sample.labels]
-    weights, units = weights / weights.sum(), np.unique(sample.units, return_inverse=True)[1]
+    weights = weights / weights.sum()
+    units = np.unique(sample.units, return_inverse=True)[1]
     true = np.arange(len(units)), sample.labels
     before, cells = sample.scores(blend)[true], sample.inputs.matrix.cells
     chances, freedom = sample.row_weights / sample.row_weights.sum(), int(units.max())
@@ -133,7 +125,8 @@ def permutation_importances(
         kept = cells[:, own]
         cells[:, own] = kept[donors]
         fall = before - sample.scores(blend, texts)[true]
-        cells[:, own], falls[origin] = kept, (weights * fall).sum()
+        cells[:, own] = kept
+        falls[origin] = (weights * fall).sum()
         margins[origin] = np.square(np.bincount(units, weights * (fall - falls[origin]))).sum()
     factor = t_quantile(0.975, freedom) * np.sqrt(1 + 1 / freedom) if freedom else np.nan
     return falls, factor * np.sqrt(_VARIANCE_FACTOR * margins)

@@ -2,7 +2,7 @@
 
 import textwrap
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -21,9 +21,9 @@ from ginigrove.runtime.text import cell_len, elided, printable, quote, quote_som
 from ginigrove.tables.checks.guards import sparse_levels
 from ginigrove.workflow.explain.features import Feature, column_numbers, features_of
 from ginigrove.workflow.explain.tree_view import view_of_forest
-from ginigrove.workflow.inputs.arrays import with_arrays
+from ginigrove.workflow.inputs.arrays import training_call
 from ginigrove.workflow.inputs.matrix import TrainingData
-from ginigrove.workflow.inputs.options import ROLES, TrainOptions, read_options
+from ginigrove.workflow.inputs.options import TrainOptions
 from ginigrove.workflow.inputs.rows import read_training_rows
 from ginigrove.workflow.results.notices import warn_caller
 
@@ -35,7 +35,7 @@ _MOST_SPLITS, _MOST_CHILDREN, _MOST_CLASSES = 100, 12, 5  # to print
 class Child:
     rule: str
     counts: tuple[int, ...]
-    """Its rows of each class."""
+    """The number of the child's rows in each class."""
     gini: float
 
 
@@ -44,10 +44,10 @@ class Split:
     column: str
     decrease: float
     gini: float
-    """The children's mean, weighted by their rows."""
+    """The mean Gini of the children, weighted by their rows."""
     children: tuple[Child, ...]
     by_level: "Split | None" = None
-    """For a category, the split with a child for each level, and one for missing cells."""
+    """A category's split with a child for each level, and one for missing cells."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -59,7 +59,7 @@ class Splits:
     counts: tuple[int, ...]
     gini: float
     splits: tuple[Split, ...]
-    """Best first, and in the table's order on a tie."""
+    """Each column's split, the best first, and in the table's order on a tie."""
     constant: tuple[str, ...]
     """The columns that have one value, and so no split."""
     warnings: tuple[Notice, ...]
@@ -108,15 +108,14 @@ def splits(data: Any, target: Any, *, drop: str | Iterable[str] = (), **reading:
     >>> best.decrease, best.children[1]
     (0.5, Child(rule="sky = 'sun'", counts=(0, 2), gini=0.0))
     """
-    how = read_options(reading)
-    given = with_arrays(data, dict.fromkeys(ROLES) | {"data": data, "target": target}, how)
-    found = find_splits(given["data"], TrainOptions(target=given["target"], drop=drop, reading=how))
+    found = find_splits(*training_call(data, {"target": target, "drop": drop} | reading))
     warn_caller(found.warnings)
     return found
 
 
 def find_splits(source: Any, options: TrainOptions) -> Splits:
-    rows = read_training_rows(source, options)
+    # No row is held out here, so equal rows and recurring ids can flatter nothing.
+    rows = read_training_rows(source, replace(options, repeats="events", group=False))
     data, origins = rows.encoded, column_numbers(rows.schema)
     features, found = features_of(rows.schema, data.encoding), {}
     for number, name in enumerate(rows.schema.required):
@@ -126,14 +125,18 @@ def find_splits(source: Any, options: TrainOptions) -> Splits:
     counts = tuple(np.bincount(data.codes, minlength=data.n_classes).tolist())
     ranked = sorted(filter(None, found.values()), key=lambda split: -round(split.decrease, 14))
     return Splits(
-        rows.target, tuple(map(label_text, rows.classes)), counts, gini_impurity(counts),
-        tuple(ranked), tuple(name for name, split in found.items() if split is None),
-        (*(n for n in rows.notices if n.code != "few_positives"), *sparse_levels(rows.features)),
-    )  # fmt: skip
+        rows.target,
+        tuple(map(label_text, rows.classes)),
+        counts,
+        gini_impurity(counts),
+        tuple(ranked),
+        tuple(name for name, split in found.items() if split is None),
+        (*rows.notices, *sparse_levels(rows.features)),
+    )
 
 
 def _best_split(data: TrainingData, features: list[Feature]) -> Split | None:
-    """`data` has the features of one column only."""
+    """Return the best split of a column. `data` has the features of that column only."""
     name, levels = features[0].column.name, features[0].levels
     encoding = Encoding(len(features), {0: levels} if levels else {})
     trees, _ = data.fitter(_STUMP).grow(_STUMP, [0])
@@ -201,7 +204,9 @@ def _aligned(rows: list[list[str]], width: int) -> list[str]:
     """The first column wraps to make room for the figures, which are set to the right."""
     cells = [[printable(text) for text in row] + [""] * (len(rows[0]) - len(row)) for row in rows]
     first, *sizes = (max(map(cell_len, column)) for column in zip(*cells, strict=True))
-    first, lines = min(first, max(width - sum(sizes) - 2 * len(sizes), 24)), []
+    first = min(first, max(width - sum(sizes) - 2 * len(sizes), 24))
+    first = max(first, 9)  # `textwrap` needs room for its indent and its mark of a cut
+    lines = []
     for name, *figures in cells:
         parts = textwrap.wrap(
             name, first, subsequent_indent="    ", max_lines=4, break_on_hyphens=False

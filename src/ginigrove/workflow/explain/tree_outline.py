@@ -14,13 +14,13 @@ _LONGEST_LABEL = 32
 class Line(NamedTuple):
     text: str
     first: str
-    """The branches drawn before it."""
+    """The branches that are drawn before the text."""
     rest: str
-    """Those before any further line that it wraps to."""
+    """The branches before any further line that the text wraps to."""
 
 
 def outline(view: TreeView, most_indents: int, *, every_level: bool = False) -> Iterator[Line]:
-    """Two lines for each node: its rule, and its figures."""
+    """Yield two lines for each node: its rule, and its figures."""
     continues: list[bool] = []  # for each level down to this node: is its sibling still to come?
     for node, following in zip(view.nodes, [*view.nodes[1:], None], strict=True):
         if node.depth:
@@ -33,7 +33,8 @@ def outline(view: TreeView, most_indents: int, *, every_level: bool = False) -> 
         rule = ", ".join(filter(None, [rule, or_missing(node.rule, node.says_missing)]))
         rule = f"[depth {node.depth}] {rule}" if skipped else rule
         inside = "".join([*rails[skipped:], under])
-        yield Line(rule, "".join(rails[skipped:-1]) + "+- " * bool(node.depth), inside)
+        fork = "+- " if node.depth else ""
+        yield Line(rule, "".join(rails[skipped:-1]) + fork, inside)
         yield Line(_figures(node, view.classes), inside, inside)
 
 

@@ -1,7 +1,7 @@
 """One tree, or its top, as plain data, in the user's names and units."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -22,20 +22,21 @@ from ginigrove.forest.nodes import (
 from ginigrove.forest.structure import tree_structure
 from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.spelling import label_text
-from ginigrove.runtime.text import quote, quote_some
+from ginigrove.runtime.text import counted, quote, quote_some
+from ginigrove.tables.columns.rare import rare_levels
 from ginigrove.workflow.explain.features import Feature, features_of
 from ginigrove.workflow.predict.predictor import Predictor
 
 _LEVELS_NAMED = 4
 _USUAL_DEPTH = 3
-_FEW_NODES = 63  # of a lone tree, to show unless a depth is asked for
+_FEW_NODES = 63  # the most that a lone tree shows, unless a depth is asked for
 
 
 @dataclass(frozen=True)
 class NodeView:
     depth: int
     rule: str | None
-    """What leads here from the parent."""
+    """The condition that leads here from the parent node."""
     column: str | None
     takes_missing: bool
     """Whether a row that lacks `column` comes this way."""
@@ -43,17 +44,17 @@ class NodeView:
     """The rows of each class as ints, or their weights. A row drawn twice counts twice."""
     gini: float
     decrease: float | None
-    """Of this node's split: its Gini, less the weighted mean of its children's."""
+    """The node's Gini, less the weighted mean of its children's. None for a leaf."""
     hidden: int
-    """The nodes below it, if none of them is shown."""
+    """The number of nodes below this one, if none of them is shown."""
     more_levels: tuple[str, ...]
     """The categories that `rule` counts, as in "and 5 more", but does not name."""
     says_missing: bool
-    """`takes_missing`, unless that goes without saying: see `TreeView.missing_follows_most`."""
+    """Whether to say that missing values come this way. See `TreeView.missing_follows_most`."""
 
     @property
     def whole_rule(self) -> str | None:
-        """`rule`, naming every category."""
+        """The rule, with every category named."""
         if not (self.rule and self.more_levels):
             return self.rule
         return ", ".join([self.rule.rpartition(" and ")[0], *map(quote, self.more_levels)])
@@ -67,7 +68,7 @@ class TreeView:
     n_nodes: int
     classes: tuple[str, ...]
     nodes: tuple[NodeView, ...]
-    """Each is followed by its left branch, then its right one."""
+    """Each node is followed by its left branch, then its right one."""
     is_bagged: bool
     is_weighted: bool
     missing_follows_most: bool
@@ -85,9 +86,16 @@ class _Branch(NamedTuple):
     is_larger: bool = False
 
 
-def view_tree(predictor: Predictor, index: int = 0, depth: int | None = None) -> TreeView:
-    """Without a `depth`, three splits of a forest's tree, and of a lone tree as many as are few."""
+def view_tree(
+    predictor: Predictor, index: int = 0, depth: int | None = None, *, hide_rare: bool = False
+) -> TreeView:
+    """The top of one of a model's trees. With `hide_rare`, its rules name no rare level.
+
+    Without a `depth`, it is three splits deep in a forest, and has up to 63 nodes in a lone tree.
+    """
     features = features_of(predictor.schema, predictor.forest.encoding)
+    if hide_rare:
+        features = [replace(each, hidden=rare_levels(each.column)) for each in features]
     return view_of_forest(predictor.forest, features, predictor.classes, index, depth)
 
 
@@ -133,18 +141,29 @@ def view_of_forest(
                 waiting += sides[::-1]
         views.append(
             NodeView(
-                level, branch.rule, branch.column, branch.takes_missing,
+                level,
+                branch.rule,
+                branch.column,
+                branch.takes_missing,
                 tuple(map(int, counts) if is_whole else counts.tolist()),
-                float(1 - np.square(counts / counts.sum()).sum()), decrease,
-                int(shape.sizes[branch.place]) - 1 if level == depth else 0, branch.more_levels,
+                float(1 - np.square(counts / counts.sum()).sum()),
+                decrease,
+                int(shape.sizes[branch.place]) - 1 if level == depth else 0,
+                branch.more_levels,
                 branch.takes_missing and not (is_plain and branch.is_larger),
             )
-        )  # fmt: skip
+        )
     return TreeView(
-        int(index), n_trees, int(shape.depths.max()), len(tree.nodes),
-        tuple(map(label_text, classes)), tuple(views), is_bagged,
-        not (is_whole if is_bagged else is_plain), is_plain,
-    )  # fmt: skip
+        int(index),
+        n_trees,
+        int(shape.depths.max()),
+        len(tree.nodes),
+        tuple(map(label_text, classes)),
+        tuple(views),
+        is_bagged,
+        not (is_whole if is_bagged else is_plain),
+        is_plain,
+    )
 
 
 def _decrease(left: NDArray[Any], both: NDArray[Any]) -> float:
@@ -162,8 +181,9 @@ def _divide(branch: _Branch, node: Any, feature: Feature, ranks: NDArray[Any]) -
         comes = arriving & (sides == side)
         if feature.levels:
             rule, more = _level_rule(feature, comes[:-1])
-        elif threshold >= ALL_VALUES:
-            rule = f"{feature.name} is {'missing' if side else 'not missing'}"
+        elif abs(threshold) >= ALL_VALUES:
+            has_values = side == int(threshold < 0)
+            rule = f"{feature.name} is {'not missing' if has_values else 'missing'}"
         else:
             rule = f"{feature.name} {'>' if side else '<='} {feature.cut_text(threshold)}"
         place, onward = int(left_child(node)) + side, branch.arriving | {column: comes}
@@ -172,14 +192,18 @@ def _divide(branch: _Branch, node: Any, feature: Feature, ranks: NDArray[Any]) -
 
 
 def _level_rule(feature: Feature, comes: NDArray[np.bool_]) -> tuple[str, tuple[str, ...]]:
-    """The rule for the levels that come, and those of them that it has no room to name."""
+    """Write the rule for the levels that reach a node, and list the levels that did not fit."""
     inside = [feature.levels[level] for level in np.flatnonzero(comes)]
     outside = [feature.levels[level] for level in np.flatnonzero(~comes)]
     if not inside or not outside:
         return f"{feature.name} is {'not missing' if inside else 'missing'}", ()
-    if len(inside) == 1:
-        return f"{feature.name} = {quote(inside[0])}", ()
-    if len(outside) <= _LEVELS_NAMED < len(inside):
+    may_name_outside = not any(level in feature.hidden for level in outside)
+    if may_name_outside and len(outside) <= _LEVELS_NAMED < len(inside):
         return f"{feature.name} not in {quote_some(outside, _LEVELS_NAMED)}", ()
-    more = tuple(map(str, inside[_LEVELS_NAMED:]))
-    return f"{feature.name} in {quote_some(inside, _LEVELS_NAMED)}", more
+    named = [level for level in inside if level not in feature.hidden]
+    if len(named) == len(inside) == 1:
+        return f"{feature.name} = {quote(named[0])}", ()
+    parts = [quote_some(named, _LEVELS_NAMED)] if named else []
+    if len(named) < len(inside):
+        parts.insert(0, counted(len(inside) - len(named), "rare level"))
+    return f"{feature.name} in {', '.join(parts)}", tuple(map(str, named[_LEVELS_NAMED:]))

@@ -12,32 +12,37 @@ from ginigrove.runtime.errors import InputError
 from ginigrove.tables.io.frames import series_of_objects
 from ginigrove.tables.io.reading import read_table
 from ginigrove.tables.names import unused_name
-from ginigrove.tables.options import ReadOptions
 from ginigrove.tables.table import Table
-from ginigrove.workflow.inputs.options import ROLES
+from ginigrove.workflow.inputs.alignment import aligned
+from ginigrove.workflow.inputs.options import ROLES, TrainOptions
 
 
-def with_arrays(data: Any, arguments: dict[str, Any], reading: ReadOptions) -> dict[str, Any]:
-    """`arguments`, in which `data` holds each array among the roles, and the role its name."""
-    arrays = {role: arguments[role] for role in ROLES if _is_array(arguments[role])}
+def training_call(data: Any, keywords: dict[str, Any]) -> tuple[Any, TrainOptions]:
+    """Return a call's table and options. A role given as an array, such as y, joins the table."""
+    arrays = {role: keywords[role] for role in ROLES if _is_array(keywords.get(role))}
     if not arrays or isinstance(data, str | os.PathLike):
-        return arguments
+        return data, TrainOptions.from_keywords(keywords)
+    reading = TrainOptions.from_keywords(keywords | dict.fromkeys(arrays, "")).reading
     table = read_table(data, reading)
     taken, names = set(table.frame.columns), {}
     for role, given in arrays.items():
         name = getattr(given, "name", None)
         names[role] = unused_name(name.strip() if isinstance(name, str) and name else role, taken)
-    changed: dict[str, Any] = {"data": _with_columns(table, arrays, names)}
-    test = arguments.get("test")
+    table, test = _with_columns(table, data, arrays, names), keywords.get("test")
     if isinstance(test, tuple) and len(test) == 2 and "target" in arrays:
-        changed["test"] = _with_columns(read_table(test[0], reading), {"target": test[1]}, names)
-    return arguments | names | changed
+        test = _with_columns(read_table(test[0], reading), test[0], {"target": test[1]}, names)
+    return table, TrainOptions.from_keywords(keywords | names | {"test": test})
 
 
-def _with_columns(table: Table, arrays: dict[str, Any], names: dict[str, str]) -> Table:
+def _with_columns(
+    table: Table, source: Any, arrays: dict[str, Any], names: dict[str, str]
+) -> Table:
+    """The table that was read from `source`, with a column for each array."""
+    given = {"the table": source} | {f"the {role}": values for role, values in arrays.items()}
+    in_order = aligned(given, "the target" if "target" in arrays else "the table")
     columns = []
-    for role, given in arrays.items():
-        cells = as_series(given, role)
+    for role in arrays:
+        cells = as_series(in_order[f"the {role}"], role)
         if len(cells) != table.rows:
             raise InputError(
                 f"The {role} has {len(cells):,} values, and the table has {table.rows:,} rows. "
@@ -52,7 +57,7 @@ def _is_array(value: Any) -> bool:
 
 
 def as_series(given: Any, role: str) -> pl.Series:
-    """From any array of one column. `role` is for the error message."""
+    """Any array of one column, as a Polars series. `role` names it in an error message."""
     if hasattr(given, "to_frame") or hasattr(given, "columns"):
         frame = read_table(given.to_frame() if hasattr(given, "to_frame") else given).frame
         if frame.width == 1:

@@ -1,4 +1,7 @@
-"""Typed columns to the matrix that a forest reads. A category keeps the codes of its schema."""
+"""Turning typed columns into the matrix that a forest reads.
+
+A category keeps its schema's codes.
+"""
 
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -27,9 +30,9 @@ class TrainingData(NamedTuple):
     n_classes: int
     groups: NDArray[np.int64] | None
     weights: NDArray[np.float64] | None = None
-    """Above 0, and 1 on average over the whole table."""
+    """The rows' weights, which are above 0, and 1 on average over the whole table."""
     directions: tuple[int, ...] | None = None
-    """For each feature, as `monotonic_cst` takes them: for the class whose code is 1."""
+    """Each feature's constraint on the class whose code is 1, as `monotonic_cst` takes it."""
 
     def take(self, rows: NDArray[np.intp]) -> "TrainingData":
         return self._replace(
@@ -40,15 +43,21 @@ class TrainingData(NamedTuple):
         )
 
     def fitter(self, parameters: ForestParameters) -> "ForestFitter":
-        from ginigrove.forest.fit.fitter import ForestFitter  # which a saved model does not need
+        from ginigrove.forest.fit.fitter import ForestFitter  # A saved model needs no fitter.
 
         target = Target([np.arange(self.n_classes)], self.codes[:, None])
         threads = count_threads(parameters.n_jobs)
         # Weighted draws would put the heaviest rows in every bag, and leave them with no score.
         return ForestFitter(
-            parameters, self.matrix, target, self.weights, self.groups, threads,
+            parameters,
+            self.matrix,
+            target,
+            self.weights,
+            self.groups,
+            threads,
             weighted_draws=self.weights is None,
-        )  # fmt: skip
+            averages_unknown=True,
+        )
 
 
 def learn_encoding(features: "pl.DataFrame") -> Encoding:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ginigrove.evaluation.goals import parse_goal
+from ginigrove.evaluation.goals import Goal
 from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.text import quote
 
@@ -23,18 +23,18 @@ class Levels(NamedTuple):
     codes: NDArray[np.integer[Any]]
 
     def take(self, rows: Any) -> "Levels":
-        """Without the levels that none of these rows has."""
+        """Return the levels of these rows, and drop any level that none of the rows has."""
         present, codes = np.unique(self.codes[rows], return_inverse=True)
         return Levels([self.labels[code] for code in present], codes)
 
 
 @dataclass(frozen=True, eq=False)
 class Metadata:
-    """The fields are keywords of `evaluate_arrays`."""
+    """The rows' weights, cost columns and subgroups, under the keywords of `evaluate_arrays`."""
 
     weights: NDArray[np.float64] | None = None
     cost_columns: Mapping[str, NDArray[np.float64]] = field(default_factory=dict)
-    """By the names that the goal gives them."""
+    """The cost columns, by the names that the goal gives them."""
     by: Mapping[str, Levels] = field(default_factory=dict)
 
     def take(self, rows: Any) -> "Metadata":
@@ -50,19 +50,19 @@ class MetadataColumns:
     """The columns that --weight, the goal's costs and --by name."""
 
     weight: str | None = None
-    goal: str | None = None
+    goal: Goal | None = None
     by: tuple[str, ...] = ()
 
     @property
     def costs(self) -> tuple[str, ...]:
-        return () if self.goal is None else parse_goal(self.goal).columns
+        return () if self.goal is None else self.goal.columns
 
     @property
     def names(self) -> list[str]:
         return [str(name) for name in (self.weight, *self.costs, *self.by) if name is not None]
 
     def read(self, table: "Table", finder: "ColumnFinder | None" = None) -> Metadata:
-        """From every row of `table`. Give its `finder` to hear of names that matched loosely."""
+        """Read the weights, costs and subgroups. A `finder` records names that matched loosely."""
         from ginigrove.tables.columns.roles import read_amounts, read_subgroups
 
         find, weights = (finder or table.finder()).find, None

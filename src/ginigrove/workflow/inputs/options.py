@@ -1,128 +1,29 @@
-"""What a user may choose about training, checked before any slow work. Imports nothing heavy."""
+"""What a user may choose about a job, checked before any slow work. This imports nothing heavy."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field, fields
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import MISSING, dataclass, field
+from datetime import timedelta
 from numbers import Integral
-from typing import Any, TypeVar
+from typing import Any
 
-from ginigrove.evaluation.goals import parse_abstain, parse_goal, parse_review
+from ginigrove.evaluation.goals import DEFAULT_GOAL, Goal
+from ginigrove.evaluation.settings import COMMON, DECISION, GOAL, THRESHOLD, DecisionSettings
+from ginigrove.learners import LEARNERS
 from ginigrove.runtime.errors import InputError
+from ginigrove.runtime.options import Option, one_of, whole_number
 from ginigrove.runtime.text import quote_some
 from ginigrove.tables.options import ReadOptions
-from ginigrove.workflow.inputs.settings import OPTION_OF_PARAM, checked_params
-
-Record = TypeVar("Record")
+from ginigrove.workflow.inputs.forest_settings import OPTION_OF_PARAM, checked_params, parse_params
 
 UNTUNED_TREES = 300
-DEFAULT_CONFIDENCE = 0.95
-ROLES = ("target", "group", "time", "weight")
-_BAGGING = ("uniform", "stratified", "balanced")
-_MOST_TREES = 100_000
-_MOST_THREADS = 4_096
-_MOST_PERIODS = 100
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class TrainOptions:
-    """The keywords of `ginigrove.train`, which docs/commands.md describes as flags."""
-
-    target: str
-    positive: Any = None
-    goal: str | None = None
-    test: Any = None
-    drop: Any = ()
-    """One name or several, kept as a tuple. So are `by`, `increasing` and `decreasing`."""
-    group: str | None = None
-    time: str | None = None
-    seed: int = 0
-    trees: int | None = None
-    tune: bool = True
-    threads: int | None = None
-    bagging: str = "uniform"
-    confidence: float | None = DEFAULT_CONFIDENCE
-    prevalence: float | None = None
-    learner: str = "forest"
-    weight: str | None = None
-    review: str | None = None
-    abstain: str | None = None
-    by: Any = ()
-    increasing: Any = ()
-    decreasing: Any = ()
-    params: Any = None
-    """Kept as a dict, less the settings that are options here."""
-    cutoff: Any = None
-    gap: Any = None
-    backtest: int | None = None
-    reading: ReadOptions = field(default_factory=ReadOptions)
-
-    def __post_init__(self) -> None:
-        from ginigrove.learners.blend import LEARNERS
-
-        for name in ("drop", "by", "increasing", "decreasing"):
-            object.__setattr__(self, name, column_names(getattr(self, name), f"--{name}"))
-        object.__setattr__(self, "params", checked_params(self.params or {}))
-        for param, name in OPTION_OF_PARAM.items():
-            if param in self.params:
-                if getattr(self, name) not in (getattr(TrainOptions, name), self.params[param]):
-                    raise InputError(f"--{name} and --param {param} are the same. Give one.")
-                value = self.params.pop(param)
-                object.__setattr__(self, name, None if value == -1 else value)
-        check_name(self.target, "--target")
-        for flag, name in self.roles.items():
-            check_name(name, flag)
-        check_decision(self.goal, None, self.confidence, self.prevalence)
-        if self.review is not None:
-            parse_review(self.review)
-        if self.abstain is not None:
-            parse_abstain(self.abstain)
-        for name in ("cutoff", "gap", "backtest"):
-            if getattr(self, name) is not None and self.time is None:
-                raise InputError(f"--{name} needs --time, with a column of dates or numbers.")
-        if self.backtest is not None:
-            check_whole(self.backtest, "--backtest", 2, _MOST_PERIODS)
-            if self.test is not None:
-                raise InputError("--backtest and --test would both give the figures. Give one.")
-        check_whole(self.seed, "--seed", 0, 2**32 - 1)
-        if self.trees is not None:
-            check_whole(self.trees, "--trees", 1, _MOST_TREES)
-        if self.threads is not None:
-            check_whole(self.threads, "--threads", 1, _MOST_THREADS)
-        for name, choices in {"bagging": _BAGGING, "learner": LEARNERS}.items():
-            if (given := getattr(self, name)) not in choices:
-                raise InputError(f"--{name} cannot be {given!r}. Choose {', '.join(choices)}.")
-
-    @property
-    def roles(self) -> dict[str, str]:
-        """The target and any group, time and weight columns, by their flags."""
-        named = {f"--{role}": getattr(self, role) for role in ROLES}
-        return {flag: name for flag, name in named.items() if name is not None}
-
-    @property
-    def named_columns(self) -> list[str]:
-        return [str(name) for name in (*self.roles.values(), *self.drop) if name is not None]
-
-
-def from_arguments(kind: type[Record], arguments: dict[str, Any], **others: Any) -> Record:
-    """The dataclass `kind`, each field taken from `others` or else the argument of its name."""
-    names = {each.name for each in fields(kind)}  # type: ignore[arg-type]
-    return kind(**{name: value for name, value in (arguments | others).items() if name in names})
-
-
-def check_decision(
-    goal: str | None, threshold: float | None, confidence: float | None, prevalence: float | None
-) -> None:
-    from ginigrove.metrics.inputs import check_confidence, check_prevalence
-
-    if goal is not None and threshold is not None:
-        raise InputError("Give a goal or a threshold, not both: a goal chooses the threshold.")
-    if goal is not None:
-        parse_goal(goal)
-    check_confidence(confidence)
-    check_prevalence(prevalence)
+ROLES = ("target", "group", "time", "weight", "count")
+TEST_HEADING, DATA_HEADING = "In the test rows: ", "In the rows of --data: "
+_ROWS, _TIME, _LEARNER = "Rows and columns", "Time", "The learner"
 
 
 def check_name(name: Any, flag: str) -> None:
-    # A pandas frame may have numbers for names.
+    """Refuse anything but the name of a column, which in a pandas frame may be a number."""
     if not isinstance(name, str | Integral):
         raise InputError(
             f"{flag} takes the name of a column, not a {type(name).__name__}. "
@@ -131,7 +32,7 @@ def check_name(name: Any, flag: str) -> None:
 
 
 def column_names(given: Any, flag: str) -> tuple[Any, ...]:
-    """From None, one name or several."""
+    """Return a tuple of names, from None, one name or several."""
     if given is None or isinstance(given, str | Integral):
         return () if given is None else (given,)
     is_column = flag == "--by" and type(given).__name__ == "Series"
@@ -140,28 +41,180 @@ def column_names(given: Any, flag: str) -> tuple[Any, ...]:
     return names
 
 
-def read_options(keywords: dict[str, Any]) -> ReadOptions:
-    known = [option.name for option in fields(ReadOptions)]
-    if unknown := [name for name in keywords if name not in known]:
-        raise TypeError(
-            f"Unexpected keyword {unknown[0]!r}. Those for reading are {', '.join(known)}."
-        )
-    return ReadOptions(**keywords)
+def _columns(help: str, section: str) -> Option:
+    return Option("COL", help, section, is_repeatable=True, parse=column_names)
 
 
-def check_whole(value: Any, flag: str, least: int, most: int) -> None:
-    is_whole = isinstance(value, Integral) and not isinstance(value, bool)
-    if not (is_whole and least <= value <= most):
-        raise InputError(f"{flag} is {value!r}. Give a whole number from {least} to {most:,}.")
+def _gap_text(length: Any, flag: str) -> str:
+    if not isinstance(length, timedelta):
+        return str(length)
+    hours = math.ceil(length / timedelta(hours=1))
+    return f"{hours}h" if hours % 24 else f"{hours // 24}d"
 
 
-def check_goal_fits(
-    goal: str | None, settings: Any, classes: Sequence[Any], positive: int | None
+_BY_HELP = "Give the figures for each of its levels, months or bands."
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class JobOptions(DecisionSettings):
+    """The settings of a decision, and the columns that have a role in a labelled table."""
+
+    target: Any = Option("COL", "The true classes. A model knows its own.", COMMON).field()
+    positive: Any = Option("LABEL", "The class to flag.", COMMON).field()
+    group: Any = Option(
+        "COL",
+        "Rows that share its value, such as a customer's, go together.",
+        _ROWS,
+        off="Treat the rows as independent, even where an id recurs.",
+    ).field()
+    weight: Any = Option(
+        "COL", "Sampling weights: each row is one case, and stands for so many in use.", _ROWS
+    ).field()
+    count: Any = Option(
+        "COL",
+        "For a frequency table: how many cases were observed in each row. Unlike --weight, each "
+        "case is evidence of its own, and narrows the intervals.",
+        _ROWS,
+    ).field()
+    by: Any = Option("COL", _BY_HELP, DECISION, is_repeatable=True).field()
+    reading: ReadOptions = field(default_factory=ReadOptions)
+
+    @property
+    def roles(self) -> dict[str, Any]:
+        """The column of each role that has one, such as the target and the group."""
+        named = {role: getattr(self, role, None) for role in ROLES}
+        return {
+            role: name for role, name in named.items() if name is not None and name is not False
+        }
+
+    def check_names(self) -> None:
+        """Refuse values where a table needs the names of its columns."""
+        for role, name in self.roles.items():
+            check_name(name, f"--{role}")
+        column_names(self.by, "--by")
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class DecideOptions(JobOptions):
+    """The keywords of `Model.decide`."""
+
+    threshold: float | None = THRESHOLD.field()
+    data: Any = Option("FILE", "Choose the threshold on these labelled rows.", COMMON).field()
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class TrainOptions(JobOptions):
+    """The keywords of `ginigrove.train`."""
+
+    target: Any = Option("COL", "The column of classes to predict.", COMMON).field(MISSING)
+    goal: Goal | None = GOAL.field(DEFAULT_GOAL)
+    by: tuple[Any, ...] = _columns(_BY_HELP, DECISION).field(())
+    test: Any = Option("FILE", "Take the figures from these rows.", _ROWS).field()
+    drop: tuple[Any, ...] = _columns("Leave this column out.", COMMON).field(())
+    repeats: str | None = Option(
+        "KIND",
+        "Whether equal rows are separate events, or copies that count once.",
+        _ROWS,
+        parse=one_of("events", "copies"),
+    ).field()
+    time: Any = Option("COL", "Evaluate on the latest quarter of the rows.", _TIME).field()
+    cutoff: Any = Option("DATE", "Evaluate on the rows from here on.", _TIME).field()
+    gap: str | None = Option(
+        "LENGTH", "How late labels arrive, as in 30d or 3mo.", _TIME, parse=_gap_text
+    ).field()
+    as_of: Any = Option(
+        "DATE", "With --gap, the day the labels were taken. By default the last time.", _TIME
+    ).field()
+    backtest: int | None = Option(
+        "N",
+        "Refit before each of N periods, and show each.",
+        _TIME,
+        kind=int,
+        parse=whole_number(2, 100),
+    ).field()
+    learner: str = Option(
+        "NAME", "forest, tree, logistic, boosted or blend.", _LEARNER, parse=one_of(*LEARNERS)
+    ).field("forest")
+    trees: int | None = Option(
+        "N",
+        "Grow N trees, not as many as help.",
+        _LEARNER,
+        kind=int,
+        parse=whole_number(1, 100_000),
+    ).field()
+    tune: bool = Option(
+        "", "", _LEARNER, off=f"Do not tune: grow {UNTUNED_TREES} trees of full depth."
+    ).field(True)
+    bagging: str = Option(
+        "HOW",
+        "uniform, stratified or balanced.",
+        _LEARNER,
+        parse=one_of("uniform", "stratified", "balanced"),
+    ).field("uniform")
+    increasing: tuple[Any, ...] = _columns(
+        "The probability may only rise with it.", _LEARNER
+    ).field(())
+    decreasing: tuple[Any, ...] = _columns(
+        "The probability may only fall with it.", _LEARNER
+    ).field(())
+    params: Any = Option(
+        "NAME=VALUE",
+        "Fix a forest setting, as in max_depth=8.",
+        _LEARNER,
+        flag="--param",
+        is_repeatable=True,
+        read=lambda texts, _: parse_params(texts),
+        parse=lambda params, _: checked_params(params or {}),
+        spell=lambda pair: f"{pair[0]}={pair[1]}",
+    ).field()
+    """A dict of the forest's settings, without those that are options here under other names."""
+    threads: int | None = Option(
+        "N",
+        "Use N threads rather than every core.",
+        "Running",
+        kind=int,
+        parse=whole_number(1, 4_096),
+    ).field()
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for param, name in OPTION_OF_PARAM.items():
+            if param in self.params:
+                if getattr(self, name) not in (getattr(TrainOptions, name), self.params[param]):
+                    raise InputError(f"--{name} and --param {param} are the same. Give one.")
+                value = self.params.pop(param)
+                object.__setattr__(self, name, None if value == -1 else value)
+                super().__post_init__()
+        check_name(self.target, "--target")
+        self.check_names()
+        for name in ("cutoff", "gap", "backtest"):
+            if getattr(self, name) is not None and self.time is None:
+                raise InputError(f"--{name} needs --time, with a column of dates or numbers.")
+        if self.as_of is not None and self.gap is None:
+            raise InputError("--as-of needs --gap, which says how late the labels arrive.")
+        if self.repeats == "copies" and self.count is not None:
+            raise InputError("--count says that equal rows are events. Leave out --repeats copies.")
+        if self.backtest is not None and self.test is not None:
+            raise InputError("--backtest and --test would both give the figures. Give one.")
+
+    @property
+    def named_columns(self) -> list[str]:
+        return [str(name) for name in (*self.roles.values(), *self.drop)]
+
+
+def keywords_of(arguments: Mapping[str, Any], *others: str) -> dict[str, Any]:
+    """Flatten the `locals()` of a function that ends in `**reading`, leaving out the `others`."""
+    own = {name: value for name, value in arguments.items() if name not in ("reading", *others)}
+    return own | arguments["reading"]
+
+
+def check_fits_classes(
+    settings: DecisionSettings, classes: Sequence[Any], positive: int | None
 ) -> None:
-    """`settings` has the `review`, `abstain` and `prevalence`."""
+    """Refuse the settings that need a positive class if there is none, and the reverse."""
     from ginigrove.evaluation.rule import check_goals
 
-    check_goals(classes, positive is not None, goal, settings.review, settings.abstain)
+    check_goals(classes, positive is not None, settings)
     if positive is None and settings.prevalence is not None:
         raise InputError(
             "A prevalence is the share of one class. Name it with --positive: "

@@ -12,7 +12,7 @@ FOLDS = 5
 
 
 def splits_of(rows: TrainingRows, seed: int) -> list[Fold]:
-    """The earlier and later rows of each period if they have times, and otherwise folds."""
+    """Return each period's earlier and later rows if the rows have times, and otherwise folds."""
     if rows.times is None:
         return folds(rows.codes, rows.groups, seed)
     later = rows.times.held_out

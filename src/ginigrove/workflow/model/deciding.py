@@ -1,92 +1,101 @@
 """`decide`: a trained model under another goal or threshold, with no refit."""
 
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ginigrove.evaluation.goals import DEFAULT_GOAL, ClassCosts, parse_goal
+from ginigrove.evaluation.goals import DEFAULT_GOAL, ClassCosts
+from ginigrove.evaluation.results import Performance
 from ginigrove.evaluation.rule import BALANCED
+from ginigrove.evaluation.settings import (
+    DecisionSettings,
+    check_probability_threshold,
+    check_threshold,
+)
 from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.files import input_paths
 from ginigrove.runtime.text import counted, quote
 from ginigrove.tables.names import ColumnFinder
-from ginigrove.tables.options import ReadOptions
-from ginigrove.workflow.inputs.metadata import MetadataColumns
-from ginigrove.workflow.inputs.options import check_decision, check_goal_fits, column_names
+from ginigrove.workflow.inputs.options import DATA_HEADING, DecideOptions, check_fits_classes
 from ginigrove.workflow.model.decision import (
     HeldOutData,
-    ScoredRows,
+    calibrated_rows,
     choose_and_evaluate,
-    scored_rows,
+    score_later_rows,
 )
 from ginigrove.workflow.model.provenance import rows_digest
-from ginigrove.workflow.model.selection import find_selection
-from ginigrove.workflow.model.state import ModelState, check_probability_threshold
-from ginigrove.workflow.results.cautions import SELECTION_REMEDY
+from ginigrove.workflow.model.state import ModelState
+from ginigrove.workflow.results.scored import ScoredRows
+from ginigrove.workflow.results.selection import selection_of
 
 if TYPE_CHECKING:
     from ginigrove.workflow.inputs.rows import LabelledRows
 
-_FRESH = "In the rows of --data: "
+
+def decide(model: ModelState, given: Mapping[str, Any]) -> ModelState:
+    """Return the model with another decision. `given` has only the keywords that are to change."""
+    predictor, old, target = model.predictor, model.evaluation, str(model.evaluation.target)
+    options = _settled_options(model, given)
+    settings = DecisionSettings(**options.to_dict())
+    held_out, digests = replace(model.held_out, settings=settings), {}
+    changes = settings.to_dict() | {"threshold": options.threshold}
+    if options.data is None:
+        held_out = _with_costs(held_out, settings.goal_or_default.columns)
+    else:
+        rows = _fresh_rows(model, replace(options, target=target))
+        fresh = score_later_rows(predictor, rows)
+        held_out = _with_fresh_rows(model, held_out, fresh)
+        digests["decision"] = rows_digest(rows)
+        roles = {role: rows.options.roles.get(role) for role in ("weight", "group")}
+        if rows.options.count is not None:
+            roles["count"] = rows.options.count
+        changes["data"] = roles | {"by": list(rows.metadata.by)}
+    new, held_out = choose_and_evaluate(held_out, predictor, target, options.threshold)
+    if options.data is not None:
+        scored = calibrated_rows(fresh, predictor, model.held_out.validation)
+        if selection := selection_of(scored, new):
+            raise InputError(f"--data cannot choose a threshold. {selection.message}")
+    figures = {each.name: getattr(new, each.name) for each in fields(Performance)}
+    return replace(
+        model,
+        evaluation=replace(old, **figures, basis=new.basis),
+        held_out=held_out,
+        inputs=(*model.inputs, *input_paths(options.data)),
+        provenance=model.provenance and model.provenance.decided(changes, digests),
+    )
 
 
-def decide(
-    model: ModelState,
-    goal: str | None,
-    threshold: float | None,
-    data: Any = None,
-    reading: ReadOptions | None = None,
-    *,
-    weight: str | None = None,
-    group: str | None = None,
-    by: Any = (),
-    **settings: Any,
-) -> ModelState:
-    """The same scores under another goal or threshold, chosen on the labelled `data` if given.
-
-    `settings` are any new `confidence`, `prevalence`, `review` and `abstain`.
-    """
-    record, old = replace(model.held_out.record, **settings), model.evaluation
-    predictor, provenance = model.predictor, model.provenance
-    if goal is None and threshold is None:
-        if not settings and data is None:
+def _settled_options(model: ModelState, given: Mapping[str, Any]) -> DecideOptions:
+    """Return the model's own settings with the `given` ones over them, checked."""
+    old, kept = model.evaluation, model.held_out.settings.to_dict() | {"goal": None}
+    options = DecideOptions.from_keywords(kept | dict(given))
+    if options.goal is None and options.threshold is None:
+        if options.data is None and not given.keys() & (kept.keys() - {"goal"}):
             raise InputError("Give a --goal, such as f2 or recall:0.9, a --threshold or --data.")
-        goal, threshold = old.goal, None if old.goal else old.threshold
-    check_decision(goal, threshold, record.confidence, record.prevalence)
-    check_probability_threshold(threshold)
-    parsed = parse_goal(goal or DEFAULT_GOAL)
-    suits_classes = parsed.text in (DEFAULT_GOAL, BALANCED) or isinstance(parsed, ClassCosts)
-    if old.positive is None and not (suits_classes and threshold is record.prevalence is None):
+        own: Any = {"goal": old.goal} if old.goal else {"threshold": old.threshold}
+        options = replace(options, **own)
+    check_threshold(options.goal, options.threshold)
+    check_probability_threshold(options.threshold)
+    options.check_names()
+    goal, needs_threshold = options.goal_or_default, options.threshold is not None
+    suits_classes = goal.text in (DEFAULT_GOAL, BALANCED) or isinstance(goal, ClassCosts)
+    if old.positive is None and (not suits_classes or needs_threshold or options.prevalence):
         raise InputError(
             f"This model has {len(old.classes):,} classes and no positive one, so it has no "
             "threshold. Give costs, as in --goal cost:TRUE/PREDICTED=5, or train with --positive."
         )
-    check_goal_fits(goal, record, predictor.classes, predictor.calibrator.positive)
-    held_out, digests = replace(model.held_out, record=record), {}
-    columns = MetadataColumns(weight, goal, column_names(by, "--by"))
-    if data is not None:
-        rows, settings["data"] = _fresh_rows(model, data, reading or ReadOptions(), columns, group)
-        held_out = _with_fresh_rows(model, held_out, rows)
-        digests["decision"] = rows_digest(rows, predictor.classes)
-    elif weight is not None or group is not None or columns.by:
-        raise InputError("--weight, --group and --by name columns of --data. Give that table too.")
-    else:
-        held_out = _with_costs(held_out, columns.costs)
-    new, basis = choose_and_evaluate(
-        held_out, predictor.calibrator, predictor.classes, goal, threshold
-    )
-    evaluation = replace(old, **vars(replace(new, target=old.target)), basis=basis)
-    if provenance is not None:
-        provenance = provenance.decided({"goal": goal, "threshold": threshold, **settings}, digests)
-    inputs = (*model.inputs, *input_paths(data))
-    return replace(
-        model, evaluation=evaluation, held_out=held_out, inputs=inputs, provenance=provenance
-    )
+    check_fits_classes(options, model.predictor.classes, model.predictor.calibrator.positive)
+    if options.data is None and (options.roles or options.by):
+        raise InputError(
+            "--weight, --count, --group and --by name columns of --data. Give that table too."
+        )
+    return options
 
 
 def _with_costs(held_out: HeldOutData, wanted: tuple[str, ...]) -> HeldOutData:
-    """The rows with their stored cost columns also under the `wanted` spellings."""
+    """Return the held-out data with its cost columns also under the `wanted` spellings."""
 
     def with_columns(rows: ScoredRows) -> ScoredRows:
         stored = dict(rows.metadata.cost_columns)
@@ -103,58 +112,30 @@ def _with_costs(held_out: HeldOutData, wanted: tuple[str, ...]) -> HeldOutData:
     return replace(held_out, validation=with_columns(held_out.validation), test=test)
 
 
-def _fresh_rows(
-    model: ModelState, data: Any, reading: ReadOptions, columns: MetadataColumns, group: str | None
-) -> tuple["LabelledRows", dict[str, Any]]:
-    """The rows, and the columns used beside them. What is not named is as in the model's rows."""
-    from ginigrove.workflow.inputs.rows import read_later_rows
-
-    given = {"weight": columns.weight, "group": group, "by": columns.by or None}
-    weight = model.column_for("weight") if columns.weight is None else columns.weight
-    group = model.column_for("group") if group is None else group
-    by = columns.by or tuple(model.evaluation.by or ())
-    rows = read_later_rows(
-        data, reading, model.predictor.schema, model.predictor.classes,
-        str(model.evaluation.target), group, replace(columns, weight=weight, by=by),
-        optional=[role for role, name in given.items() if name is None],
-    )  # fmt: skip
-    return rows, {
-        "weight": None if rows.metadata.weights is None else weight,
-        "group": None if rows.groups is None else group,
-        "by": list(rows.metadata.by),
-    }
-
-
-def _with_fresh_rows(model: ModelState, held_out: HeldOutData, rows: "LabelledRows") -> HeldOutData:
-    """`rows` in place of the validation and test rows. The calibration stays."""
+def _fresh_rows(model: ModelState, options: DecideOptions) -> "LabelledRows":
     from ginigrove.tables.checks.overlap import seen_rows
+    from ginigrove.workflow.inputs.later import read_later_rows
 
-    predictor, record, positive = (
-        model.predictor,
-        held_out.record,
-        model.predictor.calibrator.positive,
-    )
-    if positive is not None:
+    predictor, usual = model.predictor, model.roles | {"by": tuple(model.evaluation.by or ())}
+    rows = read_later_rows(options.data, options, predictor.schema, predictor.classes, usual)
+    if (positive := predictor.calibrator.positive) is not None:
         share = np.average(rows.codes == positive, weights=rows.metadata.weights)
         if not 0 < share < 1:
-            label = predictor.classes[positive]
             raise InputError(
-                f"{'Every' if share else 'No'} row of --data is {quote(label)}, so it "
-                "cannot choose a threshold. Give rows of both kinds."
+                f"{'Every' if share else 'No'} row of --data is {quote(rows.classes[positive])}, "
+                "so it cannot choose a threshold. Give rows of both kinds."
             )
-    scored = scored_rows(rows, predictor.calibrator.deciding(predictor.raw_scores(rows.features)))
-    if selection := find_selection(predictor, rows, scored, held_out.validation):
-        raise InputError(
-            f"--data cannot choose a threshold. {selection.message} {SELECTION_REMEDY}"
-        )
     remedy = "They would spoil the threshold, so give new rows."
-    notices = (*rows.notices, *seen_rows(held_out.digests, rows.features, remedy))
+    notices = (*rows.notices, *seen_rows(model.held_out.digests, rows.features, remedy))
+    return replace(rows, notices=tuple(notice.headed(DATA_HEADING) for notice in notices))
+
+
+def _with_fresh_rows(model: ModelState, held_out: HeldOutData, fresh: ScoredRows) -> HeldOutData:
+    """Put the `fresh` rows in place of the validation and test rows. The calibration stays."""
     record = replace(
-        record,
+        held_out.record,
         source="test",
-        basis=f"{counted(len(rows.codes), 'labelled row')} given after training",
-        notices=tuple(replace(n, message=f"{_FRESH}{n.message}") for n in notices)
-        + tuple(n for n in record.notices if not n.message.startswith((_FRESH, "In the test"))),
+        basis=f"{counted(len(fresh.codes), 'labelled row')} given after training",
         base_rate=model.base_rate,
     )
-    return HeldOutData(record, scored, None, held_out.digests)
+    return replace(held_out, record=record, validation=fresh, test=None)

@@ -1,135 +1,129 @@
-"""Held-out scores to a threshold and its figures. `train`, `decide` and `compare` all end here."""
+"""Choosing a threshold on the held-out scores of a model, and taking its figures from them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ginigrove.evaluation.calibrator import Calibrator, Scores
-from ginigrove.evaluation.results import Performance
 from ginigrove.evaluation.rule import DecisionRule
+from ginigrove.evaluation.settings import DecisionSettings
+from ginigrove.runtime.codes import Code
 from ginigrove.runtime.errors import Notice
-from ginigrove.runtime.spelling import Label
 from ginigrove.runtime.text import counted
-from ginigrove.workflow.inputs.metadata import Metadata
-from ginigrove.workflow.inputs.options import TrainOptions
-from ginigrove.workflow.results.cautions import cautions
+from ginigrove.workflow.inputs.options import TEST_HEADING
+from ginigrove.workflow.predict.predictor import Predictor
+from ginigrove.workflow.results.evaluation import Evaluation
+from ginigrove.workflow.results.scored import ScoredRows, scored_rows
+from ginigrove.workflow.results.selection import has_precision_alone
 
 if TYPE_CHECKING:
     from ginigrove.workflow.inputs.rows import LabelledRows
 
-_NO_METADATA = Metadata()
-
-
-@dataclass(frozen=True, eq=False)
-class ScoredRows:
-    """Rows that their trees never saw, with the raw scores that a decision rests on."""
-
-    codes: NDArray[Any]
-    scores: Scores
-    groups: NDArray[np.integer[Any]] | None
-    repeats: NDArray[np.integer[Any]] | None = None
-    """For merged counts: the rows that each item stands for, whose scores lie from its own up to
-    the next item's."""
-    metadata: Metadata = _NO_METADATA
-
-    def counts(self, n_classes: int) -> NDArray[np.int64]:
-        return np.bincount(self.codes, self.repeats, n_classes).astype(np.int64)
-
-
-def scored_rows(rows: "LabelledRows", scores: Scores, some: Any = slice(None)) -> ScoredRows:
-    """`some` of the rows, with their `scores`."""
-    groups = None if rows.groups is None else rows.groups[some]
-    return ScoredRows(rows.codes[some], scores, groups, None, rows.metadata.take(some))
-
 
 @dataclass(frozen=True)
 class TrainingRecord:
-    """What training found that no later decision changes, and the settings for making one."""
+    """The facts of a model's training, which no later decision changes."""
 
     source: str
+    """How the validation rows were held out: "oob", "cv" or "test"."""
     basis: str
     """What the validation rows are, in words."""
     rows: int
-    """That the forest was trained on."""
-    notices: tuple[Notice, ...]
-    seed: int
-    confidence: float | None
-    prevalence: float | None
-    review: str | None = None
-    abstain: str | None = None
+    """The number of rows that the model was trained on."""
+    notices: tuple[Notice, ...] = ()
     base_rate: float | None = None
     """The share of positives in calibration, once other rows have become the validation rows."""
 
 
 @dataclass(frozen=True, eq=False)
 class HeldOutData:
+    """All that a model needs to choose its threshold again. Its scores are not calibrated."""
+
     record: TrainingRecord
+    settings: DecisionSettings
     validation: ScoredRows
+    """The rows that choose the threshold."""
     test: ScoredRows | None
+    """Any other rows, which then give the figures."""
     digests: NDArray[np.uint32]
-    """Hashes of the training rows, or of a sample of them, for the `duplicates` warning."""
+    """Hashes of the training rows, or of a sample of them, which show when those come again."""
 
 
-def training_record(
-    options: TrainOptions, source: str, basis: str, rows: int, notices: Sequence[Notice] = ()
-) -> TrainingRecord:
-    settings = int(options.seed), options.confidence, options.prevalence
-    return TrainingRecord(
-        source, basis, rows, tuple(notices), *settings, options.review, options.abstain
+def score_later_rows(predictor: Predictor, rows: "LabelledRows") -> ScoredRows:
+    """Score rows that the model did not learn from, before calibration."""
+    scores, unlabelled = (
+        None if features is None else predictor.calibrator.deciding(predictor.raw_scores(features))
+        for features in (rows.features, rows.unlabelled)
+    )
+    return replace(scored_rows(rows, scores), unlabelled=unlabelled, notices=rows.notices)
+
+
+def calibrated_rows(
+    rows: ScoredRows, predictor: Predictor, usual: ScoredRows | None = None
+) -> ScoredRows:
+    """Return the rows with calibrated scores. `usual` are the model's own held-out rows."""
+    calibrated, positive = predictor.calibrator.calibrated, predictor.calibrator.positive
+    return replace(
+        rows,
+        scores=calibrated(rows.scores),
+        unlabelled=None if rows.unlabelled is None else calibrated(rows.unlabelled),
+        usual=None if usual is None or positive is None else calibrated_rows(usual, predictor),
+        classes=predictor.classes,
+        positive=None if positive is None else predictor.classes[positive],
     )
 
 
 def choose_and_evaluate(
-    held_out: HeldOutData,
-    calibrator: Calibrator,
-    classes: Sequence[Label],
-    goal: str | None,
-    threshold: float | None,
-) -> tuple[Performance, str]:
-    """The figures with every warning, and what rows they come from, in words.
+    held_out: HeldOutData, predictor: Predictor, target: str, threshold: float | None = None
+) -> tuple[Evaluation, HeldOutData]:
+    """Choose the threshold on the validation rows, and take the figures from any test rows.
 
-    Validation rows choose the threshold. Test rows, if there are any, give the figures.
+    Test rows are set aside if only the flagged ones have labels, so the data are returned too.
     """
-    from ginigrove.evaluation.arrays import evaluate_arrays  # which a saved model does not need
+    from ginigrove.workflow.results.evaluating import evaluate_rows  # `predict` does not need it.
 
-    record = held_out.record
+    record, settings, test = held_out.record, held_out.settings, held_out.test
+    validation = replace(validation_rows(held_out, predictor), target=target)
+    chosen = evaluate_rows(validation, settings, threshold)
+    if test is None:
+        return _with_record(chosen, record.basis, record.notices), held_out
+    rule = DecisionRule.of(chosen, predictor.classes)
+    rows = replace(calibrated_rows(test, predictor, held_out.validation), rule=rule, target=target)
+    # The test rows follow the rule, and choose nothing for themselves.
+    result = evaluate_rows(rows, replace(settings, goal=None, review=None, abstain=None))
+    notices = [
+        n.headed(TEST_HEADING)
+        if n.code in (Code.SELECTIVE_LABELS, Code.FEW_POSITIVES) and n not in test.notices
+        else n
+        for n in result.warnings
+    ]
+    selective = tuple(
+        n for n in notices if n.code == Code.SELECTIVE_LABELS and n not in test.notices
+    )
+    if has_precision_alone(result):
+        told = replace(selective[0], message=f"{selective[0].message} The figures leave them out.")
+        record = replace(record, notices=(*record.notices, told))
+        held_out = replace(held_out, record=record, test=None)
+        return _with_record(chosen, record.basis, record.notices), held_out
+    basis = f"{counted(result.rows, 'test row')} that the model never saw"
+    if chosen.corrected:
+        basis += f". The threshold was chosen beforehand, on {record.basis}"
+    if chosen.floor and not chosen.floor.supported:  # A floor that was never met is not missed.
+        notices = [notice for notice in notices if notice.code != Code.FLOOR_MISSED]
+    of_choice = [n for n in chosen.warnings if all(n.code != own.code for own in notices)]
+    result = replace(result.chosen_on(chosen), warnings=(*of_choice, *notices))
+    held_out = replace(held_out, test=replace(test, notices=(*test.notices, *selective)))
+    return _with_record(result, basis, record.notices), held_out
 
-    def evaluate(rows: ScoredRows, source: str, **decision: Any) -> Performance:
-        return evaluate_arrays(
-            labels_of(classes, rows.codes),
-            scores=calibrator.calibrated(rows.scores),
-            classes=classes,
-            positive=None if calibrator.positive is None else classes[calibrator.positive],
-            groups=rows.groups,
-            repeats=rows.repeats,
-            seed=record.seed,
-            confidence=record.confidence,
-            prevalence=record.prevalence,
-            source=source,
-            **vars(rows.metadata),
-            **decision,
-        )
 
-    chosen = evaluate(
-        held_out.validation, record.source, goal=goal, threshold=threshold, review=record.review,
-        abstain=record.abstain, base_rate=record.base_rate,
-        calibrated_here=record.base_rate is None,
-    )  # fmt: skip
-    result, basis, notices = chosen, record.basis, [*record.notices, *chosen.warnings]
-    if held_out.test is not None:
-        rule = DecisionRule.of(chosen, classes)
-        result = evaluate(held_out.test, "test", rule=rule).chosen_on(chosen)
-        notices += result.warnings
-        basis = f"{counted(result.rows, 'test row')} that the model never saw"
-        if chosen.corrected:
-            basis += f". The threshold was chosen beforehand, on {record.basis}"
-    notices += cautions(result, own_scores=True)
-    return replace(result, warnings=tuple(dict.fromkeys(notices))), basis
+def validation_rows(held_out: HeldOutData, predictor: Predictor) -> ScoredRows:
+    """Return the rows that choose the threshold, with probabilities."""
+    record, rows = held_out.record, calibrated_rows(held_out.validation, predictor)
+    is_own = record.base_rate is None
+    return replace(rows, source=record.source, base_rate=record.base_rate, calibrated_here=is_own)
 
 
-def labels_of(classes: Sequence[Label], codes: NDArray[np.integer[Any]]) -> NDArray[Any]:
-    # Objects keep every label's type and bits, and a long name costs a pointer a row.
-    return np.array(classes, object)[codes]
+def _with_record(result: Evaluation, basis: str, notices: Sequence[Notice]) -> Evaluation:
+    return replace(result, basis=basis, warnings=tuple(dict.fromkeys([*notices, *result.warnings])))

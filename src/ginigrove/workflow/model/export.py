@@ -6,6 +6,7 @@ import numpy as np
 
 from ginigrove.export.checks import float32_message
 from ginigrove.export.onnx_graph import build_onnx
+from ginigrove.runtime.codes import Code
 from ginigrove.runtime.errors import InputError, Notice
 from ginigrove.runtime.files import PathLike, atomic_output
 from ginigrove.runtime.text import quote_some
@@ -38,7 +39,7 @@ def export_onnx(
         draft.write_bytes(content)
     if form is not np.float32 or not (message := float32_message(predictor.blend)):
         return []
-    return [Notice("float32", f"{message} Export with --float64 to avoid that.")]
+    return [Notice(Code.FLOAT32, f"{message} Export with --float64 to avoid that.")]
 
 
 def _check_exportable(predictor: Predictor, inputs: str) -> None:

@@ -1,7 +1,7 @@
 """The public `Model` and `load`."""
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from types import EllipsisType
@@ -18,12 +18,13 @@ from ginigrove.runtime.files import PathLike, output_path, write_files
 from ginigrove.runtime.records import to_json
 from ginigrove.runtime.spelling import Label
 from ginigrove.tables.columns.encoder import Encoder
-from ginigrove.tables.io.frames import frame_like
+from ginigrove.tables.io.frames import frame_like, is_one_record
 from ginigrove.tables.io.reading import read_table
+from ginigrove.tables.options import ReadOptions
 from ginigrove.workflow.explain.reasons import explanation
-from ginigrove.workflow.inputs.options import read_options
+from ginigrove.workflow.inputs.options import JobOptions, keywords_of
 from ginigrove.workflow.model.deciding import decide
-from ginigrove.workflow.model.predicting import Request, predict_rows
+from ginigrove.workflow.model.predicting import Request, predict_probabilities, predict_rows
 from ginigrove.workflow.model.state import ModelState, model_content
 from ginigrove.workflow.model.storage import load_state, model_bytes, state_from_bytes
 from ginigrove.workflow.predict.batches import encoded_batches
@@ -35,9 +36,6 @@ from ginigrove.workflow.results.notices import warn_caller
 if TYPE_CHECKING:
     from ginigrove.estimators.forest import RandomForestClassifier
     from ginigrove.workflow.monitor.results import Monitoring
-
-# What `Model.forest` knows of its training, beyond the model file.
-_BAGS = ("seeds", "samplings", "out_of_bag")
 
 
 class Model(Reportable):
@@ -107,7 +105,7 @@ class Model(Reportable):
 
     @property
     def provenance(self) -> dict[str, Any] | None:
-        """The version, time, options and table digests that made it. None for an older model."""
+        """The version, time, options and table digests that made the model, if it records them."""
         return to_json(self._state.provenance)
 
     def predict(
@@ -140,11 +138,12 @@ class Model(Reportable):
 
     def predict_proba(self, data: Any, **reading: Any) -> NDArray[np.float64]:
         """Calibrated probabilities: an array of rows by `classes`, or one such row for a dict."""
-        predictor, notices = self._state.predictor, list[Notice]()
-        batches = encoded_batches(predictor, data, read_options(reading), notices, False)
-        parts = [predictor.class_probabilities(predictor.inputs(part)) for _, part in batches]
+        notices: list[Notice] = []
+        probabilities = predict_probabilities(
+            self._state, data, ReadOptions.from_keywords(reading), notices
+        )
         warn_caller(notices)
-        return parts[0][0] if isinstance(data, Mapping) else np.concatenate(parts)
+        return probabilities[0] if is_one_record(data) else probabilities
 
     def explain(self, data: Any, *, label: Label | None = None, **reading: Any) -> Any:
         """What each column adds to each row's score: for a forest, its exact SHAP values.
@@ -163,7 +162,9 @@ class Model(Reportable):
             the scale that `evaluation.learner` names.
         """
         predictor, notices = self._state.predictor, list[Notice]()
-        batches = encoded_batches(predictor, data, read_options(reading), notices, True)
+        batches = encoded_batches(
+            predictor, data, ReadOptions.from_keywords(reading), notices, True
+        )
         values = pl.concat([explanation(predictor, part, label) for _, part in batches])
         warn_caller(notices)
         return frame_like(values, data)
@@ -171,7 +172,8 @@ class Model(Reportable):
     def features(self, data: Any, **reading: Any) -> Any:
         """The rows as `forest` takes them: its columns only, typed, with dates in parts."""
         schema = self._state.predictor.schema
-        table = read_table(as_records(data), read_options(reading), schema.required)
+        options = schema.reading(ReadOptions.from_keywords(reading))
+        table = read_table(as_records(data), options, schema.required)
         encoder = Encoder(schema)
         features = encoder.encode(table)
         warn_caller([*table.notices, *encoder.notices()])
@@ -190,9 +192,10 @@ class Model(Reportable):
         weight: str | None = None,
         group: str | None = None,
         by: str | Sequence[str] = (),
+        count: str | None = None,
         **reading: Any,
     ) -> "Model":
-        """A new `Model` with the same scores, and no refit. What is not given stays as it was.
+        """Return a new `Model` with another decision and no refit. What is not given stays.
 
         Parameters
         ----------
@@ -202,20 +205,19 @@ class Model(Reportable):
             A cut on the calibrated probability, in place of a goal.
         data : path or frame, optional
             Fresh labelled rows, which then choose the threshold and give the figures.
-        weight, group, by
+        weight, group, by, count
             As in `train`, for columns of `data`.
         """
-        settings: dict[str, Any] = {"confidence": confidence, "prevalence": prevalence}
-        settings |= {"review": review, "abstain": abstain, "weight": weight, "group": group}
-        given = {name: value for name, value in settings.items() if value is not ...}
-        state = decide(self._state, goal, threshold, data, read_options(reading), by=by, **given)
-        known = self._state.held_out.record.notices
+        given = keywords_of(locals(), "self")
+        state = decide(self._state, {name: own for name, own in given.items() if own is not ...})
+        held_out = self._state.held_out
+        known = (*held_out.record.notices, *(held_out.test or held_out.validation).notices)
         warn_caller(notice for notice in state.evaluation.warnings if notice not in known)
         return Model(state)
 
     def save(self, path: PathLike) -> None:
         """Write the model file, in full or not at all. `ginigrove.load` reads it."""
-        write_files({output_path(path, self._state.inputs): model_bytes(self._state)})
+        write_files({output_path(path, self._state.inputs, "a model"): model_bytes(self._state)})
 
     def monitor(
         self, data: Any, *, by: str | None = None, weight: str | None = None, **reading: Any
@@ -237,7 +239,8 @@ class Model(Reportable):
         """
         from ginigrove.workflow.model.monitoring import monitor_model
 
-        result = monitor_model(self._state, data, read_options(reading), by, weight)
+        options = JobOptions.from_keywords({"by": by, "weight": weight} | reading)
+        result = monitor_model(self._state, data, options)
         warn_caller(result.warnings)
         return result
 
@@ -255,8 +258,12 @@ class Model(Reportable):
         from ginigrove.workflow.model.export import export_onnx
 
         state = self._state
-        output = output_path(path, (*state.inputs, *filter(None, [state.path])))
+        output = output_path(path, (*state.inputs, *filter(None, [state.path])), "an ONNX file")
         warn_caller(export_onnx(state, output, inputs=inputs, float64=float64))
+
+    def to_frame(self) -> pl.DataFrame:
+        """The figures of `evaluation` as a Polars frame, one a row, with their 95% intervals."""
+        return self.evaluation.to_frame()
 
     def _content(self, *, drawn: bool = True) -> Content:
         return model_content(self._state) if drawn else result_content(self.evaluation, drawn=False)
@@ -271,18 +278,15 @@ class Model(Reportable):
         return {
             "file": model_bytes(state),
             "paths": {"inputs": state.inputs, "path": state.path},
-            "bags": {name: getattr(blend.forest, name) for name in _BAGS if blend.forest},
             "n_jobs": state.predictor.cache.get("estimator", blend).n_jobs,
         }
 
     def __setstate__(self, stored: dict[str, Any]) -> None:
-        if "file" not in stored:  # Earlier pickles hold the parts themselves.
-            self._state = replace(stored["_state"])
-            return
         state = state_from_bytes(stored["file"])
         blend, n_jobs = state.predictor.blend, stored["n_jobs"]
         if old := blend.forest:
-            new = replace(old, parameters=replace(old.parameters, n_jobs=n_jobs), **stored["bags"])
+            bags = stored.get("bags", {})  # Only the pickles of format 2 hold these.
+            new = replace(old, parameters=replace(old.parameters, n_jobs=n_jobs), **bags)
             members = (
                 replace(m, forest=new) if isinstance(m, ForestMember) else m for m in blend.members
             )
@@ -310,7 +314,13 @@ def load(path: PathLike) -> Model:
 
     Examples
     --------
-    >>> ginigrove.load("churn.grove").predict("new.csv")  # doctest: +SKIP
+    >>> import ginigrove, polars as pl, tempfile
+    >>> table = pl.DataFrame({"size": range(0, 200, 2), "large": [False] * 60 + [True] * 40})
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     ginigrove.train(table, "large", trees=20, keep="size").save(f"{folder}/sizes.grove")
+    ...     model = ginigrove.load(f"{folder}/sizes.grove")
+    >>> model.predict({"size": 180})["prediction"]
+    True
     """
     return Model(load_state(path))
 

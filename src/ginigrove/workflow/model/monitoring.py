@@ -1,14 +1,14 @@
-"""A model and a table to a `Monitoring`: scan the rows, check them, and rank the columns."""
+"""The steps of `monitor`: scan the rows, check them, and rank the columns."""
 
 from dataclasses import replace
 from typing import Any
 
+from ginigrove.runtime.codes import Code
 from ginigrove.runtime.errors import Notice
 from ginigrove.runtime.files import input_paths
 from ginigrove.runtime.text import counted
 from ginigrove.tables.checks.overlap import seen_rows
-from ginigrove.tables.options import ReadOptions
-from ginigrove.workflow.inputs.options import check_name, column_names
+from ginigrove.workflow.inputs.options import JobOptions, column_names
 from ginigrove.workflow.model.state import ModelState
 from ginigrove.workflow.monitor.checking import SELECTIVE, check
 from ginigrove.workflow.monitor.columns import Reference
@@ -25,15 +25,13 @@ _ASSUMPTION = (
 )
 
 
-def monitor_model(
-    model: ModelState, source: Any, reading: ReadOptions, by: Any = None, weight: str | None = None
-) -> Monitoring:
+def monitor_model(model: ModelState, source: Any, options: JobOptions) -> Monitoring:
+    """Check whether the rows of `source` are still like those that the model learned from."""
     predictor, evaluation, rule = model.predictor, model.evaluation, model.predictor.rule
-    if weight is not None:
-        check_name(weight, "--weight")
-    usual_weight = model.column_for("weight")
-    scan = Scan(predictor, str(evaluation.target), column_names(by, "--by"), weight, usual_weight)
-    tally, tallies = scan.run(source, reading)
+    options.check_names()
+    by, usual_weight = column_names(options.by, "--by"), model.roles.get("weight")
+    scan = Scan(predictor, str(evaluation.target), by, options.weight, usual_weight)
+    tally, tallies = scan.run(source, options.reading)
     trained = model.held_out.record.rows, design_effect(evaluation), rule.prevalence, rule.base_rate
     references = [Reference.of(column, *trained) for column in predictor.schema.used]
     seen = seen_rows(model.held_out.digests, scan.sample, "")
@@ -50,7 +48,8 @@ def monitor_model(
         names = tuple(each.column for each in shifted)
         return Period(**vars(replace(found, columns=tuple(shifted), shifted=names)), level=level)
 
-    whole, shares = checked(tally, 2 if n_periods else 1), tally.bins / tally.implied.sum()
+    whole = checked(tally, 2 if n_periods else 1)
+    shares = tally.bins / tally.implied.sum()
     periods = {name: tuple(period(name, level) for level in own) for name, own in tallies.items()}
     importance = {
         str(each["column"]): max(float(each["permutation"] or each["gini"] or 0), 0)
@@ -70,7 +69,7 @@ def monitor_model(
     if evaluation.positive is not None:
         held_out["positive_rate"] = rule.prevalence or positive_share(evaluation)
     # The encoder's own warnings of drift are coarser forms of what is found here.
-    notices = [notice for notice in scan.notices if notice.code != "drift"]
+    notices = [notice for notice in scan.notices if notice.code != Code.DRIFT]
     notices += _cautions(whole, seen_share, any(each.slack for each in references))
     return Monitoring(
         **vars(whole),
@@ -93,23 +92,23 @@ def _cautions(whole: Check, seen_share: float, has_slack: bool) -> list[Notice]:
     notices = []
     if whole.rows < _FEW_ROWS:
         message = f"In {counted(whole.rows, 'row')}, only a large shift can be told from chance."
-        notices.append(Notice("few_rows", message, count=whole.rows))
+        notices.append(Notice(Code.FEW_ROWS, message, count=whole.rows))
     if seen_share:
         message = (
             f"About {seen_share:.0%} of these rows are training rows, which the model scores "
             "otherwise than new ones. Check it on new rows."
         )
-        notices.append(Notice("duplicates", message, count=round(seen_share * whole.rows)))
+        notices.append(Notice(Code.DUPLICATES, message, count=round(seen_share * whole.rows)))
     if has_slack:
         message = (
             "The model does not record how its columns are spread at its prevalence, so a small "
             "shift may pass for the other mix of classes. Train it again to record that."
         )
-        notices.append(Notice("coarse_profile", message))
+        notices.append(Notice(Code.COARSE_PROFILE, message))
     if whole.labelled and whole.labelled.recall.reason == SELECTIVE:
         message = (
             f"It seems that {SELECTIVE}, and the labels give no recall. To measure it, label a "
             "random sample of all rows."
         )
-        notices.append(Notice("selective_labels", message))
+        notices.append(Notice(Code.SELECTIVE_LABELS, message))
     return notices

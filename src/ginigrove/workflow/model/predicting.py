@@ -1,6 +1,6 @@
 """The columns that `predict` adds: for a frame, for records, or streamed to a file."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import astuple, dataclass
 from itertools import chain
 from numbers import Integral
@@ -11,12 +11,14 @@ import polars as pl
 from numpy.typing import NDArray
 
 from ginigrove.evaluation.rule import BANDS
+from ginigrove.runtime.codes import Code
 from ginigrove.runtime.errors import InputError, Notice
 from ginigrove.runtime.files import PathLike
 from ginigrove.runtime.spelling import label_text
 from ginigrove.runtime.text import counted, quote
+from ginigrove.tables.checks.overlap import predicted_again
 from ginigrove.tables.forking import is_polars_usable
-from ginigrove.tables.io.frames import frame_like, is_pandas_frame, series_of_objects
+from ginigrove.tables.io.frames import frame_like, is_one_record, is_pandas_frame, series_of_objects
 from ginigrove.tables.io.reading import read_batches
 from ginigrove.tables.io.records import are_records
 from ginigrove.tables.io.writing import (
@@ -30,7 +32,6 @@ from ginigrove.tables.names import unused_name
 from ginigrove.tables.options import ReadOptions
 from ginigrove.tables.table import Table
 from ginigrove.workflow.explain.reasons import reason_columns
-from ginigrove.workflow.inputs.options import read_options
 from ginigrove.workflow.model.state import ModelState
 from ginigrove.workflow.monitor.counts import check_flagged
 from ginigrove.workflow.predict.arriving import arriving_batches
@@ -66,16 +67,18 @@ class Request:
 
 
 @dataclass(slots=True)
-class Tally:
-    """The numbers of rows so far."""
+class RowCounts:
+    """The numbers of rows that `predict` has decided so far."""
 
     rows: int = 0
     flagged: int = 0
     undecided: int = 0
     flagged_and_undecided: int = 0
+    seen: int = 0
+    """The rows that equal a training row. The quick path for records does not look for them."""
 
-    def __add__(self, other: "Tally") -> "Tally":
-        return Tally(*map(sum, zip(astuple(self), astuple(other), strict=True)))
+    def __add__(self, other: "RowCounts") -> "RowCounts":
+        return RowCounts(*map(sum, zip(astuple(self), astuple(other), strict=True)))
 
 
 class _Coded(NamedTuple):
@@ -87,17 +90,22 @@ class _Coded(NamedTuple):
 
 
 def predict_rows(
-    model: ModelState, reader: RecordReader, data: Any, request: Request, reading: dict[str, Any],
+    model: ModelState,
+    reader: RecordReader,
+    data: Any,
+    request: Request,
+    reading: dict[str, Any],
     notices: list[Notice],
-) -> Any:  # fmt: skip
-    """The new columns alone, as the kind of thing that `data` is."""
-    is_one, tally = isinstance(data, Mapping), Tally()
-    if is_one or are_records(data):
-        records = [data] if is_one else data
+) -> Any:
+    """Predict `data`, and return only the new columns, as the kind of thing that `data` is."""
+    is_one, tally = is_one_record(data), RowCounts()
+    records = [data] if is_one and type(data) is dict else as_records(data)
+    if is_one or are_records(records):
         if not records:
             return []
         is_quick = not reading and (len(records) < MANY_RECORDS or not is_polars_usable())
         if is_quick and (batch := reader.read(records, notices)):
+            refuse_lone_record(model.predictor, len(records))
             added = _added_records(model.predictor, batch, request, tally)
             notices += tally_notices(model, tally)
             return added[0] if is_one else added
@@ -107,13 +115,34 @@ def predict_rows(
         records = [dict(zip(data.columns, row, strict=True)) for row in rows]
         added = predict_rows(model, reader, records, request, reading, notices)
         return type(data)(added, index=data.index)
-    batches = _ready_batches(model, data, read_options(reading), request, tally, notices)
+    batches = _ready_batches(
+        model, data, ReadOptions.from_keywords(reading), request, tally, notices
+    )
     frames = [added_frame(model.predictor, batch, request, tally) for _, batch in batches]
     return frame_like(pl.concat(frames), data)
 
 
-def added_frame(predictor: Predictor, batch: Batch, request: Request, tally: Tally) -> pl.DataFrame:
-    """The new columns of these rows, which are counted in `tally`."""
+def predict_probabilities(
+    model: ModelState, data: Any, reading: ReadOptions, notices: list[Notice]
+) -> NDArray[np.float64]:
+    """The calibrated probabilities, as rows by classes."""
+    predictor, trained = model.predictor, model.held_out.digests
+    encoder = BatchEncoder(predictor, notices, False, trained)
+    reading = predictor.schema.reading(reading)
+    parts = [
+        predictor.class_probabilities(predictor.inputs(features))
+        for table in read_batches(as_records(data), reading, list(predictor.needed))
+        for _, features in encoder.encode(table)
+    ]
+    encoder.finish()
+    notices += predicted_again(trained, encoder.seen, sum(map(len, parts)))
+    return np.concatenate(parts)
+
+
+def added_frame(
+    predictor: Predictor, batch: Batch, request: Request, tally: RowCounts
+) -> pl.DataFrame:
+    """Decide on a batch, count its rows in `tally`, and return their new columns as a frame."""
     columns = []
     for name, values in _added(predictor, batch, request, tally).items():
         if isinstance(values, _Coded):
@@ -126,9 +155,9 @@ def added_frame(predictor: Predictor, batch: Batch, request: Request, tally: Tal
 
 
 def _added_records(
-    predictor: Predictor, batch: Batch, request: Request, tally: Tally
+    predictor: Predictor, batch: Batch, request: Request, tally: RowCounts
 ) -> list[dict[str, Any]]:
-    """As `added_frame`, with a dict of plain Python values for each row."""
+    """Do as `added_frame` does, but return a dict of plain Python values for each row."""
     added = _added(predictor, batch, request, tally)
     names = [request.prefix + name for name in added] if request.prefix else added
     rows = zip(*[values.tolist() for values in added.values()], strict=True)
@@ -136,30 +165,72 @@ def _added_records(
 
 
 def _ready_batches(
-    model: ModelState, source: Any, reading: ReadOptions, request: Request, tally: Tally,
-    notices: list[Notice], as_they_arrive: bool = False,
-) -> Iterator[tuple[Table, Batch]]:  # fmt: skip
-    """Batches to decide. `notices` is complete once the last has been counted in `tally`."""
+    model: ModelState,
+    source: Any,
+    reading: ReadOptions,
+    request: Request,
+    tally: RowCounts,
+    notices: list[Notice],
+    as_they_arrive: bool = False,
+    is_served: bool = False,
+) -> Iterator[tuple[Table, Batch]]:
+    """Yield the batches to decide. `notices` is complete once `tally` has counted the last.
+
+    `is_served` says that the sender of a line may be waiting for its answer.
+    """
     predictor = model.predictor
     hints = list(predictor.needed)
+    reading = predictor.schema.reading(reading)
     tables = read_batches(as_records(source), reading, hints, as_they_arrive=as_they_arrive)
-    encoder = BatchEncoder(predictor, notices, request.reasons is not None)
-    yield from within_budget(predictor, arriving_batches(tables, encoder))
-    notices += tally_notices(model, tally, encoder.sample)
+    encoder = BatchEncoder(predictor, notices, request.reasons is not None, model.held_out.digests)
+    batches = _unless_lone(predictor, arriving_batches(tables, encoder), is_served)
+    yield from within_budget(predictor, batches)
+    tally.seen = encoder.seen
+    notices += tally_notices(model, tally)
+
+
+def _unless_lone(
+    predictor: Predictor, batches: Iterable[tuple[Table, Batch]], is_served: bool
+) -> Iterator[tuple[Table, Batch]]:
+    """Pass the batches on, but refuse a lone row under a budget, before there is any output."""
+    rows = 0
+    for table, batch in batches:
+        rows += table.rows
+        # Under a budget, the sender of a lone line would wait for its answer for ever.
+        if is_served and table.format == "JSON Lines":
+            refuse_lone_record(predictor, rows)
+        yield table, batch
+    refuse_lone_record(predictor, rows)
+
+
+def refuse_lone_record(predictor: Predictor, rows: int) -> None:
+    """Refuse a single row under `top:N`, where it would be flagged however safe it is."""
+    if rows == 1 and (budget := predictor.rule.budget) is not None:
+        raise InputError(
+            f"The model flags the best {budget:,} of the rows that it is given, so it cannot "
+            "decide on a lone record. Give all the rows at once, in a file or a frame. To serve "
+            "one record at a time, set a threshold with `ginigrove decide` (model.decide in "
+            "Python), as in --goal top:5%."
+        )
 
 
 def write_predictions(
-    model: ModelState, source: Any, output: PathLike | None, request: Request,
-    reading: ReadOptions, warn: Callable[[list[Notice]], None],
-) -> tuple[Tally, list[Notice]]:  # fmt: skip
+    model: ModelState,
+    source: Any,
+    output: PathLike | None,
+    request: Request,
+    reading: ReadOptions,
+    warn: Callable[[list[Notice]], None],
+) -> tuple[RowCounts, list[Notice]]:
     """Stream the rows, with their new columns, to `output` or else to standard output.
 
     A pipe of JSON Lines may never end, so its warnings about keys go to `warn` as they arise.
     The others are returned.
     """
-    predictor, tally, notices = model.predictor, Tally(), list[Notice]()
+    predictor, tally, notices = model.predictor, RowCounts(), list[Notice]()
     by_line = output is None or is_json_lines(output)
-    batches = _ready_batches(model, source, reading, request, tally, notices, by_line)
+    is_served = output is None and source == "-"
+    batches = _ready_batches(model, source, reading, request, tally, notices, by_line, is_served)
     batches = chain([first := next(batches)], batches)
     if not by_line or first[0].records is None:
         pairs = ((table, added_frame(predictor, batch, request, tally)) for table, batch in batches)
@@ -179,38 +250,32 @@ def write_predictions(
 
 
 def with_new_names(table: Table, added: pl.DataFrame, notices: list[Notice]) -> pl.DataFrame:
-    """The rows and their new columns, of which those that came unasked are numbered if need be."""
+    """Join the rows and their new columns. On a clash of names, an unasked column is numbered."""
     taken = set(table.frame.columns)
     for name in [name for name in added.columns if name.endswith(_UNASKED) and name in taken]:
         added = added.rename({name: (numbered := unused_name(name, taken))})
         message = f"There is already a column {quote(name)}, so the new one is {quote(numbered)}."
-        notices.append(Notice("renamed_column", message, numbered))
+        notices.append(Notice(Code.RENAMED_COLUMN, message, numbered))
     return with_added(table, added)
 
 
-def tally_notices(
-    model: ModelState, tally: Tally, sample: pl.DataFrame | None = None
-) -> list[Notice]:
-    """Warnings about the number of rows flagged in all. `sample` has the features of some."""
+def tally_notices(model: ModelState, tally: RowCounts) -> list[Notice]:
+    """Warn if the rows are training rows, or if the number flagged is not what is expected."""
     budget, rows = model.predictor.rule.budget, tally.rows
+    seen = predicted_again(model.held_out.digests, tally.seen, rows) if tally.seen else []
     if budget is not None and rows <= budget:
         message = (
             f"The model flags the best {budget:,} rows of what it is given, and was given only "
             f"{counted(rows, 'row')}. Give all the rows at once, or decide on a threshold."
         )
-        return [Notice("within_budget", message, count=rows)]
-    _, notices = check_flagged(model.evaluation, rows, tally.flagged)
-    if notices and sample is not None:
-        from ginigrove.tables.checks.overlap import seen_rows
-
-        seen = seen_rows(model.held_out.digests, sample, "")
-        if seen and (seen[0].count or 0) > sample.height / 2:
-            return []  # Training rows score more sharply than new ones, and that is no shift.
-    return notices
+        return [*seen, Notice(Code.WITHIN_BUDGET, message, count=rows)]
+    if seen and tally.seen > rows / 2:
+        return seen  # Training rows score more sharply than new ones, and that is no shift.
+    return seen + check_flagged(model.evaluation, rows, tally.flagged)[1]
 
 
 def _added(
-    predictor: Predictor, batch: Batch, request: Request, tally: Tally
+    predictor: Predictor, batch: Batch, request: Request, tally: RowCounts
 ) -> dict[str, _Coded | NDArray[Any]]:
     classes = predictor.classes
     codes, probability, by_class, decisions = predictor.predict(

@@ -9,11 +9,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ginigrove.evaluation.goals import DEFAULT_GOAL, parse_goal
+from ginigrove.evaluation.goals import DEFAULT_GOAL
 from ginigrove.evaluation.results import stored_label
 from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.version import __version__
-from ginigrove.tables.options import ReadOptions
 from ginigrove.workflow.inputs.options import TrainOptions
 
 if TYPE_CHECKING:
@@ -24,29 +23,30 @@ if TYPE_CHECKING:
 class Provenance:
     version: str
     time: str
-    """When it was trained, in UTC. It alone differs between two runs of the same training."""
+    """When the model was trained, in UTC. It alone differs between two runs of one training."""
     options: dict[str, Any]
     """The keywords of `train` that were not at their defaults, as `decide` last left them."""
     digests: dict[str, str]
     """The SHA-256 of the `training` rows, and of any `test` rows or `decision` rows."""
 
     def decided(self, changes: dict[str, Any], digests: dict[str, str]) -> "Provenance":
-        """After `decide`. New rows replace any test rows."""
+        """Return the provenance after `decide`. New rows replace any test rows."""
         kept = {name: old for name, old in self.digests.items() if name != "test" or not digests}
         return replace(self, options=_given(self.options | changes), digests=kept | digests)
 
 
 def record_provenance(options: TrainOptions, digests: dict[str, str]) -> Provenance:
+    """Note the version, the time and the options of a training."""
     # The threads change no result, and the test rows have their digest.
-    given = vars(options) | vars(options.reading) | dict.fromkeys(["threads", "test", "reading"])
+    given = {name: value for name, _, value in options.given() if name not in ("threads", "test")}
     return Provenance(__version__, _now(), _given(given), digests)
 
 
-def rows_digest(rows: "LabelledRows", classes: tuple[Any, ...]) -> str:
-    """Of the typed columns in use, and of those with a role, whatever file they came from."""
+def rows_digest(rows: "LabelledRows") -> str:
+    """Hash the typed columns in use, and those with a role, whatever file they came from."""
     import polars as pl
 
-    digest = hashlib.sha256(repr(classes).encode() + rows.codes.astype("<i4").tobytes())
+    digest = hashlib.sha256(repr(rows.classes).encode() + rows.codes.astype("<i4").tobytes())
     for cells in rows.features:
         levels = cells.dtype.categories.to_list() if isinstance(cells.dtype, pl.Enum) else None
         texts = cells.to_list() if cells.dtype == pl.String else None
@@ -64,15 +64,13 @@ def rows_digest(rows: "LabelledRows", classes: tuple[Any, ...]) -> str:
 
 
 def _given(options: dict[str, Any]) -> dict[str, Any]:
-    """Those that are not at their defaults, as JSON values, in the order of their names."""
-    options = options | {"goal": parse_goal(options.get("goal") or DEFAULT_GOAL).text}
+    """Return the options that are not at their defaults, as JSON values, sorted by name."""
     values = json.loads(json.dumps(options, sort_keys=True, default=_plain), parse_constant=str)
-    defaults = vars(TrainOptions) | vars(ReadOptions)
-    return {
-        name: value
-        for name, value in values.items()
-        if value not in ([], {}, defaults.get(name)) and (name, value) != ("goal", DEFAULT_GOAL)
-    }
+    defaults = {name: default for name, _, default in TrainOptions.declared()}
+    # Under a fixed threshold there is no goal.
+    is_kept = {name: value != defaults.get(name) for name, value in values.items()}
+    is_kept["goal"] = values.get("goal") not in (None, DEFAULT_GOAL)
+    return {name: value for name, value in values.items() if is_kept[name]}
 
 
 def _plain(value: Any) -> Any:
@@ -80,7 +78,7 @@ def _plain(value: Any) -> Any:
 
 
 def _now() -> str:
-    """SOURCE_DATE_EPOCH stands in for the clock, as in reproducible builds."""
+    """Return the time in UTC. SOURCE_DATE_EPOCH replaces the clock, as in reproducible builds."""
     fixed = os.environ.get("SOURCE_DATE_EPOCH")
     try:
         moment = datetime.fromtimestamp(int(fixed), UTC) if fixed else datetime.now(UTC)

@@ -1,20 +1,20 @@
 """The parts of a trained model, and what its report shows."""
 
 from dataclasses import dataclass, replace
-from numbers import Real
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from ginigrove.evaluation.rule import DecisionRule
 from ginigrove.report.content import Content
-from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.records import to_json
+from ginigrove.tables.columns.rare import with_round_ends
+from ginigrove.tables.columns.schema import Schema
 from ginigrove.workflow.explain.diagnostics import Diagnostics
 from ginigrove.workflow.explain.tree_view import view_tree
 from ginigrove.workflow.model.decision import HeldOutData
 from ginigrove.workflow.model.provenance import Provenance
+from ginigrove.workflow.model.stored_rows import anonymous
 from ginigrove.workflow.predict.predictor import Predictor
 from ginigrove.workflow.results.evaluation import (
     Evaluation,
@@ -22,26 +22,38 @@ from ginigrove.workflow.results.evaluation import (
     ReportData,
     as_evaluation,
     decide_command,
+    path_word,
     result_content,
 )
 
 
 @dataclass(frozen=True, eq=False)
 class ModelState:
-    """The parts of a trained model. The public `Model` wraps one, and hides them."""
+    """The parts of a trained model. The public `Model` wraps one, and hides them.
+
+    Its rows, curves and histograms are made fit to share as it is built, so that a model decides,
+    monitors and draws alike before and after it is saved.
+    """
 
     evaluation: Evaluation
     predictor: Predictor
     held_out: HeldOutData
     diagnostics: Diagnostics
     inputs: tuple[Path, ...] = ()
-    """The tables that it came from, which nothing may replace."""
+    """The tables that the model came from, which nothing may replace."""
     path: Path | None = None
-    """The file that holds it, for the command that a report shows."""
+    """The file that holds the model, for the command that a report shows."""
     provenance: Provenance | None = None
     """None in a model that was trained before this was recorded."""
 
     def __post_init__(self) -> None:
+        validation, test = self.held_out.validation, self.held_out.test
+        held_out = replace(
+            self.held_out, validation=anonymous(validation), test=test and anonymous(test)
+        )
+        object.__setattr__(self, "held_out", held_out)
+        schema = _with_round_ends(self.predictor.schema)
+        object.__setattr__(self, "diagnostics", self.diagnostics.without_rare_levels(schema))
         calibrator, rows = self.predictor.calibrator, self.held_out.test or self.held_out.validation
         truth = rows.codes if calibrator.positive is None else rows.codes == calibrator.positive
         weights = rows.metadata.weights
@@ -49,7 +61,7 @@ class ModelState:
         data = ReportData(scores, inputs=self.inputs)
         object.__setattr__(self, "evaluation", as_evaluation(self.evaluation, data))
         rule = DecisionRule.of(self.evaluation, self.predictor.classes)
-        object.__setattr__(self, "predictor", replace(self.predictor, rule=rule))
+        object.__setattr__(self, "predictor", replace(self.predictor, schema=schema, rule=rule))
 
     @property
     def base_rate(self) -> float | None:
@@ -60,27 +72,38 @@ class ModelState:
         counted_as = rows.metadata.weights if rows.repeats is None else rows.repeats
         return float(np.average(rows.codes == positive, weights=counted_as))
 
-    def column_for(self, role: str) -> str | None:
-        """The "weight" or "group" column of the rows that the figures come from."""
+    @property
+    def roles(self) -> dict[str, str]:
+        """The weight, group and count columns of the rows that the figures come from."""
         options = self.provenance.options if self.provenance else {}
-        name = options.get("data", options).get(role)
-        return None if name is None else str(name)
+        named = {
+            role: options.get("data", options).get(role) for role in ("weight", "group", "count")
+        }
+        return {role: str(n) for role, n in named.items() if n is not None and n is not False}
 
 
-def model_content(model: ModelState) -> Content:
-    """What its report shows."""
-    content = result_content(model.evaluation, {"": [decide_command(model.path)]})
-    has_trees = model.predictor.blend.forest is not None
+def _with_round_ends(schema: Schema) -> Schema:
+    """The schema with no exact least or greatest value, as formats 1 and 2 have them."""
+    columns = tuple(
+        replace(column, profile=with_round_ends(column.profile))
+        if column.profile and not column.levels
+        else column
+        for column in schema.columns
+    )
+    return schema if columns == schema.columns else replace(schema, columns=columns)
+
+
+def model_content(model: ModelState, *, drawn: bool = True) -> Content:
+    """Return what the model's report shows. Without `drawn`, it has only what words need."""
+    content = result_content(model.evaluation, {"": [decide_command(model.path)]}, drawn=drawn)
+    blend = model.predictor.blend
+    shows_tree = blend.forest is not None and (drawn or blend.learner == "tree")
     return replace(
         content,
         diagnostics=to_json(model.diagnostics),
-        tree=to_json(view_tree(model.predictor)) if has_trees else None,
+        tree=to_json(view_tree(model.predictor, hide_rare=True)) if shows_tree else None,
         provenance=to_json(model.provenance),
+        saved=None if model.path is None else path_word(model.path),
         positive_column=model.predictor.calibrator.positive,
         inputs=(*content.inputs, *filter(None, [model.path])),
     )
-
-
-def check_probability_threshold(threshold: Any) -> None:
-    if threshold is not None and not (isinstance(threshold, Real) and 0 <= float(threshold) <= 1):
-        raise InputError(f"The threshold is {threshold!r}. Give a probability from 0 to 1.")

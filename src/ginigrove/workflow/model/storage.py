@@ -1,4 +1,4 @@
-"""A model to its file, and back with every part checked against the others.
+"""Writing a model's file, and reading it back with every part checked against the others.
 
 It is one safetensors file, with a JSON description and a checksum of every byte.
 """
@@ -6,6 +6,7 @@ It is one safetensors file, with a JSON description and a checksum of every byte
 import hashlib
 import json
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -16,29 +17,33 @@ import safetensors.numpy
 
 from ginigrove.evaluation.calibration import Calibration, ClassCalibration
 from ginigrove.evaluation.calibrator import Calibrator
-from ginigrove.evaluation.goals import DEFAULT_GOAL, parse_goal
 from ginigrove.evaluation.results import SOURCES
+from ginigrove.evaluation.settings import DecisionSettings
 from ginigrove.forest.encoding import Encoding
 from ginigrove.forest.storage import Arrays
 from ginigrove.learners.member import require
 from ginigrove.learners.storage import blend_from_arrays, blend_to_arrays
+from ginigrove.report.privacy import without_cells, without_rare_levels
 from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.files import PathLike, user_path
 from ginigrove.runtime.records import from_json, to_json
 from ginigrove.runtime.spelling import Label, label_text
 from ginigrove.runtime.text import printable
 from ginigrove.tables.columns.schema import Schema
-from ginigrove.workflow.explain.diagnostics import Diagnostics, Importance
-from ginigrove.workflow.inputs.options import check_decision, check_goal_fits
-from ginigrove.workflow.model.decision import HeldOutData, ScoredRows, TrainingRecord
+from ginigrove.workflow.explain.diagnostics import Diagnostics
+from ginigrove.workflow.explain.ranking import Importance
+from ginigrove.workflow.inputs.options import DATA_HEADING, TEST_HEADING, check_fits_classes
+from ginigrove.workflow.model.decision import HeldOutData, TrainingRecord
 from ginigrove.workflow.model.provenance import Provenance
 from ginigrove.workflow.model.state import ModelState, model_content
-from ginigrove.workflow.model.stored_rows import rows_from_arrays, rows_to_arrays
+from ginigrove.workflow.model.stored_rows import AnonymousRows, rows_from_arrays, rows_to_arrays
 from ginigrove.workflow.predict.predictor import Predictor
 from ginigrove.workflow.results.evaluation import Evaluation, report_bytes
+from ginigrove.workflow.results.scored import ScoredRows
 
-FORMAT = 2  # the newest. A model that a reader of format 1 would use rightly is written as 1.
-# One metadata key only, because safetensors writes several in an order that varies by run.
+FORMAT = 3
+_FIRST_ANONYMOUS_FORMAT = 3
+# There is only one metadata key, because safetensors writes several in an order that varies.
 _KEY = "ginigrove"
 _OPENING = b'{"__metadata__":{"ginigrove":'
 # safetensors orders arrays by falling width and then by name, which puts this one last.
@@ -48,30 +53,35 @@ _LENGTH_BYTES = 8
 
 _IMPORTANCES = ("gini", "corrected_gini", "permutation", "permutation_low", "permutation_high")
 _FAR_BEYOND_A_SHARE = 1e100
-_FORMAT_2_KEYS = {
-    "learner", "weight", "increasing", "decreasing", "params", "cutoff", "gap", "decision"
-}  # fmt: skip
 
 
 def model_bytes(model: ModelState) -> bytes:
-    """The file that docs/model-file.md describes."""
+    """Return the bytes of the file that docs/model-file.md describes.
+
+    Its warnings quote no cell.
+    """
     blend, names = model.predictor.blend, list(model.predictor.schema.origins)
     large = {f"large_integers.{n}": values for n, values in blend.encoding.large_integers.items()}
-    held_out, (members, arrays) = model.held_out, blend_to_arrays(blend)
+    held_out = model.held_out
+    members, arrays = blend_to_arrays(blend)
     arrays |= large | {"training.digests": held_out.digests}
     columns = {
         "classes": list(model.predictor.classes),
         "features": names,
         "levels": {names[column]: own for column, own in blend.encoding.levels.items()},
     }
+    record, evaluation = held_out.record, model.evaluation
+    by = {column: without_rare_levels(own) for column, own in (evaluation.by or {}).items()}
+    warnings = without_cells(evaluation.warnings)
     description = {
-        "format": 1 if _fits_format_1(model) else FORMAT,
+        "format": FORMAT,
         "schema": model.predictor.schema.to_dict(),
         **members,
         "forest": members.get("forest", {}) | columns,
         "calibration": to_json(model.predictor.calibrator),
-        "training": to_json(held_out.record),
-        "evaluation": model.evaluation.to_dict(),
+        "training": to_json(replace(record, notices=without_cells(record.notices)))
+        | held_out.settings.to_dict(),
+        "evaluation": replace(evaluation, by=by or None, warnings=warnings).to_dict(),
         "insight": to_json(model.diagnostics),
         "provenance": to_json(model.provenance),
     }
@@ -80,20 +90,6 @@ def model_bytes(model: ModelState) -> bytes:
             description[name], own = rows_to_arrays(rows)
             arrays |= {f"{name}.{part}": values for part, values in own.items()}
     return pack(description, arrays)
-
-
-def _fits_format_1(model: ModelState) -> bool:
-    """Whether a reader of format 1 would predict, and decide again, as this version does."""
-    predictor, provenance = model.predictor, model.provenance
-    rule, extra = predictor.rule, model.held_out.validation.metadata
-    return (
-        predictor.schema.fits_format_1
-        and predictor.blend.lone_forest is not None
-        and rule.parsed_goal.has_threshold
-        and not (rule.review or rule.abstain or rule.class_weights)
-        and not (extra.weights is not None or extra.cost_columns or extra.by)
-        and not (provenance and _FORMAT_2_KEYS & {*provenance.options, *provenance.digests})
-    )
 
 
 def model_files(model: ModelState, path: Path | None, page: Path | None) -> dict[Path, bytes]:
@@ -109,8 +105,9 @@ def load_state(path: PathLike) -> ModelState:
 
 
 def state_from_bytes(content: bytes, path: PathLike | None = None) -> ModelState:
-    """The inverse of `model_bytes`. `path` is the file that they came from, if any."""
-    description, arrays = unpack(content, name := "in the pickle" if path is None else path)
+    """Read a model from the bytes of its file. `path` is the file that they came from, if any."""
+    name = "in the pickle" if path is None else path
+    description, arrays = unpack(content, name)
     try:
         return _model(description, arrays, None if path is None else user_path(path))
     except KeyError as error:
@@ -124,22 +121,29 @@ def _model(description: dict[str, Any], arrays: Arrays, path: Path | None) -> Mo
     classes = _classes(description["forest"]["classes"])
     encoding = _encoding(description["forest"], arrays, schema)
     blend = blend_from_arrays(description, arrays, encoding, len(classes))
-    texts = {n for n, name in enumerate(schema.origins.values()) if schema.kinds[name] == "text"}
+    kinds = schema.kinds
+    texts = {n for n, name in enumerate(schema.origins.values()) if kinds[name] == "text"}
     require(blend.text_columns <= texts, "its words do not fit its columns")
     calibrator = _calibrator(description["calibration"], len(classes))
     record: TrainingRecord = from_json(TrainingRecord, description["training"], "training")
-    require(record.source in SOURCES and record.seed >= 0, "its training record is malformed")
+    require(record.source in SOURCES, "its training record is malformed")
     digests = arrays["training.digests"]
     is_sound = digests.dtype == np.uint32 and digests.ndim == 1 and len(digests) > 0
     require(is_sound and np.all(digests[1:] >= digests[:-1]), "its row digests are malformed")
     require(record.base_rate is None or 0 < record.base_rate < 1, "its base rate is malformed")
 
     def rows(name: str) -> ScoredRows:
-        return rows_from_arrays(description.get(name, {}), arrays, name, len(classes), calibrator)
+        found = rows_from_arrays(description.get(name, {}), arrays, name, len(classes), calibrator)
+        is_anonymous = description["format"] >= _FIRST_ANONYMOUS_FORMAT
+        return AnonymousRows(**vars(found)) if is_anonymous else found
 
     test = rows("test") if "test.codes" in arrays else None
-    held_out = HeldOutData(record, rows("validation"), test, digests)
     evaluation = Evaluation.from_dict(description["evaluation"])
+    held_out = HeldOutData(
+        record, stored_settings(description["training"]), rows("validation"), test, digests
+    )
+    if description["format"] < _FIRST_ANONYMOUS_FORMAT:
+        held_out = with_notices_by_table(held_out)
     predictor = Predictor(schema, blend, classes, calibrator)
     _check_evaluation(evaluation, held_out, predictor)
     diagnostics: Diagnostics = from_json(Diagnostics, description["insight"], "insight")
@@ -151,6 +155,24 @@ def _model(description: dict[str, Any], arrays: Arrays, path: Path | None) -> Mo
     stored = description.get("provenance")
     provenance = None if stored is None else from_json(Provenance, stored, "provenance")
     return ModelState(evaluation, predictor, held_out, diagnostics, (), path, provenance)
+
+
+def stored_settings(training: Mapping[str, Any]) -> DecisionSettings:
+    """Read the settings of the decision, which a file keeps among the facts of its training."""
+    names = [name for name, _, _ in DecisionSettings.declared() if name in training]
+    return DecisionSettings(**{name: training[name] for name in names})
+
+
+def with_notices_by_table(held_out: HeldOutData) -> HeldOutData:
+    """Move the warnings about test or later rows to those rows. Formats 1 and 2 have one list."""
+    record, validation, test = held_out.record, held_out.validation, held_out.test
+    later = [n for n in record.notices if n.message.startswith((TEST_HEADING, DATA_HEADING))]
+    record = replace(record, notices=tuple(n for n in record.notices if n not in later))
+    if test is None:
+        return replace(
+            held_out, record=record, validation=replace(validation, notices=tuple(later))
+        )
+    return replace(held_out, record=record, test=replace(test, notices=tuple(later)))
 
 
 def _encoding(stored: dict[str, Any], arrays: Arrays, schema: Schema) -> Encoding:
@@ -190,17 +212,15 @@ def _calibrator(stored: dict[str, Any], classes: int) -> Calibrator:
 
 def _check_evaluation(evaluation: Evaluation, held_out: HeldOutData, predictor: Predictor) -> None:
     classes, calibrator = predictor.classes, predictor.calibrator
-    record, threshold = held_out.record, evaluation.threshold
-    check_decision(evaluation.goal, None, record.confidence, record.prevalence)
-    check_goal_fits(evaluation.goal, record, classes, calibrator.positive)
+    threshold, goal = evaluation.threshold, evaluation.parsed_goal
+    check_fits_classes(replace(held_out.settings, goal=goal), classes, calibrator.positive)
     counts = (held_out.test or held_out.validation).counts(len(classes))
     fits = evaluation.classes == dict(zip(map(str, classes), counts.tolist(), strict=True))
     if calibrator.positive is None:
         fits &= evaluation.positive is None and threshold is None
     else:
         fits &= evaluation.positive == classes[calibrator.positive]
-        needs_one = parse_goal(evaluation.goal or DEFAULT_GOAL).has_threshold
-        fits &= not needs_one if threshold is None else math.isfinite(threshold)
+        fits &= not goal.has_threshold if threshold is None else math.isfinite(threshold)
     weights, base_rate = evaluation.class_weights, evaluation.base_rate
     fits &= weights is None or (
         weights.keys() <= evaluation.classes.keys() and min(weights.values()) >= 0

@@ -1,5 +1,6 @@
-"""The rows behind a model's figures, to the arrays of its file and back."""
+"""The rows behind a model's figures as it keeps them, and as the arrays of its file."""
 
+from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -8,12 +9,49 @@ import numpy as np
 from ginigrove.evaluation.calibrator import Calibrator
 from ginigrove.forest.storage import Arrays
 from ginigrove.learners.member import require
+from ginigrove.report.privacy import without_cells
+from ginigrove.runtime.errors import Notice
+from ginigrove.runtime.records import to_json
+from ginigrove.tables.columns.rare import RARE_LEVELS, rare_subgroups
 from ginigrove.workflow.inputs.metadata import Levels, Metadata
-from ginigrove.workflow.model.decision import ScoredRows
+from ginigrove.workflow.results.anonymous import rounded_amounts, shuffled_order
+from ginigrove.workflow.results.scored import ScoredRows
+
+
+class AnonymousRows(ScoredRows):
+    """Scored rows that are out of table order, with no rare amount and no rare `--by` level."""
+
+
+def anonymous(rows: ScoredRows) -> AnonymousRows:
+    """Shuffle the rows and blur their rare values for storage. Their given order has no effect."""
+    if isinstance(rows, AnonymousRows):
+        return rows
+    given = rows.metadata
+    weights = None if given.weights is None else rounded_amounts(given.weights, rows.groups)
+    costs = {name: rounded_amounts(own, rows.groups) for name, own in given.cost_columns.items()}
+    by = {column: _pooled(levels) for column, levels in given.by.items()}
+    values = [rows.codes, rows.scores, rows.repeats, weights, *costs.values()]
+    order, groups = shuffled_order([*values, *(each.codes for each in by.values())], rows.groups)
+    return AnonymousRows(
+        codes=rows.codes[order],
+        scores=rows.scores[order],
+        groups=None if groups is None else groups[order],
+        repeats=None if rows.repeats is None else rows.repeats[order],
+        metadata=replace(given, weights=weights, cost_columns=costs, by=by).take(order),
+        notices=rows.notices,
+    )
+
+
+def _pooled(levels: Levels) -> Levels:
+    """Return the same rows' levels, with all the rare ones pooled into one that comes last."""
+    sizes = np.bincount(levels.codes, minlength=len(levels.labels)).tolist()
+    rare = rare_subgroups(dict(zip(levels.labels, sizes, strict=True)))
+    codes = [len(sizes) if label in rare else code for code, label in enumerate(levels.labels)]
+    return Levels([*levels.labels, RARE_LEVELS], np.array(codes)[levels.codes])
 
 
 def rows_to_arrays(rows: ScoredRows) -> tuple[dict[str, Any], Arrays]:
-    """The names of any cost columns and subgroups, and the arrays."""
+    """Return the names of any cost columns and subgroups with the warnings, and the arrays."""
     extra = rows.metadata
     counts = {"codes": rows.codes, "groups": rows.groups, "repeats": rows.repeats}
     counts |= {f"by.{place}": levels.codes for place, levels in enumerate(extra.by.values())}
@@ -23,13 +61,14 @@ def rows_to_arrays(rows: ScoredRows) -> tuple[dict[str, Any], Arrays]:
         if values is not None:
             arrays[part] = values.astype(np.min_scalar_type(int(values.max())), copy=False)
     labels = {column: list(levels.labels) for column, levels in extra.by.items()}
-    return {"costs": list(extra.cost_columns), "by": labels}, arrays
+    notices = to_json(without_cells(rows.notices))
+    return {"costs": list(extra.cost_columns), "by": labels, "notices": notices}, arrays
 
 
 def rows_from_arrays(
     stored: dict[str, Any], arrays: Arrays, name: str, classes: int, calibrator: Calibrator
 ) -> ScoredRows:
-    """From the arrays whose names begin with `name`. Raises ValueError or KeyError if unsound."""
+    """Read the rows whose arrays begin with `name`. Raise ValueError or KeyError if unsound."""
     codes, scores = arrays[f"{name}.codes"], arrays[f"{name}.scores"]
     groups, repeats, weights = (arrays.get(f"{name}.{k}") for k in ("groups", "repeats", "weights"))
     priced = msgspec.convert(stored.get("costs", []), list[str])
@@ -51,4 +90,5 @@ def rows_from_arrays(
         is_sound = repeats.min() > 0 and repeats.sum(dtype=float) < 2**53
         require(is_sound and groups is None and calibrator.positive is not None, fault)
     by = {column: Levels(own.labels, own.codes.astype(np.intp)) for column, own in by.items()}
-    return ScoredRows(codes, scores, groups, repeats, Metadata(weights, costs, by))
+    notices = msgspec.convert(stored.get("notices", []), tuple[Notice, ...])
+    return ScoredRows(codes, scores, groups, repeats, Metadata(weights, costs, by), notices=notices)

@@ -1,4 +1,4 @@
-"""The sums of some rows, against what the model's held-out rows and profiles lead it to expect."""
+"""Checking the sums of some rows against what the model's held-out rows and profiles imply."""
 
 import math
 from collections.abc import Sequence
@@ -15,17 +15,24 @@ from ginigrove.workflow.monitor.counts import COUNT_ALPHA, Count
 from ginigrove.workflow.monitor.results import Check, Labelled
 from ginigrove.workflow.monitor.tally import Tally
 from ginigrove.workflow.results.evaluation import Evaluation
+from ginigrove.workflow.results.selection import LabelCounts, find_selection
 
 SELECTIVE = "only the flagged rows have labels, so missed cases cannot be counted"
 COLUMN_ALPHA = 0.03  # With COUNT_ALPHA, this leaves a margin under 5% of false alarms.
-_FEWEST_MISSES_EXPECTED = 5
 
 
 def check(
-    tally: Tally, evaluation: Evaluation, classes: Sequence[Label],
-    references: dict[int, Reference], tables: int, judges_counts: bool,
-) -> Check:  # fmt: skip
-    """`references` are by column number. So many `tables` share the chance of a false alarm."""
+    tally: Tally,
+    evaluation: Evaluation,
+    classes: Sequence[Label],
+    references: dict[int, Reference],
+    tables: int,
+    judges_counts: bool,
+) -> Check:
+    """Check the rows that `tally` sums for shifted columns and decisions.
+
+    `references` are by column number. `tables` checks in all share the chance of a false alarm.
+    """
     total = tally.implied.sum()
     effective = total**2 / tally.squares / counts.design_effect(evaluation)
     alpha = COLUMN_ALPHA / tables / max(len(references), 1)
@@ -37,11 +44,13 @@ def check(
         alpha = COUNT_ALPHA / tables / len(decisions)
         decisions = [each.judged(evaluation, tally.rows, effective, alpha) for each in decisions]
     shifted = tuple(each.column for each in columns if each.shifted)
-    alarm, flagged, labelled = bool(shifted) or any(d.shifted for d in decisions), None, None
+    alarm = bool(shifted) or any(each.shifted for each in decisions)
+    flagged = labelled = None
     if evaluation.positive is None:
         implied = {"accuracy": np.trace(tally.implied) / total}
     else:
-        flagged, (missed, caught) = decisions.pop(0), tally.implied[1]
+        flagged = decisions.pop(0)
+        missed, caught = tally.implied[1]
         # A table of flagged rows alone says nothing of the cases that were missed.
         usually_left = 1 - counts.expected_share(evaluation)
         is_whole = usually_left < 0.1 or 1 - flagged.share > 0.1 * usually_left
@@ -62,7 +71,8 @@ def _decisions(tally: Tally, evaluation: Evaluation, classes: Sequence[Label]) -
         share, rows = float(weight / total), tally.rows
         return Count.of(decision, label, share, float(usual) if is_free else None, rows)
 
-    predicted, (review, undecided) = tally.implied.sum(axis=0), tally.held_back
+    predicted = tally.implied.sum(axis=0)
+    review, undecided = tally.held_back
     if evaluation.positive is None:
         sums = np.sum((evaluation.weighted or evaluation).matrix, axis=0)
         usual = dict(zip(evaluation.labels, sums / sums.sum(), strict=True))
@@ -86,20 +96,28 @@ def _labelled(tally: Tally, is_whole: bool, design_effect: float) -> Labelled | 
     sums, squares = tally.labelled * scale, tally.labelled_squares * scale**2 * design_effect
     precision = _rate(sums[:, 1], squares[:, 1], "no flagged row has a label")
     recall = _rate(sums[1], squares[1], "no labelled row is positive")
-    # Rows that nobody looked into are often filled in as negative.
-    misses = tally.implied[1, 0] * coverage[0] * tally.implied.sum() / tally.squares
-    are_filled_in = not sums[1, 0] and misses >= _FEWEST_MISSES_EXPECTED
-    are_sparse = tally.implied[:, 0].any() and coverage[0] < coverage[1] / 2
-    if not is_whole or are_filled_in or are_sparse:
+    # The sums are of weights, and the detector takes the number of equal rows that they are worth.
+    rows = tally.implied.sum() / tally.squares
+    (cleared, flagged), (all_cleared, all_flagged) = (
+        rows * own.sum(axis=0) for own in (tally.labelled, tally.implied)
+    )
+    found = LabelCounts(
+        labelled=(flagged, cleared),
+        unlabelled=(round(all_flagged - flagged, 6), round(all_cleared - cleared, 6)),
+        is_share_telling=True,
+        expected_misses=0.0 if sums[1, 0] else tally.implied[1, 0] * coverage[0] * rows,
+        share_below=0.0 if is_whole else 1.0,
+    )
+    if find_selection(found):
         recall = Estimate.undefined(SELECTIVE)
     elif not coverage[1] and tally.implied[:, 1].any():
-        recall = precision  # which is undefined, for the same reason
-    others, flagged = map(int, tally.labelled_rows.sum(axis=0))
-    return Labelled(flagged, others, precision, recall)
+        recall = precision  # That is undefined, for the same reason.
+    n_others, n_flagged = map(int, tally.labelled_rows.sum(axis=0))
+    return Labelled(n_flagged, n_others, precision, recall)
 
 
 def _rate(sums: Floats, squares: Floats, reason: str) -> Estimate:
-    """The second sum's share, with Wilson's interval for the effective number of rows."""
+    """Return `sums[1]` as a share of both sums, with Wilson's interval for the effective rows."""
     if not sums.any():
         return Estimate.undefined(reason)
     share = sums[1] / sums.sum()

@@ -1,6 +1,7 @@
 """Whether a column's values have shifted from its stored profile, beyond chance and by enough.
 
-Counts here are a `Profile`'s, and then one more: of cells with a level that training never saw.
+Counts here are those of a `Profile`, and then the count of cells with a level that training never
+saw.
 """
 
 import math
@@ -12,14 +13,15 @@ from numpy.typing import NDArray
 
 from ginigrove.runtime.text import quote
 from ginigrove.tables.columns.drift import COMMON_SHARE, PROFILE_ROWS
+from ginigrove.tables.columns.rare import RARE_LEVEL, rare_levels
 from ginigrove.tables.columns.schema import Column
 
 Floats = NDArray[np.float64]
 
 # The customary 0.1 would miss a skewed column that was scaled by 1.5, whose PSI can be 0.03.
 LEAST_PSI = 0.02
-_LEAST_PSI_OF_OTHERS = 0.1  # among the values other than a very common one
-_LEAST_SHARE = 0.001  # stands for an empty bin, whose logarithm would be infinite
+_LEAST_PSI_OF_OTHERS = 0.1  # This bound is for the values other than a very common one.
+_LEAST_SHARE = 0.001  # It stands for an empty bin, whose logarithm would be infinite.
 _FEWEST_OF_A_LEVEL = 20
 _REST, _MISSING, _UNSEEN = -3, -2, -1
 _STEPS = 1.5 ** np.arange(-12, 8)
@@ -27,7 +29,7 @@ _STEPS = 1.5 ** np.arange(-12, 8)
 
 @dataclass(frozen=True)
 class ColumnShift:
-    """One column against training. docs/monitor.md describes each field."""
+    """How one column differs from training. docs/monitor.md describes each field."""
 
     column: str
     kind: str
@@ -48,7 +50,7 @@ class Reference:
 
     column: Column
     counts: Floats
-    """They add up to the number of equal, independent rows that would be as precise."""
+    """The counts by bin. They add up to the number of independent rows that are as precise."""
     most_unseen: float
     """The share of rows that may have a new level by chance."""
     slack: float
@@ -56,10 +58,17 @@ class Reference:
 
     @classmethod
     def of(
-        cls, column: Column, trained: int, design_effect: float, prevalence: float | None,
+        cls,
+        column: Column,
+        trained: int,
+        design_effect: float,
+        prevalence: float | None,
         base_rate: float | None,
-    ) -> "Reference":  # fmt: skip
-        """`trained` counts the training rows, of which `base_rate` were positive."""
+    ) -> "Reference":
+        """Make the reference from the column's profile, restated to any `prevalence`.
+
+        `trained` is the number of training rows, of which the share `base_rate` were positive.
+        """
         assert column.profile is not None
         counts, positives = np.array(column.profile.counts, float), column.profile.positives
         rows, cases, slack = counts.sum(), sum(positives), 0.0
@@ -76,7 +85,7 @@ class Reference:
         return cls(column, np.append(counts / design_effect, 0.0), most_unseen, slack)
 
     def paired(self, shares: Floats) -> tuple[Floats, Floats]:
-        """The expected and the found shares, in bins that can fairly be compared."""
+        """Return the expected and the found share of each bin, with thinly filled levels pooled."""
         found, expected = shares[: len(self.counts)].copy(), self.counts / self.counts.sum()
         if len(self.column.levels) > len(found) + _REST:
             # The commonest of many rare levels were lucky, and will be less common again.
@@ -88,7 +97,7 @@ class Reference:
         return expected, found
 
     def compare(self, shares: Floats, rows: float, alpha: float) -> ColumnShift:
-        """`shares` of the bins come from so many equal, independent `rows`."""
+        """Test the bins' `shares` for a shift. `rows` is their effective number of rows."""
         expected, found = self.paired(shares)
         trained, nearest = self.counts.sum(), expected
         if self.slack and (moved := np.abs(found - expected).sum() / 2):
@@ -103,24 +112,35 @@ class Reference:
             matters |= _psi(nearest[is_ordered], found[is_ordered], among) >= _LEAST_PSI_OF_OTHERS
         shifted = matters and p_value < alpha
         return ColumnShift(
-            self.column.name, self.column.kind, shifted, change if shifted else None,
-            _psi(expected, found, min(rows, trained)), p_value,
-            float(found[_MISSING]), float(expected[_MISSING]), float(found[_UNSEEN]),
-        )  # fmt: skip
+            self.column.name,
+            self.column.kind,
+            shifted,
+            change if shifted else None,
+            _psi(expected, found, min(rows, trained)),
+            p_value,
+            float(found[_MISSING]),
+            float(expected[_MISSING]),
+            float(found[_UNSEEN]),
+        )
 
     def labels(self) -> list[str]:
-        """The bins' names."""
+        """The names of the bins, which name no rare level."""
         assert self.column.profile is not None
         cuts, levels = self.column.profile.cuts, self.column.levels
         if levels:
-            return [*(levels[int(cut)] for cut in cuts), "(others)", "(missing)", "(unseen)"]
+            rare, watched = rare_levels(self.column), (levels[int(cut)] for cut in cuts)
+            named = [RARE_LEVEL if level in rare else level for level in watched]
+            return [*named, "(others)", "(missing)", "(unseen)"]
         ends = [f"{cut:.0f}" if 1e4 <= abs(cut) < 1e15 else f"{cut:.4g}" for cut in cuts[:-1]]
         named = [f"below {ends[0]}", *(f"from {end}" for end in ends[:-1])] if ends else []
         last = [ends[-1], f"above {ends[-1]}"] if ends else ["(present)"]
         return [*named, *last, "(missing)", "(unseen)"]
 
     def _test(self, before: Floats, after: Floats, is_ordered: NDArray[Any]) -> tuple[float, str]:
-        """The least p-value, allowing for their number, of each bin's share, level and spread."""
+        """Test each bin's share, and the values' level and spread.
+
+        Return the least p-value, adjusted for the number of tests, and that change in words.
+        """
         pooled = before + after
         scores, tests = np.eye(len(pooled)), np.full(len(pooled), 2.0 * np.count_nonzero(pooled))
         tests[_MISSING] = 2

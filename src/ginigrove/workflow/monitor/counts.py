@@ -3,7 +3,9 @@
 import math
 from dataclasses import dataclass, replace
 
+from ginigrove.evaluation.goals import Budget
 from ginigrove.evaluation.intervals import wilson
+from ginigrove.runtime.codes import Code
 from ginigrove.runtime.distributions import normal_quantile
 from ginigrove.runtime.errors import Notice
 from ginigrove.runtime.spelling import Label
@@ -22,7 +24,7 @@ class Count:
     """The rows with one decision. `low` to `high` is the usual range of their number."""
 
     decision: str
-    """One of flagged, review and undecided, or else predicted, as `label`."""
+    """It is "flagged", "review" or "undecided", or else "predicted", for the class `label`."""
     label: Label | None
     rows: int
     share: float
@@ -36,14 +38,14 @@ class Count:
     def of(
         cls, decision: str, label: Label | None, share: float, usual: float | None, rows: int
     ) -> "Count":
-        """A `share` of the `rows` beside the `usual` one, with no range yet."""
+        """Make a count from its `share` of the `rows` and the `usual` share, with no range yet."""
         expected = None if usual is None else usual * rows
         return cls(decision, label, round(share * rows), share, expected, usual, None, None, False)
 
     def judged(
         self, evaluation: Evaluation, rows: int, effective: float, alpha: float = COUNT_ALPHA
     ) -> "Count":
-        """With its range, where the `rows` are worth so many `effective` ones."""
+        """Return the count with its usual range. `effective` is the effective number of `rows`."""
         if self.expected_share is None or rows < _FEWEST_ROWS:
             return self
         trials = 1 / (1 / effective + 1 / _held_out_rows(evaluation))
@@ -53,7 +55,7 @@ class Count:
             effective * end * odds / (end * odds + (1 - end))
             for end, odds in zip(ends, (1 / ratio, ratio), strict=True)
         )
-        # Out to whole effective rows, since one row that stands for many may come by chance.
+        # The range is widened to whole effective rows, since one heavy row may come by chance.
         least = round(math.floor(low) * rows / effective)
         most = min(round(math.ceil(high) * rows / effective), rows)
         return replace(self, low=least, high=most, shifted=not least <= self.rows <= most)
@@ -62,7 +64,7 @@ class Count:
 def check_flagged(
     evaluation: Evaluation, rows: int, flagged: int
 ) -> tuple[float | None, list[Notice]]:
-    """The number of `rows` that a model is expected to flag, and a warning if `flagged` is far off.
+    """Return how many `rows` the model should flag, and a warning if `flagged` is far from that.
 
     The number is None with no positive class, and under a budget, which fixes it.
     """
@@ -85,12 +87,13 @@ def check_flagged(
         f"{round(rows * usual):,} ({usual:.1%}) were expected. That is beyond chance, so the "
         "model's figures may not hold for these rows. `ginigrove monitor` shows what has shifted."
     )
-    return rows * usual, [Notice("flag_rate", message, count=flagged)]
+    return rows * usual, [Notice(Code.FLAG_RATE, message, count=flagged)]
 
 
 def expected_share(evaluation: Evaluation) -> float:
     """The share of rows that a model with a positive class flags in use."""
-    (tp, fp, fn, tn), prevalence = _cells(evaluation), evaluation.prevalence
+    tp, fp, fn, tn = _cells(evaluation)
+    prevalence = evaluation.prevalence
     if prevalence is None or not (tp + fn and fp + tn):
         return (tp + fp) / (tp + fp + fn + tn)
     return prevalence * tp / (tp + fn) + (1 - prevalence) * fp / (fp + tn)
@@ -102,11 +105,11 @@ def positive_share(evaluation: Evaluation) -> float:
 
 
 def has_budget(evaluation: Evaluation) -> bool:
-    return evaluation.threshold is None and str(evaluation.goal).startswith("top:")
+    return evaluation.threshold is None and isinstance(evaluation.parsed_goal, Budget)
 
 
 def design_effect(evaluation: Evaluation) -> float:
-    """How many rows count as one, if they come in groups as the model's did."""
+    """Return how many rows count as one independent row, if grouped as the model's rows were."""
     return min(evaluation.rows / (evaluation.groups or evaluation.rows), _LARGEST_DESIGN_EFFECT)
 
 

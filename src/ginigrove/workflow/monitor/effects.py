@@ -18,10 +18,16 @@ _MOST_CELLS, _FEWEST_COLUMNS = 5_000_000, 10
 
 
 def ranked_by_effect(
-    shifts: Sequence[ColumnShift], references: Sequence[Reference], shares: Floats, scan: Scan,
+    shifts: Sequence[ColumnShift],
+    references: Sequence[Reference],
+    shares: Floats,
+    scan: Scan,
     importance: dict[str, float],
-) -> list[ColumnShift]:  # fmt: skip
-    """The shifted columns and then the others, each by effect. A wide table's tail has none."""
+) -> list[ColumnShift]:
+    """Measure each shift's effect on the score, and sort by it, with the shifted columns first.
+
+    In a wide table, only the most promising columns are measured.
+    """
 
     def promise(n: int) -> tuple[bool, float, float]:
         shift = shifts[n]
@@ -49,8 +55,12 @@ def ranked_by_effect(
 def _undone(
     reference: Reference, shares: Floats, scan: Scan, place: int
 ) -> tuple[NDArray[np.intp], pl.DataFrame, float]:
-    """Some rows of the sample, their features once moved, and the share of all rows that move."""
-    column, bins, random = reference.column, scan.sample_bins[:, place], np.random.default_rng(0)
+    """Move some sampled rows so that one column is spread as it was in training.
+
+    Return some sampled rows, their features once moved, and the share of all rows that move.
+    """
+    column, bins = reference.column, scan.sample_bins[:, place]
+    random = np.random.default_rng(0)
     assert column.profile is not None
     expected, found = reference.paired(shares)
     names = [
@@ -58,7 +68,8 @@ def _undone(
     ]
     pool, cuts = scan.sample[names], column.profile.cuts
     # A bin that these rows lack is stood for by a null, or by its cut, which training had.
-    pool, pool_bins = pool.vstack(pool.clear(1)), np.append(bins, len(cuts) + 1)
+    pool = pool.vstack(pool.clear(1))
+    pool_bins = np.concatenate([bins, [len(cuts) + 1]])
     if column.kind in ("number", "category"):
         first = int(column.kind == "number")
         lacking = np.setdiff1d(np.arange(len(cuts)) + first, bins)

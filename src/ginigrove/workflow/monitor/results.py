@@ -16,7 +16,7 @@ from ginigrove.workflow.results.notices import thinned
 
 @dataclass(frozen=True)
 class Labelled:
-    """The rows that already have a label, and what those show."""
+    """The numbers of flagged and other rows that have a label, with precision and recall."""
 
     flagged_rows: int
     other_rows: int
@@ -26,7 +26,7 @@ class Labelled:
 
 @dataclass(frozen=True, eq=False)
 class Check:
-    """Some rows against training."""
+    """How some rows compare with the training rows."""
 
     rows: int
     alarm: bool
@@ -40,7 +40,7 @@ class Check:
 
 @dataclass(frozen=True, eq=False)
 class Period(Check):
-    """Its `columns` are only those that have shifted."""
+    """The check of one level of a `by` column. It lists only the columns that have shifted."""
 
     level: str
 
@@ -56,7 +56,7 @@ class Monitoring(Check):
     alarm : bool
         Whether anything has shifted by more than chance, and by enough to matter.
     shifted : tuple of str
-        The columns that have, the one that moves the score most first.
+        The columns that have shifted, ranked by how far each moves the score.
     flagged : record or None
         The `rows` flagged, the number `expected`, and its usual range, `low` to `high`.
     columns : tuple of records
@@ -73,7 +73,7 @@ class Monitoring(Check):
     by: dict[str, tuple[Period, ...]] | None
     warnings: tuple[Notice, ...]
     _spreads: dict[str, Any]
-    """For the leading columns: the bins' names, and their expected and found shares."""
+    """The bins of each leading column: their names, and their expected and found shares."""
     _inputs: tuple[Path, ...]
 
     def to_dict(self) -> dict[str, Any]:
@@ -81,7 +81,7 @@ class Monitoring(Check):
 
     def report(self, path: PathLike) -> None:
         """Write the report to `path`, in full or not at all: one HTML file, with no network."""
-        from ginigrove.report.monitoring import monitor_page
+        from ginigrove.report.page import monitor_page
 
         page = monitor_page(self.to_dict(), self._spreads, thinned(self.warnings))
         write_files({report_path(path, self._inputs): page.encode()})

@@ -1,4 +1,4 @@
-"""A table, read once, to the sums that its check needs and a sample of its rows."""
+"""Reading a table once, for the sums that `monitor` checks and for a sample of its rows."""
 
 import operator
 from collections.abc import Iterator, Sequence
@@ -27,31 +27,31 @@ Floats = NDArray[np.float64]
 _SAMPLE_ROWS, _SAMPLE_CELLS = 4_000, 1_000_000
 
 
-class Rows(NamedTuple):
-    """What is kept of some rows. With a positive class there are two classes, and it is last."""
+class DecidedRows(NamedTuple):
+    """The bins, weights, labels and decisions of some rows. A positive class is the last of two."""
 
-    bins: NDArray[np.uint8]  # rows by columns
+    bins: NDArray[np.uint8]  # Rows by columns.
     weights: Floats
-    truth: NDArray[np.int8]  # 0 or 1, or -1 with no label
-    probabilities: Floats  # rows by classes, restated to any prevalence
+    truth: NDArray[np.int8]  # It is 0 or 1, or -1 for a row with no label.
+    probabilities: Floats  # Rows by classes, restated to any prevalence.
     predicted: NDArray[Any]
-    held_back: NDArray[np.bool_]  # rows by 2: for review, and undecided
+    held_back: NDArray[np.bool_]  # Two columns: whether a row is for review, and undecided.
 
 
 class Tally(NamedTuple):
-    """Sums of weights, but for `rows` and `labelled_rows`."""
+    """The sums that `monitor` checks. All are sums of weights, but `rows` and `labelled_rows`."""
 
     rows: int
     squares: float
-    bins: Floats  # columns by bins
-    implied: Floats  # true by predicted classes, as the probabilities imply them
+    bins: Floats  # Columns by bins.
+    implied: Floats  # True by predicted classes, as the probabilities imply them.
     held_back: Floats
-    labelled: Floats  # true by predicted classes, as any labels give them
+    labelled: Floats  # True by predicted classes, as any labels give them.
     labelled_squares: Floats
     labelled_rows: Floats
 
     @classmethod
-    def of(cls, rows: Rows, n_bins: int) -> "Tally":
+    def of(cls, rows: DecidedRows, n_bins: int) -> "Tally":
         weights, size, known = rows.weights, rows.probabilities.shape[1], rows.truth >= 0
         implied = [np.bincount(rows.predicted, weights * p, size) for p in rows.probabilities.T]
         cells = 2 * rows.truth[known] + rows.predicted[known]
@@ -71,7 +71,7 @@ class Tally(NamedTuple):
 
 @dataclass
 class Scan:
-    """Reads one table. Memory is bounded, except that `by` keeps every row's `Rows`."""
+    """One pass over a table. Memory is bounded, except that `by` keeps all `DecidedRows`."""
 
     predictor: Predictor
     target: str
@@ -90,14 +90,18 @@ class Scan:
         self._periods: list[Table] = []
 
     def run(self, source: Any, reading: ReadOptions) -> tuple[Tally, dict[str, dict[str, Tally]]]:
-        """The sums of all rows, and those of each period of each column in `by`."""
+        """Read the table.
+
+        Return the sums of all rows, and of each period of each column in `by`.
+        """
         n_bins = 1 + max(len(c.profile.counts) for c in self.predictor.schema.used if c.profile)
         total, kept = None, []
         for known, batch in within_budget(self.predictor, self._batches(source, reading)):
-            rows = Rows._make([*known, *self._decided(batch)])
+            rows = DecidedRows._make([*known, *self._decided(batch)])
             tally = Tally.of(rows, n_bins)
             total = tally if total is None else total.plus(tally)
-            kept += [rows] if self.by else []
+            if self.by:
+                kept.append(rows)
         assert total is not None
         if not total.squares:
             raise InputError(f"Every weight in {quote(self.weight)} is 0. Give --weight another.")
@@ -108,7 +112,7 @@ class Scan:
             own: dict[int, Tally] = {}
             for rows, some in zip(kept, by_batch, strict=True):
                 for code in np.unique(some[rows.weights > 0]).tolist():
-                    tally = Tally.of(Rows(*(each[some == code] for each in rows)), n_bins)
+                    tally = Tally.of(DecidedRows(*(each[some == code] for each in rows)), n_bins)
                     own[code] = own[code].plus(tally) if code in own else tally
             periods[column] = {labels[code]: own[code] for code in sorted(own)}
         return total, periods
@@ -144,7 +148,7 @@ class Scan:
         return np.array(columns).T
 
     def _truth(self, table: Table) -> NDArray[np.int8]:
-        """Text that names no class, such as `pending`, is no label."""
+        """Return 1 for a positive row, 0 for another class, and -1 for text such as `pending`."""
         positive, name = self.predictor.calibrator.positive, table.finder().get(self.target)
         if positive is None or name is None:
             return np.full(table.rows, -1, np.int8)
@@ -167,7 +171,7 @@ class Scan:
         return np.asarray(probabilities), decisions.predicted.astype(np.int32), held_back
 
     def _draw(self, features: pl.DataFrame, bins: NDArray[np.uint8], weights: Floats) -> None:
-        """Keep the rows with the least random keys, which does not depend on the batches."""
+        """Add a batch to the weighted random sample, which keeps the rows with the least keys."""
         with np.errstate(divide="ignore", over="ignore"):
             keys = np.append(self._keys, self._random.exponential(size=len(weights)) / weights)
         size = min(_SAMPLE_ROWS, max(_SAMPLE_CELLS // features.width, 200), len(keys))

@@ -1,1 +1,1 @@
-"""New rows to predictions and probabilities."""
+"""Predictions and probabilities for new rows."""

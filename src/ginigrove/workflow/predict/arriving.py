@@ -1,4 +1,4 @@
-"""JSON Lines to batches as they arrive, with the warnings that the whole table would give."""
+"""Turning JSON Lines into batches as they arrive, with the warnings of the whole table."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from ginigrove.runtime.codes import Code
 from ginigrove.runtime.errors import Notice
 from ginigrove.tables.options import ReadOptions
 from ginigrove.tables.table import Table
@@ -16,7 +17,7 @@ from ginigrove.workflow.predict.records import MANY_RECORDS, RecordReader
 def arriving_batches(
     tables: Iterable[Table], encoder: BatchEncoder
 ) -> Iterator[tuple[Table, Batch]]:
-    """Each table as it can be decided. `encoder` has seen every row after the last.
+    """Yield each table with its batch, as soon as it can be decided. `encoder` sees every row.
 
     Encoding takes milliseconds however few the rows. So a few plain records are answered first,
     and the encoder sees them later, many at a time.
@@ -26,7 +27,7 @@ def arriving_batches(
     for table in tables:
         batch = None
         is_arriving = table.format == "JSON Lines" and not table.frame.width
-        if is_arriving and table.rows < MANY_RECORDS and table.options == ReadOptions():
+        if is_arriving and table.rows < MANY_RECORDS and vars(table.options) == vars(ReadOptions()):
             reader, found = reader or RecordReader(predictor), list(encoder.notices)
             batch = reader.read(table.records or (), found, table.place)
             encoder.notices += _about_keys(found[len(encoder.notices) :])
@@ -45,7 +46,7 @@ def arriving_batches(
 
 
 def _about_keys(notices: list[Notice]) -> list[Notice]:
-    return [notice for notice in notices if notice.code in ("missing_key", "matched_column")]
+    return [notice for notice in notices if notice.code in (Code.MISSING_KEY, Code.MATCHED_COLUMN)]
 
 
 def _catch_up(encoder: BatchEncoder, answered: list[Table]) -> None:

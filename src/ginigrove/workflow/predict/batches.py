@@ -1,4 +1,4 @@
-"""A table of new rows to what a model reads of them, a batch at a time."""
+"""Turning a table of new rows into what a model reads of them, a batch at a time."""
 
 import pickle
 import tempfile
@@ -13,9 +13,11 @@ from numpy.typing import NDArray
 
 from ginigrove.evaluation.rule import best_rows
 from ginigrove.learners.member import Floats, Inputs
+from ginigrove.runtime.codes import Code
 from ginigrove.runtime.errors import InputError, Notice
 from ginigrove.runtime.progress import report_progress
 from ginigrove.runtime.text import counted
+from ginigrove.tables.checks.overlap import FEWEST_SEEN, Digests, count_seen
 from ginigrove.tables.columns.encoder import Encoder
 from ginigrove.tables.columns.roles import read_amounts
 from ginigrove.tables.io.reading import read_batches
@@ -25,13 +27,12 @@ from ginigrove.tables.text import as_text
 from ginigrove.workflow.predict.keys import as_records, with_every_key
 from ginigrove.workflow.predict.predictor import Predictor
 
-Rows = TypeVar("Rows")
+Item = TypeVar("Item")
 
 # Rows are scored this many probabilities at a time, which bounds memory with hundreds of classes.
 _CELLS_AT_ONCE = 2_000_000
 # Reasons take milliseconds a row, so smaller steps keep the progress bar moving.
 _EXPLAINED_AT_ONCE = 1_000
-_SAMPLE_ROWS = 1_000
 
 
 class Batch(NamedTuple):
@@ -40,7 +41,7 @@ class Batch(NamedTuple):
     inputs: Inputs
     cost_columns: Mapping[str, Floats]
     written: Callable[[str, NDArray[np.intp]], Iterable[str | None]]
-    """Gives a column's cells in some rows, as the user wrote them."""
+    """A function that gives a column's cells in some rows, as the user wrote them."""
     budget: int | None = None
     """Under `top:N`, how many of the N fall to these rows, if they are part of a table."""
 
@@ -48,58 +49,70 @@ class Batch(NamedTuple):
 class BatchEncoder:
     """Turns the batches of one table into features, and adds their warnings to `notices`."""
 
-    def __init__(self, predictor: Predictor, notices: list[Notice], explained: bool) -> None:
-        self.predictor, self.notices, self._explained = predictor, notices, explained
-        self._encoder, self._rows, self._source = Encoder(predictor.schema), 0, ""
-        self.sample: pl.DataFrame | None = None
-        """The features of the first rows."""
+    def __init__(
+        self,
+        predictor: Predictor,
+        notices: list[Notice],
+        explained: bool,
+        trained: Digests | None = None,
+    ) -> None:
+        self.predictor, self.notices = predictor, notices
+        self.columns = Encoder(predictor.schema)
+        self._step = _EXPLAINED_AT_ONCE if explained else _CELLS_AT_ONCE // len(predictor.classes)
+        self._rows, self._source = 0, ""
+        self._trained = trained
+        self.seen = 0
+        """The number of rows so far whose digests are among those in `trained`."""
 
     def encode(self, table: Table) -> Iterator[tuple[Table, pl.DataFrame]]:
-        """Its rows in parts, each with its features."""
+        """Encode one batch, and return its rows in small parts, each with its features."""
         self.notices += table.notices
         if table.format == "array" and table.frame.width > len(self.predictor.schema.columns):
             self.notices.append(_wider_array(table, self.predictor))
         if table.records is not None:
             table = with_every_key(table, self.predictor, self.notices)
-        features = self._encoder.encode(table)
-        self.sample = self.sample if self._rows else features.head(_SAMPLE_ROWS)
-        before, self._rows, self._source = self._rows, self._rows + table.rows, table.source
-        return _with_progress(
-            small_batches(self.predictor, table, features, self._explained), before
-        )
+        features = self.columns.encode(table)
+        self._rows += table.rows
+        self._source = table.source
+        if self._trained is not None and self._rows >= FEWEST_SEEN:
+            self.seen += count_seen(self._trained, features)
+        return self._parts(table, features, self._rows - table.rows)
 
     def finish(self) -> None:
-        if not self._rows:
-            raise InputError(
-                f"There are no rows in {self._source}. Check that it was saved in full."
-            )
-        self.notices += self._encoder.notices()
+        """Add the warnings about the table as a whole, after its last batch."""
+        refuse_no_rows(self._rows, self._source)
+        self.notices += self.columns.notices()
+
+    def _parts(
+        self, table: Table, features: pl.DataFrame, done: int
+    ) -> Iterator[tuple[Table, pl.DataFrame]]:
+        for start in range(0, table.rows, self._step):
+            yield table.slice(start, self._step), features.slice(start, self._step)
+            report_progress("Predicting rows", done + min(start + self._step, table.rows), 0)
+
+
+def refuse_no_rows(rows: int, source: str) -> None:
+    if not rows:
+        raise InputError(f"There are no rows in {source}. Check that it was saved in full.")
 
 
 def encoded_batches(
     predictor: Predictor, source: Any, reading: ReadOptions, notices: list[Notice], explained: bool
 ) -> Iterator[tuple[Table, pl.DataFrame]]:
-    """Batches of rows, each with its features. `notices` is complete after the last."""
+    """Read `source`, and yield its rows with their features. `notices` is complete at the end."""
     encoder = BatchEncoder(predictor, notices, explained)
+    reading = predictor.schema.reading(reading)
     for table in read_batches(as_records(source), reading, list(predictor.needed)):
         yield from encoder.encode(table)
     encoder.finish()
 
 
-def small_batches(
-    predictor: Predictor, batch: Table, features: pl.DataFrame, explained: bool
-) -> Iterator[tuple[Table, pl.DataFrame]]:
-    step = _EXPLAINED_AT_ONCE if explained else _CELLS_AT_ONCE // len(predictor.classes)
-    for start in range(0, batch.rows, step):
-        yield batch.slice(start, step), features.slice(start, step)
-
-
 def table_batch(predictor: Predictor, table: Table, features: pl.DataFrame) -> Batch:
-    """`features` were encoded from `table`."""
+    """Make a batch of the `table`, whose `features` are encoded, and read its cost columns."""
     costs = {}
     for name, column in predictor.cost_columns.items():
         if predictor.schema.kinds.get(column) == "number":
-            cells = replace(table, frame=features[[column]])  # so that it is read one way only
+            cells = replace(table, frame=features[[column]])  # It is read one way only.
         else:
             column = table.finder().find(column, "the costs in the model's goal")
             cells = table.narrowed([column], predictor.schema.missing)
@@ -108,9 +121,9 @@ def table_batch(predictor: Predictor, table: Table, features: pl.DataFrame) -> B
 
 
 def within_budget(
-    predictor: Predictor, batches: Iterable[tuple[Rows, Batch]]
-) -> Iterator[tuple[Rows, Batch]]:
-    """The batches with their shares of any budget. They wait on disk until the last is scored."""
+    predictor: Predictor, batches: Iterable[tuple[Item, Batch]]
+) -> Iterator[tuple[Item, Batch]]:
+    """Yield the batches with their shares of any budget. They wait on disk until all are scored."""
     if predictor.rule.budget is None:
         yield from batches
         return
@@ -126,25 +139,17 @@ def within_budget(
 
 
 def best_merits(predictor: Predictor, batch: Batch) -> Floats:
-    """What a budget ranks rows by, for those that would be flagged if no other batch came."""
+    """Return the score or saving of each row that a budget would flag if no other batch came."""
     found = predictor.predict(batch.inputs, batch.cost_columns)
     saving = found.decisions.expected_saving
     return np.asarray(found.probability if saving is None else saving)[found.decisions.predicted]
 
 
 def budget_shares(merits: Sequence[Floats], budget: int) -> list[int]:
-    """How many of the best rows of all are in each batch, given each batch's `best_merits`."""
+    """Return how many of the `budget` best rows lie in each batch, given their `best_merits`."""
     owners = np.repeat(np.arange(len(merits)), list(map(len, merits)))
     taken = best_rows(np.concatenate([[], *merits]), budget)
     return np.bincount(owners[taken], minlength=len(merits)).tolist()
-
-
-def _with_progress(
-    parts: Iterable[tuple[Table, pl.DataFrame]], done: int
-) -> Iterator[tuple[Table, pl.DataFrame]]:
-    for part, features in parts:
-        yield part, features
-        report_progress("Predicting rows", done := done + part.rows, 0)
 
 
 def _written(table: Table, name: str, rows: NDArray[np.intp]) -> pl.Series:
@@ -156,4 +161,4 @@ def _wider_array(table: Table, predictor: Predictor) -> Notice:
         f"The array has {table.frame.width:,} columns, and the model knows "
         f"{counted(len(predictor.schema.columns), 'column')}. Check that each is in its place."
     )
-    return Notice("extra_columns", message)
+    return Notice(Code.EXTRA_COLUMNS, message)

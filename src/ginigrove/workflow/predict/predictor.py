@@ -1,7 +1,7 @@
-"""Typed columns to scores, calibrated probabilities and decisions."""
+"""Turning typed columns into scores, calibrated probabilities and decisions."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -26,16 +26,17 @@ if TYPE_CHECKING:
 
     from ginigrove.estimators.forest import RandomForestClassifier
 
-_FEW_ROWS = 1_000  # are scored sooner than joblib, which counts the cores, is imported
+# So many rows are scored sooner than joblib, which counts the cores, is imported.
+_FEW_ROWS = 1_000
 
 
 class Prediction(NamedTuple):
     codes: NDArray[Any]
     """Each row's class, even if the row is left undecided."""
     probability: Scores | None
-    """Of the positive class."""
+    """The probability of the positive class, if there is one."""
     by_class: Scores | None
-    """Beyond two classes, the probability of each."""
+    """The probability of each class. It is None for two classes."""
     decisions: Decisions
 
 
@@ -49,10 +50,10 @@ class Predictor:
     calibrator: Calibrator
     rule: DecisionRule = field(default_factory=DecisionRule)
     cache: dict[str, Any] = field(default_factory=dict)
-    """Holds the estimator, and is shared with copies that differ only in their rule."""
+    """It holds the estimator, and is shared with copies that differ only in their rule."""
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        if "forest" in state:  # as pickles from before there were other learners have it
+        if "forest" in state:  # Pickles from before there were other learners have this.
             state["blend"] = Blend.of_forest(state.pop("forest"), len(state["classes"]))
         vars(self).update(state)
 
@@ -69,12 +70,12 @@ class Predictor:
 
     @cached_property
     def known(self) -> frozenset[str]:
-        """Those, and the columns that training left out."""
+        """The `needed` columns, and the columns that training left out."""
         return frozenset([*self.needed, *self.schema.kinds])
 
     @property
     def forest(self) -> Forest:
-        """For what only a forest or a tree can do. `blend.forest` is None where this raises."""
+        """The model's forest or tree. It raises `InputError` if the model has neither."""
         if self.blend.forest is None:
             kept = " and ".join(self.blend.facts.weights)
             raise InputError(
@@ -94,22 +95,26 @@ class Predictor:
 
     @property
     def threads(self) -> int:
-        """A user may limit them through the estimator's `n_jobs`."""
+        """The number of threads to predict with, which the estimator's `n_jobs` can limit."""
         return count_threads(self.cache.get("estimator", self.blend).n_jobs)
+
+    def for_workers(self) -> "Predictor":
+        """Return a copy that uses one thread, since Dask runs a task on each of a worker's."""
+        return replace(self, blend=self.blend.for_workers(), cache={})
 
     def inputs(self, features: "pl.DataFrame") -> Inputs:
         return feature_inputs(features, self.blend.encoding)
 
     def raw_scores(self, features: "pl.DataFrame") -> NDArray[np.float64]:
-        """Rows by classes, before calibration."""
+        """Return the scores before calibration, as rows by classes."""
         return self._scores(self.inputs(features))
 
     def probabilities(self, features: "pl.DataFrame") -> Scores:
-        """Calibrated: the positive class's, or else a column for each class."""
+        """Return the calibrated probability of the positive class, or else of every class."""
         return self.calibrator.calibrated(self.calibrator.deciding(self.raw_scores(features)))
 
     def class_probabilities(self, inputs: Inputs) -> Scores:
-        """Calibrated, with a column for each class."""
+        """Return the calibrated probabilities, with a column for each class."""
         probability, by_class, _ = self._calibrated(inputs)
         if by_class is not None:
             return by_class
@@ -122,7 +127,7 @@ class Predictor:
         cost_columns: Mapping[str, NDArray[np.float64]] | None = None,
         budget: int | None = None,
     ) -> Prediction:
-        """`budget` is the share of the rule's own that falls to these rows."""
+        """Score the rows and decide on them. `budget` is their share of the rule's own budget."""
         probability, by_class, others = self._calibrated(inputs)
         decisions = self.rule.apply(probability, cost_columns, budget)
         if (positive := self.calibrator.positive) is None:
@@ -135,9 +140,10 @@ class Predictor:
         return self.blend.scores(inputs, 1 if inputs.matrix.n_rows <= _FEW_ROWS else self.threads)
 
     def _calibrated(self, inputs: Inputs) -> tuple[Scores, Scores | None, Scores | None]:
-        """What the rule decides on and, beyond two classes, each class's probability.
+        """Return the probabilities that the rule decides on, and two arrays for many classes.
 
-        The last is how the other classes share what a positive one leaves.
+        These are each class's probability, and how the other classes share what a positive one
+        leaves.
         """
         raw, positive = self._scores(inputs), self.calibrator.positive
         if positive is not None and len(raw) == 1:

@@ -1,4 +1,4 @@
-"""Records with plain values to a batch, in microseconds and without Polars.
+"""Reading records with plain values into a batch, in microseconds and without Polars.
 
 Only values that have one meaning are read here. Any other leaves the records to the table's
 `Encoder`, which is the definition: the tests hold the two to the same bits.
@@ -76,7 +76,10 @@ class RecordReader:
         notices: list[Notice],
         place: Callable[[int], str] = lambda row: f"record {row + 1}",
     ) -> Batch | None:
-        """None if some value is not plain. `place` names a record in a message."""
+        """Read the records into a batch, or return None if some value is not plain.
+
+        `place` names a record in a message.
+        """
         predictor, whole, rows = self._predictor, [], []
         texts: dict[int, list[str | None]] = defaultdict(list)
         unknown: dict[str, list[str]] = defaultdict(list)
@@ -117,10 +120,10 @@ class RecordReader:
         return Batch(Inputs(matrix, texts), costs, partial(_written, whole))
 
     def _cell(self, value: Any) -> Any:
-        """The value as None, a bool, a number or text. The model's own markers give None."""
+        """Convert a value to a bool, a number or text, or to None if it marks a missing value."""
         if is_column(value):
             raise _NotPlainError
-        value = value if type(value) is str else plain_value(value)
+        value = value if type(value) is str and value.isascii() else plain_value(value)
         if not self._markers or type(value) is bool:
             return value
         if type(value) is not str:

@@ -12,18 +12,17 @@ from ginigrove.evaluation.results import PairedComparison, Performance, stored_l
 from ginigrove.learners.blend import LearnerFacts
 from ginigrove.metrics.inputs import Array, as_scores
 from ginigrove.metrics.labels import encode, label_list
-from ginigrove.report.content import Command, Content, ModelResult, ScoreSummary
-from ginigrove.report.words import leaders, verdict
+from ginigrove.report.content import UNSAVED, Command, Content, ModelResult, ScoreSummary
+from ginigrove.report.sections.comparison import leaders, verdict
 from ginigrove.runtime.errors import Notice
 from ginigrove.runtime.files import PathLike, report_path, write_files
+from ginigrove.workflow.results.anonymous import rounded_amounts, shuffled_order
 from ginigrove.workflow.results.frames import figure_frame
 from ginigrove.workflow.results.notices import thinned
 from ginigrove.workflow.results.score_summary import summarise
 
 if TYPE_CHECKING:
     import polars as pl
-
-_UNSAVED = "model.grove"
 
 
 class LabelledScores(NamedTuple):
@@ -34,6 +33,14 @@ class LabelledScores(NamedTuple):
     repeats: Array | None = None
     weights: Array | None = None
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle the rows in shuffled order, with their rare weights rounded."""
+        weights = None if self.weights is None else rounded_amounts(self.weights)
+        order, _ = shuffled_order([self.truth, self.scores, self.repeats, weights])
+        repeats, weights = (None if own is None else own[order] for own in (self.repeats, weights))
+        fields = self.truth[order], self.scores[order], self.calibrate, repeats, weights
+        return LabelledScores, fields
+
 
 @dataclass(frozen=True, eq=False)
 class ReportData:
@@ -41,11 +48,13 @@ class ReportData:
 
     rows: LabelledScores | None = None
     score_name: str = "probability"
-    """Empty for predicted labels."""
+    """What the scores are called. It is empty for predicted labels."""
     inputs: tuple[Path, ...] = ()
-    """The files that it came from, which a report must not replace."""
+    """The files that the rows came from, which a report must not replace."""
     can_decide: bool = False
     """Whether the scores are those that a model's own threshold cuts."""
+    column: str | None = None
+    """The column of a table that the scores were read from."""
 
 
 _NO_ROWS = ReportData()
@@ -102,7 +111,7 @@ class ForestFacts:
     """The settings that the user fixed."""
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Evaluation(Performance, Reportable):
     """How well a model decides, with 95% intervals. `evaluate` and `Model.evaluation` give one.
 
@@ -152,18 +161,37 @@ class Evaluation(Performance, Reportable):
         def __post_init__(self, _data):
             object.__setattr__(self, "_data", _data)
 
+    def __repr__(self) -> str:
+        shown: dict[str, Any] = {"rows": self.rows, "positive": self.positive}
+        shown["threshold"] = self.threshold
+        for name in ("recall", "precision", "f1"):
+            if name in self.metrics:
+                shown[name] = round(self.metrics[name].value, 3)
+        shown["warnings"] = list(dict.fromkeys(notice.code for notice in self.warnings)) or None
+        fields = (f"{key}={value!r}" for key, value in shown.items() if value is not None)
+        return f"Evaluation({', '.join(fields)})"
 
-@dataclass(frozen=True)
+
+@dataclass(frozen=True, repr=False)
 class Comparison(PairedComparison, Reportable):
     """Rival models on the same rows: `evaluations` by name, and their paired `differences`."""
 
     evaluations: dict[str, Evaluation]  # type: ignore[assignment]
 
+    def __repr__(self) -> str:
+        lines = [f"  {name!r}: {own!r},\n" for name, own in self.evaluations.items()]
+        return f"{type(self).__name__}(metric={self.metric!r}, evaluations={{\n{''.join(lines)}}})"
+
 
 def as_evaluation(performance: Performance, data: ReportData, **facts: Any) -> Evaluation:
-    """`performance` with the rows for its report, and with `facts` for other fields."""
+    """Make an `Evaluation` from `performance`, its report's `data` and any further fields."""
     facts["_data"] = data
     return Evaluation(**vars(performance) | facts)
+
+
+def with_score_column(evaluation: Evaluation, column: str) -> Evaluation:
+    """Return the evaluation, with the column that its report names as the score."""
+    return as_evaluation(evaluation, replace(evaluation._data, column=column))
 
 
 def report_data(evaluation: Evaluation) -> ReportData:
@@ -173,12 +201,12 @@ def report_data(evaluation: Evaluation) -> ReportData:
 def warnings_of(
     result: Evaluation | Comparison, spell: Callable[[str], str] = repr
 ) -> list[Notice]:
-    """Each warning once. One that not all models share says whose it is."""
+    """Return each warning once. A warning that not all models share says whose it is."""
     if isinstance(result, Evaluation):
         return list(result.warnings)
     common = set.intersection(*(set(e.warnings) for e in result.evaluations.values()))
     notices = (
-        notice if notice in common else replace(notice, message=f"{spell(name)}: {notice.message}")
+        notice if notice in common else notice.headed(f"{spell(name)}: ")
         for name, evaluation in result.evaluations.items()
         for notice in evaluation.warnings
     )
@@ -191,9 +219,9 @@ def result_content(
     *,
     drawn: bool = True,
 ) -> Content:
-    """`commands` are by the name of a model, which is empty for a lone evaluation.
+    """Return what a result shows. `commands` are by a model's name, which is empty for a lone one.
 
-    Without `drawn`, it leaves out what only the figures need, which is what takes time.
+    Without `drawn`, it leaves out what only the charts need, which is what takes time.
     """
     compared = result if isinstance(result, Comparison) else None
     evaluations = {"": result} if isinstance(result, Evaluation) else result.evaluations
@@ -205,23 +233,30 @@ def result_content(
             evaluation._data.score_name,
             tuple((commands or {}).get(name, ())),
             low=evaluation.flags_low,
+            column=_score_column(name, evaluation._data),
         )
         for name, evaluation in evaluations.items()
     ]
+    ahead = [] if compared is None else leaders(compared)
     if compared is not None:
-        best = max(leaders(compared) or evaluations, key=lambda name: _merit(compared, name))
+        best = max(ahead or evaluations, key=lambda name: _merit(compared, name))
         entries.sort(key=lambda entry: entry.name != best)
     first = evaluations[entries[0].name]
     return Content(
         tuple(entries),
         first.basis or f"{first.rows:,} rows",
-        first.reading,
         tuple(thinned(warnings_of(result))),
         compared,
-        "" if compared is None else verdict(compared),
+        () if compared is None else (verdict(compared),),
+        winner=ahead[0] if len(ahead) == 1 else None,
         importance=first.importance,
         inputs=first._data.inputs,
     )
+
+
+def _score_column(name: str, data: ReportData) -> str | None:
+    """Return the name that a report gives to a model's score column, or None if it has none."""
+    return data.column or (name if name and data.score_name == "score" else None)
 
 
 def _merit(comparison: Comparison, name: str) -> float:
@@ -240,16 +275,16 @@ def report_bytes(content: Content) -> bytes:
 
 
 def decide_command(saved: Path | None) -> Command:
-    path = saved or Path(_UNSAVED)
+    path = saved or Path(UNSAVED)
     decided = path.with_name(f"{path.name.removesuffix('.grove')}-decided.grove")
     purpose = "To save a model that uses this threshold, run:"
     if saved is None:
-        purpose = f"Once the model is saved as {_UNSAVED}, this makes one that uses this threshold:"
+        purpose = f"Once the model is saved as {UNSAVED}, this makes one that uses this threshold:"
     return Command(purpose, ("decide", path_word(path), "-o", path_word(decided)))
 
 
 def path_word(path: Path) -> str:
-    """A name that begins with a dash would be taken for a flag."""
+    """Write a path for a command, where a leading dash would be taken for a flag."""
     return f"./{path}" if str(path).startswith("-") and str(path) != "-" else str(path)
 
 
@@ -260,7 +295,7 @@ def labelled_scores(
     classes: Sequence[Any] | None,
     weights: Array | None = None,
 ) -> LabelledScores | None:
-    """From the arguments that gave `evaluation`. A copy, since the caller may change them later."""
+    """Copy the rows that gave `evaluation`, since the caller may change them later."""
     coded = encode(truth)
     values = as_scores(scores, len(coded.codes))
     labels = list(map(stored_label, coded.labels))

@@ -1,4 +1,4 @@
-"""A result's figures as one long table, for a frame, CSV or Markdown."""
+"""A result's figures as one long table, for a frame or CSV."""
 
 import math
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ OVERALL, DIFFERENCE = "overall", "difference"
 
 
 class Figure(NamedTuple):
-    """An undefined value is None. So are the ends of a count or a threshold, which has none."""
+    """One row of the table. An undefined value is None, as are the ends of an exact count."""
 
     model: str
     section: str
@@ -54,7 +54,7 @@ def figures_of(result: Performance | PairedComparison) -> Iterator[Figure]:
 
 
 def _sections(e: Performance) -> Iterator[tuple[str, str | None, dict[str, Any]]]:
-    """Each section's levels, with their figures by name. What is not a number is passed over."""
+    """Yield each section's levels, with their figures by name. Only numbers are used."""
     counts = vars(e.confusion) if e.confusion else {}
     yield OVERALL, None, e.metrics | {"threshold": e.threshold, "rows": e.rows} | counts
     if cost := e.total_cost:

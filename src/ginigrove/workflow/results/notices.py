@@ -4,6 +4,7 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable
 
+from ginigrove.runtime.codes import Code
 from ginigrove.runtime.errors import Notice
 
 _SHOWN_PER_CODE = 5
@@ -33,9 +34,9 @@ class DataWarning(UserWarning):
 
 
 def thinned(notices: Iterable[Notice]) -> list[Notice]:
-    """The first few of each code and a count of the rest, since a wide table can give thousands."""
+    """Keep the first few warnings of each code and count the rest, as there can be thousands."""
     distinct = list(dict.fromkeys(notices))
-    totals, seen, shown = Counter(notice.code for notice in distinct), Counter[str](), []
+    totals, seen, shown = Counter(notice.code for notice in distinct), Counter[Code](), []
     for notice in distinct:
         code = notice.code
         seen[code] += 1
@@ -47,7 +48,8 @@ def thinned(notices: Iterable[Notice]) -> list[Notice]:
 
 
 def warn_caller(notices: Iterable[Notice]) -> None:
-    """Call this straight from a public function, so that the warning names the user's line."""
+    """Issue each notice as a warning. Call this from a public function, to name the user's line."""
     for notice in thinned(notices):
         text = f"[{notice.code}] {notice.message}"
-        warnings.warn(DataWarning(text, notice.code, notice.column, notice.count), stacklevel=3)
+        warning = DataWarning(text, str(notice.code), notice.column, notice.count)
+        warnings.warn(warning, stacklevel=3)

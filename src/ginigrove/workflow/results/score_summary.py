@@ -36,7 +36,7 @@ def summarise(
     *,
     low: bool = False,
 ) -> ScoreSummary:
-    """The rows behind `evaluation`. With `low`, those at or below its threshold are flagged."""
+    """Summarise the rows behind `evaluation`. With `low`, it is low scores that are flagged."""
     if evaluation.positive is None:
         return summarise_classes(truth, scores, weights)
     threshold, rule = evaluation.threshold, DecisionRule.of(evaluation)
@@ -54,7 +54,7 @@ def summarise_cut(
     weights: Array | None = None,
     rule: DecisionRule | None = None,
 ) -> ScoreSummary:
-    """For one class against the rest. With `repeats`, each row is a bin of that many rows."""
+    """Summarise one class against the rest. With `repeats`, a row is a bin of that many rows."""
     if weights is None:
         sweep = sweep_bins(is_positive, scores, repeats)
     else:
@@ -74,7 +74,7 @@ def summarise_cut(
 
 
 def summarise_classes(codes: Array, scores: Array, weights: Array | None = None) -> ScoreSummary:
-    """`scores` has a column a class, and `codes` holds each row's true column."""
+    """Summarise scores that have a column a class. `codes` holds each row's true column."""
     if not _are_probabilities(scores):
         return ScoreSummary()
     is_right, highest = scores.argmax(axis=1) == codes, scores.max(axis=1)
@@ -83,7 +83,7 @@ def summarise_classes(codes: Array, scores: Array, weights: Array | None = None)
 
 
 def _in_rows(sweep: Sweep, weights: Array | None) -> Sweep:
-    """With weights scaled to average 1, so that their unit moves no axis and no bin."""
+    """Scale the sweep's weights to average 1, so that their unit does not affect axes or bins."""
     if weights is None:
         return sweep
     scale = np.count_nonzero(weights) / (sweep.tp[-1] + sweep.fp[-1])
@@ -91,7 +91,7 @@ def _in_rows(sweep: Sweep, weights: Array | None) -> Sweep:
 
 
 def _mirrored(negated: ScoreSummary) -> ScoreSummary:
-    """From the summary of negated scores to that of the scores themselves."""
+    """Turn the summary of negated scores into that of the scores themselves."""
     assert negated.by_threshold is not None and negated.histogram is not None
     thresholds, counts, chosen, above, up_to = negated.by_threshold
     edges, positives, negatives, outliers = negated.histogram
@@ -106,7 +106,7 @@ def _mirrored(negated: ScoreSummary) -> ScoreSummary:
 
 
 def _by_risk(sweep: Sweep, rule: DecisionRule) -> RiskCounts:
-    """Up to the round number above nearly all real cases, since a rare class stays far below 1."""
+    """Count the rows flagged at each threshold probability of the decision curve."""
     restated = Sweep(rule.restate(sweep.scores), sweep.tp, sweep.fp)
     usual = restated.scores[max(int(sweep.tp.searchsorted(sweep.tp[-1] / 20)) - 1, 0)]
     risks = _RISKS * min(top for top in (0.01, 0.05, 0.1, 0.25, 0.5, 1) if not top < usual)
@@ -140,7 +140,7 @@ def _by_threshold(
 
 
 def _offered_cuts(sweep: Sweep) -> Array:
-    """Every cut if they are few. Else even steps through each class, and all that can be best."""
+    """Return every cut if they are few, or else even steps and each cut that can be best."""
     if len(sweep.scores) <= _EVERY_CUT_UP_TO:
         return np.arange(len(sweep.tp))
     steps = [
@@ -151,7 +151,7 @@ def _offered_cuts(sweep: Sweep) -> Array:
 
 
 def _convex_hull(x: Array, y: Array) -> list[int]:
-    """The corners of the ROC curve's hull, by Quickhull. One is best for any beta or costs."""
+    """Return the indices of the ROC curve's convex hull, where the best cut for any costs lies."""
     corners, chords = [0, len(x) - 1], [(0, len(x) - 1)]
     while chords:
         a, b = chords.pop()
@@ -203,7 +203,7 @@ def _histogram(sweep: Sweep, low: float, high: float) -> ScoreHistogram:
 def _calibration_curve(
     is_positive: Array, scores: Array, sweep: Sweep, weights: Array | None
 ) -> CalibrationCurve:
-    """Bins hold about equal numbers of expected cases: equal rows would hide a rare class."""
+    """Bin the rows by equal numbers of expected cases, as equal rows would hide a rare class."""
     predicted, positives, negatives = _by_score(sweep)
     sizes = positives + negatives
     expected, ends = np.cumsum(predicted * sizes), np.cumsum(sizes)

@@ -1,1 +1,1 @@
-"""A table to a `Model`. Start with `training`."""
+"""Training a `Model` on a table. Start reading at `training`."""

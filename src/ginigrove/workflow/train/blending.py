@@ -1,35 +1,34 @@
-"""Training rows to the members of any learner, their weights, and held-out scores of the whole."""
+"""Fitting the members of any learner, their weights, and the held-out scores of their blend."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from ginigrove.evaluation.matching import matched_quantiles
 from ginigrove.forest.explain.sample import bags_of
+from ginigrove.forest.fit.fitted import Forest
 from ginigrove.forest.fit.fitter import Grow
 from ginigrove.learners.blend import Blend
-from ginigrove.learners.fit.task import FittedMember, Rows, Task
+from ginigrove.learners.fit.task import FittedMember, Indices, Task
 from ginigrove.learners.forest import ForestMember, forest_log_odds
 from ginigrove.learners.member import Floats, Inputs
+from ginigrove.runtime.codes import Code
 from ginigrove.runtime.errors import Notice
-from ginigrove.runtime.spelling import fold
-from ginigrove.runtime.text import counted, quote_some
+from ginigrove.runtime.text import counted
 from ginigrove.runtime.threads import count_threads
 from ginigrove.tables.checks.guards import sparse_levels
-from ginigrove.workflow.explain.samples import Sample, bagged_sample, held_out_sample
+from ginigrove.workflow.explain.samples import DiagnosticSample, bagged_sample, held_out_sample
 from ginigrove.workflow.inputs.matrix import feature_inputs
 from ginigrove.workflow.inputs.options import TrainOptions
 from ginigrove.workflow.inputs.rows import TrainingRows
 from ginigrove.workflow.inputs.splits import folds, splits_of
-from ginigrove.workflow.model.decision import (
-    ScoredRows,
-    TrainingRecord,
-    scored_rows,
-    training_record,
-)
-from ginigrove.workflow.train.fitting import fit_and_validate, with_copies
+from ginigrove.workflow.model.decision import TrainingRecord
+from ginigrove.workflow.results.scored import ScoredRows, scored_rows
+from ginigrove.workflow.train.fitting import BaggedForest, fit_and_validate, with_copies
 from ginigrove.workflow.train.unbagged import fit_tree, fit_unbagged_forest
 
 MEMBERS = {
@@ -39,15 +38,15 @@ MEMBERS = {
     "boosted": ("boosted",),
     "blend": ("forest", "logistic", "boosted"),
 }
-"""Of each learner. Free text adds `words` to any."""
+"""The members of each learner. A text column adds the `words` member."""
 
 
 class FittedLearner(NamedTuple):
     blend: Blend
     validation: ScoredRows
     """Held-out raw scores, for every class."""
-    sample: Sample
-    """For `diagnose`."""
+    sample: DiagnosticSample
+    """The rows on which `diagnose` explains the model."""
     record: TrainingRecord
 
 
@@ -55,37 +54,31 @@ def fit_learner(rows: TrainingRows, options: TrainOptions, grow: Grow | None) ->
     data, kinds = rows.encoded, MEMBERS[options.learner]
     is_bagged = options.learner != "tree" and options.params.get("bootstrap", True)
     has_text = "text" in rows.schema.kinds.values()
-    members, notices, source = {}, _notices(rows, options), "cv"
+    members = {}
+    notices, source = _notices(rows, options), "cv"
     if "forest" in kinds and is_bagged:
         bagged, validation, record = fit_and_validate(rows, options, grow)
-        notices, forest = [*notices, *record.notices], bagged.forest
-        record = replace(record, notices=tuple(notices))
-        forest = forest if rows.originals is None else with_copies(forest, rows.originals)
+        notices, source = [*notices, *record.notices], record.source
         if len(kinds) == 1 and not has_text:
-            sample = bagged_sample(data, bagged.in_bag, record.seed)
-            return FittedLearner(
-                Blend.of_forest(forest, data.n_classes), validation, sample, record
-            )
-        # Only out-of-bag scores leave rows out here and there.
-        scored = ~np.isnan(bagged.scores[:, 0]) if record.source == "oob" else slice(None)
-        shares = np.full_like(bagged.scores, np.nan)
-        shares[scored if rows.times is None else rows.times.held_out] = validation.scores
-        members["forest"] = _out_of_bag(ForestMember(forest, data.n_classes), bagged.in_bag, shares)
-        source = record.source
+            blend = Blend.of_forest(_numbered_forest(bagged, rows), data.n_classes)
+            sample = bagged_sample(data, bagged.in_bag, options.seed)
+            return FittedLearner(blend, validation, sample, replace(record, notices=tuple(notices)))
+        members["forest"] = bagged_member(rows, bagged, validation, record)
     task = task_of(rows, options)
+    fits: dict[str, Callable[[Task], FittedMember | None]] = {}
     if "forest" in kinds and not is_bagged:
         fit = fit_tree if options.learner == "tree" else fit_unbagged_forest
-        members["forest"] = fit(rows, options, task)
-    for kind in (*kinds, "words"):
-        if kind != "forest" and (member := fit_member(kind, task)):
+        fits["forest"] = partial(fit, rows, options)
+    fits |= {kind: partial(fit_member, kind) for kind in (*kinds, "words") if kind != "forest"}
+    for kind, fit_on in fits.items():
+        if member := fit_in_time(fit_on, rows, task):
             members[kind] = member
     blend, held_out, scores = weigh_members(members, rows, task, options.learner)
     blend = replace(blend, n_jobs=options.threads or -1)
     kept = [members[member.kind] for member in blend.members]
     basis = _basis(rows, task, len(held_out), source == "oob" and blend.forest is not None)
-    record = training_record(
-        options, "test" if rows.times else "cv", basis, len(rows.codes), notices
-    )
+    source = "test" if rows.times else "cv"
+    record = TrainingRecord(source, basis, len(rows.codes), tuple(notices))
     drawn = held_out_sample(task, kept, held_out, rows.groups)
     return FittedLearner(blend, scored_rows(rows, scores, held_out), drawn, record)
 
@@ -107,8 +100,25 @@ def task_of(rows: TrainingRows, options: TrainOptions) -> Task:
     )
 
 
+def fit_in_time(
+    fit: Callable[[Task], FittedMember | None], rows: TrainingRows, task: Task
+) -> FittedMember | None:
+    """Fit a member. With folds by time, judge it on those, but keep one fitted on random folds."""
+    judged = fit(task)
+    if judged is None or rows.times is None:
+        return judged
+    splits = folds(rows.codes, rows.times.units(True, task.seed), task.seed)
+    kept = fit(task._replace(folds=splits))
+    assert kept is not None
+    own_scale = kept.log_odds if kept.own_scale is None else kept.own_scale
+    return judged._replace(member=kept.member, own_scale=own_scale)
+
+
 def fit_member(kind: str, task: Task) -> FittedMember | None:
-    """The logistic, boosted or words member. None for words, if there are none to learn from."""
+    """Fit the logistic, boosted or words member.
+
+    Return None if there are no words to learn from.
+    """
     if kind == "words" and not task.inputs.texts:
         return None
     # Imported only now, as the forest needs no scikit-learn.
@@ -123,8 +133,8 @@ def fit_member(kind: str, task: Task) -> FittedMember | None:
 
 def weigh_members(
     members: Mapping[str, FittedMember], rows: TrainingRows, task: Task, learner: str
-) -> tuple[Blend, Rows, Floats]:
-    """Their blend, the rows that all of them held out, and the blend's raw scores for those."""
+) -> tuple[Blend, Indices, Floats]:
+    """Return the members' blend, the rows that all of them held out, and those rows' raw scores."""
     log_odds = np.array([each.log_odds for each in members.values()])
     held_out = np.flatnonzero(~np.isnan(log_odds).any(axis=(0, 2)))
     weights, summed = np.ones(1), log_odds[0, held_out]
@@ -136,19 +146,48 @@ def weigh_members(
             weights, intercept, summed = fit_stack(log_odds[:, held_out], held_out, task)
     kept = {kind: w for kind, w in zip(members, weights.tolist(), strict=True) if w}
     blend = Blend(
-        tuple(members[kind].member for kind in kept), tuple(kept.values()),
-        tuple(intercept.tolist()), rows.encoded.encoding, task.n_classes, learner,
-        tuple(kind for kind in members if kind not in kept),
-    )  # fmt: skip
-    return blend, held_out, blend.scores_of(summed)
+        members=tuple(members[kind].member for kind in kept),
+        weights=tuple(kept.values()),
+        intercept=tuple(intercept.tolist()),
+        encoding=rows.encoded.encoding,
+        n_classes=task.n_classes,
+        learner=learner,
+        left_out=tuple(kind for kind in members if kind not in kept),
+    )
+    scores, fits = blend.scores_of(summed), [members[kind] for kind in kept]
+    if any(each.own_scale is not None for each in fits):
+        scales = (each.log_odds if each.own_scale is None else each.own_scale for each in fits)
+        reference = blend.scores_of(blend.summed(own[held_out] for own in scales))
+        if blend.learner == "tree" and blend.lone_forest:
+            # The way through log odds changes the last bits, and rows of a leaf must tie exactly.
+            reference = blend.scores(task.inputs.take(held_out), task.threads)
+        scores = matched_quantiles(
+            scores, reference, task.codes[held_out], task.weights[held_out], task.seed
+        )
+    return blend, held_out, scores
 
 
-def _out_of_bag(member: ForestMember, in_bag: np.ndarray, shares: Floats) -> FittedMember:
-    def score(inputs: Inputs, rows: Rows) -> Floats:
-        forest, bags = member.forest, bags_of(in_bag, rows)
+def bagged_member(
+    rows: TrainingRows, bagged: BaggedForest, validation: ScoredRows, record: TrainingRecord
+) -> FittedMember:
+    """Wrap a bagged forest and its held-out scores as a member of a blend."""
+    forest, shares = _numbered_forest(bagged, rows), np.full_like(bagged.scores, np.nan)
+    # Only out-of-bag scores leave rows out here and there.
+    scored = ~np.isnan(bagged.scores[:, 0]) if record.source == "oob" else slice(None)
+    shares[scored if rows.times is None else rows.times.held_out] = validation.scores
+
+    def score(inputs: Inputs, some: Indices) -> Floats:
+        bags = bags_of(bagged.in_bag, some)
         return forest_log_odds(forest.predictor.probabilities(inputs.matrix, forest.threads, bags))
 
-    return FittedMember(member, score, forest_log_odds(shares), "")
+    description = f"the forest of ginigrove train, {counted(forest.trees.n_trees, 'tree')}"
+    return FittedMember(
+        ForestMember(forest, shares.shape[1]), score, forest_log_odds(shares), description
+    )
+
+
+def _numbered_forest(bagged: BaggedForest, rows: TrainingRows) -> Forest:
+    return bagged.forest if rows.originals is None else with_copies(bagged.forest, rows.originals)
 
 
 def _basis(rows: TrainingRows, task: Task, n_rows: int, is_out_of_bag: bool) -> str:
@@ -162,7 +201,7 @@ def _basis(rows: TrainingRows, task: Task, n_rows: int, is_out_of_bag: bool) -> 
 
 
 def for_learner(options: TrainOptions) -> TrainOptions:
-    """Without the options that have no bearing on its learner."""
+    """Return the options without those that have no bearing on their learner."""
     if options.learner == "tree":
         params = {k: v for k, v in options.params.items() if k not in ("bootstrap", "max_samples")}
         return replace(options, trees=None, bagging="uniform", params=params)
@@ -172,16 +211,10 @@ def for_learner(options: TrainOptions) -> TrainOptions:
 
 
 def _notices(rows: TrainingRows, options: TrainOptions) -> list[Notice]:
-    """Of options that changed nothing, and of columns that mislead a single tree."""
+    """Warn of options that changed nothing, and of columns that mislead a single tree."""
     used = for_learner(options)
     idle = [f"--{n}" for n in ("trees", "bagging") if getattr(used, n) != getattr(options, n)]
     idle += [f"--param {name}" for name in options.params if name not in used.params]
-    messages = [f"--learner {options.learner} has no use for {', '.join(idle)}."] if idle else []
-    texts = {fold(name) for name, kind in rows.schema.kinds.items() if kind == "text"}
-    if len(named := {fold(name): name for name in options.reading.text}) > len(texts):
-        others = quote_some([name for key, name in named.items() if key not in texts])
-        messages.append(
-            f"--text changed nothing for {others}, which the model does not learn from."
-        )
-    notices = [Notice("unused_option", message) for message in messages]
+    message = f"--learner {options.learner} has no use for {', '.join(idle)}."
+    notices = [Notice(Code.UNUSED_OPTION, message)] if idle else []
     return notices + (sparse_levels(rows.features) if options.learner == "tree" else [])

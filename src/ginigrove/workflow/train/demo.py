@@ -17,18 +17,19 @@ from ginigrove.workflow.model.state import ModelState
 from ginigrove.workflow.model.storage import load_state, model_files
 from ginigrove.workflow.train.training import train_model
 
-_MEASURES = (
-    "radius", "texture", "perimeter", "area", "smoothness", "compactness", "concavity",
-    "concave_points", "symmetry", "fractal_dimension",
-)  # fmt: skip
+_MEASURES = ["radius", "texture", "perimeter", "area", "smoothness", "compactness", "concavity"]
+_MEASURES += ["concave_points", "symmetry", "fractal_dimension"]
+_NEW_ONE_IN = 10
 
 
-def run_demo(table: Path, saved: Path, page: Path) -> ModelState:
-    """Write the table, its model and its report, to paths in one folder."""
-    folder = table.parent
+def run_demo(table: Path, new: Path, saved: Path, page: Path) -> ModelState:
+    """Write the table, new rows to predict, the model and its report, to paths in one folder."""
+    folder, rows = table.parent, _table()
+    is_new = np.arange(1, rows.height + 1) % _NEW_ONE_IN == 0
     try:
         folder.mkdir(parents=True, exist_ok=True)
-        _place(table, _table().write_csv().encode())
+        _place(table, rows.filter(~is_new).write_csv().encode())
+        _place(new, rows.filter(is_new).write_csv().encode())
         model = train_model(table, TrainOptions(target="diagnosis", positive="malignant"))
         with suppress(InputError):  # An earlier run's files differ only in their time.
             if model.provenance and (earlier := load_state(saved).provenance):

@@ -1,4 +1,4 @@
-"""Training rows to a forest, and to their held-out scores: out of bag, by folds or by time."""
+"""Fitting a forest to the training rows, with held-out scores: out of bag, by folds or by time."""
 
 from collections.abc import Container
 from dataclasses import replace
@@ -7,25 +7,22 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ginigrove.evaluation.matching import matched_quantiles
 from ginigrove.forest.fit.fitted import Forest
 from ginigrove.forest.fit.fitter import Grow, poorly_scored_classes, tree_seeds
 from ginigrove.forest.fit.parameters import ForestParameters
 from ginigrove.forest.predict.traversal import TreePredictor
 from ginigrove.forest.trees import TreeJoiner
+from ginigrove.runtime.codes import Code
 from ginigrove.runtime.errors import Notice
 from ginigrove.runtime.progress import as_part_of
-from ginigrove.runtime.text import counted, quote, quote_some
-from ginigrove.tables.checks.guards import FEW_POSITIVES, few_positives
+from ginigrove.runtime.text import counted, quote_some
 from ginigrove.workflow.inputs.matrix import TrainingData
 from ginigrove.workflow.inputs.options import UNTUNED_TREES, TrainOptions
 from ginigrove.workflow.inputs.rows import TrainingRows
 from ginigrove.workflow.inputs.splits import splits_of
-from ginigrove.workflow.model.decision import (
-    ScoredRows,
-    TrainingRecord,
-    scored_rows,
-    training_record,
-)
+from ginigrove.workflow.model.decision import TrainingRecord
+from ginigrove.workflow.results.scored import ScoredRows, scored_rows
 from ginigrove.workflow.train.tuning import BATCH_TREES, trees_needed, tune
 
 _WEIGHTED_LEAF_ROWS = 8
@@ -33,8 +30,9 @@ _WEIGHTED_LEAF_ROWS = 8
 
 class BaggedForest(NamedTuple):
     forest: Forest
-    in_bag: NDArray[np.uint8]  # trees by training rows, in packed bits
-    scores: NDArray[np.float64]  # out of bag, rows by classes; NaN for a row in every bag
+    in_bag: NDArray[np.uint8]  # Trees by training rows, in packed bits.
+    # The out-of-bag scores, as rows by classes, with NaN for a row in every bag.
+    scores: NDArray[np.float64]
 
 
 def given_parameters(options: TrainOptions) -> ForestParameters:
@@ -54,10 +52,8 @@ def fit_with_options(
     data: TrainingData, options: TrainOptions, grow: Grow | None = None
 ) -> BaggedForest:
     """Tune whatever the options leave open, and fit."""
-    counted, fixed = (
-        options.tune and options.trees is None,
-        options.params if options.tune else None,
-    )
+    counted = options.tune and options.trees is None
+    fixed = options.params if options.tune else None
     return fit_forest(data, given_parameters(options), grow, untuned=fixed, counted=counted)
 
 
@@ -69,23 +65,26 @@ def fit_forest(
     untuned: Container[str] | None = None,
     counted: bool = False,
 ) -> BaggedForest:
-    """The forest that the estimator would fit. `counted` lets the data choose `n_estimators`.
+    """Fit the forest that the estimator would. With `counted`, the data choose `n_estimators`.
 
-    With `untuned`, the other settings are tuned.
+    If `untuned` is given, all settings but those that it names are tuned.
     """
     parameters = replace(parameters, monotonic_cst=data.directions or parameters.monotonic_cst)
     fitter = data.fitter(parameters)
     parameters = parameters if untuned is None else tune(data, fitter, parameters, untuned)
-    joiner, bags, votes, seeds = TreeJoiner(1 + counted), [], None, list[int]()
+    joiner = TreeJoiner(2 if counted else 1)
+    bags, seeds = [], list[int]()
+    votes = None
     wanted = BATCH_TREES if counted else parameters.n_estimators
     while (done := len(seeds)) < wanted:
         seeds = tree_seeds(np.random.RandomState(parameters.random_state), wanted)
-        with as_part_of("Growing trees", done, max(wanted, 2 * BATCH_TREES * counted)):
+        total = max(wanted, 2 * BATCH_TREES) if counted else wanted
+        with as_part_of("Growing trees", done, total):
             grown = fitter.grow(parameters, seeds[done:], grow)
         latest = fitter.votes(grown, data.matrix)
         joiner.add(grown.trees)
         bags.append(grown.in_bag)
-        del grown  # or the largest batch would be in memory twice
+        del grown  # Otherwise the largest batch would be in memory twice.
         if counted and votes is not None:
             wanted = trees_needed(data, parameters, votes, latest, len(seeds))
         elif counted:
@@ -106,9 +105,10 @@ def fit_forest(
 
 
 def with_copies(forest: Forest, originals: NDArray[np.intp]) -> Forest:
-    """The same forest, with its bags and out-of-bag scores numbered as the user's rows are."""
+    """Return the forest with its bags and out-of-bag scores numbered to include copied rows."""
     assert forest.out_of_bag is not None
-    (scores, accuracy), sampling = forest.out_of_bag, forest.samplings[0]
+    scores, accuracy = forest.out_of_bag
+    sampling = forest.samplings[0]
     rows = np.unique(originals, return_index=True)[1][sampling.rows]
     samplings = [replace(sampling, n_rows=len(originals), rows=rows)] * len(forest.seeds)
     return replace(forest, samplings=samplings, out_of_bag=(scores[originals], accuracy))
@@ -117,7 +117,7 @@ def with_copies(forest: Forest, originals: NDArray[np.intp]) -> Forest:
 def fit_and_validate(
     rows: TrainingRows, options: TrainOptions, grow: Grow | None
 ) -> tuple[BaggedForest, ScoredRows, TrainingRecord]:
-    """The forest of all the rows, held-out scores for every class, and where those came from."""
+    """Return the forest of all rows, every class's held-out scores, and where those came from."""
     data = rows.encoded
     if rows.times is None:
         bagged = fit_with_options(data, options, grow)
@@ -128,9 +128,16 @@ def fit_and_validate(
         scores[held_out], parameters = _scores(forest, data, held_out), forest.parameters
         del forest
     basis = f"{rows.times.describe('forest')} (the saved forest then learned from all)"
-    bagged = fit_forest(data, parameters, grow, counted=options.tune and options.trees is None)
-    validation = scored_rows(rows, scores[later], later)
-    return bagged, validation, training_record(options, "test", basis, len(rows.codes))
+    # Bags by class cannot keep a block of time whole.
+    units = rows.times.units(options.bagging == "uniform", options.seed)
+    is_counted = options.tune and options.trees is None
+    bagged = fit_forest(data._replace(groups=units), parameters, grow, counted=is_counted)
+    weights = None if data.weights is None else data.weights[later]
+    matched = matched_quantiles(
+        scores[later], bagged.scores[later], data.codes[later], weights, options.seed
+    )
+    validation = scored_rows(rows, matched, later)
+    return bagged, validation, TrainingRecord("test", basis, len(rows.codes))
 
 
 def _scores(forest: Forest, data: TrainingData, some: NDArray[np.intp]) -> NDArray[np.float64]:
@@ -158,8 +165,8 @@ def _out_of_bag(
             f"{len(splits)}-fold cross-validation on {counted(len(scores), 'row')}, each scored "
             f"by a forest that never saw {whose}"
         )
-        notices = [Notice("cross_validated", message, count=unscored)]
-        record = training_record(options, "cv", basis, len(scores), notices)
+        notices = [Notice(Code.CROSS_VALIDATED, message, count=unscored)]
+        record = TrainingRecord("cv", basis, len(scores), tuple(notices))
         return scored_rows(rows, scores), record
     basis = (
         f"{counted(len(scored), 'training row')}, each scored out of bag (OOB), by the trees "
@@ -169,26 +176,6 @@ def _out_of_bag(
         f"The figures leave out {counted(unscored, 'row')} that every tree learned from. "
         "More --trees would score them."
     )
-    notices = [Notice("unscored_rows", message, count=unscored)] if unscored else []
-    record = training_record(options, "oob", basis, len(rows.codes), notices)
+    notices = [Notice(Code.UNSCORED_ROWS, message, count=unscored)] if unscored else []
+    record = TrainingRecord("oob", basis, len(rows.codes), tuple(notices))
     return scored_rows(rows, bagged.scores[scored], scored), record
-
-
-def scarcity_notices(
-    rows: TrainingRows, validation: ScoredRows, test: ScoredRows | None
-) -> list[Notice]:
-    """Too few positives in all, or else among the rows behind the threshold or the figures."""
-    if rows.positive is None:
-        return []
-    label, total = rows.classes[rows.positive], int(np.count_nonzero(rows.codes == rows.positive))
-    if notices := few_positives(label, total, rows.target):
-        return notices
-    for name, part in {"held-out": validation, "test": test}.items():
-        if part and (count := int(part.counts(len(rows.classes))[rows.positive])) < FEW_POSITIVES:
-            some = f"only {counted(count, name + ' row')}" if count else f"no {name} rows"
-            message = (
-                f"The class {quote(label)} has {some}, so the figures are uncertain. "
-                "Go by their intervals, and add rows if you can."
-            )
-            return [Notice("few_positives", message, rows.target, count)]
-    return []

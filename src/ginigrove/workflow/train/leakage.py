@@ -4,6 +4,7 @@ Near-perfect scores are not suspicious in themselves: many honest tables have th
 several columns. So refit a small forest with and without the leading column, and compare.
 """
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -12,13 +13,12 @@ from ginigrove.forest.fit.parameters import ForestParameters
 from ginigrove.forest.fit.subsample import sample_by_class
 from ginigrove.forest.matrix import Matrix
 from ginigrove.metrics.ranking_scores import roc_auc_score
+from ginigrove.runtime.codes import Code
 from ginigrove.runtime.errors import Notice
 from ginigrove.runtime.text import quote
-from ginigrove.workflow.explain.diagnostics import Importance
 from ginigrove.workflow.inputs.matrix import TrainingData
-from ginigrove.workflow.inputs.options import TrainOptions
 from ginigrove.workflow.inputs.rows import TrainingRows
-from ginigrove.workflow.model.decision import ScoredRows
+from ginigrove.workflow.results.scored import ScoredRows
 from ginigrove.workflow.train.fitting import fit_forest, given_parameters
 
 _NEAR_PERFECT_AUC = 0.98
@@ -31,18 +31,19 @@ _REFIT_TREES = 50
 
 
 def leakage_notices(
-    rows: TrainingRows, validation: ScoredRows, importance: Importance, options: TrainOptions
+    rows: TrainingRows, validation: ScoredRows, importances: Mapping[str, float]
 ) -> list[Notice]:
-    """A warning if near-perfect `validation` scores collapse without the leading column."""
-    key = "permutation" if importance[0]["gini"] is None else "gini"
-    gini = {e["column"]: e[key] or 0 for e in sorted(importance, key=lambda e: -(e[key] or 0))}
+    """Warn if near-perfect `validation` scores collapse without the most important column."""
+    gini = dict(sorted(importances.items(), key=lambda item: -item[1]))
+    options = rows.options
     if len(gini) < 2:
         return []
     leader, runner_up, *_ = gini
-    # Repeated rows also give near-perfect scores, through whichever column tells rows apart.
-    warned = {(notice.code, notice.column) for notice in rows.notices}
-    warned -= set() if rows.originals is None else {("duplicates", None)}  # copies count once
-    is_known = ("leakage", leader) in warned or any(code == "duplicates" for code, _ in warned)
+    # A recurring id that was not grouped also gives near-perfect scores, and has its own warning.
+    warned = {(notice.code, notice.column) for notice in rows.notices if notice.column}
+    is_known = (Code.LEAKAGE, leader) in warned or any(
+        code == Code.DUPLICATES for code, _ in warned
+    )
     if is_known or gini[leader] < _LEAD_OVER_RUNNER_UP * gini[runner_up]:
         return []
     auc = _mean_auc(validation, rows.positive)
@@ -67,7 +68,7 @@ def leakage_notices(
         f"without it gets {without:.2f}. If it is not known when you must predict, give "
         f"--drop {quote(leader)}."
     )
-    return [Notice("leakage", message, leader)]
+    return [Notice(Code.LEAKAGE, message, leader)]
 
 
 def _refit_auc(data: TrainingData, parameters: ForestParameters, positive: int | None) -> float:
@@ -78,7 +79,10 @@ def _refit_auc(data: TrainingData, parameters: ForestParameters, positive: int |
 
 
 def _mean_auc(rows: ScoredRows, positive: int | None) -> float:
-    """Over the positive class, or else all classes, that have rows enough. NaN if none has."""
+    """Return the ROC AUC of the positive class, or else the mean over all classes.
+
+    A class with too few rows is left out, and the result is NaN if none is left.
+    """
     columns = dict(enumerate(rows.scores.T)) if positive is None else {positive: rows.scores}
     counts = rows.counts(max(columns) + 1)
     areas = [

@@ -1,53 +1,42 @@
-"""A table to a `Model`: read, type, check, encode, fit, score, calibrate, explain, evaluate."""
+"""The steps of `train`: read, type, check, encode, fit, score, calibrate, explain and evaluate."""
 
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from ginigrove.evaluation.calibrator import Calibrator
 from ginigrove.evaluation.goals import DEFAULT_GOAL
-from ginigrove.evaluation.results import Performance
+from ginigrove.evaluation.settings import DEFAULT_CONFIDENCE, DecisionSettings
 from ginigrove.forest.fit.fitted import Forest
 from ginigrove.forest.fit.fitter import Grow
-from ginigrove.learners.blend import Blend
+from ginigrove.runtime.codes import Code
 from ginigrove.runtime.errors import Notice
 from ginigrove.runtime.files import input_paths
+from ginigrove.runtime.threads import in_background
 from ginigrove.tables.checks.overlap import row_digests
 from ginigrove.tables.columns.drift import with_training_counts
 from ginigrove.workflow.explain.diagnostics import diagnose
-from ginigrove.workflow.explain.samples import Sample
-from ginigrove.workflow.inputs.arrays import with_arrays
-from ginigrove.workflow.inputs.options import (
-    DEFAULT_CONFIDENCE,
-    TrainOptions,
-    from_arguments,
-    read_options,
-)
-from ginigrove.workflow.inputs.rows import (
-    LabelledRows,
-    TrainingRows,
-    read_test_rows,
-    read_training_rows,
-)
+from ginigrove.workflow.explain.ranking import rank_by_importance
+from ginigrove.workflow.inputs.arrays import training_call
+from ginigrove.workflow.inputs.later import read_test_rows
+from ginigrove.workflow.inputs.options import TrainOptions, keywords_of
+from ginigrove.workflow.inputs.rows import LabelledRows, TrainingRows, read_training_rows
 from ginigrove.workflow.model.decision import (
     HeldOutData,
-    ScoredRows,
     TrainingRecord,
     choose_and_evaluate,
-    scored_rows,
+    score_later_rows,
 )
 from ginigrove.workflow.model.model import Model
 from ginigrove.workflow.model.provenance import record_provenance, rows_digest
-from ginigrove.workflow.model.selection import find_selection
 from ginigrove.workflow.model.state import ModelState
 from ginigrove.workflow.predict.predictor import Predictor
-from ginigrove.workflow.results.cautions import SELECTION_REMEDY
 from ginigrove.workflow.results.evaluation import Evaluation, ForestFacts
 from ginigrove.workflow.results.notices import warn_caller
-from ginigrove.workflow.train.blending import fit_learner, for_learner
-from ginigrove.workflow.train.fitting import scarcity_notices
+from ginigrove.workflow.results.scored import ScoredRows
+from ginigrove.workflow.train.blending import FittedLearner, fit_learner, for_learner
 from ginigrove.workflow.train.leakage import leakage_notices
 from ginigrove.workflow.train.unbagged import FEWEST_ROWS_TO_CHOOSE_ON
 
@@ -80,6 +69,9 @@ def train(
     cutoff: Any = None,
     gap: Any = None,
     backtest: int | None = None,
+    as_of: Any = None,
+    repeats: str | None = None,
+    count: Any = None,
     **reading: Any,
 ) -> Model:
     """Fit a forest on a table, calibrate it, and choose the threshold that suits a goal.
@@ -99,8 +91,9 @@ def train(
         Rows that give the figures. They have no part in the fit or the threshold.
     drop : str or list of str, optional
         Columns to leave out.
-    group : str, optional
-        A column, such as the customer, whose rows stay together in bags, folds and intervals.
+    group : str or False, optional
+        A column, such as the customer, whose rows stay together in bags, folds and intervals. By
+        default it is an id whose values recur, unless `time` is given. False turns that off.
     time : str, optional
         A column of dates or numbers. The latest quarter of the rows then gives the figures.
     seed : int, default=0
@@ -117,7 +110,7 @@ def train(
         The share of positives where the model will be used, if it is not the table's.
     learner : {"forest", "tree", "logistic", "boosted", "blend"}, default="forest"
     weight : str, optional
-        A column of sampling weights: how many cases each row stands for.
+        A column of sampling weights. A row is one observed case, which stands for so many in use.
     review : str, optional
         The goal of a second, lower cut, such as "npv:0.99". Rows between the two are for review.
     abstain : str, optional
@@ -131,10 +124,17 @@ def train(
     cutoff : date, str or number, optional
         With `time`, the rows from here on give the figures.
     gap : str or number, optional
-        With `time`, how late labels arrive, such as "30d". A forest that is evaluated on a period
-        learns from no row so close before it.
+        With `time`, how late labels arrive, such as "30d". The rows of that last stretch are left
+        out, and a model that is evaluated on a period learns from no row so close before it.
     backtest : int, optional
         With `time`, refit before each of this many periods, and give the figures of each.
+    as_of : date, str or number, optional
+        With `gap`, the day on which the labels were taken. By default it is the last time.
+    repeats : {"events", "copies"}, optional
+        Whether equal rows are separate events, which all count, or copies, which count once. By
+        default the table's ids and times decide.
+    count : str, optional
+        The column of a frequency table that says how many observed cases each row holds.
     **reading
         Options for reading a table, such as `encoding="cp949"` or `category=["zip"]`.
 
@@ -153,8 +153,7 @@ def train(
     >>> model.evaluation.metrics["recall"].value > 0.9
     True
     """
-    given = with_arrays(data, dict(locals()), how := read_options(reading))
-    state = train_model(given["data"], from_arguments(TrainOptions, given, reading=how))
+    state = train_model(*training_call(data, keywords_of(locals(), "data")))
     warn_caller(state.evaluation.warnings)
     return Model(state)
 
@@ -166,86 +165,101 @@ def train_model(source: Any, options: TrainOptions) -> ModelState:
 def fit_model(
     rows: TrainingRows, options: TrainOptions, inputs: tuple[Path, ...], grow: Grow | None = None
 ) -> ModelState:
-    """From rows that have been read, typed and checked: encode, fit, score and calibrate."""
-    test = read_test_rows(rows, options)
-    blend, validation, sample, record = fit_learner(rows, options, grow)
-    weights = validation.metadata.weights
-    calibrator = Calibrator.fit(validation.codes, validation.scores, rows.positive, weights)
-    scored = replace(validation, scores=calibrator.deciding(validation.scores))
-    calibrated = CalibratedBlend(blend, calibrator, scored, sample, record)
-    return finish_model(calibrated, rows, test, options, inputs)
+    """Fit, score and calibrate a model on rows that have been read, typed and checked."""
+    test = read_test_rows(rows)  # It is read first, so that a fault in it shows before the fit.
+    fitted = fit_learner(rows, options, grow)
+    calibrator, validation = calibrate(fitted.validation, rows.positive)
+    return finish_model(
+        fitted._replace(validation=validation), calibrator, rows, test, options, inputs
+    )
 
 
-class CalibratedBlend(NamedTuple):
-    """What fitting gives, on one machine or on a cluster."""
+def calibrate(validation: ScoredRows, positive: int | None) -> tuple[Calibrator, ScoredRows]:
+    """Fit the calibrator. Return it, and the rows with just the scores that a decision needs."""
+    codes, scores, weights = validation.codes, validation.scores, validation.metadata.weights
+    calibrator = Calibrator.fit(codes, scores, positive, weights)
+    return calibrator, replace(validation, scores=calibrator.deciding(scores))
 
-    blend: Blend
-    calibrator: Calibrator
-    validation: ScoredRows
-    sample: Sample
-    record: TrainingRecord
+
+def held_out_data(
+    predictor: Predictor,
+    validation: ScoredRows,
+    record: TrainingRecord,
+    rows: TrainingRows,
+    test: LabelledRows | None,
+) -> HeldOutData:
+    """Gather what a decision needs, with the test rows scored, and the table's warnings first."""
+    return HeldOutData(
+        replace(record, notices=(*rows.notices, *record.notices)),
+        DecisionSettings(**rows.options.to_dict()),
+        validation,
+        None if test is None else score_later_rows(predictor, test),
+        row_digests(rows.features),
+    )
 
 
 def finish_model(
-    calibrated: CalibratedBlend,
+    fitted: FittedLearner,
+    calibrator: Calibrator,
     rows: TrainingRows,
     test: LabelledRows | None,
     options: TrainOptions,
     inputs: tuple[Path, ...],
 ) -> ModelState:
-    """Explain the forest, check it for leaks, choose its threshold and evaluate it."""
-    blend, calibrator, validation, sample, record = calibrated
+    """Explain the model, check it for leaks, choose its threshold and evaluate it."""
+    blend, validation, sample, record = fitted
     weights = rows.metadata.weights
     schema = with_training_counts(rows.schema, rows.features, rows.codes, rows.positive, weights)
-    predictor, tested = Predictor(schema, blend, rows.classes, calibrator), None
-    importance, diagnostics = diagnose(predictor, sample, record.seed)
-    if test is not None:
-        tested = scored_rows(test, calibrator.deciding(predictor.raw_scores(test.features)))
-        if selection := find_selection(predictor, test, tested, validation):
-            outcome = " The figures leave the test rows out." * selection.is_total
-            message = f"In the test rows: {selection.message}{outcome} {SELECTION_REMEDY}"
-            test = replace(test, notices=(*test.notices, Notice("selective_labels", message)))
-            tested = None if selection.is_total else tested
-    notices = (
-        *rows.notices,
-        *leakage_notices(rows, validation, importance, options),
-        *record.notices,
-        *(test.notices if test else ()),
-        *scarcity_notices(rows, validation, tested),
-    )
-    record = replace(record, notices=notices)
-    held_out = HeldOutData(record, validation, tested, row_digests(rows.features))
-    performance, basis = choose_and_evaluate(held_out, calibrator, rows.classes, options.goal, None)
-    if (
-        options.learner == "tree"
-        and record.rows < FEWEST_ROWS_TO_CHOOSE_ON
-        and performance.goal == DEFAULT_GOAL
-    ):
-        performance = _unless_all_flagged(performance, held_out, predictor)
-    facts = (
-        None if blend.forest is None else _forest_facts(blend.forest, rows, options, record.rows)
-    )
-    evaluation = Evaluation(
-        **vars(replace(performance, target=rows.target)), basis=basis, training_rows=record.rows,
-        reading=rows.reading, columns=rows.columns, importance=importance, forest=facts,
-        learner=blend.facts, constraints=_constraints(rows),
-    )  # fmt: skip
+    predictor = Predictor(schema, blend, rows.classes, calibrator)
+    ranking = rank_by_importance(predictor, sample, options.seed)
+    importance = ranking.importance
+    key = "permutation" if importance[0]["gini"] is None else "gini"
+    leaks = leakage_notices(rows, validation, {e["column"]: e[key] or 0 for e in importance})
+    record = replace(record, notices=(*leaks, *record.notices))
     digested = {"training": rows if len(rows.codes) == record.rows else None, "test": test}
-    digests = {name: rows_digest(each, rows.classes) for name, each in digested.items() if each}
+    with in_background(predictor.threads) as start:
+        diagnostics = start(diagnose, predictor, sample, ranking)
+        digests = {name: start(rows_digest, each) for name, each in digested.items() if each}
+        held_out = held_out_data(predictor, validation, record, rows, test)
+        evaluation, held_out = choose_and_evaluate(held_out, predictor, rows.target)
+    is_textbook = options.learner == "tree" and record.rows < FEWEST_ROWS_TO_CHOOSE_ON
+    if is_textbook and evaluation.goal == DEFAULT_GOAL:
+        evaluation = _unless_all_flagged(evaluation, held_out, predictor)
+    evaluation = replace(
+        evaluation,
+        training_rows=record.rows,
+        reading=rows.reading,
+        columns=rows.columns,
+        importance=importance,
+        forest=None
+        if blend.forest is None
+        else _forest_facts(blend.forest, rows, options, record.rows),
+        learner=blend.facts,
+        constraints=_constraints(rows),
+    )
+    settled = {role: getattr(rows.options, role) for role in ("group", "weight", "count")}
+    provenance = record_provenance(
+        replace(options, **settled), {name: each.result() for name, each in digests.items()}
+    )
     inputs = (*inputs, *input_paths(options.test))
-    provenance = record_provenance(options, digests)
-    return ModelState(evaluation, predictor, held_out, diagnostics, inputs, provenance=provenance)
+    return ModelState(
+        evaluation, predictor, held_out, diagnostics.result(), inputs, provenance=provenance
+    )
 
 
-def _unless_all_flagged(chosen: Performance, held_out: HeldOutData, tree: Predictor) -> Performance:
-    """On a table as small as a textbook's, the best F1 often contradicts the printed leaves."""
+def _unless_all_flagged(chosen: Evaluation, held_out: HeldOutData, tree: Predictor) -> Evaluation:
+    """If the best F1 flags every row, let each leaf of the tree give its commonest class.
+
+    On a table as small as a textbook's, that threshold would contradict the printed leaves.
+    """
     calibration = tree.calibrator.of_positive
-    if calibration is None or all(notice.code != "flags_all" for notice in chosen.warnings):
+    if calibration is None or all(notice.code != Code.FLAGS_ALL for notice in chosen.warnings):
         return chosen
     half = math.ceil(float(calibration.apply(0.5)) * 1e6) / 1e6
-    result, _ = choose_and_evaluate(held_out, tree.calibrator, tree.classes, None, half)
+    held_out = replace(held_out, settings=replace(held_out.settings, goal=None))
+    result, _ = choose_and_evaluate(held_out, tree, str(chosen.target), half)
     message = "The best F1 would flag every row, so each leaf gives its commonest class instead."
-    return replace(result, warnings=(*result.warnings, Notice("flags_all", message)))
+    return replace(result, warnings=(*result.warnings, Notice(Code.FLAGS_ALL, message)))
 
 
 def _forest_facts(
@@ -255,10 +269,8 @@ def _forest_facts(
     has_chosen_depth = chosen.max_depth is not None and "max_depth" not in fixed
     is_tuned = has_chosen_depth if options.learner == "tree" else options.tune and chosen.bootstrap
     settings = chosen.settings(n_rows, rows.features.width)
-    return ForestFacts(
-        forest.trees.n_trees, settings.min_leaf_rows, settings.max_features,
-        chosen.max_ordered_levels, bool(is_tuned), fixed or None,
-    )  # fmt: skip
+    sizes = forest.trees.n_trees, settings.min_leaf_rows, settings.max_features
+    return ForestFacts(*sizes, chosen.max_ordered_levels, bool(is_tuned), fixed or None)
 
 
 def _constraints(rows: TrainingRows) -> dict[str, str] | None:

@@ -19,21 +19,31 @@ from ginigrove.forest.fit.fitter import ForestFitter, Votes, tree_seeds
 from ginigrove.forest.fit.parameters import ForestParameters
 from ginigrove.forest.fit.subsample import class_rates
 from ginigrove.forest.grow.bagging import balancing_weights
-from ginigrove.forest.matrix import Matrix
 from ginigrove.runtime.progress import as_part_of
 from ginigrove.workflow.inputs.matrix import TrainingData
 from ginigrove.workflow.inputs.options import UNTUNED_TREES
 
 _LEAF_SIZES = (1, 3, 8, 20, 50)
+# Larger leaves grow sooner and settle with fewer trees, but blur a class of few rows. Tuning starts
+# from the largest of these for which the rarest class has so many rows.
+_FIRST_LEAVES = {1: 0, 3: 200, 8: 1_000}
 # A setting must remove this much more of the classes' variance, or chance would often choose.
 # Where little is explained at all, a share of that little will do.
 _MARGIN, _MARGIN_OF_SIGNAL = 0.003, 0.03
 _LEVEL_LIMITS = (32, 256, math.inf)
 _TRIAL_ONE_IN, _FEWEST_TRIAL_ROWS = 4, 300_000
-_TRIAL_WORK, _FEWEST_TRIAL_TREES, _MOST_TRIAL_TREES = 200_000, 8, 64  # in each of two batches
+# These bound the number of trees in each of two batches.
+_TRIAL_WORK, _FEWEST_TRIAL_TREES, _MOST_TRIAL_TREES = 120_000, 8, 40
 
 BATCH_TREES, _MOST_TREES = 50, 500
-_SETTLED_SHARE_OF_ERROR, _SETTLED_SHARE_OF_SPREAD = 0.01, 0.025
+_SETTLED_SHARE_OF_ERROR, _SETTLED_SHARE_OF_SPREAD = 0.015, 0.035
+
+
+class _Grid(NamedTuple):
+    """The values of one setting in order, and the one that tuning starts from."""
+
+    first: Any
+    values: list[Any]
 
 
 class _Errors(NamedTuple):
@@ -44,7 +54,7 @@ class _Errors(NamedTuple):
     spread: float
 
     def calibrated(self, share_of_noise: float) -> float:
-        """The error with less noise, after the best rescaling: calibration will mend the scale."""
+        """Return the error after calibration, if only `share_of_noise` of the noise remained."""
         covariance = max((1 + self.spread - self.total) / 2, 0.0)
         spread = max(self.spread - self.noise * (1 - share_of_noise), self.noise * share_of_noise)
         return 1 - covariance**2 / spread if spread > 0 else math.nan
@@ -53,62 +63,78 @@ class _Errors(NamedTuple):
 def tune(
     data: TrainingData, fitter: ForestFitter, start: ForestParameters, fixed: Container[str] = ()
 ) -> ForestParameters:
-    """Move from `start`, in all but the `fixed` settings, only while a step clearly helps.
+    """Tune all but the `fixed` settings, moving from `start` only while a step clearly helps.
 
-    `fitter` is of `data`.
+    `fitter` must have been made from `data`.
     """
     random, n_rows = np.random.default_rng(start.random_state), len(data.codes)
-    # Few trees on many rows, since the best settings for a small sample can be the worst for all.
+    # Trials grow few trees on many rows, since a small sample's best settings can be the worst.
     rates = class_rates(np.bincount(data.codes), max(n_rows // _TRIAL_ONE_IN, _FEWEST_TRIAL_ROWS))
     rows = np.flatnonzero(random.random(n_rows) < rates[data.codes])
     part = data if len(rows) == n_rows else data.take(rows)
     trial = fitter if part is data else part.fitter(start)
     batch = int(np.clip(_TRIAL_WORK // len(rows), _FEWEST_TRIAL_TREES, _MOST_TRIAL_TREES))
-    # Other bags than the final forest's, so that no luck of these trees carries over to its scores.
+    # The bags differ from the final forest's, so that no luck carries over to its scores.
     seeds = tree_seeds(np.random.RandomState(random.integers(2**32)), 2 * batch)
 
     @functools.cache
     def error(tried: ForestParameters) -> float:
-        votes = []
-        for first in (0, batch):
-            with as_part_of("Tuning", 2 * batch * error.cache_info().currsize + first, 0):
-                votes.append(trial.votes(trial.grow(tried, seeds[first:][:batch]), part.matrix))
+        with as_part_of("Tuning", 2 * batch * error.cache_info().currsize, 0):
+            grown = trial.grow(tried, seeds)
+        halves = [grown.subset(slice(first, first + batch)) for first in (0, batch)]
+        votes = [trial.votes(half, part.matrix) for half in halves]
         return _measure(part, start, *votes).calibrated(2 * batch / UNTUNED_TREES)
 
-    grids = [(name, values) for name, values in _grids(data.matrix) if name not in fixed]
-    chosen = replace(start, **{name: values[0] for name, values in grids})
-    again = [grid for grid in grids if grid[0] != "max_features"]  # stronger splits overfit sooner
-    for name, values in [*grids, *again]:
-        if (current := getattr(chosen, name)) not in values:
-            continue
-        best = chosen
-        for value in values[values.index(current) + 1 :]:
-            if not error(further := replace(chosen, **{name: value})) < error(best) + _MARGIN / 2:
+    def walk(origin: ForestParameters, name: str, values: list[Any]) -> ForestParameters:
+        """Try a setting's `values` in turn while each clearly helps. Return the best parameters."""
+        best = origin
+        for value in values:
+            further, own = replace(origin, **{name: value}), error(best)
+            margin = min(_MARGIN, _MARGIN_OF_SIGNAL * (1 - own))
+            # Smaller leaves are the textbook's forest, so any gain is reason enough for them.
+            is_finer = name == "min_samples_leaf" and value < origin.min_samples_leaf
+            if error(further) < own - margin * (not is_finer):
+                best = further
+            # A limit on levels helps only once it reaches the columns that overfit.
+            elif name != "max_ordered_levels":
                 break
-            best = min(best, further, key=error)
-        if error(best) < error(chosen) - min(_MARGIN, _MARGIN_OF_SIGNAL * (1 - error(chosen))):
-            chosen = best
+        return best
+
+    def settle(origin: ForestParameters, name: str, both_ways: bool) -> ForestParameters:
+        values = grids[name].values
+        place = values.index(getattr(origin, name))
+        best = walk(origin, name, values[place + 1 :])
+        return walk(origin, name, values[:place][::-1]) if both_ways and best == origin else best
+
+    grids = {name: own for name, own in _grids(data).items() if name not in fixed}
+    chosen = first = replace(start, **{name: grid.first for name, grid in grids.items()})
+    for name in grids:
+        chosen = settle(chosen, name, both_ways=True)
+    if chosen.max_features != first.max_features:  # Stronger splits overfit sooner.
+        for name in [name for name in grids if name != "max_features"]:
+            chosen = settle(chosen, name, both_ways=False)
     return chosen
 
 
-def _grids(matrix: Matrix) -> list[tuple[str, list[Any]]]:
-    """For each setting, the values to try in turn, from the default."""
+def _grids(data: TrainingData) -> dict[str, _Grid]:
+    """Give, for each setting, the value to start from and all the values in order."""
+    matrix, rarest = data.matrix, np.unique(data.codes, return_counts=True)[1].min()
     usual = math.isqrt(matrix.n_columns)
     levels = set(matrix.levels.tolist())
     limits = [low for low, high in pairwise(_LEVEL_LIMITS) if any(low < n <= high for n in levels)]
-    grids: list[tuple[str, list[Any]]] = [
-        ("min_samples_leaf", list(_LEAF_SIZES)),
-        ("max_ordered_levels", [None, *reversed(limits)]),
-        ("max_features", [min(usual * factor, matrix.n_columns) for factor in (1, 2, 4)]),
-        ("max_features", [usual, max(usual // 2, 1)]),
-    ]
-    return [(name, list(dict.fromkeys(values))) for name, values in grids]
+    counts = {min(max(int(usual * factor), 1), matrix.n_columns) for factor in (0.5, 1, 2, 4)}
+    leaf = max(size for size, fewest_rows in _FIRST_LEAVES.items() if rarest >= fewest_rows)
+    return {
+        "min_samples_leaf": _Grid(leaf, list(_LEAF_SIZES)),
+        "max_ordered_levels": _Grid(None, [None, *reversed(limits)]),
+        "max_features": _Grid(usual, sorted(counts)),
+    }
 
 
 def trees_needed(
     data: TrainingData, parameters: ForestParameters, earlier: Votes, latest: Votes, n_trees: int
 ) -> int:
-    """The number of trees beyond which more stop helping, from the votes of `n_trees` so far."""
+    """Estimate from the votes of `n_trees` trees how many are needed before more stop helping."""
     errors = _measure(data, parameters, earlier, latest)
     allowed = min(_SETTLED_SHARE_OF_ERROR * errors.total, _SETTLED_SHARE_OF_SPREAD * errors.spread)
     if not allowed > 0:

@@ -1,4 +1,4 @@
-"""A single tree, or a forest without bags. No row is out of bag, so folds judge them."""
+"""A single tree, or a forest without bags. No row is out of bag, so folds judge these."""
 
 from dataclasses import replace
 
@@ -8,7 +8,7 @@ from ginigrove.forest.fit.fitted import Forest
 from ginigrove.forest.fit.fitter import tree_seeds
 from ginigrove.forest.fit.parameters import ForestParameters
 from ginigrove.forest.predict.traversal import TreePredictor
-from ginigrove.learners.fit.task import FittedMember, Rows, Task, by_folds
+from ginigrove.learners.fit.task import FittedMember, Indices, Task, by_folds
 from ginigrove.learners.forest import ForestMember, forest_shares
 from ginigrove.learners.member import Floats
 from ginigrove.runtime.progress import as_part_of
@@ -28,7 +28,7 @@ def fit_unbagged_forest(rows: TrainingRows, options: TrainOptions, task: Task) -
 
 
 def fit_tree(rows: TrainingRows, options: TrainOptions, task: Task) -> FittedMember:
-    """Of every row and column, at the depth whose held-out scores follow the classes best.
+    """Fit one tree on all rows, at the depth whose held-out scores follow the classes best.
 
     Their correlation decides, and not their error, since calibration will mend their scale.
     """
@@ -53,15 +53,19 @@ def fit_tree(rows: TrainingRows, options: TrainOptions, task: Task) -> FittedMem
             break
     # A row is scored at the depth that the other parts choose, so the choice flatters nothing.
     of_parts = _most_correlated(totals - moments)
-    log_odds = np.array([fit.log_odds for fit in fits])[
-        of_parts[task.parts], np.arange(len(task.parts))
-    ]
+    by_depth = np.array([fit.log_odds for fit in fits])
+    log_odds = by_depth[of_parts[task.parts], np.arange(len(task.parts))]
     member = _grow(rows, replace(start, max_depth=depths[best]))
-    return fits[best]._replace(member=member, log_odds=log_odds)
+    # The folds' trees have other leaves, so a cut among their scores means nothing to this tree.
+    own_scale = member.log_odds(task.inputs, task.threads)
+    return fits[best]._replace(member=member, log_odds=log_odds, own_scale=own_scale)
 
 
-def _most_correlated(moments: Floats) -> Rows:
-    """`moments` are depths by (covariance, variance) by parts. The least depth wins a tie."""
+def _most_correlated(moments: Floats) -> Indices:
+    """Return for each part the depth whose scores are most correlated with the classes.
+
+    `moments` are depths by (covariance, variance) by parts. The least depth wins a tie.
+    """
     return (moments[:, 0] / np.sqrt(np.maximum(moments[:, 1], 1e-300))).argmax(axis=0)
 
 
@@ -73,13 +77,13 @@ def _on_folds(rows: TrainingRows, parameters: ForestParameters, task: Task) -> F
 
 
 def _grow(
-    rows: TrainingRows, parameters: ForestParameters, some: Rows | None = None
+    rows: TrainingRows, parameters: ForestParameters, some: Indices | None = None
 ) -> ForestMember:
     data = rows.encoded if some is None else rows.encoded.take(some)
     parameters = replace(
         parameters, oob_score=False, bagging="uniform", monotonic_cst=data.directions
     )
-    fitter = data._replace(groups=None).fitter(parameters)  # only bags need the groups
+    fitter = data._replace(groups=None).fitter(parameters)  # Only bags need the groups.
     seeds = tree_seeds(np.random.RandomState(parameters.random_state), parameters.n_estimators)
     predictor = TreePredictor(fitter.grow(parameters, seeds).trees, data.n_classes)
     # Without its copies, the table's rows are not numbered as the user's are.

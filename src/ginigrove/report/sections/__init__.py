@@ -1,0 +1,1 @@
+"""The wording of a result, as blocks. `report/outline.py` puts the sections in order."""
