@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 from sklearn.metrics import balanced_accuracy_score
 
+from ginigrove.evaluation.budgets import best_rows
 from ginigrove.evaluation.goals import parse_abstain, parse_goal
 from ginigrove.evaluation.results import Performance
-from ginigrove.evaluation.rule import BANDS, DecisionRule, best_rows
+from ginigrove.evaluation.rule import BANDS, DecisionRule
 from ginigrove.runtime.errors import InputError
 from tests.evaluation.arrays import compare_arrays, evaluate_arrays
 from tests.evaluation.rows import three_classes, two_classes

@@ -53,6 +53,8 @@ def predict(
     reasons: int | None = None,
     reasons_for: str = "score",
     prefix: str = "",
+    against: "Model | PathLike | None" = None,
+    what_if: Any = (),
     **reading: Any,
 ) -> Any:
     """Predict on Dask. Return the columns of `Model.predict` as a Dask DataFrame on the workers.
@@ -67,15 +69,18 @@ def predict(
         or, with no suffix, a new folder for one Parquet file a partition.
     prefix : str
         Begins the names of the new columns.
+    reasons, reasons_for, against, what_if
+        As in `Model.predict`.
 
     Examples
     --------
     >>> ginigrove.cluster.predict("fraud.grove", "april/", "scored")  # doctest: +SKIP
     """
     from ginigrove.cluster.predicting import predict_frame, write_predictions
+    from ginigrove.workflow.model.model import predictor_of
     from ginigrove.workflow.model.predicting import Request
 
-    request, frame = Request(reasons, reasons_for, prefix), None
+    request, frame = Request(reasons, reasons_for, prefix, predictor_of(against), what_if), None
     source = model, data, client, ReadOptions.from_keywords(reading), request
     if output is None:
         frame, notices = predict_frame(*source)
@@ -106,6 +111,7 @@ def evaluate(
     confidence: float | None = DEFAULT_CONFIDENCE,
     prevalence: float | None = None,
     count: str | None = None,
+    time: Any = None,
     **reading: Any,
 ) -> Any:
     """`ginigrove.evaluate` on Dask, with `data` and `client` as in `ginigrove.cluster.train`.

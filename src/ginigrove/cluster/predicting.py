@@ -44,12 +44,17 @@ from ginigrove.workflow.model.state import ModelState
 from ginigrove.workflow.predict.batches import (
     Batch,
     BatchEncoder,
-    best_merits,
-    budget_shares,
     refuse_no_rows,
     table_batch,
 )
+from ginigrove.workflow.predict.budgets import (
+    Candidates,
+    find_candidates,
+    spend_budget,
+    with_chosen,
+)
 from ginigrove.workflow.predict.predictor import Predictor
+from ginigrove.workflow.predict.previous import previous_batch, previous_notices
 
 
 def predict_frame(
@@ -58,7 +63,7 @@ def predict_frame(
     """The new columns as a Dask DataFrame, and the warnings."""
     state = state_of(model)
     reading = state.predictor.schema.reading(reading)
-    with open_table(data, reading, list(state.predictor.needed), client) as table:
+    with open_table(data, reading, request.needed(state.predictor), client) as table:
         if not table.cluster.is_borrowed:
             raise InputError("These workers stop after the call. Give a Dask client, or an output.")
         import dask.dataframe
@@ -81,7 +86,7 @@ def write_predictions(
     if path is not None:
         _check_output(path, input_paths(data, model))
     state = state_of(model)
-    hints = list(state.predictor.needed)
+    hints = request.needed(state.predictor)
     reading = state.predictor.schema.reading(reading)
     with _draft_folder(path) as draft, open_table(data, reading, hints, client) as table:
         filled, tally, notices = _predict(table, state, request, draft)
@@ -141,20 +146,29 @@ def _predict(
 ) -> tuple[list[Any], RowCounts, list[Notice]]:
     """Predict every partition. Return a future of each result, the row counts and the warnings."""
     cluster, budget = table.cluster, model.predictor.rule.budget
+    if (old := request.against) is not None:
+        if old.rule.budget is not None:
+            raise InputError(
+                f"The model of --against has the budget {old.rule.goal}, which a cluster spends "
+                "for only one model. Leave out --cluster."
+            )
+        request = replace(request, against=old.for_workers())
     keywords = {"predictor": model.predictor.for_workers(), "request": request}
-    budgets: list[list[int]] = [[]] * len(table.partitions)
+    budgets: list[list[Any]] = [[]] * len(table.partitions)
+    of_budget: list[Notice] = []
     if budget is not None:
-        merits = list(table.gather("Ranking rows", _best_merits, **keywords))
-        shares = iter(budget_shares(list(chain(*merits)), budget))
-        budgets = [list(islice(shares, len(own))) for own in merits]
+        found = list(table.gather("Ranking rows", _candidates, **keywords))
+        spent = iter(spend_budget(model.predictor.rule, list(chain(*found)), of_budget))
+        budgets = [list(islice(spent, len(own))) for own in found]
     trained = model.held_out.digests
     done = table.map(_predict_partition, budgets, folder=folder, trained=trained, **keywords)
     logs = cluster.results(cluster.items(done, 1), "Predicting partitions")
-    tallies, notices, encoders = zip(*logs, strict=True)
+    tallies, notices, encoders, of_previous = zip(*logs, strict=True)
     tally = sum(tallies, RowCounts())
     refuse_no_rows(tally.rows, table.name)
     refuse_lone_record(model.predictor, tally.rows)
-    merged = [*table.notices, *chain(*notices), *merged_notices(encoders)]
+    merged = [*table.notices, *chain(*notices), *merged_notices(encoders), *of_budget]
+    merged += previous_notices(merged_notices([*chain(*of_previous)]), merged)
     return cluster.items(done, 0), tally, [*merged, *tally_notices(model, tally)]
 
 
@@ -167,39 +181,50 @@ def _batches(partition: Partition, encoder: BatchEncoder) -> Iterator[tuple[Tabl
     for table in partition.batches():
         for rows, features in encoder.encode(table):
             yield rows, table_batch(predictor, rows, features)
-        if not table.rows:  # The forest takes no empty table, yet the columns are needed.
-            costs = dict.fromkeys(predictor.cost_columns, np.zeros(1))
-            inputs = predictor.inputs(encoder.columns.encode(table).clear(1))
-            yield table, Batch(inputs, costs, lambda _, some: [None] * len(some))
+        if not table.rows:
+            yield table, _blank_batch(encoder, table)
 
 
-def _best_merits(partition: Partition, predictor: Predictor, request: Request) -> list[Any]:
-    batches = _batches(partition, BatchEncoder(predictor, [], request.reasons is not None))
-    return [best_merits(predictor, batch)[: rows.rows] for rows, batch in batches]
+def _blank_batch(encoder: BatchEncoder, table: Table) -> Batch:
+    """Make a batch of one row, since the forest takes no empty table and the columns are needed."""
+    costs = dict.fromkeys(encoder.predictor.cost_columns, np.zeros(1))
+    inputs = encoder.predictor.inputs(encoder.columns.encode(table).clear(1))
+    return Batch(inputs, costs, lambda _, some: [None] * len(some))
+
+
+def _candidates(partition: Partition, predictor: Predictor, request: Request) -> list[Candidates]:
+    batches = _batches(partition, BatchEncoder(predictor, [], request.is_slow))
+    return find_candidates(predictor, (batch for rows, batch in batches if rows.rows))
 
 
 def _predict_partition(
     partition: Partition,
-    budgets: Sequence[int],
+    budgets: Sequence[Any],
     predictor: Predictor,
     request: Request,
     folder: Path | None,
     trained: Digests,
-) -> tuple[Any, tuple[RowCounts, list[Notice], Encoder]]:
-    """Predict one partition. Return its result, and its row counts, warnings and encoder.
+) -> tuple[Any, tuple[RowCounts, list[Notice], Encoder, list[Encoder]]]:
+    """Predict one partition. Return its result, and its row counts, warnings and encoders.
 
     The result is the new columns or, if the rows go to `folder`, the types of those with values.
-    Under a budget, `budgets` has each batch's share of it.
+    Under a budget, `budgets` has the places of the rows that it takes in each batch.
     """
     notices, tally = list[Notice](), RowCounts()
-    encoder = BatchEncoder(predictor, notices, request.reasons is not None, trained)
+    encoder = BatchEncoder(predictor, notices, request.is_slow, trained)
     filled: dict[str, pl.DataType] = {}
-    shares = iter(budgets)
+    spent = iter(budgets)
+    old = request.against and BatchEncoder(request.against, [], False)
 
     def predictions() -> Iterator[tuple[Table, pl.DataFrame]]:
         for rows, batch in _batches(partition, encoder):
             filled.update({cells.name: cells.dtype for cells in rows.frame if cells.count()})
-            batch = batch._replace(budget=next(shares, None))
+            if budgets and rows.rows:
+                batch = with_chosen(batch, next(spent))
+            if old:
+                batch = batch._replace(
+                    previous=(previous_batch if rows.rows else _blank_batch)(old, rows)
+                )
             added = added_frame(predictor, batch, request, tally if rows.rows else RowCounts())
             yield rows, added.head(rows.rows)
 
@@ -212,7 +237,12 @@ def _predict_partition(
         write_rows(frames, _part_path(folder, partition))
     else:
         raise InputError(f"A worker cannot see {folder.parent}. Name an output that all can reach.")
-    return result, (replace(tally, seen=encoder.seen), notices, encoder.columns)
+    return result, (
+        replace(tally, seen=encoder.seen),
+        notices,
+        encoder.columns,
+        [old.columns] if old else [],
+    )
 
 
 def _part_path(folder: Path, partition: Partition) -> Path:

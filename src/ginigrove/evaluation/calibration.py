@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -92,6 +92,35 @@ def fit_calibration(
     `scores` lie in [0, 1]. `repeats` are the numbers of rows that the items stand for, and
     `weights` are sampling weights. Give at most one of the two.
     """
+    bins = _binned(is_positive, scores, repeats, weights)
+    return Calibration(*_regress(bins, np.array(_features(bins.scores)), [0.5, 0.5]))
+
+
+def recalibrated(
+    old: Calibration, is_positive: Array, scores: Array, weights: Array | None, with_slope: bool
+) -> Calibration:
+    """Shift the log odds of `old` to fit these rows and, `with_slope`, first stretch them."""
+    bins = _binned(is_positive, scores, None, weights)
+    features, slopes = np.array(_features(bins.scores)), np.array([old.a, old.b])
+    if with_slope:
+        stretch = _regress(bins, (slopes @ features)[None], [1.0])[0]
+        slopes = np.clip(stretch * slopes, *_SLOPES)
+    a, b = slopes.tolist()
+    return Calibration(a, b, *_regress(bins, features[:0], [], slopes @ features))
+
+
+class _Bins(NamedTuple):
+    """Rows of nearly equal scores, merged."""
+
+    scores: Array
+    rows: Array
+    positives: Array
+    """They are softened, so that a fit stays finite."""
+
+
+def _binned(
+    is_positive: Array, scores: Array, repeats: Array | None, weights: Array | None
+) -> _Bins:
     counted = np.ones(len(scores)) if repeats is None else repeats
     mass = counted if weights is None else relative_weights(weights)
     bins = (scores * _FIT_BINS).astype(np.intp)
@@ -106,27 +135,35 @@ def fit_calibration(
     evidence = rarer
     if weights is not None:
         evidence = min(effective_rows(mass[is_positive]), effective_rows(mass[~is_positive]))
-    targets = _softened(positives, rows * share, evidence)
-    features = np.array(_features(score_sums / rows))
+    return _Bins(score_sums / rows, rows, _softened(positives, rows * share, evidence))
+
+
+def _regress(bins: _Bins, features: Array, start: list[float], offset: Any = None) -> list[float]:
+    """Return a logistic regression's slopes, which begin at `start`, and then its intercept."""
+    _, rows, targets = bins
+    share = targets.sum() / rows.sum()
+    rarer = min(share, 1 - share) * rows.sum()
     # Centring parts the slopes from the intercept, which the optimiser needs for a rare class.
     centre = (features * rows).sum(axis=1) / rows.sum()
     design = np.vstack((features - centre[:, None], np.ones(len(rows))))
+    offset = np.zeros(len(rows)) if offset is None else offset
+    mean_offset = float(np.average(offset, weights=rows))
 
     def loss(parameters: Array) -> tuple[float, Array]:
-        z = (parameters[:, None] * design).sum(axis=0)
+        z = (parameters[:, None] * design).sum(axis=0) + (offset - mean_offset)
         value = (rows * np.logaddexp(0, z) - targets * z).sum()
         return value / rarer, (design * (rows * expit(z) - targets)).sum(axis=1) / rarer
 
-    a, b, c = _minimise(loss, [0.5, 0.5, math.log(share / (1 - share))], slopes=2)
-    return Calibration(a, b, float(c - a * centre[0] - b * centre[1]))
+    *slopes, intercept = _minimise(loss, [*start, math.log(share / (1 - share))], len(start))
+    return [*slopes, float(intercept - (centre * slopes).sum() - mean_offset)]
 
 
 def fit_class_calibration(
-    codes: Array, scores: Array, weights: Array | None = None
+    codes: Array, scores: Array, weights: Array | None = None, power: float | None = None
 ) -> ClassCalibration:
     """Fit a calibration to a column of scores for each class.
 
-    `codes` has each row's true column.
+    `codes` has each row's true column. If a `power` is given, only the offsets are fitted.
     """
     if weights is not None:
         kept = weights > 0
@@ -144,7 +181,7 @@ def fit_class_calibration(
     own = np.average(logs[codes, np.arange(rows)], weights=weights)
     observed = _softened(own, 0.0, evidence / classes)
     # An offset's curvature is about its class's share; rescaling evens them out.
-    scale = shares**-0.5
+    scale, is_free = shares**-0.5, power is None
 
     def loss(parameters: Array) -> tuple[float, Array]:
         power, offsets = parameters[0], parameters[1:] * scale
@@ -154,9 +191,9 @@ def fit_class_calibration(
             log_totals *= weights
         value = log_totals.mean() - power * observed - (shares * offsets).sum()
         slope = np.einsum("cr,cr->", fitted, logs) / rows - observed
-        return value, np.append(slope, (fitted.mean(axis=1) - shares) * scale)
+        return value, np.append(slope * is_free, (fitted.mean(axis=1) - shares) * scale)
 
-    power, *scaled = _minimise(loss, [1.0, *(centre / scale)], slopes=1)
+    power, *scaled = _minimise(loss, [power or 1.0, *(centre / scale)], slopes=1)
     offsets = scaled * scale - power * centre
     return ClassCalibration(power, tuple((offsets - offsets.mean()).tolist()))
 

@@ -1,6 +1,6 @@
 """Turning a model's raw scores into calibrated probabilities."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from ginigrove.evaluation.calibration import (
     ClassCalibration,
     fit_calibration,
     fit_class_calibration,
+    recalibrated,
 )
 
 Scores = NDArray[np.floating[Any]]
@@ -40,6 +41,20 @@ class Calibrator:
             of_positive = fit_calibration(codes == positive, raw[:, positive], weights=weights)
         of_classes = None if raw.shape[1] == 2 else fit_class_calibration(codes, raw, weights)
         return cls(positive, of_positive, of_classes)
+
+    def recalibrated(
+        self, codes: NDArray[Any], deciding: Scores, weights: NDArray[Any] | None, method: str
+    ) -> "Calibrator":
+        """Fit to other rows what `method` names: the "intercept", or the "slope" as well."""
+        with_slope = method == "slope"
+        if self.of_positive is not None:
+            own = recalibrated(
+                self.of_positive, codes == self.positive, deciding, weights, with_slope
+            )
+            return replace(self, of_positive=own)
+        assert self.of_classes is not None
+        power = None if with_slope else self.of_classes.power
+        return replace(self, of_classes=fit_class_calibration(codes, deciding, weights, power))
 
     def deciding(self, raw: Scores) -> Scores:
         """The raw scores that a decision rests on: the positive class's, or else every class's.

@@ -25,11 +25,13 @@ SYNONYMS = {
 _CHOICES = (
     "Choose from: f1, f2, f0.5 or another beta; balanced-accuracy; mcc; a floor such as "
     "recall:0.9, precision:0.8, npv:0.99 or specificity:0.95 (also 'recall>=0.9', in quotes); "
-    "cost:fp=1,fn=20 or, by row, cost:fp=5,fn=0.6*COLUMN; top:5%; top:200 (rows), alone or with "
-    "costs after a comma; or, beyond two classes, cost:TRUE/PREDICTED=5,..."
+    "cost:fp=1,fn=20 or, by row, cost:fp=5,fn=0.6*COLUMN; top:5%; top:200 (rows) or "
+    "top:200/day, /week or /month, alone or with costs after a comma; or, beyond two classes, "
+    "cost:TRUE/PREDICTED=5,..."
 )
 _NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
-_ROWS = r"top\s*:\s*(\d{1,3}(?:,\d{3})+|\d+)"
+PERIODS = ("day", "week", "month")
+_ROWS = r"top\s*:\s*(\d{1,3}(?:,\d{3})+|\d+)(?:\s*/\s*(\w*))?"
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,11 @@ class Goal:
         """The columns that the costs are read from."""
         named = (self.costs.fp_column, self.costs.fn_column) if self.costs else ()
         return tuple(dict.fromkeys(filter(None, named)))
+
+    @property
+    def period(self) -> str | None:
+        """The one of `PERIODS` for which a budget is given, if any."""
+        return None
 
     @property
     def has_threshold(self) -> bool:
@@ -99,10 +106,18 @@ class Top(Goal):
 
 @dataclass(frozen=True)
 class Budget(Goal):
-    """The best `rows` rows of a table: by score, or by expected saving under `ranked_by`."""
+    """The best `rows` rows of a table, or of each day, week or month that `per` names.
+
+    Rows are ranked by their score, or by their expected saving under `ranked_by`.
+    """
 
     rows: int
     ranked_by: Cost | None = None
+    per: str | None = None
+
+    @property
+    def period(self) -> str | None:
+        return self.per
 
     @property
     def costs(self) -> Cost | None:
@@ -116,9 +131,9 @@ def parse_goal(goal: str | Goal) -> Goal:
     if not isinstance(goal, str):
         raise _refusal(goal, "is not text")
     if match := re.fullmatch(rf"\s*{_ROWS}\s*(?:,\s*cost\s*:(.*))?", goal, re.IGNORECASE):
-        return _parse_budget(goal, match[1], match[2])
+        return _parse_budget(goal, match[1], match[2], match[3])
     if match := re.fullmatch(rf"\s*cost\s*:(.*),\s*{_ROWS}\s*", goal, re.IGNORECASE):
-        return _parse_budget(goal, match[2], match[1])
+        return _parse_budget(goal, match[2], match[3], match[1])
     if re.search(r"^\s*top\s*:.*,\s*cost\s*:|^\s*cost\s*:.*,\s*top\s*:[^=]*$", goal, re.I):
         raise _refusal(goal, "needs a whole number of rows beside costs, as in top:200")
     if match := re.fullmatch(r"\s*cost\s*:(.*)", goal, re.IGNORECASE):
@@ -195,13 +210,18 @@ def _share(goal: str, number: str, percent: str) -> float:
     return share
 
 
-def _parse_budget(goal: str, number: str, costs: str | None) -> Budget:
+def _parse_budget(goal: str, number: str, period: str | None, costs: str | None) -> Budget:
     if not (rows := int(number.replace(",", ""))):
         raise _refusal(goal, "needs at least one row, or a share above 0")
+    text = f"top:{rows}"
+    if period is not None:
+        if (period := period.lower()) not in PERIODS:
+            raise _refusal(goal, "needs day, week or month after the slash")
+        text += f"/{period}"
     if costs is None:
-        return Budget(f"top:{rows}", "precision", rows)
+        return Budget(text, "precision", rows, None, period)
     priced = _parse_two_costs(goal, costs.strip())
-    return Budget(f"top:{rows},{priced}", "cost", rows, priced)
+    return Budget(f"{text},{priced}", "cost", rows, priced, period)
 
 
 def _parse_costs(goal: str, body: str) -> Goal:

@@ -231,6 +231,10 @@ class Performance:
     """Under a `prevalence`, the share of positives that the probabilities were calibrated to."""
     class_weights: dict[str, float] | None = None
     """What each class's probability is multiplied by, for balanced accuracy beyond two classes."""
+    time: str | None = None
+    """The column of dates that a budget by the day, week or month goes by."""
+    periods: int | None = None
+    """The number of periods of these rows, if each had a budget of its own."""
 
     @property
     def parsed_goal(self) -> Goal:

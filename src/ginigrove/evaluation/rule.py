@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ginigrove.evaluation.budgets import best_rows
 from ginigrove.evaluation.costs import cost_matrix, decide_classes, row_costs
 from ginigrove.evaluation.goals import (
     DEFAULT_GOAL,
@@ -60,6 +61,8 @@ class DecisionRule:
     class_weights: dict[str, float] | None = None
     base_rate: float | None = None
     prevalence: float | None = None
+    time: str | None = None
+    """The column of dates that a budget by the day, week or month goes by."""
 
     @classmethod
     def of(cls, performance: Performance, classes: Sequence[Any] = ()) -> "DecisionRule":
@@ -79,6 +82,7 @@ class DecisionRule:
             class_weights=performance.class_weights,
             base_rate=base_rate,
             prevalence=performance.prevalence,
+            time=performance.time,
         )
 
     @cached_property
@@ -111,13 +115,14 @@ class DecisionRule:
         self,
         probability: Array,
         cost_columns: Mapping[str, Array] | None = None,
-        budget: int | None = None,
+        periods: Array | None = None,
+        chosen: Array | None = None,
     ) -> Decisions:
         """Decide from the positive class's probability, or from a column for each class.
 
-        For a part of a table, `budget` is the share of the rule's own that falls to these rows.
+        A budget is spent anew in each of the rows' `periods`. If the rows are only a part of a
+        table, `chosen` marks those of them on which the whole table's budget is spent.
         """
-        budget = self.budget if budget is None else budget
         saving = band = restated = undecided = None
         if probability.ndim == 2:
             predicted = decide_classes(probability, self.class_costs)
@@ -125,21 +130,27 @@ class DecisionRule:
             restated = None if self.prevalence is None else self.restate(probability)
             if self.threshold is not None:
                 predicted = probability >= self.threshold
-            elif costs := self.parsed_goal.costs:
-                fp, fn = row_costs(costs, cost_columns)
-                chance = probability if restated is None else restated
-                saving = chance * fn - (1 - chance) * fp
-                predicted = saving > 0
-                if budget is not None:
-                    predicted &= best_rows(saving, budget)
             else:
-                assert budget is not None
-                predicted = best_rows(probability, budget)
+                merit = self.merit(probability, cost_columns)
+                saving = merit if self.parsed_goal.costs else None
+                predicted = np.ones(len(merit), bool) if saving is None else saving > 0
+                if self.budget is not None:
+                    predicted &= (
+                        best_rows(merit, self.budget, periods) if chosen is None else chosen
+                    )
             if self.review_threshold is not None:
                 band = self.bands(probability, predicted)
         if self.abstain_threshold is not None:
             undecided = self.confidence(probability, predicted) < self.abstain_threshold
         return Decisions(predicted, saving, band, restated, undecided)
+
+    def merit(self, probability: Array, cost_columns: Mapping[str, Array] | None) -> Array:
+        """Return each row's expected saving under the goal's costs, or else its probability."""
+        if not (costs := self.parsed_goal.costs):
+            return probability
+        fp, fn = row_costs(costs, cost_columns)
+        chance = self.restate(probability)
+        return chance * fn - (1 - chance) * fp
 
     def bands(self, probability: Array, flagged: Array) -> Array:
         """Return each row's band (flag, review or clear) as an index into `BANDS`."""
@@ -159,16 +170,6 @@ class DecisionRule:
             return probability[np.arange(len(predicted)), predicted]
         chance = self.restate(probability)
         return np.where(predicted, chance, 1 - chance)
-
-
-def best_rows(merit: Array, rows: int) -> Array:
-    """A mask of the `rows` highest values. Of equal ones, the earlier rows are taken."""
-    if not 0 < rows < len(merit):
-        return np.full(len(merit), rows > 0)
-    least = np.partition(merit, -rows)[-rows]
-    taken = merit > least
-    taken[np.flatnonzero(merit == least)[: rows - taken.sum()]] = True
-    return taken
 
 
 def check_goals(classes: Sequence[Any], has_positive: bool, settings: DecisionSettings) -> None:

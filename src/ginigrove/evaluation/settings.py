@@ -49,7 +49,8 @@ def _prevalence(value: Any, flag: str) -> float:
 GOAL = Option(
     "GOAL",
     "What the threshold is for: f1, f2, f0.5, balanced-accuracy, mcc, recall:0.9, precision:0.8, "
-    "npv:0.99, specificity:0.95, cost:fp=1,fn=20, cost:fp=5,fn=0.6*COL, top:5% or top:200.",
+    "npv:0.99, specificity:0.95, cost:fp=1,fn=20, cost:fp=5,fn=0.6*COL, top:5%, top:200 or "
+    "top:200/month.",
     COMMON,
     parse=lambda goal, _: parse_goal(goal),
 )

@@ -23,7 +23,8 @@ from ginigrove.report.drawing import Chart, Json
 from ginigrove.report.monitor_charts import monitor_charts
 from ginigrove.report.outline import for_sharing, heading, outline
 from ginigrove.report.sections.advice import advice
-from ginigrove.report.sections.monitoring import monitor_advice, monitor_sections
+from ginigrove.report.sections.monitor_advice import monitor_advice
+from ginigrove.report.sections.monitoring import monitor_sections
 from ginigrove.report.threshold_charts import priorities, threshold_charts
 from ginigrove.runtime.errors import Notice
 from ginigrove.runtime.text import counted, printable, shell_line

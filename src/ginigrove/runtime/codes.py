@@ -72,6 +72,7 @@ class Code(StrEnum):
     NO_SIGNAL = auto()
     REVIEW_ALL = auto()
     REVIEW_EMPTY = auto()
+    SHORT_PERIOD = auto()
     WITHIN_BUDGET = auto()
 
     # Monitoring and export.

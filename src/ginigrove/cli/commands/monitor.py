@@ -28,7 +28,8 @@ def monitor(
     job, page = JobOptions.from_keywords(given), options.checked_report(report, model, data)
     with progress_bar():
         from ginigrove.cli.output.text import section_lines
-        from ginigrove.report.sections.monitoring import monitor_advice, monitor_sections
+        from ginigrove.report.sections.monitor_advice import monitor_advice
+        from ginigrove.report.sections.monitoring import monitor_sections
         from ginigrove.workflow.model.monitoring import monitor_model
         from ginigrove.workflow.model.storage import load_state
 
@@ -41,7 +42,7 @@ def monitor(
     else:
         sections = monitor_sections(found, names_rare_levels=True)
         if not details:
-            sections.append(monitor_advice(found, model, on_page=False))
+            sections.append(monitor_advice(found, on_page=False))
         say(section_lines(sections, details=details))
     tell_warnings(result.warnings)
     tell_report(page)

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ginigrove.evaluation.budgets import RowPeriods
 from ginigrove.evaluation.figures.bootstrap import Resampler
 from ginigrove.evaluation.goals import Goal
 from ginigrove.evaluation.groups import Groups
@@ -30,7 +31,7 @@ class EvaluationRows:
 
     `classes` orders the columns of scores, and may name classes that have no rows. `source` says
     how the rows were held out. `weights` are sampling weights. `cost_columns` holds the columns
-    that a goal names.
+    that a goal names, and `periods` are for a budget.
     `by` maps a column's name to its levels and each row's place among them, or -1 for none. With
     `repeats`, and then no `groups`, each item stands for that many rows, and its score is the
     lowest of a bin that reaches up to the next one.
@@ -52,6 +53,7 @@ class EvaluationRows:
         repeats: Array | None = None,
         cost_columns: Mapping[str, Array] | None = None,
         by: Mapping[str, tuple[Sequence[Any], Array]] | None = None,
+        periods: RowPeriods | None = None,
         target: str | None = None,
         source: str = "test",
         base_rate: float | None = None,
@@ -63,7 +65,7 @@ class EvaluationRows:
         labels = sorted_labels([*self.score_columns, *truth.labels], "The classes and true labels")
         self.truth = truth.recode(labels)._replace(repeats=repeats)
         self.settings, self.named_positive = settings, positive
-        self.target, self.source = target, source
+        self.target, self.source, self.periods = target, source, periods
         self.base_rate, self.prices = base_rate, prices
         self.calibrated_here = calibrated_here or source != "test"
         self.cost_columns, self.by = dict(cost_columns or {}), dict(by or {})

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ginigrove.evaluation.budgets import budget_notices, budget_periods
 from ginigrove.evaluation.costs import row_costs
 from ginigrove.evaluation.figures import bands, diagnostic, gains
 from ginigrove.evaluation.figures.binary import BinaryPredictions, undefined_areas
@@ -85,9 +86,11 @@ def evaluate_two_classes(
             threshold, notices = sweep.threshold_at(found.cut), found.warnings
         rule = rule if threshold is None else replace(rule, threshold=threshold)
         ranking = cut(scores, sweep, np.inf if rule.threshold is None else rule.threshold)
+    periods = None if rule.budget is None else budget_periods(rule.parsed_goal, rows.periods)
     if decided is None:
         assert scores is not None
-        flagged, notices = _follow(rule, scores, rows, name, notices)
+        flagged, of_budget = _follow(rule, scores, rows, periods, name)
+        notices += of_budget
     else:
         flagged = decided
     is_cut = ranking is not None and rule.threshold is not None
@@ -146,6 +149,8 @@ def evaluate_two_classes(
         abstention=kept,
         by=subgroups(rows.by, restated, is_positive, flagged, probability, resampler.widening),
         base_rate=None if prevalence is None else rule.base_rate or base_rate,
+        time=rows.periods.column if rows.periods and rule.parsed_goal.period else None,
+        periods=None if periods is None else len(np.unique(periods)),
     )
     return performance, TwoClassDecision(flagged, decision, ranking, mistakes)
 
@@ -162,27 +167,16 @@ def _choose(
 
 
 def _follow(
-    rule: DecisionRule, scores: Array, rows: EvaluationRows, name: str, notices: tuple[Notice, ...]
+    rule: DecisionRule, scores: Array, rows: EvaluationRows, periods: Array | None, name: str
 ) -> tuple[Array, tuple[Notice, ...]]:
-    """Return the rows that a rule flags, and `notices` with any warning about a budget added."""
+    """Return the rows that a rule flags, and any warnings about its budget."""
     if rule.threshold is None and rule.parsed_goal.costs:
         check_probabilities(scores, f"The goal {rule.goal} weighs costs by chance, but {name}")
-    decisions = rule.apply(scores, rows.cost_columns)
-    flagged, saving = decisions.predicted, decisions.expected_saving
-    if rule.budget is not None and flagged.all():
-        message = f"The goal {rule.goal} flags every row, as there are only {len(flagged):,}."
-        notices += (Notice(Code.FLAGS_ALL, message),)
-    elif rule.budget is not None and flagged.any():
-        merit = scores if saving is None else saving
-        tied = merit == merit[flagged].min()
-        if left := int((tied & ~flagged).sum()):
-            message = (
-                f"{tied.sum():,} rows tie for the last places of {rule.goal}, and the first "
-                f"{tied.sum() - left:,} of them in the table were taken. If the table is sorted by "
-                "anything that bears on the target, shuffle it."
-            )
-            notices += (Notice(Code.BUDGET_TIES, message, count=left),)
-    return flagged, notices
+    flagged = rule.apply(scores, rows.cost_columns, periods).predicted
+    if rule.budget is None:
+        return flagged, ()
+    merit = rule.merit(scores, rows.cost_columns)
+    return flagged, tuple(budget_notices(rule.parsed_goal, merit, flagged, periods))
 
 
 def _counted(

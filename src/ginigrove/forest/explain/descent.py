@@ -57,7 +57,7 @@ def class_shares(tree: Trees, leaves: Buffer, labels: Buffer) -> NDArray[np.floa
 
 
 @inline
-def _child(node: Buffer, cells: Cells, ranks: Buffer, row: int) -> int:
+def child_of(node: Buffer, cells: Cells, ranks: Buffer, row: int) -> int:
     cell = row * cells.n_columns + split_column(node)
     return left_child(node) + goes_right(node, cells.numbers[cell] + ranks[cells.levels[cell]])
 
@@ -85,7 +85,7 @@ def _descend(
                 index = active[item]
                 node, row = nodes[unsigned(own.places[index])], own.rows[index]
                 is_replaced = cells.origins[split_column(node)] == own.origins[index]
-                child = _child(node, cells, ranks, row + (own.donors[index] - row) * is_replaced)
+                child = child_of(node, cells, ranks, row + (own.donors[index] - row) * is_replaced)
                 own.places[index], at_split[item] = child, is_split(nodes[unsigned(child)])
 
 
@@ -108,8 +108,8 @@ def _branch_off(
     for item in range(len(rows)):
         node = nodes[0]
         while is_split(node):
-            own = _child(node, cells, ranks, rows[item])
-            other = _child(node, cells, ranks, donors[item])
+            own = child_of(node, cells, ranks, rows[item])
+            other = child_of(node, cells, ranks, donors[item])
             origin = unsigned(cells.origins[split_column(node)])
             is_new = (own != other) & (last_item[origin] != item)
             items[count], origins[count], places[count] = item, origin, other

@@ -49,7 +49,9 @@ def leading_columns(content: Content) -> Iterator[Block]:
 
 
 def model_sections(content: Content) -> Iterator[Section]:
-    pushes = [Charts(["dependence_*"], _DEPENDENCE)]
+    e: Any = content.evaluation
+    earlier = " They show the probabilities of training, before recalibration."
+    pushes = [Charts(["dependence_*"], _DEPENDENCE + (earlier if e.recalibration else ""))]
     yield Section("dependence", "Which way the leading columns push", pushes, Rank.FOLDED)
     effects = [Charts(["effect_*"], _EFFECTS), *_odds(content)]
     yield Section("effects", "What each column adds", effects, Rank.FOLDED)

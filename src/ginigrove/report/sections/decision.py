@@ -105,9 +105,8 @@ def _counts(e: Performance) -> str:
     if has_only_flags(e) and e.confusion:
         real = int(e.confusion.tp)
         return f"Of {rows} that it flagged, {real:,} proved real. What it missed is unknown."
-    opening = (
-        f"On the {rows} that chose the threshold (face value)," if e.corrected else f"Of {rows}"
-    )
+    role = "chose the threshold" if e.stability else "recalibrated it"
+    opening = f"On the {rows} that {role} (face value)," if e.corrected else f"Of {rows}"
     if e.abstention:
         opening += f" it leaves {e.abstention.undecided:,} undecided. If made to decide them all,"
     if (c := e.confusion) is None:

@@ -38,7 +38,9 @@ def rule_sentences(e: Performance, score: str = "probability", low: bool = False
 def _without_threshold(e: Performance, score: str, low: bool) -> str:
     """Say when a row is flagged under costs by row, or under a budget."""
     rule = DecisionRule.of(e)
-    among = f"if it is among the {rule.budget or 0:,} rows of its table with the"
+    period = rule.parsed_goal.period
+    whose = f"{period}, by {name(e.time)}," if period else "table"
+    among = f"if it is among the {rule.budget or 0:,} rows of its {whose} with the"
     if (costs := rule.parsed_goal.costs) is None:
         return f"{among} {'lowest' if low else 'highest'} {score}."
     alarm, miss = _prices(costs)

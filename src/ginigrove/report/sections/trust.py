@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from ginigrove.evaluation.results import Performance
 from ginigrove.report.blocks import Block, Cell, Charts, Note, Rank, Section, Table
@@ -18,8 +19,11 @@ def trust(content: Content) -> Iterator[Block]:
     chief = [*_figures(e, _CHIEF), Note(_names(e)), Note(_correction(e))]
     rank = Rank.OPEN if content.comparison else Rank.CORE
     yield Section("metrics", f"What to expect{whose} on new rows", chief, rank)
+    yield Section("recalibration", "The recalibration", _recalibration(e), Rank.ASKED)
     yield Charts(["calibration"])
-    is_chosen = e.weighted or e.prevalence or (content.diagnostics and e.source == "test")
+    is_chosen = (
+        e.weighted or e.prevalence or e.periods or (content.diagnostics and e.source == "test")
+    )
     basis = [f"The figures come from {content.basis}.", *_allowances(e)]
     rank = Rank.ASKED if is_chosen else Rank.OPEN
     yield Section("basis", "The rows behind the figures", basis, rank)
@@ -55,16 +59,31 @@ def _correction(e: Performance) -> str:
     keys = ["recall", "precision"] if e.prevalence is None else ["recall"]
     known = [key for key in keys if not math.isnan(e.metrics[key].face_value)]
     faces = " and ".join(f"{key} {percent(e.metrics[key].face_value)}" for key in known)
+    fit = "threshold was chosen to look best" if e.stability else "probabilities were fitted"
     return (
-        f"At face value, the counts give {faces or 'other figures'}. The threshold was chosen to "
-        "look best on these same rows, so the figures to expect are corrected for that."
+        f"At face value, the counts give {faces or 'other figures'}. The {fit} on these same "
+        "rows, so the figures to expect are corrected for that."
     )
+
+
+def _recalibration(e: Any) -> Iterator[Block]:
+    if (done := e.recalibration) is None:
+        return
+    parts = "intercept" if done.method == "intercept" else "intercept and slope"
+    yield f"The probabilities were fitted to {counted(done.rows, 'later row')}, by their {parts}."
+    if done.mean_before is not None:
+        yield f"Their mean went from {percent(done.mean_before)} to {percent(done.mean_after)}."
+    rows = [(metric(key).name, figure(own, key)) for key, own in done.before.items()]
+    yield Table("", ["Before that", "Value (95% interval)"], rows)
 
 
 def _allowances(e: Performance) -> Iterator[str]:
     if e.weighted is not None:
         worth = counted(round(e.weighted.effective_rows), "equal row")
         yield f"They are weighted, and as precise as {worth}."
+    if e.periods and e.periods > 1:
+        periods = counted(e.periods, e.parsed_goal.period or "period")
+        yield f"Each of their {periods} had the whole budget."
     if e.groups:
         yield f"The intervals allow for {counted(e.groups, 'group')}."
     if e.prevalence is not None:

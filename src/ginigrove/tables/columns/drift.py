@@ -14,7 +14,7 @@ from ginigrove.runtime.errors import Notice
 from ginigrove.runtime.text import quote
 from ginigrove.tables.columns.levels import measured
 from ginigrove.tables.columns.rare import FEWEST_ROWS, with_round_ends
-from ginigrove.tables.columns.schema import Column, Profile, Schema
+from ginigrove.tables.columns.schema import MOST_DECIMALS, Column, Profile, Schema
 
 PROFILE_ROWS = 10_000
 COMMON_SHARE = 0.25  # A value this common, as 0 often is, has a bin of its own.
@@ -22,6 +22,7 @@ _MOST_ROWS = 30_000
 _FEWEST_ROWS = 20
 _QUANTILES = np.linspace(0, 1, 11)
 _LEVELS_WATCHED = 12
+_ROUNDING = 1e-5  # This covers float32, and a file with six significant digits.
 
 
 class _SpreadNotice(Notice):
@@ -29,12 +30,12 @@ class _SpreadNotice(Notice):
 
 
 def profile_of(sample: pl.Series) -> Profile:
-    cuts, present = np.empty(0), _sorted_values(sample)
+    cuts, present, decimals = np.empty(0), _sorted_values(sample), None
     if sample.dtype == pl.Enum:
-        counts = np.bincount(present.astype(np.intp))
-        cuts = np.sort(np.argsort(-counts, kind="stable")[:_LEVELS_WATCHED]).astype(np.float64)
+        sizes = np.bincount(present.astype(np.intp))
+        cuts = np.sort(np.argsort(-sizes, kind="stable")[:_LEVELS_WATCHED]).astype(np.float64)
     elif sample.dtype.is_numeric() and len(present):
-        cuts = _deciles(present)
+        cuts, decimals = _deciles(present), _decimals(present)
         ties = np.searchsorted(present, cuts, side="right") - np.searchsorted(present, cuts)
         if COMMON_SHARE <= ties.max() / len(present) < 1:
             common = cuts[ties.argmax()]
@@ -42,7 +43,8 @@ def profile_of(sample: pl.Series) -> Profile:
             cuts = np.concatenate([_deciles(others), [common], others[others > common][:1]])
         cuts = np.unique(cuts)
         cuts = np.append(cuts, np.nextafter(cuts[-1], np.finfo(np.float64).max))
-    profile = Profile(tuple(cuts.tolist()), tuple(count_in_bins(cuts.tolist(), sample).tolist()))
+    counts = tuple(count_in_bins(cuts.tolist(), sample).tolist())
+    profile = Profile(tuple(cuts.tolist()), counts, decimals=decimals)
     return profile if sample.dtype == pl.Enum else with_round_ends(profile)
 
 
@@ -58,6 +60,8 @@ def with_training_counts(
     Weighted counts add up to the number of equal rows that would be as precise (Kish).
     """
     common = {cells.name: _common_levels(cells) for cells in features if cells.dtype == pl.Enum}
+    pairs = zip(schema.used, column_values(schema, features), strict=True)
+    earliest = {c.name: _month_start(days.min()) for c, days in pairs if c.kind == "date"}
     if features.height > _MOST_ROWS:
         rows = np.sort(np.random.default_rng(0).choice(features.height, _MOST_ROWS, replace=False))
         features, codes = features[rows], codes[rows]
@@ -73,11 +77,31 @@ def with_training_counts(
         by_class = np.bincount(cells, weights, 2 * size).round().astype(np.int64).reshape(2, -1)
         if any(counts := tuple((by_class[0] + by_class[1]).tolist())):
             positives = () if positive is None else tuple(by_class[1].tolist())
-            profiles[column.name] = Profile(
-                column.profile.cuts, counts, positives, common.get(column.name)
+            profiles[column.name] = replace(
+                column.profile,
+                counts=counts,
+                positives=positives,
+                common=common.get(column.name),
+                earliest=earliest.get(column.name),
             )
     columns = (replace(c, profile=profiles.get(c.name, c.profile)) for c in schema.columns)
     return replace(schema, columns=tuple(columns))
+
+
+def _month_start(days: Any) -> float | None:
+    if days is None:
+        return None
+    month = np.datetime64(math.floor(days), "D").astype("datetime64[M]")
+    return float(month.astype("datetime64[D]").astype(np.int64))
+
+
+def _decimals(values: NDArray[np.float64]) -> int | None:
+    """Return the fewest decimal places that write all the values, if those are few."""
+    scales = 10.0 ** np.arange(MOST_DECIMALS + 1)[:, None]
+    with np.errstate(over="ignore"):
+        for some in (values[:: len(values) // 20 + 1], values):  # A few rule out most scales.
+            scales = scales[(np.rint(some * scales) / scales == some).all(axis=1)]
+    return round(math.log10(scales[0, 0])) if len(scales) else None
 
 
 def _common_levels(cells: pl.Series) -> tuple[int, ...]:
@@ -103,17 +127,31 @@ def bins_of(column: Column, values: pl.Series) -> NDArray[np.uint8]:
         bins[np.append(cuts, np.nan)[bins] != numbers] = len(cuts)
     else:
         numbers = (measured(values) if column.kind == "text" else values).to_numpy()
-        bins = cuts.searchsorted(numbers, side="right")
+        bins = tolerant_cuts(cuts).searchsorted(numbers, side="right")
     bins[np.isnan(numbers)] = len(cuts) + 1
     return bins.astype(np.uint8)
+
+
+def tolerant_cuts(cuts: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Move a number's cuts a little, so that a rounding error takes no value to another bin.
+
+    Each cut is a value of the column, and begins a bin. The last only ends the greatest value's.
+    """
+    if len(cuts) < 2:
+        return cuts
+    span = 2 * min(cuts[-2] / 2 - cuts[0] / 2, 1e300) or abs(cuts[0]) or 1.0
+    margins = np.minimum(_ROUNDING * np.abs(cuts) + 1e-12 * span, 1e-4 * span)
+    margins[-1] *= -1
+    return cuts - margins
 
 
 def count_in_bins(cuts: Sequence[float], values: pl.Series) -> NDArray[np.int64]:
     """Count the values in the bins that these cuts make, as the `counts` of a `Profile`."""
     present = _sorted_values(values)
-    ends = np.searchsorted(present, cuts)
     if values.dtype == pl.Enum:
-        ends = np.cumsum(np.searchsorted(present, cuts, side="right") - ends)
+        ends = np.cumsum(present.searchsorted(cuts, side="right") - present.searchsorted(cuts))
+    else:
+        ends = present.searchsorted(tolerant_cuts(np.array(cuts)))
     edges = np.array([0, *ends.tolist(), len(present), len(values)])
     return edges[1:] - edges[:-1]
 

@@ -145,6 +145,17 @@ def read_times(table: Table, column: str, *, local: bool = False) -> pl.Series:
     return values
 
 
+def read_days(table: Table, column: str) -> NDArray[np.int64]:
+    """Return each row's day by its own clock, counted from 1970. Numbers are refused."""
+    times = read_times(table, column, local=True)
+    if not times.dtype.is_temporal():
+        raise InputError(
+            f"{quote(column)} holds numbers, and a budget by the day, week or month needs dates. "
+            "Give --time a column of dates."
+        )
+    return times.dt.epoch("d").to_numpy().astype(np.int64)
+
+
 def _are_months(values: pl.Series) -> bool:
     """Whether all the numbers are written as 202403 is."""
     is_month = (values % 100).is_between(1, 12) & (values % 1 == 0)

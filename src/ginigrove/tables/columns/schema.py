@@ -16,6 +16,7 @@ Kind = Literal["number", "category", "date", "text", "ignored"]
 DatePart = Literal["date", "month", "day", "weekday", "hour"]
 
 _CONVENTIONS = {"number": (".", ","), "date": ("dmy", "mdy", "ymd")}
+MOST_DECIMALS = 6
 REVISION = 1
 """The revision of the rules by which the files of a new model are read."""
 
@@ -35,6 +36,10 @@ class Profile:
     """The part of each count that is of the positive class, where that is known."""
     common: tuple[int, ...] | None = None
     """The codes of the levels that are not rare. Formats 1 and 2 do not record them."""
+    decimals: int | None = None
+    """The decimal places that a number is written with, if they are few and were recorded."""
+    earliest: float | None = None
+    """The day, counted from 1970, on which the month of a date's earliest value began."""
 
 
 @dataclass(frozen=True)
@@ -142,6 +147,8 @@ def _is_valid(column: Column) -> bool:
         and len(counts) == len(cuts) + 2
         and all(0 <= code < len(column.levels) for code in column.profile.common or ())
         and (not column.levels or all(0 <= code < len(column.levels) for code in cuts))
+        and 0 <= (column.profile.decimals or 0) <= MOST_DECIMALS
+        and abs(column.profile.earliest or 0) < 1e7
         and min(counts) >= 0
         and len(positives := column.profile.positives) in (0, len(counts))
         and all(0 <= part <= count for part, count in zip(positives, counts, strict=False))

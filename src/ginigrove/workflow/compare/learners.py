@@ -28,7 +28,6 @@ from ginigrove.workflow.compare.baselines import baselines, fit_baseline
 from ginigrove.workflow.compare.result import FOREST, MAJORITY, Learner, LearnerComparison
 from ginigrove.workflow.inputs.arrays import training_call
 from ginigrove.workflow.inputs.later import read_test_rows
-from ginigrove.workflow.inputs.metadata import Metadata
 from ginigrove.workflow.inputs.options import TrainOptions
 from ginigrove.workflow.inputs.rows import LabelledRows, TrainingRows, read_training_rows
 from ginigrove.workflow.model.decision import (
@@ -242,7 +241,7 @@ def _paired(runs: dict[str, _Run], rows: TrainingRows, task: Task, inputs: Any) 
         if held_out.test is not None:
             own = calibrated_rows(held_out.test, runs[name].predictor)
             own = replace(own, rule=DecisionRule.of(evaluation, rows.classes))
-        metadata = Metadata(own.metadata.weights, own.metadata.cost_columns)
+        metadata = replace(own.metadata, by={})
         rivals[name] = replace(own, metadata=metadata, unlabelled=None, n_unlabelled=0)
     rivals[MAJORITY] = _majority(rivals[FOREST], rows, task)
     settings = replace(rows.options, review=None, abstain=None)

@@ -43,6 +43,7 @@ def evaluate(
     confidence: float | None = DEFAULT_CONFIDENCE,
     prevalence: float | None = None,
     count: str | None = None,
+    time: Any = None,
     **reading: Any,
 ) -> Any:
     """Evaluate `scores`, `predicted` labels, a `model` or four `counts` against the true classes.
@@ -76,6 +77,8 @@ def evaluate(
         Without a table, the columns that a goal such as "cost:fp=5,fn=amount" names.
     by : array, dict of arrays, str or list of str, optional
         The figures are also given for each level, month or quantile band of these.
+    time : array or str, optional
+        The dates that a budget such as "top:100/month" goes by. A `Model` knows its own column.
     positive, goal, review, abstain, group, count, seed, confidence, prevalence, **reading
         As in `train`.
 

@@ -15,7 +15,7 @@ from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.text import counted, quote, quote_some
 from ginigrove.workflow.evaluate.request import KINDS, EvaluationRequest
 from ginigrove.workflow.inputs.alignment import aligned
-from ginigrove.workflow.inputs.metadata import Metadata, MetadataColumns
+from ginigrove.workflow.inputs.metadata import Metadata, MetadataColumns, calendar_periods
 from ginigrove.workflow.results.scored import ScoredRows
 
 _TRUTH = "the true classes"
@@ -50,7 +50,8 @@ def rows_of_arrays(request: EvaluationRequest) -> dict[str, ScoredRows]:
 
 def _with_aligned_arrays(request: EvaluationRequest) -> EvaluationRequest:
     """Return the request with its pandas objects aligned by index, including those in dicts."""
-    fields = {name: getattr(request, name) for name in (*KINDS, "group", "weight", "costs", "by")}
+    names = (*KINDS, "group", "weight", "costs", "by", "time")
+    fields = {name: getattr(request, name) for name in names}
     arrays = {_TRUTH: request.data}
     for name, given in fields.items():
         if isinstance(given, Mapping):
@@ -67,7 +68,7 @@ def _with_aligned_arrays(request: EvaluationRequest) -> EvaluationRequest:
 
 
 def _metadata_of_arrays(request: EvaluationRequest, rows: int) -> Metadata:
-    """Read the weight, cost and `by` arrays in the same way as a table's columns."""
+    """Read the weight, cost, `by` and time arrays in the same way as a table's columns."""
     names = request.goal_or_default.columns
     costs, by = _by_name(request.costs, names[0] if names else "cost"), _by_name(request.by, "by")
     if lacking := [name for name in names if name not in costs]:
@@ -77,7 +78,7 @@ def _metadata_of_arrays(request: EvaluationRequest, rows: int) -> Metadata:
             f"The goal does not use the costs {quote(unused[0])}. Name them in it, as in "
             f"goal='cost:fp=5,fn={unused[0]}'."
         )
-    if request.weight is None and not costs and not by:
+    if request.weight is None and request.time is None and not costs and not by:
         return Metadata()
     import polars as pl
 
@@ -104,6 +105,9 @@ def _metadata_of_arrays(request: EvaluationRequest, rows: int) -> Metadata:
         weights,
         {name: read_amounts(table(costs[name], name, "costs"), name, "cost") for name in names},
         {n: MetadataColumns(by=(n,)).read(table(own, n, "by")).by[n] for n, own in by.items()},
+        None
+        if request.time is None
+        else calendar_periods(table(request.time, "time", "time"), "time"),
     )
 
 

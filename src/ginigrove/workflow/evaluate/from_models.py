@@ -119,10 +119,12 @@ def with_markers_of(reading: ReadOptions, table: Table) -> Table:
 
 
 def usual_roles(request: EvaluationRequest, table: Table) -> dict[str, str]:
-    """Return the models' own weight, group and count columns, on which rivals must agree."""
+    """Return the models' own weight, group, count and time columns, on which rivals must agree."""
     usual: dict[str, str] = {}
     models = [model for model in request.models.values() if isinstance(model, ModelState)]
-    for role, name in (pair for model in models for pair in model.roles.items()):
+    for owner, role, name in ((each, *pair) for each in models for pair in each.roles.items()):
+        if role == "time" and not (request.goal or owner.predictor.rule.parsed_goal).period:
+            continue
         columns = {table.finder().get(each) for each in (name, usual.get(role, name))} - {None}
         if len(columns) > 1 and getattr(request, role) is None:
             raise InputError(

@@ -26,6 +26,7 @@ _OF_ROWS = (
     "group",
     "weight",
     "count",
+    "time",
     "costs",
     "by",
     "review",
@@ -95,6 +96,11 @@ class EvaluationRequest(JobOptions):
         columns = goal and goal.columns
         if isinstance(goal, Budget) and scores is None and self.model is None:
             raise InputError(f"The goal {goal} ranks the rows, so it needs --score or --model.")
+        if self.time is not None and self.model is None and not (goal and goal.period):
+            raise InputError(
+                "--time is for a budget such as top:100/month. For the figures of each month, "
+                "give that column to --by."
+            )
         if self.low_scores is not None and (columns or self.abstain is not None):
             raise InputError(
                 "Costs by row and --abstain need the probability of the positive class, which a "
@@ -127,7 +133,7 @@ class EvaluationRequest(JobOptions):
     def _check_arrays(self) -> None:
         data = self.data
         has_table = isinstance(data, str | os.PathLike) or len(getattr(data, "columns", ())) > 1
-        others = (self.scores, self.low_scores, self.predicted, self.weight, self.by)
+        others = (self.scores, self.low_scores, self.predicted, self.weight, self.by, self.time)
         if has_table or any(isinstance(each, str) for each in others):
             raise InputError("Name the column of true classes with --target (target= in Python).")
         if self.count is not None:

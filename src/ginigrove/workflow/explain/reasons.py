@@ -2,13 +2,15 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ginigrove.learners.member import Contributions, Inputs, Ints
+from ginigrove.learners.member import Contributions, Floats, Inputs, Ints
+from ginigrove.runtime.distributions import expit
 from ginigrove.runtime.spelling import Label, match_label
 from ginigrove.runtime.text import quote
 from ginigrove.tables.io.frames import series_of_objects
@@ -16,13 +18,14 @@ from ginigrove.tables.names import unused_name
 from ginigrove.tables.text import is_marker
 from ginigrove.workflow.explain.features import column_numbers, number_text
 from ginigrove.workflow.predict.batches import Batch
-from ginigrove.workflow.predict.predictor import Predictor
+from ginigrove.workflow.predict.predictor import Prediction, Predictor
 
 _LONGEST_VALUE = 60
 _WORDS_NAMED = 3
 _LONG_FRACTION = re.compile(r"[-+]?\d*[.,]\d{8,}(?:[eE][-+]?\d+)?")
 _MOST_JOINED = 3  # Normalising makes one Korean syllable of up to three letters.
 _NEGLIGIBLE = 1e-9  # below this is rounding, or a column that no tree uses
+_SAME_EFFECTS = "only the rule or the calibration changed"
 
 
 def explanation(
@@ -68,17 +71,75 @@ def reason_columns(
         words: list[list[tuple[str, float]]] = [[]] * len(rows)
         if feature in inputs.texts and len(rows):
             words = predictor.blend.words(inputs.take(rows), feature, classes[rows])
-        is_missing = np.isnan(inputs.matrix.cells[rows, feature])
-        cells = batch.written(name, rows)
-        if predictor.schema.kinds[name] == "number":
-            cells = map(_without_noise, cells)
-        parts = zip(cells, is_missing, words, values[rows, column], strict=True)
+        parts = zip(_cells(predictor, batch, name, rows), words, values[rows, column], strict=True)
         reasons[rows, places] = [
             f"{_wording(name, cell, own, value) or _statement(name, cell, missing)} "
             f"({_signed(value)})"
-            for cell, missing, own, value in parts
+            for (cell, missing), own, value in parts
         ]
     return {f"reason_{place}": texts for place, texts in enumerate(reasons.T, 1)}
+
+
+def change_reasons(
+    new: Predictor, old: Predictor, batch: Batch, now: Prediction, changed: NDArray[Any], count: int
+) -> dict[str, NDArray[Any]]:
+    """Return `change_reason_1` and on, which name the columns whose effect moved most.
+
+    Only the rows that have `changed` from the decision of `old` get any.
+    """
+    assert batch.previous is not None
+    names = list(dict.fromkeys([*new.schema.required, *old.schema.required]))
+    reasons = np.full((len(changed), min(count, len(names))), None, object)
+    if len(rows := np.flatnonzero(changed)):
+        positive = new.calibrator.positive
+        classes = now.codes[rows] if positive is None else np.full(len(rows), positive)
+        raw, effects = np.zeros((2, 2, len(rows), len(names)))
+        for side, (predictor, own) in enumerate([(old, batch.previous), (new, batch)]):
+            columns = list(map(names.index, predictor.schema.required))
+            found = _effects(predictor, own.inputs.take(rows), classes.astype(np.int32))
+            raw[side][:, columns], effects[side][:, columns] = found
+        moves = np.abs(effects[1] - effects[0])
+        is_same = np.abs(raw[1] - raw[0]).max(axis=1) < _NEGLIGIBLE
+        moves[is_same], reasons[rows[is_same], 0] = 0, _SAME_EFFECTS
+        leading = np.argsort(-moves, axis=1, kind="stable")[:, :count]
+        for column in np.unique(leading).tolist():
+            some, places = np.nonzero((leading == column) & (moves[:, [column]] > _NEGLIGIBLE))
+            name = names[column]
+            owner = (new, batch) if name in new.schema.required else (old, batch.previous)
+            parts = zip(_cells(*owner, name, rows[some]), *effects[:, some, column], strict=True)
+            reasons[rows[some], places] = [
+                f"{_statement(name, *cell)} ({_signed(before)} to {_signed(after)})"
+                for cell, before, after in parts
+            ]
+    return {f"change_reason_{place}": texts for place, texts in enumerate(reasons.T, 1)}
+
+
+def _effects(predictor: Predictor, inputs: Inputs, classes: Ints) -> tuple[Floats, Floats]:
+    """Return the contributions, and the same in units of probability, which any two models share.
+
+    A row's contributions are all stretched alike, to span the change in probability that they make.
+    """
+    values, base = _contributions(predictor, inputs, classes)
+    total = values.sum(axis=1)
+    total[np.abs(total) < 1e-6] = 1e-6  # The ratio below is then the slope at the base.
+    ends = np.array([base, base + total])
+    if not predictor.blend.lone_forest:
+        share = predictor.scores(inputs)[np.arange(len(classes)), classes].clip(1e-12, 1 - 1e-12)
+        ends = expit(np.log(share / (1 - share)) + ends - ends[1])
+    if calibration := predictor.calibrator.of_positive:
+        ends = calibration.apply(ends)
+    return values, values * ((ends[1] - ends[0]) / total)[:, None]
+
+
+def _cells(
+    predictor: Predictor, batch: Batch, name: str, rows: NDArray[np.intp]
+) -> Iterable[tuple[str | None, bool]]:
+    """Return a column's cells in these rows as written, each with whether it counts as missing."""
+    feature = list(predictor.schema.origins.values()).index(name)
+    cells = batch.written(name, rows)
+    if predictor.schema.kinds[name] == "number":
+        cells = map(_without_noise, cells)
+    return zip(cells, np.isnan(batch.inputs.matrix.cells[rows, feature]), strict=True)
 
 
 def _contributions(predictor: Predictor, inputs: Inputs, classes: Ints) -> Contributions:

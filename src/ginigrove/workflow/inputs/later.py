@@ -22,12 +22,12 @@ from ginigrove.tables.columns.schema import Schema
 from ginigrove.tables.io.reading import read_table
 from ginigrove.tables.table import Table
 from ginigrove.workflow.inputs.counts import case_rows
-from ginigrove.workflow.inputs.metadata import Metadata, MetadataColumns
+from ginigrove.workflow.inputs.metadata import Metadata, MetadataColumns, calendar_periods
 from ginigrove.workflow.inputs.options import TEST_HEADING, JobOptions, TrainOptions, column_names
 from ginigrove.workflow.inputs.periods import settled_rows
 from ginigrove.workflow.inputs.rows import LabelledRows, TrainingRows, several_groups
 
-_USUAL_ROLES = ("group", "weight", "count")
+_USUAL_ROLES = ("group", "weight", "count", "time")
 
 
 class Truth(NamedTuple):
@@ -63,9 +63,9 @@ def read_truth(
     if (
         isinstance(options, TrainOptions)
         and options.gap
-        and (time := finder.get(str(options.time)))
+        and (column := finder.get(str(options.time)))
     ):
-        is_settled, late = settled_rows(table, whole, time, options)
+        is_settled, late = settled_rows(table, whole, column, options)
         table, codes, notices = table.filter(is_settled), codes[is_settled], notices + late
     if options.count is not None:
         cases = case_rows(table, finder.find(str(options.count), "--count"))
@@ -75,6 +75,13 @@ def read_truth(
     for goal in goals:
         costs = MetadataColumns(goal=goal).read(table, finder).cost_columns
         metadata = replace(metadata, cost_columns={**costs, **metadata.cost_columns})
+    if any(goal.period for goal in (options.goal_or_default, *goals)):
+        if (time := options.roles.get("time", usual.get("time"))) is not None:
+            column = finder.find(str(time), "the budget's --time")
+            metadata = replace(metadata, periods=calendar_periods(table, column))
+    elif options.time is not None and (column := finder.get(str(options.time))):
+        with suppress(InputError):  # The periods only serve a later `decide`.
+            metadata = replace(metadata, periods=calendar_periods(table, column))
     rows = LabelledRows(
         features=pl.DataFrame(),
         codes=codes,

@@ -1,4 +1,4 @@
-"""What rows bring besides features and classes: weights, costs and subgroups."""
+"""What rows bring besides features and classes: weights, costs, subgroups and periods."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ginigrove.evaluation.goals import Goal
+from ginigrove.evaluation.budgets import RowPeriods, period_numbers
+from ginigrove.evaluation.goals import PERIODS, Goal
 from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.text import quote
 
@@ -30,18 +31,23 @@ class Levels(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Metadata:
-    """The rows' weights, cost columns and subgroups, under the keywords of `evaluate_arrays`."""
+    """The rows' weights, costs, subgroups and periods, under the keywords of `evaluate_arrays`."""
 
     weights: NDArray[np.float64] | None = None
     cost_columns: Mapping[str, NDArray[np.float64]] = field(default_factory=dict)
     """The cost columns, by the names that the goal gives them."""
     by: Mapping[str, Levels] = field(default_factory=dict)
+    periods: RowPeriods | None = None
 
     def take(self, rows: Any) -> "Metadata":
+        if (periods := self.periods) is not None:
+            numbers = {kind: own[rows] for kind, own in periods.numbers.items()}
+            periods = periods._replace(numbers=numbers)
         return Metadata(
             None if self.weights is None else self.weights[rows],
             {name: values[rows] for name, values in self.cost_columns.items()},
             {name: levels.take(rows) for name, levels in self.by.items()},
+            periods,
         )
 
 
@@ -74,3 +80,11 @@ class MetadataColumns:
         columns = [find(name, "--by") for name in self.by]
         by = {column: Levels(*read_subgroups(table, column)) for column in columns}
         return Metadata(weights, costs, by)
+
+
+def calendar_periods(table: "Table", column: str) -> RowPeriods:
+    """Read each row's day, week and month from a column of dates."""
+    from ginigrove.tables.columns.roles import read_days
+
+    days = read_days(table, column)
+    return RowPeriods(column, {period: period_numbers(days, period) for period in PERIODS})

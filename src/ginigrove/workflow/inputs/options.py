@@ -77,6 +77,9 @@ class JobOptions(DecisionSettings):
         _ROWS,
     ).field()
     by: Any = Option("COL", _BY_HELP, DECISION, is_repeatable=True).field()
+    time: Any = Option(
+        "COL", "The dates that a budget such as top:100/month goes by.", _ROWS
+    ).field()
     reading: ReadOptions = field(default_factory=ReadOptions)
 
     @property
@@ -100,6 +103,13 @@ class DecideOptions(JobOptions):
 
     threshold: float | None = THRESHOLD.field()
     data: Any = Option("FILE", "Choose the threshold on these labelled rows.", COMMON).field()
+    recalibrate: str | None = Option(
+        "WHAT",
+        "Fit the probabilities to --data: their intercept, their slope as well, or off. By default "
+        "the intercept under costs by row or by class, and otherwise off.",
+        COMMON,
+        parse=one_of("intercept", "slope", "off"),
+    ).field()
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -190,6 +200,8 @@ class TrainOptions(JobOptions):
         for name in ("cutoff", "gap", "backtest"):
             if getattr(self, name) is not None and self.time is None:
                 raise InputError(f"--{name} needs --time, with a column of dates or numbers.")
+        if self.goal_or_default.period and self.time is None:
+            raise InputError(f"The goal {self.goal} needs --time, with a column of dates.")
         if self.as_of is not None and self.gap is None:
             raise InputError("--as-of needs --gap, which says how late the labels arrive.")
         if self.repeats == "copies" and self.count is not None:

@@ -11,10 +11,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ginigrove.evaluation.budgets import period_numbers
 from ginigrove.runtime.codes import Code
 from ginigrove.runtime.errors import InputError, Notice
 from ginigrove.runtime.text import counted, quote
-from ginigrove.tables.columns.roles import group_names, read_times, value_text
+from ginigrove.tables.columns.roles import group_names, read_days, read_times, value_text
 from ginigrove.tables.table import Table, numbered
 from ginigrove.workflow.inputs.metadata import Levels
 from ginigrove.workflow.inputs.options import TrainOptions
@@ -128,9 +129,20 @@ def read_periods(table: Table, column: str, options: TrainOptions) -> Periods:
     moments, wanted = pl.Series(column, distinct), options.backtest or 1
     from_here = np.cumsum(counts[::-1])[::-1]
 
+    openings = np.arange(1, len(distinct))
+    if period := options.goal_or_default.period:
+        # A period that was cut in two would get its whole budget for a part of its rows.
+        numbers = period_numbers(read_days(table, column)[firsts], period)
+        openings = openings[np.diff(np.maximum.accumulate(numbers)) > 0]
+        if len(openings) < wanted:
+            raise InputError(
+                f"The goal {options.goal} is tested on whole {period}s, so the rows must span "
+                f"{wanted + 1} or more. Add rows, or give a budget for a shorter period."
+            )
+
     def start_of(latest_rows: float) -> int:
         """Return the index of the distinct time from which about `latest_rows` rows remain."""
-        return 1 + int(np.abs(from_here[1:] - latest_rows).argmin())
+        return int(openings[np.abs(from_here[openings] - latest_rows).argmin()])
 
     # Times are ordered in UTC, but are named, and cut, by the clocks of their own zones.
     local = read_times(table, column, local=True) if times.dtype.is_temporal() else times
@@ -140,11 +152,11 @@ def read_periods(table: Table, column: str, options: TrainOptions) -> Periods:
         first = _count_before(
             moments if _has_zone(options.cutoff) else clocks, options.cutoff, table
         )
-    starts = [start_of(from_here[first] * (1 - done / wanted)) for done in range(wanted)]
-    if len(set(starts)) < wanted:
+    starts = [first, *(start_of(from_here[first] * (1 - n / wanted)) for n in range(1, wanted))]
+    if starts != sorted(set(starts)):
         raise InputError(
-            f"The later rows have too few distinct times in {quote(column)} for {wanted} periods "
-            "of like size. Give a smaller --backtest, or an earlier --cutoff."
+            f"The later rows have too few distinct {period or 'time'}s in {quote(column)} for "
+            f"{wanted} periods of like size. Give a smaller --backtest, or an earlier --cutoff."
         )
     ends, gap = starts, None
     if options.gap is not None:

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from ginigrove.evaluation.budgets import BACKTEST, RowPeriods
 from ginigrove.forest.fit.sampling import small_bags_message
 from ginigrove.metrics.labels import choose_positive
 from ginigrove.runtime.codes import Code
@@ -22,7 +23,7 @@ from ginigrove.tables.table import Table
 from ginigrove.workflow.inputs.cases import Cases
 from ginigrove.workflow.inputs.forest_settings import monotone_directions
 from ginigrove.workflow.inputs.matrix import TrainingData, feature_matrix, learn_encoding
-from ginigrove.workflow.inputs.metadata import Metadata, MetadataColumns
+from ginigrove.workflow.inputs.metadata import Metadata, MetadataColumns, calendar_periods
 from ginigrove.workflow.inputs.options import JobOptions, TrainOptions, check_fits_classes
 from ginigrove.workflow.inputs.periods import Periods, read_periods
 
@@ -96,9 +97,8 @@ def training_rows(table: Table, options: TrainOptions, *, is_whole: bool = True)
         customer = group or cases.customer
         times = times._replace(customers=None if customer is None else read_groups(table, customer))
     metadata = MetadataColumns(roles.get("weight"), options.goal, options.by).read(table, finder)
-    if times is not None and options.backtest:
-        periods = {unused_name("period", set(metadata.by)): times.subgroups(table.rows)}
-        metadata = replace(metadata, by={**periods, **metadata.by})
+    if times is not None:
+        metadata = _with_periods(metadata, table, times)
     rising = [finder.find(name, "--increasing") for name in options.increasing]
     falling = [finder.find(name, "--decreasing") for name in options.decreasing]
     directions = monotone_directions(typed.schema, rising, falling, len(labels.classes), positive)
@@ -126,6 +126,17 @@ def training_rows(table: Table, options: TrainOptions, *, is_whole: bool = True)
         options=options,
         originals=cases.originals,
     )
+
+
+def _with_periods(metadata: Metadata, table: Table, times: Periods) -> Metadata:
+    """Add the periods that a budget can go by. Those of a backtest are also subgroups."""
+    column, by, numbers = times.times.name, metadata.by, dict[str, Any]()
+    if times.times.dtype.is_temporal():
+        numbers |= calendar_periods(table, column).numbers
+    if len(times.folds) > 1:
+        levels = times.subgroups(table.rows)
+        by, numbers[BACKTEST] = {unused_name("period", set(by)): levels, **by}, levels.codes
+    return replace(metadata, by=by, periods=RowPeriods(column, numbers) if numbers else None)
 
 
 def _idle_text_notices(schema: Schema, options: TrainOptions) -> list[Notice]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ginigrove.evaluation.goals import DEFAULT_GOAL, ClassCosts
+from ginigrove.evaluation.goals import DEFAULT_GOAL, ClassCosts, Goal
 from ginigrove.evaluation.results import Performance
 from ginigrove.evaluation.rule import BALANCED
 from ginigrove.evaluation.settings import (
@@ -16,7 +16,7 @@ from ginigrove.evaluation.settings import (
 )
 from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.files import input_paths
-from ginigrove.runtime.text import counted, quote
+from ginigrove.runtime.text import counted, quote, quote_some
 from ginigrove.tables.names import ColumnFinder
 from ginigrove.workflow.inputs.options import DATA_HEADING, DecideOptions, check_fits_classes
 from ginigrove.workflow.model.decision import (
@@ -27,11 +27,15 @@ from ginigrove.workflow.model.decision import (
 )
 from ginigrove.workflow.model.provenance import rows_digest
 from ginigrove.workflow.model.state import ModelState
+from ginigrove.workflow.predict.predictor import Predictor
+from ginigrove.workflow.results.evaluation import Evaluation, Recalibration
 from ginigrove.workflow.results.scored import ScoredRows
 from ginigrove.workflow.results.selection import selection_of
 
 if TYPE_CHECKING:
     from ginigrove.workflow.inputs.rows import LabelledRows
+
+_OF_CALIBRATION = ("calibration_intercept", "calibration_slope", "brier")
 
 
 def decide(model: ModelState, given: Mapping[str, Any]) -> ModelState:
@@ -41,8 +45,10 @@ def decide(model: ModelState, given: Mapping[str, Any]) -> ModelState:
     settings = DecisionSettings(**options.to_dict())
     held_out, digests = replace(model.held_out, settings=settings), {}
     changes = settings.to_dict() | {"threshold": options.threshold}
+    recalibration = old.recalibration
     if options.data is None:
         held_out = _with_costs(held_out, settings.goal_or_default.columns)
+        _check_periods(held_out, settings.goal_or_default)
     else:
         rows = _fresh_rows(model, replace(options, target=target))
         fresh = score_later_rows(predictor, rows)
@@ -57,20 +63,59 @@ def decide(model: ModelState, given: Mapping[str, Any]) -> ModelState:
         scored = calibrated_rows(fresh, predictor, model.held_out.validation)
         if selection := selection_of(scored, new):
             raise InputError(f"--data cannot choose a threshold. {selection.message}")
+        if method := _method(options):
+            predictor, recalibration = _recalibrated(predictor, fresh, new, method)
+            record = replace(held_out.record, base_rate=None, recalibrated=method)
+            held_out, changes["recalibrate"] = replace(held_out, record=record), method
+            new, held_out = choose_and_evaluate(held_out, predictor, target, options.threshold)
     figures = {each.name: getattr(new, each.name) for each in fields(Performance)}
     return replace(
         model,
-        evaluation=replace(old, **figures, basis=new.basis),
+        evaluation=replace(old, **figures, basis=new.basis, recalibration=recalibration),
+        predictor=predictor,
         held_out=held_out,
         inputs=(*model.inputs, *input_paths(options.data)),
         provenance=model.provenance and model.provenance.decided(changes, digests),
     )
 
 
+def _method(options: DecideOptions) -> str | None:
+    """Return what to recalibrate. A goal that weighs costs by chance has nothing else to learn."""
+    goal = options.goal_or_default
+    goes_by_chance = isinstance(goal, ClassCosts) or (goal.costs and not goal.has_threshold)
+    method = options.recalibrate or ("intercept" if goes_by_chance else "off")
+    return None if method == "off" else method
+
+
+def _recalibrated(
+    predictor: Predictor, fresh: ScoredRows, before: Evaluation, method: str
+) -> tuple[Predictor, Recalibration]:
+    old, weights = predictor.calibrator, fresh.metadata.weights
+    if old.positive is None:
+        sizes = np.bincount(fresh.codes, weights, len(predictor.classes))
+        if absent := [label for label, n in zip(predictor.classes, sizes, strict=True) if not n]:
+            raise InputError(
+                f"No row of --data is {quote_some(absent)}, so recalibrating would rule that out. "
+                "Give rows of every class, or --recalibrate off."
+            )
+    new = old.recalibrated(fresh.codes, fresh.scores, weights, method)
+    mean_before, mean_after = (
+        None
+        if old.positive is None
+        else float(np.average(own.calibrated(fresh.scores), 0, weights))
+        for own in (old, new)
+    )
+    figures = {name: before.metrics[name] for name in _OF_CALIBRATION if name in before.metrics}
+    record = Recalibration(method, before.rows, figures, mean_before, mean_after)
+    return replace(predictor, calibrator=new), record
+
+
 def _settled_options(model: ModelState, given: Mapping[str, Any]) -> DecideOptions:
     """Return the model's own settings with the `given` ones over them, checked."""
     old, kept = model.evaluation, model.held_out.settings.to_dict() | {"goal": None}
     options = DecideOptions.from_keywords(kept | dict(given))
+    if options.data is None and options.recalibrate not in (None, "off"):
+        raise InputError("--recalibrate needs fresh labelled rows. Give them with --data.")
     if options.goal is None and options.threshold is None:
         if options.data is None and not given.keys() & (kept.keys() - {"goal"}):
             raise InputError("Give a --goal, such as f2 or recall:0.9, a --threshold or --data.")
@@ -89,7 +134,8 @@ def _settled_options(model: ModelState, given: Mapping[str, Any]) -> DecideOptio
     check_fits_classes(options, model.predictor.classes, model.predictor.calibrator.positive)
     if options.data is None and (options.roles or options.by):
         raise InputError(
-            "--weight, --count, --group and --by name columns of --data. Give that table too."
+            "--weight, --count, --group, --time and --by name columns of --data. Give that "
+            "table too."
         )
     return options
 
@@ -110,6 +156,16 @@ def _with_costs(held_out: HeldOutData, wanted: tuple[str, ...]) -> HeldOutData:
 
     test = held_out.test and with_columns(held_out.test)
     return replace(held_out, validation=with_columns(held_out.validation), test=test)
+
+
+def _check_periods(held_out: HeldOutData, goal: Goal) -> None:
+    for rows in filter(None, [held_out.validation, held_out.test]):
+        periods = rows.metadata.periods
+        if goal.period and not (periods and goal.period in periods.numbers):
+            raise InputError(
+                f"The model does not keep the {goal.period} of its rows. Give labelled rows with "
+                "--data and their dates with --time, or train with this goal."
+            )
 
 
 def _fresh_rows(model: ModelState, options: DecideOptions) -> "LabelledRows":
@@ -137,5 +193,6 @@ def _with_fresh_rows(model: ModelState, held_out: HeldOutData, fresh: ScoredRows
         source="test",
         basis=f"{counted(len(fresh.codes), 'labelled row')} given after training",
         base_rate=model.base_rate,
+        recalibrated=None,
     )
     return replace(held_out, record=record, validation=fresh, test=None)

@@ -13,6 +13,7 @@ from ginigrove.runtime.codes import Code
 from ginigrove.runtime.errors import Notice
 from ginigrove.runtime.text import counted
 from ginigrove.workflow.inputs.options import TEST_HEADING
+from ginigrove.workflow.model.recalibrating import cross_fitted, with_cross_fitted
 from ginigrove.workflow.predict.predictor import Predictor
 from ginigrove.workflow.results.evaluation import Evaluation
 from ginigrove.workflow.results.scored import ScoredRows, scored_rows
@@ -35,6 +36,8 @@ class TrainingRecord:
     notices: tuple[Notice, ...] = ()
     base_rate: float | None = None
     """The share of positives in calibration, once other rows have become the validation rows."""
+    recalibrated: str | None = None
+    """The method, if those other rows were also used to recalibrate. `base_rate` is then None."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,6 +90,10 @@ def choose_and_evaluate(
     record, settings, test = held_out.record, held_out.settings, held_out.test
     validation = replace(validation_rows(held_out, predictor), target=target)
     chosen = evaluate_rows(validation, settings, threshold)
+    if method := record.recalibrated:
+        scores = cross_fitted(held_out.validation, predictor.calibrator, method, settings.seed)
+        crossed = evaluate_rows(replace(validation, scores=scores), settings, threshold)
+        chosen = with_cross_fitted(chosen, crossed)
     if test is None:
         return _with_record(chosen, record.basis, record.notices), held_out
     rule = DecisionRule.of(chosen, predictor.classes)

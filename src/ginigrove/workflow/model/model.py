@@ -29,6 +29,7 @@ from ginigrove.workflow.model.state import ModelState, model_content
 from ginigrove.workflow.model.storage import load_state, model_bytes, state_from_bytes
 from ginigrove.workflow.predict.batches import encoded_batches
 from ginigrove.workflow.predict.keys import as_records
+from ginigrove.workflow.predict.predictor import Predictor
 from ginigrove.workflow.predict.records import RecordReader
 from ginigrove.workflow.results.evaluation import Evaluation, Reportable, result_content
 from ginigrove.workflow.results.notices import warn_caller
@@ -109,7 +110,14 @@ class Model(Reportable):
         return to_json(self._state.provenance)
 
     def predict(
-        self, data: Any, *, reasons: int | None = None, reasons_for: str = "score", **reading: Any
+        self,
+        data: Any,
+        *,
+        reasons: int | None = None,
+        reasons_for: str = "score",
+        against: "Model | PathLike | None" = None,
+        what_if: str | Sequence[str] = (),
+        **reading: Any,
     ) -> Any:
         """Decide on each row.
 
@@ -121,6 +129,12 @@ class Model(Reportable):
             Add this many of the columns that move each row's score most, as `reason_1` and on.
         reasons_for : {"score", "prediction"}
             "prediction" keeps only those that pushed the row toward its predicted class.
+        against : Model or path, optional
+            An earlier model. This adds `previous_prediction`, `previous_probability` and `changed`
+            and, with `reasons`, the columns whose effect moved most, as `change_reason_1` and on.
+        what_if : str or list of str, optional
+            For each of these columns, add `what_if_COL`: its nearest value at which the decision
+            changes, with all else fixed. That describes the model, and is no claim about causes.
 
         Returns
         -------
@@ -129,7 +143,7 @@ class Model(Reportable):
             with the `confidence` and the `runner_up`. Where the model's rule has them, there are
             also `restated_probability`, `expected_saving`, `band` and `undecided`.
         """
-        request = Request(reasons, reasons_for)
+        request = Request(reasons, reasons_for, "", predictor_of(against), what_if)
         notices: list[Notice] = []
         added = predict_rows(self._state, self._reader, data, request, reading, notices)
         if notices:
@@ -193,6 +207,8 @@ class Model(Reportable):
         group: str | None = None,
         by: str | Sequence[str] = (),
         count: str | None = None,
+        time: str | None = None,
+        recalibrate: str | None = None,
         **reading: Any,
     ) -> "Model":
         """Return a new `Model` with another decision and no refit. What is not given stays.
@@ -207,6 +223,11 @@ class Model(Reportable):
             Fresh labelled rows, which then choose the threshold and give the figures.
         weight, group, by, count
             As in `train`, for columns of `data`.
+        time : str, optional
+            The dates in `data` that a budget such as "top:100/month" goes by.
+        recalibrate : {"intercept", "slope", "off"}, optional
+            Fit the probabilities to `data`: shift their log odds, or stretch them as well. By
+            default it is "intercept" under costs by row or by class, and otherwise "off".
         """
         given = keywords_of(locals(), "self")
         state = decide(self._state, {name: own for name, own in given.items() if own is not ...})
@@ -331,3 +352,7 @@ def state_of(model: Model | ModelState | PathLike) -> ModelState:
     if not isinstance(model, ModelState | str | os.PathLike):
         raise InputError(f"The model cannot be {model!r:.40}. Give a Model, or its path.")
     return model if isinstance(model, ModelState) else load_state(model)
+
+
+def predictor_of(model: Model | PathLike | None) -> Predictor | None:
+    return None if model is None else state_of(model).predictor

@@ -1,7 +1,8 @@
 """The columns that `predict` adds: for a frame, for records, or streamed to a file."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass, field, fields
 from itertools import chain
 from numbers import Integral
 from typing import Any, NamedTuple
@@ -31,13 +32,16 @@ from ginigrove.tables.io.writing import (
 from ginigrove.tables.names import unused_name
 from ginigrove.tables.options import ReadOptions
 from ginigrove.tables.table import Table
-from ginigrove.workflow.explain.reasons import reason_columns
+from ginigrove.workflow.explain.reasons import change_reasons, reason_columns
+from ginigrove.workflow.inputs.options import column_names
 from ginigrove.workflow.model.state import ModelState
 from ginigrove.workflow.monitor.counts import check_flagged
 from ginigrove.workflow.predict.arriving import arriving_batches
-from ginigrove.workflow.predict.batches import Batch, BatchEncoder, within_budget
+from ginigrove.workflow.predict.batches import Batch, BatchEncoder
+from ginigrove.workflow.predict.budgets import within_budget
 from ginigrove.workflow.predict.keys import as_records
-from ginigrove.workflow.predict.predictor import Predictor
+from ginigrove.workflow.predict.predictor import Prediction, Predictor
+from ginigrove.workflow.predict.previous import check_comparable, with_previous
 from ginigrove.workflow.predict.records import MANY_RECORDS, RecordReader
 
 # These come unasked, so a table that already has such a column is not refused for it.
@@ -51,8 +55,13 @@ class Request:
     reasons: int | None = None
     reasons_for: str = "score"
     prefix: str = ""
+    against: Predictor | None = None
+    what_if: Any = ()
+    """One column's name, or several."""
 
     def __post_init__(self) -> None:
+        if type(self.what_if) is not tuple:
+            self.what_if = column_names(self.what_if, "--what-if")
         count = self.reasons
         if count is not None and (
             type(count) is bool or not isinstance(count, Integral) or count < 1
@@ -65,6 +74,18 @@ class Request:
         if count is None and self.reasons_for != "score":
             raise InputError("--reasons-for needs a number of reasons, as in --reasons 4.")
 
+    @property
+    def is_slow(self) -> bool:
+        """Whether a row takes milliseconds, rather than microseconds."""
+        return self.reasons is not None or bool(self.what_if)
+
+    def needed(self, predictor: Predictor) -> list[str]:
+        """Return the columns to read, and refuse a request that does not suit the model."""
+        if self.against is None:
+            return list(predictor.needed)
+        check_comparable(predictor, self.against)
+        return list(predictor.needed | self.against.needed)
+
 
 @dataclass(slots=True)
 class RowCounts:
@@ -76,9 +97,12 @@ class RowCounts:
     flagged_and_undecided: int = 0
     seen: int = 0
     """The rows that equal a training row. The quick path for records does not look for them."""
+    changes: Counter[tuple[int, int]] = field(default_factory=Counter)
+    """Under --against, the rows whose decision changed, by their old and their new outcome."""
 
     def __add__(self, other: "RowCounts") -> "RowCounts":
-        return RowCounts(*map(sum, zip(astuple(self), astuple(other), strict=True)))
+        names = [each.name for each in fields(self)]
+        return RowCounts(*(getattr(self, name) + getattr(other, name) for name in names))
 
 
 class _Coded(NamedTuple):
@@ -104,7 +128,7 @@ def predict_rows(
         if not records:
             return []
         is_quick = not reading and (len(records) < MANY_RECORDS or not is_polars_usable())
-        if is_quick and (batch := reader.read(records, notices)):
+        if is_quick and request.against is None and (batch := reader.read(records, notices)):
             refuse_lone_record(model.predictor, len(records))
             added = _added_records(model.predictor, batch, request, tally)
             notices += tally_notices(model, tally)
@@ -147,6 +171,12 @@ def added_frame(
     for name, values in _added(predictor, batch, request, tally).items():
         if isinstance(values, _Coded):
             columns.append(series_of_objects(name, values.labels).gather(values.codes))
+        elif np.ma.isMaskedArray(values):
+            columns.append(
+                pl.Series(name, np.ma.getdata(values)).set(
+                    pl.Series(np.ma.getmaskarray(values)), None
+                )
+            )
         elif values.dtype == object:
             columns.append(pl.Series(name, values.tolist(), pl.String))
         else:
@@ -179,12 +209,15 @@ def _ready_batches(
     `is_served` says that the sender of a line may be waiting for its answer.
     """
     predictor = model.predictor
-    hints = list(predictor.needed)
+    hints = request.needed(predictor)
     reading = predictor.schema.reading(reading)
     tables = read_batches(as_records(source), reading, hints, as_they_arrive=as_they_arrive)
-    encoder = BatchEncoder(predictor, notices, request.reasons is not None, model.held_out.digests)
+    encoder = BatchEncoder(predictor, notices, request.is_slow, model.held_out.digests)
     batches = _unless_lone(predictor, arriving_batches(tables, encoder), is_served)
-    yield from within_budget(predictor, batches)
+    if request.against is not None:
+        batches = _unless_lone(request.against, batches, is_served)
+        batches = with_previous(request.against, batches, notices)
+    yield from within_budget(predictor, batches, notices)
     tally.seen = encoder.seen
     notices += tally_notices(model, tally)
 
@@ -278,9 +311,8 @@ def _added(
     predictor: Predictor, batch: Batch, request: Request, tally: RowCounts
 ) -> dict[str, _Coded | NDArray[Any]]:
     classes = predictor.classes
-    codes, probability, by_class, decisions = predictor.predict(
-        batch.inputs, batch.cost_columns, batch.budget
-    )
+    found = predictor.predict(batch.inputs, batch.cost_columns, batch.chosen)
+    codes, probability, by_class, decisions = found
     flagged, undecided = decisions.predicted, decisions.undecided
     added: dict[str, Any] = {"prediction": _Coded(classes, codes), "probability": probability}
     if by_class is not None:
@@ -301,10 +333,44 @@ def _added(
         if probability is not None:  # Then the decision is the positive class against the rest.
             added["confidence"] = predictor.rule.confidence(probability, flagged)
             tally.flagged_and_undecided += int(np.count_nonzero(flagged & undecided))
-        added["prediction"] = _Coded((*classes, None), np.where(undecided, len(classes), codes))
+        added["prediction"] = _labelled(classes, found.outcomes)
         added["undecided"] = undecided
         tally.undecided += int(np.count_nonzero(undecided))
+    if request.against is not None:
+        added |= _against(predictor, batch, found, request, tally)
+    if request.what_if:
+        from ginigrove.workflow.explain.what_if import what_if, what_if_columns
+
+        for column in what_if_columns(predictor, request.what_if):
+            added[f"what_if_{column.name}"] = what_if(predictor, batch, found, column)
     tally.rows += len(codes)
     if probability is not None:
         tally.flagged += int(np.count_nonzero(flagged))
     return {name: values for name, values in added.items() if values is not None}
+
+
+def _against(
+    predictor: Predictor, batch: Batch, now: Prediction, request: Request, tally: RowCounts
+) -> dict[str, Any]:
+    """Return the columns that set the decisions `now` beside those of the earlier model."""
+    old, previous = request.against, batch.previous
+    assert old is not None and previous is not None
+    before = old.predict(previous.inputs, previous.cost_columns, previous.chosen)
+    changed, probability = before.outcomes != now.outcomes, before.probability
+    tally.changes.update(
+        zip(*(own.outcomes[changed].tolist() for own in (before, now)), strict=True)
+    )
+    if probability is None:
+        probability = np.asarray(before.by_class)[np.arange(len(changed)), before.codes]
+    added = {
+        "previous_prediction": _labelled(old.classes, before.outcomes),
+        "previous_probability": probability,
+        "changed": changed,
+    }
+    if request.reasons is None:
+        return added
+    return added | change_reasons(predictor, old, batch, now, changed, request.reasons)
+
+
+def _labelled(classes: Sequence[Any], outcomes: NDArray[Any]) -> _Coded:
+    return _Coded((*classes, None), outcomes % (len(classes) + 1))

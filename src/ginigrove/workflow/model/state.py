@@ -74,11 +74,13 @@ class ModelState:
 
     @property
     def roles(self) -> dict[str, str]:
-        """The weight, group and count columns of the rows that the figures come from."""
+        """The weight, group, count and time columns of the rows that the figures come from."""
         options = self.provenance.options if self.provenance else {}
         named = {
             role: options.get("data", options).get(role) for role in ("weight", "group", "count")
         }
+        periods = self.held_out.validation.metadata.periods
+        named["time"] = periods.column if periods else options.get("time")
         return {role: str(n) for role, n in named.items() if n is not None and n is not False}
 
 

@@ -127,6 +127,7 @@ def _model(description: dict[str, Any], arrays: Arrays, path: Path | None) -> Mo
     calibrator = _calibrator(description["calibration"], len(classes))
     record: TrainingRecord = from_json(TrainingRecord, description["training"], "training")
     require(record.source in SOURCES, "its training record is malformed")
+    require(record.recalibrated in (None, "intercept", "slope"), "its training record is malformed")
     digests = arrays["training.digests"]
     is_sound = digests.dtype == np.uint32 and digests.ndim == 1 and len(digests) > 0
     require(is_sound and np.all(digests[1:] >= digests[:-1]), "its row digests are malformed")
@@ -221,6 +222,7 @@ def _check_evaluation(evaluation: Evaluation, held_out: HeldOutData, predictor: 
     else:
         fits &= evaluation.positive == classes[calibrator.positive]
         fits &= not goal.has_threshold if threshold is None else math.isfinite(threshold)
+    fits &= (goal.period is None) == (evaluation.time is None)
     weights, base_rate = evaluation.class_weights, evaluation.base_rate
     fits &= weights is None or (
         weights.keys() <= evaluation.classes.keys() and min(weights.values()) >= 0

@@ -1,11 +1,11 @@
 """The rows behind a model's figures as it keeps them, and as the arrays of its file."""
 
-from dataclasses import replace
 from typing import Any
 
 import msgspec
 import numpy as np
 
+from ginigrove.evaluation.budgets import RowPeriods
 from ginigrove.evaluation.calibrator import Calibrator
 from ginigrove.forest.storage import Arrays
 from ginigrove.learners.member import require
@@ -31,13 +31,18 @@ def anonymous(rows: ScoredRows) -> AnonymousRows:
     costs = {name: rounded_amounts(own, rows.groups) for name, own in given.cost_columns.items()}
     by = {column: _pooled(levels) for column, levels in given.by.items()}
     values = [rows.codes, rows.scores, rows.repeats, weights, *costs.values()]
-    order, groups = shuffled_order([*values, *(each.codes for each in by.values())], rows.groups)
+    values += [each.codes for each in by.values()]
+    if (periods := given.periods) is not None:
+        # Numbered as groups are, the periods show which rows share a budget, but not their dates.
+        numbers: Any = {k: shuffled_order(values, own)[1] for k, own in periods.numbers.items()}
+        periods, values = periods._replace(numbers=numbers), [*values, *numbers.values()]
+    order, groups = shuffled_order(values, rows.groups)
     return AnonymousRows(
         codes=rows.codes[order],
         scores=rows.scores[order],
         groups=None if groups is None else groups[order],
         repeats=None if rows.repeats is None else rows.repeats[order],
-        metadata=replace(given, weights=weights, cost_columns=costs, by=by).take(order),
+        metadata=Metadata(weights, costs, by, periods).take(order),
         notices=rows.notices,
     )
 
@@ -55,6 +60,8 @@ def rows_to_arrays(rows: ScoredRows) -> tuple[dict[str, Any], Arrays]:
     extra = rows.metadata
     counts = {"codes": rows.codes, "groups": rows.groups, "repeats": rows.repeats}
     counts |= {f"by.{place}": levels.codes for place, levels in enumerate(extra.by.values())}
+    periods = extra.periods.numbers if extra.periods else {}
+    counts |= {f"periods.{kind}": numbers for kind, numbers in periods.items()}
     arrays = {"scores": rows.scores} | ({} if extra.weights is None else {"weights": extra.weights})
     arrays |= {f"costs.{place}": own for place, own in enumerate(extra.cost_columns.values())}
     for part, values in counts.items():
@@ -62,7 +69,8 @@ def rows_to_arrays(rows: ScoredRows) -> tuple[dict[str, Any], Arrays]:
             arrays[part] = values.astype(np.min_scalar_type(int(values.max())), copy=False)
     labels = {column: list(levels.labels) for column, levels in extra.by.items()}
     notices = to_json(without_cells(rows.notices))
-    return {"costs": list(extra.cost_columns), "by": labels, "notices": notices}, arrays
+    time = {"time": extra.periods.column} if extra.periods else {}
+    return {"costs": list(extra.cost_columns), "by": labels, "notices": notices} | time, arrays
 
 
 def rows_from_arrays(
@@ -75,8 +83,11 @@ def rows_from_arrays(
     labels = msgspec.convert(stored.get("by", {}), dict[str, list[str]])
     costs = {column: arrays[f"{name}.costs.{place}"] for place, column in enumerate(priced)}
     by = {c: Levels(labels[c], arrays[f"{name}.by.{place}"]) for place, c in enumerate(labels)}
+    start = f"{name}.periods."
+    numbers = {key[len(start) :]: arrays[key] for key in sorted(arrays) if key.startswith(start)}
+    periods = RowPeriods(msgspec.convert(stored["time"], str), numbers) if numbers else None
     fault = f"its {name} rows are malformed"
-    for counts in (codes, groups, repeats, *(levels.codes for levels in by.values())):
+    for counts in (codes, groups, repeats, *(own.codes for own in by.values()), *numbers.values()):
         require(counts is None or (counts.shape, counts.dtype.kind) == ((len(codes),), "u"), fault)
     for amounts in (weights, *costs.values()):
         if amounts is not None:
@@ -91,4 +102,5 @@ def rows_from_arrays(
         require(is_sound and groups is None and calibrator.positive is not None, fault)
     by = {column: Levels(own.labels, own.codes.astype(np.intp)) for column, own in by.items()}
     notices = msgspec.convert(stored.get("notices", []), tuple[Notice, ...])
-    return ScoredRows(codes, scores, groups, repeats, Metadata(weights, costs, by), notices=notices)
+    metadata = Metadata(weights, costs, by, periods)
+    return ScoredRows(codes, scores, groups, repeats, metadata, notices=notices)

@@ -1,16 +1,17 @@
 """Checking the sums of some rows against what the model's held-out rows and profiles imply."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from ginigrove.evaluation.intervals import wilson
+from ginigrove.evaluation.intervals import Z, wilson
 from ginigrove.evaluation.results import Estimate
 from ginigrove.metrics.formulas import ratio
+from ginigrove.runtime.distributions import normal_quantile
 from ginigrove.runtime.spelling import Label
 from ginigrove.workflow.monitor import counts
-from ginigrove.workflow.monitor.columns import Floats, Reference
+from ginigrove.workflow.monitor.columns import Floats, Reference, pooled_levels
 from ginigrove.workflow.monitor.counts import COUNT_ALPHA, Count
 from ginigrove.workflow.monitor.results import Check, Labelled
 from ginigrove.workflow.monitor.tally import Tally
@@ -18,34 +19,52 @@ from ginigrove.workflow.results.evaluation import Evaluation
 from ginigrove.workflow.results.selection import LabelCounts, find_selection
 
 SELECTIVE = "only the flagged rows have labels, so missed cases cannot be counted"
-COLUMN_ALPHA = 0.03  # With COUNT_ALPHA, this leaves a margin under 5% of false alarms.
+# With COUNT_ALPHA, these leave a margin under 5% of false alarms.
+COLUMN_ALPHA, _LABEL_ALPHA = 0.03, 0.004
+_KEPT_SHARE = 0.8  # A figure has fallen if it is surely below this share of what was expected.
+
+
+def column_shares(
+    tally: Tally, evaluation: Evaluation, references: Sequence[Reference]
+) -> Iterator[tuple[Reference, Floats]]:
+    """Yield each column's reference, with a bin for any level that took over, and its shares."""
+    total, rows, start = tally.implied.sum(), _effective_rows(tally, evaluation), 0
+    for reference, bins in zip(references, tally.bins, strict=True):
+        own = slice(start, start + pooled_levels(reference.column))
+        yield reference.with_takeover(bins / total, tally.levels[own] / total, rows)
+        start = own.stop
+
+
+def _effective_rows(tally: Tally, evaluation: Evaluation) -> float:
+    return tally.implied.sum() ** 2 / tally.squares / counts.design_effect(evaluation)
 
 
 def check(
     tally: Tally,
     evaluation: Evaluation,
     classes: Sequence[Label],
-    references: dict[int, Reference],
+    references: Sequence[Reference],
     tables: int,
     judges_counts: bool,
+    cut_by: str | None = None,
 ) -> Check:
-    """Check the rows that `tally` sums for shifted columns and decisions.
+    """Check the rows that `tally` sums for shifted columns and decisions, and fallen figures.
 
-    `references` are by column number. `tables` checks in all share the chance of a false alarm.
+    `tables` checks in all share the chance of a false alarm. The column that the rows were
+    `cut_by` is bound to differ, and is passed over.
     """
-    total = tally.implied.sum()
-    effective = total**2 / tally.squares / counts.design_effect(evaluation)
-    alpha = COLUMN_ALPHA / tables / max(len(references), 1)
-    columns = tuple(
-        each.compare(tally.bins[n] / total, effective, alpha) for n, each in references.items()
-    )
+    total, effective = tally.implied.sum(), _effective_rows(tally, evaluation)
+    spreads = column_shares(tally, evaluation, references)
+    others = [(each, shares) for each, shares in spreads if each.column.name != cut_by]
+    alpha = COLUMN_ALPHA / tables / max(len(others), 1)
+    columns = tuple(each.compare(shares, effective, alpha) for each, shares in others)
     decisions = _decisions(tally, evaluation, classes)
     if judges_counts:
         alpha = COUNT_ALPHA / tables / len(decisions)
         decisions = [each.judged(evaluation, tally.rows, effective, alpha) for each in decisions]
     shifted = tuple(each.column for each in columns if each.shifted)
     alarm = bool(shifted) or any(each.shifted for each in decisions)
-    flagged = labelled = None
+    flagged, is_whole = None, True
     if evaluation.positive is None:
         implied = {"accuracy": np.trace(tally.implied) / total}
     else:
@@ -59,8 +78,9 @@ def check(
             "recall": ratio(caught, caught + missed) if is_whole else math.nan,
             "positive_rate": (caught + missed) / total,
         }
-        labelled = _labelled(tally, is_whole, counts.design_effect(evaluation))
     implied = {key: float(value) for key, value in implied.items()}
+    labelled = _labelled(tally, evaluation, implied, is_whole, _LABEL_ALPHA / tables / 2)
+    alarm |= bool(labelled and labelled.fallen)
     return Check(tally.rows, alarm, shifted, flagged, tuple(decisions), implied, labelled, columns)
 
 
@@ -87,9 +107,26 @@ def _decisions(tally: Tally, evaluation: Evaluation, classes: Sequence[Label]) -
     return found
 
 
-def _labelled(tally: Tally, is_whole: bool, design_effect: float) -> Labelled | None:
+def _labelled(
+    tally: Tally, evaluation: Evaluation, implied: dict[str, float], is_whole: bool, alpha: float
+) -> Labelled | None:
+    """Measure what the labels allow, and name the figures that have fallen beyond chance."""
     if not tally.labelled.any():
         return None
+    design_effect, z = counts.design_effect(evaluation), normal_quantile(1 - alpha)
+
+    def has_fallen(key: str, sums: Floats, squares: Floats) -> bool:
+        # A period may rightly have other figures than the whole, and a budget's go by its table.
+        own, usual = evaluation.metrics[key], implied[key]
+        if not counts.has_budget(evaluation):
+            usual = float(np.fmin(usual, own.value))
+        least = usual * min(_KEPT_SHARE, own.low / own.value) if own.value > 0 else 0.0
+        return _rate(sums, squares, "", z).high < least
+
+    if evaluation.positive is None:
+        right = tally.labelled[:, 1], tally.labelled_squares[:, 1] * design_effect
+        fallen = ("accuracy",) if has_fallen("accuracy", *right) else ()
+        return Labelled(0, int(tally.labelled_rows.sum()), None, None, _rate(*right, ""), fallen)
     # Each label stands for the unlabelled rows with the same decision.
     coverage = np.nan_to_num(ratio(tally.labelled.sum(axis=0), tally.implied.sum(axis=0)))
     scale = 1 / np.where(coverage > 0, coverage, np.inf)
@@ -113,12 +150,16 @@ def _labelled(tally: Tally, is_whole: bool, design_effect: float) -> Labelled | 
     elif not coverage[1] and tally.implied[:, 1].any():
         recall = precision  # That is undefined, for the same reason.
     n_others, n_flagged = map(int, tally.labelled_rows.sum(axis=0))
-    return Labelled(n_flagged, n_others, precision, recall)
+    counted = {"precision": (sums[:, 1], squares[:, 1])}
+    if not math.isnan(recall.value):
+        counted["recall"] = sums[1], squares[1]
+    names = tuple(key for key, own in counted.items() if has_fallen(key, *own))
+    return Labelled(n_flagged, n_others, precision, recall, None, names)
 
 
-def _rate(sums: Floats, squares: Floats, reason: str) -> Estimate:
+def _rate(sums: Floats, squares: Floats, reason: str, z: float = Z) -> Estimate:
     """Return `sums[1]` as a share of both sums, with Wilson's interval for the effective rows."""
     if not sums.any():
         return Estimate.undefined(reason)
     share = sums[1] / sums.sum()
-    return Estimate.within(share, wilson(share, sums.sum() ** 2 / squares.sum()), "wilson")
+    return Estimate.within(share, wilson(share, sums.sum() ** 2 / squares.sum(), z), "wilson")

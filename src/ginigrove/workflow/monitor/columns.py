@@ -5,16 +5,17 @@ saw.
 """
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import date
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ginigrove.runtime.text import quote
-from ginigrove.tables.columns.drift import COMMON_SHARE, PROFILE_ROWS
-from ginigrove.tables.columns.rare import RARE_LEVEL, rare_levels
+from ginigrove.tables.columns.drift import COMMON_SHARE, PROFILE_ROWS, tolerant_cuts
+from ginigrove.tables.columns.rare import FEWEST_ROWS
 from ginigrove.tables.columns.schema import Column
+from ginigrove.workflow.monitor.changes import MISSING, REST, UNSEEN, describe
 
 Floats = NDArray[np.float64]
 
@@ -23,7 +24,7 @@ LEAST_PSI = 0.02
 _LEAST_PSI_OF_OTHERS = 0.1  # This bound is for the values other than a very common one.
 _LEAST_SHARE = 0.001  # It stands for an empty bin, whose logarithm would be infinite.
 _FEWEST_OF_A_LEVEL = 20
-_REST, _MISSING, _UNSEEN = -3, -2, -1
+_TAKEOVER_SHARE, _TAKEOVER_ALPHA = 0.05, 1e-4
 _STEPS = 1.5 ** np.arange(-12, 8)
 
 
@@ -42,6 +43,29 @@ class ColumnShift:
     unseen: float
     effect: float | None = None
     probability_change: float | None = None
+    detail: str | None = None
+    periods: tuple[str, ...] = ()
+
+
+def watched(column: Column) -> Column:
+    """Return the column with the bins that `monitor` counts. A date gains one for early dates."""
+    profile = column.profile
+    assert profile is not None
+    earliest = profile.earliest
+    if earliest is None and column.years:  # Formats 1 and 2 know only the year.
+        earliest = float((date(column.years[0], 1, 1) - date(1970, 1, 1)).days)
+    if column.kind != "date" or earliest is None:
+        return column
+    counts, positives = (own and (0, *own) for own in (profile.counts, profile.positives))
+    return replace(
+        column, profile=replace(profile, cuts=(earliest,), counts=counts, positives=positives)
+    )
+
+
+def pooled_levels(column: Column) -> int:
+    """Return the number of a category's levels if some of them share a bin, or else 0."""
+    assert column.profile is not None
+    return len(column.levels) if len(column.levels) > len(column.profile.cuts) else 0
 
 
 @dataclass(frozen=True)
@@ -55,6 +79,8 @@ class Reference:
     """The share of rows that may have a new level by chance."""
     slack: float
     """The share of rows that another mix of classes may move, where the counts cannot show it."""
+    takeover: int | None = None
+    """The bin of a small level that has become common, if there is one."""
 
     @classmethod
     def of(
@@ -69,6 +95,7 @@ class Reference:
 
         `trained` is the number of training rows, of which the share `base_rate` were positive.
         """
+        column = watched(column)
         assert column.profile is not None
         counts, positives = np.array(column.profile.counts, float), column.profile.positives
         rows, cases, slack = counts.sum(), sum(positives), 0.0
@@ -80,20 +107,56 @@ class Reference:
             slack = abs(prevalence - base_rate)
         if rows == PROFILE_ROWS < trained:  # Those were drawn with replacement.
             counts /= 1 + rows / trained
+        if not column.levels:
+            # Formats 1 and 2 count apart some values that differ only by a rounding error.
+            cuts = np.array(column.profile.cuts)
+            for place in np.flatnonzero(tolerant_cuts(cuts)[1:] <= cuts[:-1]) + 1:
+                counts[place : place + 2] = 0, counts[place : place + 2].sum()
         # New levels are as common as levels that training saw once (Good, 1953).
         most_unseen = len(column.levels) / trained * design_effect
         return cls(column, np.append(counts / design_effect, 0.0), most_unseen, slack)
 
+    def with_takeover(
+        self, shares: Floats, by_level: Floats, rows: float
+    ) -> tuple["Reference", Floats]:
+        """Give a bin to the commonest of the pooled levels, if it has grown beyond chance.
+
+        It takes the place of the least of the levels that have one, and was no commoner than that.
+        Return the reference and the bins' `shares`. `rows` is the effective number of rows.
+        """
+        profile, sizes = self.column.profile, self.counts[:REST]
+        assert profile is not None
+        codes, by_level = np.array(profile.cuts, np.intp), by_level.copy()
+        if not len(by_level):
+            return self, shares
+        by_level[codes[sizes >= _FEWEST_OF_A_LEVEL]] = 0
+        code = int(by_level.argmax())
+        place = int((codes == code).argmax() if code in codes else sizes.argmin())
+        share, trained = by_level[code], self.counts.sum()
+        before, after = np.array([[sizes[place], trained - sizes[place]], [share, 1 - share]])
+        z = _signed_roots(np.eye(2)[:1], before, after * rows)[0]
+        if share < _TAKEOVER_SHARE or math.erfc(z / math.sqrt(2)) * len(by_level) > _TAKEOVER_ALPHA:
+            return self, shares
+        shares, codes[place] = shares.copy(), code
+        shares[len(self.counts) + REST] += shares[place] - share
+        shares[place] = share
+        common = profile.common
+        if common is not None and share * rows >= FEWEST_ROWS:  # It now points to no one.
+            common = (*common, code)
+        profile = replace(profile, cuts=tuple(map(float, codes)), common=common)
+        return replace(self, column=replace(self.column, profile=profile), takeover=place), shares
+
     def paired(self, shares: Floats) -> tuple[Floats, Floats]:
         """Return the expected and the found share of each bin, with thinly filled levels pooled."""
         found, expected = shares[: len(self.counts)].copy(), self.counts / self.counts.sum()
-        if len(self.column.levels) > len(found) + _REST:
+        if len(self.column.levels) > len(found) + REST:
             # The commonest of many rare levels were lucky, and will be less common again.
-            rare = np.flatnonzero(self.counts[:_REST] < _FEWEST_OF_A_LEVEL)
+            rare = np.flatnonzero(self.counts[:REST] < _FEWEST_OF_A_LEVEL)
+            rare = rare[rare != self.takeover]
             for each in (found, expected):
-                each[_REST], each[rare] = each[_REST] + each[rare].sum(), 0
-            expected[_UNSEEN] = min(found[_UNSEEN], self.most_unseen, expected[_REST])
-            expected[_REST] -= expected[_UNSEEN]
+                each[REST], each[rare] = each[REST] + each[rare].sum(), 0
+            expected[UNSEEN] = min(found[UNSEEN], self.most_unseen, expected[REST])
+            expected[REST] -= expected[UNSEEN]
         return expected, found
 
     def compare(self, shares: Floats, rows: float, alpha: float) -> ColumnShift:
@@ -102,48 +165,38 @@ class Reference:
         trained, nearest = self.counts.sum(), expected
         if self.slack and (moved := np.abs(found - expected).sum() / 2):
             nearest = expected + (found - expected) * min(self.slack / moved, 1)
-        is_ordered = np.arange(len(found)) < (0 if self.column.levels else len(found) + _MISSING)
+        is_ordered = np.arange(len(found)) < (0 if self.column.levels else len(found) + MISSING)
         is_common = is_ordered & (expected >= COMMON_SHARE * expected[is_ordered].sum())
         if np.count_nonzero(expected[is_ordered & ~is_common]) > 2:
             is_ordered &= ~is_common
-        p_value, change = self._test(nearest * trained, found * rows, is_ordered)
+        p_value, surest = self._test(nearest * trained, found * rows, is_ordered)
         matters = _psi(nearest, found, min(rows, trained)) >= LEAST_PSI
         if (among := min(nearest[is_ordered].sum() * trained, found[is_ordered].sum() * rows)) > 0:
             matters |= _psi(nearest[is_ordered], found[is_ordered], among) >= _LEAST_PSI_OF_OTHERS
-        shifted = matters and p_value < alpha
+        shifted, change, detail = bool(matters and p_value < alpha), None, None
+        if shifted:
+            change, detail = describe(self.column, expected, found, surest, self.takeover)
         return ColumnShift(
             self.column.name,
             self.column.kind,
             shifted,
-            change if shifted else None,
+            change,
             _psi(expected, found, min(rows, trained)),
             p_value,
-            float(found[_MISSING]),
-            float(expected[_MISSING]),
-            float(found[_UNSEEN]),
+            float(found[MISSING]),
+            float(expected[MISSING]),
+            float(found[UNSEEN]),
+            detail=detail,
         )
 
-    def labels(self) -> list[str]:
-        """The names of the bins, which name no rare level."""
-        assert self.column.profile is not None
-        cuts, levels = self.column.profile.cuts, self.column.levels
-        if levels:
-            rare, watched = rare_levels(self.column), (levels[int(cut)] for cut in cuts)
-            named = [RARE_LEVEL if level in rare else level for level in watched]
-            return [*named, "(others)", "(missing)", "(unseen)"]
-        ends = [f"{cut:.0f}" if 1e4 <= abs(cut) < 1e15 else f"{cut:.4g}" for cut in cuts[:-1]]
-        named = [f"below {ends[0]}", *(f"from {end}" for end in ends[:-1])] if ends else []
-        last = [ends[-1], f"above {ends[-1]}"] if ends else ["(present)"]
-        return [*named, *last, "(missing)", "(unseen)"]
-
-    def _test(self, before: Floats, after: Floats, is_ordered: NDArray[Any]) -> tuple[float, str]:
+    def _test(self, before: Floats, after: Floats, is_ordered: NDArray[Any]) -> tuple[float, int]:
         """Test each bin's share, and the values' level and spread.
 
-        Return the least p-value, adjusted for the number of tests, and that change in words.
+        Return the least p-value, adjusted for the number of tests, and any bin that it is for.
         """
         pooled = before + after
         scores, tests = np.eye(len(pooled)), np.full(len(pooled), 2.0 * np.count_nonzero(pooled))
-        tests[_MISSING] = 2
+        tests[MISSING] = 2
         if np.count_nonzero(pooled * is_ordered) > 2:
             mass, places = pooled * is_ordered, np.cumsum(is_ordered).astype(float)
             level = places - np.average(places, weights=mass)
@@ -154,19 +207,9 @@ class Reference:
         p_values = tests * [math.erfc(abs(each) / math.sqrt(2)) for each in z]
         surest = int(np.lexsort((-np.abs(z), p_values))[0])
         p_value = min(float(p_values[surest]), 1.0)
-        if self.column.levels and surest == len(z) + _REST and z[surest] < 0 < z[_UNSEEN] - 3:
-            surest = len(z) + _UNSEEN  # New levels have taken the place of the rare ones.
-        return p_value, self._change(surest, z[surest] > 0)
-
-    def _change(self, test: int, is_more: bool) -> str:
-        bins, more = len(self.counts), "more" if is_more else "fewer"
-        if test >= bins:
-            named = [("lower", "higher"), ("less varied", "more varied")][test - bins][int(is_more)]
-            return f"{named} {'text lengths' if self.column.kind == 'text' else 'values'}"
-        if test >= bins + _MISSING:
-            return f"{more} {'missing' if test == bins + _MISSING else 'unseen'} values"
-        label = self.labels()[test]
-        return f"{more} of {quote(label)}" if self.column.levels else f"{more} values {label}"
+        if self.column.levels and surest == len(z) + REST and z[surest] < 0 < z[UNSEEN] - 3:
+            surest = len(z) + UNSEEN  # New levels have taken the place of the rare ones.
+        return p_value, surest
 
 
 def _psi(expected: Floats, found: Floats, rows: float) -> float:

@@ -20,18 +20,22 @@ _MOST_CELLS, _FEWEST_COLUMNS = 5_000_000, 10
 def ranked_by_effect(
     shifts: Sequence[ColumnShift],
     references: Sequence[Reference],
-    shares: Floats,
+    shares: Sequence[Floats],
     scan: Scan,
     importance: dict[str, float],
 ) -> list[ColumnShift]:
     """Measure each shift's effect on the score, and sort by it, with the shifted columns first.
 
-    In a wide table, only the most promising columns are measured.
+    Those that shifted only in some period come next. In a wide table, only the most promising
+    columns are measured.
     """
 
-    def promise(n: int) -> tuple[bool, float, float]:
+    def standing(shift: ColumnShift) -> int:
+        return 0 if shift.shifted else 1 if shift.periods else 2
+
+    def promise(n: int) -> tuple[int, float, float]:
         shift = shifts[n]
-        return not shift.shifted, -importance[shift.column] * shift.psi**0.5, -shift.psi
+        return standing(shift), -importance[shift.column] * shift.psi**0.5, -shift.psi
 
     order = sorted(range(len(shifts)), key=promise)
     measured = order[: max(_MOST_CELLS // (_MOVED_ROWS * scan.sample.width), _FEWEST_COLUMNS)]
@@ -49,17 +53,17 @@ def ranked_by_effect(
         effect = share * np.abs(change).sum() / _MOVED_ROWS / change.ndim
         net = float(share * change.mean()) if change.ndim == 1 else None
         done[n] = replace(shifts[n], effect=float(effect), probability_change=net)
-    return sorted((done[n] for n in order), key=lambda s: (not s.shifted, -(s.effect or 0)))
+    return sorted((done[n] for n in order), key=lambda s: (standing(s), -(s.effect or 0)))
 
 
 def _undone(
-    reference: Reference, shares: Floats, scan: Scan, place: int
+    reference: Reference, shares: Floats, scan: Scan, number: int
 ) -> tuple[NDArray[np.intp], pl.DataFrame, float]:
     """Move some sampled rows so that one column is spread as it was in training.
 
     Return some sampled rows, their features once moved, and the share of all rows that move.
     """
-    column, bins = reference.column, scan.sample_bins[:, place]
+    column, bins = reference.column, scan.sample_bins[:, number]
     random = np.random.default_rng(0)
     assert column.profile is not None
     expected, found = reference.paired(shares)
@@ -67,15 +71,19 @@ def _undone(
         name for name, origin in scan.predictor.schema.origins.items() if origin == column.name
     ]
     pool, cuts = scan.sample[names], column.profile.cuts
+    if (place := reference.takeover) is not None:
+        is_level = (pool.to_series().to_physical() == int(cuts[place])).fill_null(False).to_numpy()
+        bins = np.where(is_level, place, np.where(bins == place, len(cuts), bins))
     # A bin that these rows lack is stood for by a null, or by its cut, which training had.
     pool = pool.vstack(pool.clear(1))
     pool_bins = np.concatenate([bins, [len(cuts) + 1]])
-    if column.kind in ("number", "category"):
-        first = int(column.kind == "number")
+    if column.kind != "text":
+        first = int(not column.levels)
         lacking = np.setdiff1d(np.arange(len(cuts)) + first, bins)
         values = [cuts[n - first] if first else column.levels[int(cuts[n])] for n in lacking]
         added = pl.Series(names[0], values).cast(pool.dtypes[0], strict=False)
-        pool, pool_bins = pool.vstack(added.to_frame()), np.append(pool_bins, lacking)
+        parts = pool[np.zeros(len(added), np.intp)].with_columns(added)  # A date has other parts.
+        pool, pool_bins = pool.vstack(parts), np.append(pool_bins, lacking)
     surplus = found - expected
     leaving, arriving = (
         np.maximum(gaps, 0)[among] / np.bincount(among)[among]

@@ -1,17 +1,14 @@
 """Turning a table of new rows into what a model reads of them, a batch at a time."""
 
-import pickle
-import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from ginigrove.evaluation.rule import best_rows
 from ginigrove.learners.member import Floats, Inputs
 from ginigrove.runtime.codes import Code
 from ginigrove.runtime.errors import InputError, Notice
@@ -27,8 +24,6 @@ from ginigrove.tables.text import as_text
 from ginigrove.workflow.predict.keys import as_records, with_every_key
 from ginigrove.workflow.predict.predictor import Predictor
 
-Item = TypeVar("Item")
-
 # Rows are scored this many probabilities at a time, which bounds memory with hundreds of classes.
 _CELLS_AT_ONCE = 2_000_000
 # Reasons take milliseconds a row, so smaller steps keep the progress bar moving.
@@ -42,8 +37,12 @@ class Batch(NamedTuple):
     cost_columns: Mapping[str, Floats]
     written: Callable[[str, NDArray[np.intp]], Iterable[str | None]]
     """A function that gives a column's cells in some rows, as the user wrote them."""
-    budget: int | None = None
-    """Under `top:N`, how many of the N fall to these rows, if they are part of a table."""
+    times: Table | None = None
+    """The column of dates, under a budget by the day, week or month."""
+    chosen: NDArray[np.bool_] | None = None
+    """Under a budget, the rows that it takes, if they are part of a table."""
+    previous: "Batch | None" = None
+    """The same rows as the model of --against reads them."""
 
 
 class BatchEncoder:
@@ -67,6 +66,10 @@ class BatchEncoder:
     def encode(self, table: Table) -> Iterator[tuple[Table, pl.DataFrame]]:
         """Encode one batch, and return its rows in small parts, each with its features."""
         self.notices += table.notices
+        return self._parts(*self.encode_whole(table), self._rows - table.rows)
+
+    def encode_whole(self, table: Table) -> tuple[Table, pl.DataFrame]:
+        """Return the batch, with a column for any key that its records lack, and its features."""
         if table.format == "array" and table.frame.width > len(self.predictor.schema.columns):
             self.notices.append(_wider_array(table, self.predictor))
         if table.records is not None:
@@ -76,7 +79,7 @@ class BatchEncoder:
         self._source = table.source
         if self._trained is not None and self._rows >= FEWEST_SEEN:
             self.seen += count_seen(self._trained, features)
-        return self._parts(table, features, self._rows - table.rows)
+        return table, features
 
     def finish(self) -> None:
         """Add the warnings about the table as a whole, after its last batch."""
@@ -117,39 +120,11 @@ def table_batch(predictor: Predictor, table: Table, features: pl.DataFrame) -> B
             column = table.finder().find(column, "the costs in the model's goal")
             cells = table.narrowed([column], predictor.schema.missing)
         costs[name] = read_amounts(cells, column, "cost")
-    return Batch(predictor.inputs(features), costs, partial(_written, table))
-
-
-def within_budget(
-    predictor: Predictor, batches: Iterable[tuple[Item, Batch]]
-) -> Iterator[tuple[Item, Batch]]:
-    """Yield the batches with their shares of any budget. They wait on disk until all are scored."""
-    if predictor.rule.budget is None:
-        yield from batches
-        return
-    with tempfile.TemporaryFile() as held:
-        merits = []
-        for table, batch in batches:
-            merits.append(best_merits(predictor, batch))
-            pickle.dump((table, batch), held, pickle.HIGHEST_PROTOCOL)
-        held.seek(0)
-        for share in budget_shares(merits, predictor.rule.budget):
-            table, batch = pickle.load(held)
-            yield table, batch._replace(budget=share)
-
-
-def best_merits(predictor: Predictor, batch: Batch) -> Floats:
-    """Return the score or saving of each row that a budget would flag if no other batch came."""
-    found = predictor.predict(batch.inputs, batch.cost_columns)
-    saving = found.decisions.expected_saving
-    return np.asarray(found.probability if saving is None else saving)[found.decisions.predicted]
-
-
-def budget_shares(merits: Sequence[Floats], budget: int) -> list[int]:
-    """Return how many of the `budget` best rows lie in each batch, given their `best_merits`."""
-    owners = np.repeat(np.arange(len(merits)), list(map(len, merits)))
-    taken = best_rows(np.concatenate([[], *merits]), budget)
-    return np.bincount(owners[taken], minlength=len(merits)).tolist()
+    times = None
+    if predictor.rule.time is not None:
+        column = table.finder().find(predictor.rule.time, f"the goal {predictor.rule.goal}")
+        times = replace(table.narrowed([column], predictor.schema.missing), records=None)
+    return Batch(predictor.inputs(features), costs, partial(_written, table), times)
 
 
 def _written(table: Table, name: str, rows: NDArray[np.intp]) -> pl.Series:

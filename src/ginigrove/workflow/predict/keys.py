@@ -84,7 +84,7 @@ def with_every_key(table: Table, predictor: Predictor, notices: list[Notice]) ->
         for row, record in enumerate(given)
     ]
     _refuse_columns(whole, table, predictor)
-    if table.frame.width and all(map(operator.is_, whole, given)):
+    if predictor.needed.keys() <= set(table.frame.columns) and all(map(operator.is_, whole, given)):
         return table
     columns = [series_of_values(name, [each[name] for each in whole]) for name in predictor.needed]
     frame = table.frame.with_columns(columns)

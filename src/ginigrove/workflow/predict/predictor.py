@@ -39,6 +39,12 @@ class Prediction(NamedTuple):
     """The probability of each class. It is None for two classes."""
     decisions: Decisions
 
+    @property
+    def outcomes(self) -> NDArray[Any]:
+        """Each row's class, or -1 if the row is left undecided."""
+        undecided = self.decisions.undecided
+        return self.codes if undecided is None else np.where(undecided, -1, self.codes)
+
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
@@ -66,7 +72,8 @@ class Predictor:
     @cached_property
     def needed(self) -> dict[str, None]:
         """The columns that new rows must have, in order."""
-        return dict.fromkeys([*self.schema.required, *self.cost_columns.values()])
+        names = [*self.schema.required, *self.cost_columns.values(), self.rule.time]
+        return dict.fromkeys(filter(None, names))
 
     @cached_property
     def known(self) -> frozenset[str]:
@@ -107,7 +114,7 @@ class Predictor:
 
     def raw_scores(self, features: "pl.DataFrame") -> NDArray[np.float64]:
         """Return the scores before calibration, as rows by classes."""
-        return self._scores(self.inputs(features))
+        return self.scores(self.inputs(features))
 
     def probabilities(self, features: "pl.DataFrame") -> Scores:
         """Return the calibrated probability of the positive class, or else of every class."""
@@ -115,7 +122,7 @@ class Predictor:
 
     def class_probabilities(self, inputs: Inputs) -> Scores:
         """Return the calibrated probabilities, with a column for each class."""
-        probability, by_class, _ = self._calibrated(inputs)
+        probability, by_class, _ = self._calibrated(self.scores(inputs))
         if by_class is not None:
             return by_class
         pair = [1 - probability, probability]
@@ -125,27 +132,36 @@ class Predictor:
         self,
         inputs: Inputs,
         cost_columns: Mapping[str, NDArray[np.float64]] | None = None,
-        budget: int | None = None,
+        chosen: NDArray[np.bool_] | None = None,
     ) -> Prediction:
-        """Score the rows and decide on them. `budget` is their share of the rule's own budget."""
-        probability, by_class, others = self._calibrated(inputs)
-        decisions = self.rule.apply(probability, cost_columns, budget)
+        """Score the rows and decide on them. `chosen` marks those that a budget takes."""
+        return self.decide(self.scores(inputs), cost_columns, chosen)
+
+    def decide(
+        self,
+        raw: NDArray[np.float64],
+        cost_columns: Mapping[str, NDArray[np.float64]] | None = None,
+        chosen: NDArray[np.bool_] | None = None,
+    ) -> Prediction:
+        """Do as `predict` does, for rows whose `raw` scores are known."""
+        probability, by_class, others = self._calibrated(raw)
+        decisions = self.rule.apply(probability, cost_columns, chosen=chosen)
         if (positive := self.calibrator.positive) is None:
             return Prediction(decisions.predicted, None, by_class, decisions)
         other = 1 - positive if others is None else decide_classes(others)
         codes = np.where(decisions.predicted, positive, other)
         return Prediction(codes, probability, by_class, decisions)
 
-    def _scores(self, inputs: Inputs) -> NDArray[np.float64]:
+    def scores(self, inputs: Inputs) -> NDArray[np.float64]:
         return self.blend.scores(inputs, 1 if inputs.matrix.n_rows <= _FEW_ROWS else self.threads)
 
-    def _calibrated(self, inputs: Inputs) -> tuple[Scores, Scores | None, Scores | None]:
+    def _calibrated(self, raw: Scores) -> tuple[Scores, Scores | None, Scores | None]:
         """Return the probabilities that the rule decides on, and two arrays for many classes.
 
         These are each class's probability, and how the other classes share what a positive one
         leaves.
         """
-        raw, positive = self._scores(inputs), self.calibrator.positive
+        positive = self.calibrator.positive
         if positive is not None and len(raw) == 1:
             # NumPy gives a scalar the same bits in a quarter of the time.
             probability = np.array([self.calibrator.calibrated(raw[0, positive])])

@@ -81,6 +81,8 @@ class RecordReader:
         `place` names a record in a message.
         """
         predictor, whole, rows = self._predictor, [], []
+        if predictor.rule.time is not None:
+            return None
         texts: dict[int, list[str | None]] = defaultdict(list)
         unknown: dict[str, list[str]] = defaultdict(list)
         try:

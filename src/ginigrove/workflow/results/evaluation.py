@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ginigrove.evaluation.results import PairedComparison, Performance, stored_label
+from ginigrove.evaluation.results import Estimate, PairedComparison, Performance, stored_label
 from ginigrove.learners.blend import LearnerFacts
 from ginigrove.metrics.inputs import Array, as_scores
 from ginigrove.metrics.labels import encode, label_list
@@ -111,6 +111,19 @@ class ForestFacts:
     """The settings that the user fixed."""
 
 
+@dataclass(frozen=True)
+class Recalibration:
+    """How `decide` last changed a model's probabilities."""
+
+    method: str
+    rows: int
+    before: dict[str, Estimate]
+    """The Brier score, and any calibration intercept and slope, that those rows gave before."""
+    mean_before: float | None
+    mean_after: float | None
+    """The mean probability of the positive class on those rows, if there is such a class."""
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Evaluation(Performance, Reportable):
     """How well a model decides, with 95% intervals. `evaluate` and `Model.evaluation` give one.
@@ -151,6 +164,7 @@ class Evaluation(Performance, Reportable):
     learner: LearnerFacts | None = None
     constraints: dict[str, str] | None = None
     flags_low: bool = False
+    recalibration: Recalibration | None = None
 
     # Not a field, so that it stays out of `to_dict` and the model file; `replace` still keeps it.
     if TYPE_CHECKING:
