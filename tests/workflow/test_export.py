@@ -18,7 +18,7 @@ from ginigrove.export.onnx_inputs import add_columns
 from ginigrove.tables.columns.dates import date_column, feature_frame
 from ginigrove.tables.columns.parsed import Parsed
 from ginigrove.tables.columns.schema import Schema
-from ginigrove.workflow.model.export import export_onnx
+from ginigrove.workflow.model.export import export_model
 from ginigrove.workflow.model.model import state_of
 
 pytest.importorskip("onnx")
@@ -150,7 +150,7 @@ def assert_same_decisions(trained, rows, reading, folder, monkeypatch):
     expected = model.predict(rows)
     assert expected["probability"].n_unique() > 1
     for float64 in (False, True):
-        export_onnx(state_of(model), "model.onnx", float64=float64)
+        export_model(state_of(model), "model.onnx", float64=float64)
         outputs = run_documented_example(rows)
         assert outputs["prediction"].tolist() == expected["prediction"].to_list()
         np.testing.assert_allclose(outputs["probability"], expected["probability"], atol=1e-7)
@@ -170,7 +170,7 @@ def assert_same_decisions(trained, rows, reading, folder, monkeypatch):
 )
 def test_the_float32_warning(values, is_named, tmp_path):
     model = ginigrove.train(pl.DataFrame({"x": values, "y": STEP % 4 == 0}), "y", trees=10)
-    notices = export_onnx(state_of(model), tmp_path / "model.onnx")
+    notices = export_model(state_of(model), tmp_path / "model.onnx")
     assert [(n.code, "'x'" in n.message) for n in notices] == [("float32", True)] * is_named
 
 
@@ -200,7 +200,7 @@ def test_a_refusal_writes_nothing(tmp_path, capsys):
 
 
 def run_on_columns(model, folder, **columns):
-    export_onnx(state_of(model), folder / "model.onnx", inputs="columns")
+    export_model(state_of(model), folder / "model.onnx", inputs="columns")
     pytest.importorskip("onnx").checker.check_model(folder / "model.onnx", full_check=True)
     session = onnxruntime.InferenceSession(folder / "model.onnx")
     outputs = session.run(None, {name: np.array(cells) for name, cells in columns.items()})

@@ -16,7 +16,12 @@ __all__ = ["evaluate", "predict", "train"]
 
 
 def train(
-    data: Any, target: str, *, client: Any = None, sample_rows: int | None = None, **keywords: Any
+    data: Any,
+    target: str | None = None,
+    *,
+    client: Any = None,
+    sample_rows: int | None = None,
+    **keywords: Any,
 ) -> "Model":
     """`ginigrove.train` on Dask. A table that fits a worker gives the same model as there.
 
@@ -37,8 +42,9 @@ def train(
     """
     from ginigrove.cluster.training import train_on_cluster
     from ginigrove.workflow.model.model import Model
+    from ginigrove.workflow.train.retraining import with_old_options
 
-    options = TrainOptions.from_keywords({"target": target} | keywords)
+    options = TrainOptions.from_keywords(with_old_options({"target": target} | keywords))
     model = Model(train_on_cluster(data, options, client, sample_rows))
     warn_caller(model.evaluation.warnings)
     return model

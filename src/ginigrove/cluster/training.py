@@ -31,12 +31,12 @@ from ginigrove.workflow.inputs.later import read_test_rows
 from ginigrove.workflow.inputs.metadata import MetadataColumns
 from ginigrove.workflow.inputs.options import UNTUNED_TREES, TrainOptions
 from ginigrove.workflow.inputs.rows import TrainingRows, training_rows
-from ginigrove.workflow.model.decision import TrainingRecord
+from ginigrove.workflow.model.decision import TrainingRecord, calibrate
 from ginigrove.workflow.model.state import ModelState
 from ginigrove.workflow.results.scored import ScoredRows
 from ginigrove.workflow.train.blending import FittedLearner
 from ginigrove.workflow.train.fitting import given_parameters
-from ginigrove.workflow.train.training import calibrate, finish_model, fit_model
+from ginigrove.workflow.train.training import finish_model, fit_model
 from ginigrove.workflow.train.tuning import tune
 
 _FEWEST_SAMPLE_ROWS = 100
@@ -56,6 +56,7 @@ _LOCAL_CELL_BYTES, _LOCAL_ROW_BYTES = 50, 3_000
 _NODE_BYTES = 40
 
 _NEED_WHOLE_TABLE = {"group", "time", "count", "repeats", "learner", "text"}
+_NEED_WHOLE_TABLE |= {"max_columns", "proxies"}
 _PARAMS_OF_BAGS = ("bootstrap", "max_samples")
 
 
@@ -89,7 +90,7 @@ def _refuse_unsupported(options: TrainOptions, rows: int) -> None:
         for n, _, own in options.given()
         if n in _NEED_WHOLE_TABLE and own not in (False, "events")
     ]
-    flags = [f"--{name}" for name in given]
+    flags = [f"--{name.replace('_', '-')}" for name in given]
     flags += [f"--param {name}" for name in _PARAMS_OF_BAGS if name in options.params]
     if flags:
         remedy = "leave that out"

@@ -19,7 +19,7 @@ PADDING = 0.005
 RAW_SHARE = 1e-6
 # Scores are first rounded to this step, which outweighs the rounding of log and exp: the computed
 # map then never falls, not even in its last bit.
-_STEP = 2.0**-40
+STEP = 2.0**-40
 _SLOPES = (0.01, 50.0)
 _FIT_BINS = 8192
 
@@ -37,7 +37,7 @@ class Calibration:
     c: float
 
     def apply(self, scores: ArrayLike) -> Array:
-        stepped = np.rint(np.clip(np.asarray(scores, dtype=np.float64), 0, 1) / _STEP) * _STEP
+        stepped = np.rint(np.clip(np.asarray(scores, dtype=np.float64), 0, 1) / STEP) * STEP
         low, high = _features(stepped)
         return (1 - RAW_SHARE) * expit(self.a * low + self.b * high + self.c) + RAW_SHARE * stepped
 

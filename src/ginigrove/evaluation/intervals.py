@@ -71,6 +71,20 @@ def area_interval(
     return max(area - reach, 0.0), min(max(area, least) + reach, 1.0)
 
 
+def small_area_interval(
+    area: float, variance: float, sizes: tuple[float, float], z: float
+) -> tuple[float, float]:
+    """Return Wilson's interval for an area, as a share of so many trials as its variance implies.
+
+    A few rows of a class can agree by chance, so the variance of one more row is added.
+    """
+    rarer = max(min(sizes), 1.0)
+    if not (0 < area < 1 and rarer > 1):
+        return wilson(area, rarer, z)
+    trials = area * (1 - area) / (variance + area * (1 - area) / rarer**2)
+    return wilson(area, trials, z)
+
+
 def skewed_interval(mean: float, variance: float, z: float, step: float) -> tuple[float, float]:
     """Return Fay and Feuer's gamma interval (1997) for a sum of terms that are 0 or more.
 

@@ -191,6 +191,8 @@ class Subgroups:
     levels: tuple[Level, ...]
     gaps: tuple[Gap, ...]
     """The gaps between levels, with the surest first."""
+    reference: str | None = None
+    """The level with the most rows, by whose share flagged each `flag_ratio` is divided."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -240,6 +242,12 @@ class Performance:
     def parsed_goal(self) -> Goal:
         """The goal as an object. It is the default one if there is no goal."""
         return parse_goal(self.goal or DEFAULT_GOAL)
+
+    @property
+    def goal_metric(self) -> str:
+        """The key of the figure that the goal tries to improve."""
+        own = self.parsed_goal.optimises
+        return own if own in self.metrics else "f1"
 
     def chosen_on(self, chosen: "Performance") -> Self:
         """Return these figures with the goal, floors and stability of the `chosen` figures."""

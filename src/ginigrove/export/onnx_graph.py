@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ginigrove.evaluation.calibration import PADDING, RAW_SHARE, Calibration, ClassCalibration
+from ginigrove.evaluation.calibration import PADDING, ClassCalibration
 from ginigrove.evaluation.calibrator import Calibrator
-from ginigrove.evaluation.rule import BANDS, DecisionRule
+from ginigrove.evaluation.rule import DecisionRule
 from ginigrove.export.checks import large_integers_message
+from ginigrove.export.formulas import ROUNDING, calibrated, flag
 from ginigrove.export.onnx_builder import GraphBuilder
 from ginigrove.export.onnx_inputs import add_columns, add_numbers, checked_costs
 from ginigrove.export.onnx_members import add_scores
@@ -18,9 +19,6 @@ from ginigrove.learners.blend import Blend
 from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.text import quote
 from ginigrove.tables.columns.schema import Schema
-
-# A runtime's logarithms differ from NumPy's in their last digits, and many rows may lie on a cut.
-_ROUNDING = 1e-11
 
 
 def build_onnx(
@@ -53,16 +51,16 @@ def build_onnx(
     else:
         assert calibrator.of_positive is not None
         score = op("Gather", scores, positive, axis=1)
-        probability = _calibrated(graph, score, calibrator.of_positive)
+        probability = calibrated(op, score, calibrator.of_positive)
         otherwise: int | str = 1 - positive
         if of_classes is not None:
             otherwise, by_class = _choose_other(graph, scores, of_classes, positive, probability)
-        flagged, confidence, others = _flag(
-            graph, score, probability, calibrator.of_positive, rule, costs
+        flagged, confidence, others = flag(
+            op, score, probability, calibrator.of_positive, rule, costs
         )
         chosen = op("Where", flagged, positive, otherwise)
     if rule.abstain_threshold is not None:
-        undecided = op("Less", confidence, rule.abstain_threshold - _ROUNDING)
+        undecided = op("Less", confidence, rule.abstain_threshold - ROUNDING)
         others |= {"confidence": (confidence, np.float64), "undecided": (undecided, bool)}
 
     labels = _label_array(classes)
@@ -97,58 +95,9 @@ def _begin(
     return graph, cells, {column: costs[name] for column, name in cost_inputs.items()}
 
 
-def _flag(
-    graph: GraphBuilder,
-    score: str,
-    probability: str,
-    calibration: Calibration,
-    rule: DecisionRule,
-    costs: Mapping[str, str],
-) -> tuple[str, str, dict[str, tuple[str, type]]]:
-    """Add `DecisionRule.apply`. Return the flags, their confidence and the other typed outputs."""
-    op, chance = graph.op, probability
-    others: dict[str, tuple[str, type]] = {}
-
-    def reaches(threshold: float) -> str:
-        return op("GreaterOrEqual", score, float(calibration.raw_threshold(threshold)))
-
-    def price(factor: float, column: str | None) -> Any:
-        return float(factor) if column is None else op("Mul", costs[column], float(factor))
-
-    if rule.prevalence is not None and rule.base_rate is not None:
-        case = op("Mul", probability, rule.prevalence / rule.base_rate)
-        rest = op("Mul", op("Sub", 1.0, probability), (1 - rule.prevalence) / (1 - rule.base_rate))
-        chance = op("Div", case, op("Add", case, rest))
-        others["restated_probability"] = chance, np.float64
-    against = op("Sub", 1.0, chance)
-    if rule.threshold is not None:
-        flagged = reaches(rule.threshold)
-    else:
-        goal = rule.parsed_goal.costs
-        assert goal is not None and rule.budget is None
-        miss, alarm = price(goal.fn, goal.fn_column), price(goal.fp, goal.fp_column)
-        saving = op("Sub", op("Mul", chance, miss), op("Mul", against, alarm))
-        flagged = op("Greater", saving, 0.0)
-        others["expected_saving"] = saving, np.float64
-    if rule.review_threshold is not None:
-        band = op("Where", flagged, 0, op("Where", reaches(rule.review_threshold), 1, 2))
-        others["band"] = op("Gather", np.array(BANDS, object), band), object
-    return flagged, op("Where", flagged, chance, against), others
-
-
 def _label_array(labels: Sequence[Any]) -> NDArray[Any]:
     array = np.array(labels)
     return array if array.dtype.kind in "biuf" else np.array([*map(str, labels)], object)
-
-
-def _calibrated(graph: GraphBuilder, score: str, fitted: Calibration) -> str:
-    op = graph.op
-    low = op("Mul", op("Log", op("Add", score, PADDING)), float(fitted.a))
-    high = op("Mul", op("Log", op("Sub", 1 + PADDING, score)), float(fitted.b))
-    # The sigmoid is spelled out, as a runtime may approximate its own.
-    odds_against = op("Exp", op("Sub", op("Sub", high, low), float(fitted.c)))
-    sigmoid_part = op("Div", 1 - RAW_SHARE, op("Add", odds_against, 1.0))
-    return op("Add", sigmoid_part, op("Mul", score, RAW_SHARE))
 
 
 def _choose_class(

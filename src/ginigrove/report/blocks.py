@@ -67,6 +67,8 @@ class Table(NamedTuple):
     rows: Sequence[Row]
     leading: Sequence[int] | None = None
     """The places of the rows that a terminal shows, if it has no room for all."""
+    is_whole: bool = False
+    """Whether a terminal must leave long names uncut, as a reader has to tell them apart."""
 
     @property
     def cells(self) -> list[list[Cell]]:

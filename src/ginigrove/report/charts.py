@@ -28,7 +28,7 @@ def static_charts(content: Content) -> dict[str, Chart]:
     if len(rivals := content.scored) > 1:
         charts["compared_precision_recall"] = precision_recall(rivals)
         charts["compared_roc"] = roc(rivals)
-    charts |= forest_charts(content.importance, content.diagnostics)
+    charts |= forest_charts(content)
     charts["decision_curve"] = decision_curve(rivals or content.entries)
     charts |= decile_charts(content.evaluation.deciles, content.entries[0].name)
     for place, (model, column, subgroups) in enumerate(content.subgroups, 1):

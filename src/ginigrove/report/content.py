@@ -1,5 +1,6 @@
 """What a report shows, as plain data."""
 
+from collections.abc import Container, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,7 +9,7 @@ from ginigrove.evaluation.results import PairedComparison, Performance, Subgroup
 from ginigrove.metrics.formulas import Counts
 from ginigrove.metrics.inputs import Array
 from ginigrove.report.blocks import name
-from ginigrove.report.privacy import without_rare_levels
+from ginigrove.report.privacy import term_without, without_rare_levels
 from ginigrove.report.words import in_calendar_order
 from ginigrove.runtime.errors import Notice
 
@@ -126,6 +127,10 @@ class Content:
     """The files that the result came from, which the report must not replace."""
     provenance: dict[str, Any] | None = None
     """A model's `Provenance`, as JSON."""
+    rare_levels: Mapping[str, Container[str]] | None = None
+    """The levels of each of a model's columns that could point to a person."""
+    shows_equation: bool = False
+    """Whether the summary has the logistic learner's equation."""
     names_rare_levels: bool = False
     """Whether the reader is the table's owner, who may see every level."""
 
@@ -143,6 +148,17 @@ class Content:
                 levels = in_calendar_order(shown.levels, lambda own: own.level)
                 found.append((model, column, replace(shown, levels=tuple(levels))))
         return found
+
+    @property
+    def equation(self) -> Any:
+        """A model's `Equation` with the levels that may be shown, or None if it has none."""
+        whole = getattr(self.evaluation, "equation", None)
+        if whole is None or self.rare_levels is None:
+            return None
+        if self.names_rare_levels:
+            return whole
+        terms = (term_without(term, self.rare_levels[term.column]) for term in whole.terms)
+        return replace(whole, terms=tuple(terms))
 
     @property
     def scored(self) -> list[ModelResult]:

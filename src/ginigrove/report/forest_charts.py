@@ -1,16 +1,20 @@
 """Figures of the model itself: enough trees, which columns matter, and in which direction."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from ginigrove.report import drawing
+from ginigrove.report.content import Content
 from ginigrove.report.drawing import Chart, Json, axis, chart, line, literal
+from ginigrove.report.group_charts import estimate_points
 from ginigrove.report.metrics import metric
 from ginigrove.report.words import in_calendar_order
+from ginigrove.runtime.spelling import label_text
 
 _LEADING_COLUMNS = 12
-_MOST_EFFECTS, _MOST_LEVELS = 30, 12
+_MOST_EFFECTS, _MOST_LEVELS, _MOST_CLASSES = 30, 12, 5
 _NAME_CELLS = 22
 _BAR_PIXELS, _LEGEND_PIXELS = 26, 22
 _IMPORTANCES = {
@@ -37,7 +41,8 @@ _IMPORTANCES = {
 }
 
 
-def forest_charts(importance: Sequence[Json], diagnostics: Json | None) -> dict[str, Chart | None]:
+def forest_charts(content: Content) -> dict[str, Chart | None]:
+    importance, diagnostics = content.importance, content.diagnostics
     charts = {f"importance_{key}": _importance(importance, key) for key in _IMPORTANCES}
     if diagnostics is None:
         return charts
@@ -45,14 +50,52 @@ def forest_charts(importance: Sequence[Json], diagnostics: Json | None) -> dict[
     dependences = diagnostics["dependence"]
     # One scale for all columns, so that a flat curve looks flat.
     top = 1.08 * max((float(np.max(each["probabilities"])) for each in dependences), default=1.0)
-    effects = diagnostics["effects"]
+    effects = _effects(content.equation, content.evaluation.positive)
+    charts["selection"] = _selection(getattr(content.evaluation, "selection", None))
     classes = sorted({name for each in (*dependences, *effects) for name in each["classes"]})
     for place, dependence in enumerate(dependences, 1):
         charts[f"dependence_{place}"] = _dependence(dependence, [0.0, top], classes)
     reach = 1.08 * max((float(np.abs(each["log_odds"]).max()) for each in effects), default=1.0)
-    for place, effect in enumerate(effects[:_MOST_EFFECTS], 1):
+    for place, effect in enumerate(effects, 1):
         charts[f"effect_{place}"] = _effect(effect, [-reach, reach], classes)
     return charts
+
+
+def _effects(equation: Any, positive: Any) -> list[Json]:
+    """Return the leading terms as curves, of the positive class or of those that they move most."""
+    effects = []
+    for term in (
+        [term for term in equation.terms if term.labels][:_MOST_EFFECTS] if equation else ()
+    ):
+        shown = np.argsort(-np.ptp(term.log_odds, axis=1), kind="stable")[:_MOST_CLASSES].tolist()
+        if positive is not None:
+            shown = [equation.classes.index(label_text(positive))]
+        by_class = {"classes": equation.classes, "log_odds": term.log_odds, "missing": term.missing}
+        own = {key: [values[place] for place in shown] for key, values in by_class.items()}
+        effects.append(vars(term) | own | {"levels_left_out": 0})
+    return effects
+
+
+def _selection(selection: Any) -> Chart | None:
+    if selection is None:
+        return None
+    sizes = [step.columns for step in selection.steps]
+    areas = [step.metrics["roc_auc"] for step in selection.steps]
+    trace = estimate_points(sizes, areas, drawing.BLUE, "%{y:.3f} with %{x} columns")
+    is_kept = [size == len(selection.kept) for size in sizes]
+    trace["marker"] = {
+        "symbol": ["diamond" if own else "circle" for own in is_kept],
+        "size": [14 if own else 7 for own in is_kept],
+        "opacity": 1,
+    }
+    return chart(
+        "ROC AUC by the number of columns",
+        "Each fold chose its own columns. Whiskers are 95% intervals, and the diamond is the "
+        "number that was kept.",
+        [trace],
+        axis("Columns", type="log", tickvals=sizes, showgrid=False),
+        axis(metric("roc_auc").name),
+    )
 
 
 def _trees(curve: Json | None) -> Chart | None:

@@ -23,9 +23,13 @@ def decile_charts(deciles: Sequence[Decile], model: str) -> dict[str, Chart]:
         return {}
     tenths = np.array([each.decile for each in deciles])
     hover = "the best %{x:.0%} of rows hold %{y:.1%}"
-    gains = _points([0, *tenths / 10], [None, *(d.gain for d in deciles)], drawing.FOUND, hover)
+    gains = estimate_points(
+        [0, *tenths / 10], [None, *(d.gain for d in deciles)], drawing.FOUND, hover
+    )
     gains["y"][0] = 0
-    lifts = _points(tenths, [d.lift for d in deciles], drawing.INK, "lift %{y:.2f} in tenth %{x}")
+    lifts = estimate_points(
+        tenths, [d.lift for d in deciles], drawing.INK, "lift %{y:.2f} in tenth %{x}"
+    )
     bars = {key: lifts[key] for key in ("x", "y", "error_y", "hovertemplate")}
     bars |= {"type": "bar", "marker": {"color": drawing.BLUE}}
     return {
@@ -74,7 +78,7 @@ def subgroup_charts(prefix: str, model: str, column: str, subgroups: Subgroups) 
             shift = (index - (len(keys) - 1) / 2) * (0.08 if are_periods else 0.22)
             estimates, colour = [own.metrics[key] for own in levels], drawing.series_colour(index)
             hover = "%{customdata}: %{y:.1%}" if are_periods else "%{customdata}: %{x:.1%}"
-            trace = _points(np.arange(len(levels)) + shift, estimates, colour, hover)
+            trace = estimate_points(np.arange(len(levels)) + shift, estimates, colour, hover)
             trace["marker"] = {
                 "symbol": ["diamond" if (name, key) in gaps else "circle" for name in names],
                 "size": [14 if (name, key) in gaps else 8 for name in names],
@@ -102,7 +106,9 @@ def _for(model: str) -> str:
     return f", for {model}" if model else ""
 
 
-def _points(x: object, estimates: Sequence[Estimate | None], colour: str, hover: str) -> Json:
+def estimate_points(
+    x: object, estimates: Sequence[Estimate | None], colour: str, hover: str
+) -> Json:
     values, low, high = (
         np.array([getattr(each, end, np.nan) for each in estimates])
         for end in ("value", "low", "high")

@@ -1,7 +1,8 @@
 """A result's warnings and subgroups as they may be shared, in a report or a model file."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 from ginigrove.evaluation.results import Estimate, Level, Subgroups
@@ -53,6 +54,21 @@ def without_rare_levels(subgroups: Subgroups) -> Subgroups:
     return Subgroups(
         (*(each for each in subgroups.levels if each.level not in rare), pooled),
         tuple(replace(g, level=RARE_LEVEL) if g.level in rare else g for g in subgroups.gaps),
+        RARE_LEVEL if subgroups.reference in rare else subgroups.reference,
+    )
+
+
+def term_without(term: Any, rare: Container[str]) -> Any:
+    """Return a term of the equation without the `rare` levels, and without ratios against one."""
+    is_kept = [label not in rare for label in term.labels]
+    return replace(
+        term,
+        values=tuple(compress(term.values, is_kept)),
+        labels=tuple(compress(term.labels, is_kept)),
+        log_odds=tuple(tuple(compress(own, is_kept)) for own in term.log_odds),
+        odds_ratios=tuple(
+            r for r in term.odds_ratios if r.value not in rare and r.against not in rare
+        ),
     )
 
 

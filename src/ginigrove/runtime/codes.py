@@ -23,9 +23,11 @@ class Code(StrEnum):
 
     # The columns and their cells.
     ASSUMED_FORMAT = auto()
+    CHANGED_COLUMNS = auto()
     DRIFT = auto()
     EXTRA_COLUMNS = auto()
     IDENTIFIER = auto()
+    MANY_COLUMNS = auto()
     MATCHED_COLUMN = auto()
     MATCHED_SPELLING = auto()
     MISSING_KEY = auto()

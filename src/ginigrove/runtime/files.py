@@ -17,18 +17,22 @@ from ginigrove.runtime.text import printable
 
 PathLike = str | os.PathLike[str]
 _TABLE_SUFFIXES = (".parquet", ".pq", ".csv", ".tsv", ".gz", ".jsonl", ".ndjson")
-FileKind = Literal["a model", "a report", "an ONNX file", "a table", "another kind of file"]
+FileKind = Literal[
+    "a model", "a report", "an ONNX file", "an SQL file", "a table", "another kind of file"
+]
 # How each kind of file begins, and then its usual name, for a file that begins in no such way.
 _OPENINGS: dict[FileKind, bytes] = {
     "a model": rb'(?s).{8}\{"__metadata__":\{"ginigrove":',
     "a report": rb"(?i)\s*<(!doctype )?html",
     "an ONNX file": rb"\x08[\x01-\x1f][\x12\x3a]",
+    "an SQL file": rb"-- A ginigrove model\.",
     "a table": rb"PAR1|\x1f\x8b|[^<\0\n]*[,;\t][^\0\n]*\n",
 }
 _SUFFIXES: dict[FileKind, tuple[str, ...]] = {
     "a model": (".grove",),
     "a report": (".html", ".htm"),
     "an ONNX file": (".onnx",),
+    "an SQL file": (".sql",),
     "a table": _TABLE_SUFFIXES,
 }
 _OPENING_BYTES = 4096

@@ -38,7 +38,7 @@ class Option:
     """Turns one kept value back into what is typed."""
 
     def field(self, default: Any = None) -> Any:
-        """Declare the option as a field of a record. `dataclasses.MISSING` makes it required."""
+        """Declare the option as a field of a record."""
         return dataclasses.field(default=default, metadata={_KEY: self})
 
     def flag_for(self, name: str) -> str:
@@ -94,7 +94,7 @@ class Options:
         """Yield the name, the declaration and the value of each option not at its default."""
         for name, option, default in self.declared():
             value = getattr(self, name)
-            if option.parse and default not in (None, dataclasses.MISSING):
+            if option.parse and default is not None:
                 default = option.parse(default, name)
             is_empty = isinstance(value, tuple | list | dict) and not value
             # A frame or an array must not be compared cell by cell.

@@ -6,10 +6,10 @@ from ginigrove.cli.commands import options
 from ginigrove.cli.commands.formats import Format, checked_form, present
 from ginigrove.cli.commands.options import flag, with_flags
 from ginigrove.cli.output.terminal import progress_bar, tell, tell_report
-from ginigrove.workflow.inputs.options import TrainOptions
+from ginigrove.workflow.inputs.options import TRAIN_ALONE, TrainOptions
 
 
-@with_flags(TrainOptions)
+@with_flags(TrainOptions, {name for name, _, _ in TrainOptions.declared()} - set(TRAIN_ALONE))
 def compare(
     data: options.Data,
     *,
@@ -29,8 +29,8 @@ def compare(
       ginigrove compare churn.csv --target Churn --report rivals.html
     """
     form = checked_form(json, details, format)
-    training = TrainOptions.from_keywords(given)
-    path, page = options.checked_outputs(output, report, data, training.test)
+    training = options.training_options(given)
+    path, page = options.checked_outputs(output, report, data, *training.other_inputs)
     with progress_bar():
         from ginigrove.workflow.compare.learners import compare_models
 

@@ -53,10 +53,12 @@ def present(result: "Evaluation | Comparison", content: "Content", form: str) ->
     tell_warnings(content.warnings)
 
 
-def present_model(model: "ModelState", form: str, saved: Path | None) -> None:
+def present_model(
+    model: "ModelState", form: str, saved: Path | None, *, shows_equation: bool = False
+) -> None:
     """Print a model's evaluation. `saved` is the file that holds the model, if one does."""
     from ginigrove.workflow.model.state import model_content
     from ginigrove.workflow.results.evaluation import path_word
 
-    content = model_content(model, drawn=False)
+    content = replace(model_content(model, drawn=False), shows_equation=shows_equation)
     present(model.evaluation, replace(content, saved=path_word(saved) if saved else None), form)

@@ -3,7 +3,6 @@
 import functools
 import inspect
 from collections.abc import Callable, Container, Iterable, Iterator
-from dataclasses import MISSING
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -12,6 +11,7 @@ import typer
 from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.files import FileKind, PathLike, output_path, report_path, user_path
 from ginigrove.runtime.options import Option, Options
+from ginigrove.workflow.inputs.options import TrainOptions
 
 Function = Callable[..., Any]
 Text = str | None
@@ -66,8 +66,7 @@ def with_flags(
         own = inspect.signature(command).parameters.values()
         parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in own if each.name != "given"]
         for name, option, default in declared:
-            is_shown = has_defaults or default is MISSING
-            parameters += _parameters(name, option, default if is_shown else None)
+            parameters += _parameters(name, option, default if has_defaults else None)
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
         return run
@@ -89,10 +88,9 @@ def _parameters(name: str, option: Option, default: Any) -> Iterator[inspect.Par
     if option.metavar:
         kind = list[str] if option.is_repeatable else option.kind
         help = f"{option.help} Repeatable." if option.is_repeatable else option.help
-        if default not in (None, (), MISSING):
+        if default not in (None, ()):
             help += f" By default {option.spell(default)}."
-        unset = inspect.Parameter.empty if default is MISSING else None
-        yield parameter(name, kind | None, spelled, help, unset, metavar=option.metavar)
+        yield parameter(name, kind | None, spelled, help, None, metavar=option.metavar)
     elif not option.off:
         yield parameter(name, bool, spelled, option.help, False)
     if option.off:
@@ -109,6 +107,14 @@ def _take(name: str, option: Option, typed: Keywords) -> Iterator[tuple[str, Any
         yield name, False
     elif value is not None and value is not False:
         yield name, option.read(value, spelled) if option.read else value
+
+
+def training_options(given: Keywords) -> TrainOptions:
+    if "like" in given:
+        from ginigrove.workflow.train.retraining import with_old_options
+
+        given = with_old_options(given)
+    return TrainOptions.from_keywords(given)
 
 
 def checked_output(output: str, *inputs: str | None, kind: FileKind = "a model") -> Path:

@@ -37,7 +37,7 @@ def show(
         view = view_tree(saved.predictor, tree or 0, depth)
     write_files(model_files(saved, None, page))
     if view is None:
-        present_model(saved, form, saved.path)
+        present_model(saved, form, saved.path, shows_equation=True)
     elif json:
         say_json(to_json(view))
     else:

@@ -34,8 +34,8 @@ def train(
     Example:
       ginigrove train churn.csv --target Churn --goal recall:0.9 -o churn.grove
     """
-    training = TrainOptions.from_keywords(given)
-    path, page = options.checked_outputs(output, report, data, training.test)
+    training = options.training_options(given)
+    path, page = options.checked_outputs(output, report, data, *training.other_inputs)
     if sample_rows is not None and cluster is None:
         raise InputError("--sample-rows is for a cluster. Add --cluster local, or leave it out.")
     with progress_bar():

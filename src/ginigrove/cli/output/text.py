@@ -58,7 +58,8 @@ def _table_lines(table: Table) -> list[str]:
     """Lay a table out for the terminal's width. Columns that do not fit follow below."""
     rows = table.cells
     kept = rows if table.leading is None else [rows[place] for place in table.leading]
-    shown = [list(map(_as_shown, row)) for row in (list(map(Cell, table.header)), *kept)]
+    header = list(map(Cell, table.header))
+    shown = [[_as_shown(cell, table.is_whole) for cell in row] for row in (header, *kept)]
     names, *columns = zip(*shown, strict=True)
     first = _beneath([Cell(cell.text) for cell in names], "<")
     padded = list(map(_beside, columns))
@@ -77,9 +78,9 @@ def _table_lines(table: Table) -> list[str]:
     return [line.rstrip() for line in lines if line.strip()]
 
 
-def _as_shown(cell: Cell) -> Cell:
+def _as_shown(cell: Cell, is_whole: bool) -> Cell:
     if (alone := lone_name(cell.text)) is not None:
-        text = shortened(alone, 26)
+        text = visible(alone) if is_whole else shortened(alone, 26)
     else:
         text = spelled(cell.text, visible, lambda own: f"'{shortened(own, 18)}'")
     return Cell(text, cell.interval, visible(plain(cell.remark)))

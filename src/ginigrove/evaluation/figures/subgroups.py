@@ -6,13 +6,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ginigrove.evaluation.intervals import LEVEL
+from ginigrove.evaluation.groups import Groups
+from ginigrove.evaluation.intervals import LEVEL, auc_influence, small_area_interval
 from ginigrove.evaluation.results import Estimate, Gap, Level, Subgroups
 from ginigrove.evaluation.sample import Rate, Sample, SampleByLevel, shifted
+from ginigrove.evaluation.weights import effective_sizes
 from ginigrove.metrics.confusion import cell_of_rows
 from ginigrove.metrics.formulas import ratio
 from ginigrove.metrics.inputs import Array
-from ginigrove.metrics.sweep import running_total
+from ginigrove.metrics.sweep import roc_area, running_total, sweep_scores
 from ginigrove.runtime.distributions import t_quantile, t_tail
 
 _EMPTY = {
@@ -22,6 +24,7 @@ _EMPTY = {
 }
 # These describe a level's rows, and not how the model treats them.
 _UNTESTED = ("positive_rate", "mean_probability")
+_NO_REFERENCE = "no row of the largest level is flagged"
 _GRID = np.linspace(0, 1, 101)[:, None]
 
 
@@ -43,11 +46,13 @@ def subgroups(
     flagged: Array | None,
     probability: Array | None,
     widening: float,
+    scores: Array | None = None,
 ) -> dict[str, Subgroups] | None:
     """Return each level's figures. `outcome` marks positives or, with no `flagged`, right rows."""
     if not by:
         return None
     cells, columns = cell_of_rows(outcome, outcome if flagged is None else flagged), {}
+    references = {}
     for column, (labels, given) in by.items():
         size = len(labels)
         codes = np.where(np.asarray(given) < 0, size, np.asarray(given, dtype=np.intp))
@@ -57,6 +62,12 @@ def subgroups(
         z = widening * np.array([t_quantile((1 + LEVEL) / 2, each) for each in degrees.tolist()])
         estimates = {name: list(_estimates(name, each, z)) for name, each in measures.items()}
         rows, positives = (np.bincount(codes, each, size + 1) for each in (None, outcome))
+        largest = int(rows[:size].argmax())
+        if flagged is not None:
+            estimates["flag_ratio"] = list(_ratios(estimates["flagged"], largest))
+        if scores is not None:
+            estimates["roc_auc"] = list(_areas(levels, outcome, scores, z))
+        references[column] = None if flagged is None else str(labels[largest])
         described = tuple(
             Level(
                 str(label),
@@ -78,7 +89,8 @@ def subgroups(
             for name, measure in tested.items()
             for code, value, rest, p_value in _gaps(measure, degrees, widening, tests)
         ]
-        found[column] = Subgroups(described, tuple(sorted(gaps, key=lambda gap: gap.p_value)))
+        gaps.sort(key=lambda gap: gap.p_value)
+        found[column] = Subgroups(described, tuple(gaps), references[column])
     return found
 
 
@@ -124,6 +136,50 @@ def _estimates(name: str, measure: Measure, z: Array) -> Iterator[Estimate]:
             yield Estimate.undefined(_EMPTY.get(name, "there are no rows"))
         else:
             yield Estimate.within(value, (bounds[0], bounds[1]), "wilson")
+
+
+def _ratios(rates: Sequence[Estimate], reference: int) -> Iterator[Estimate]:
+    """Divide each rate by the reference's. The interval is Donner and Zou's MOVER (2012)."""
+
+    def lower(top: Estimate, bottom: Estimate) -> float:
+        product, own = top.value * bottom.value, top.low * (2 * top.value - top.low)
+        root = math.sqrt(max(product**2 - own * bottom.high * (2 * bottom.value - bottom.high), 0))
+        return own / (product + root) if own > 0 else 0.0
+
+    base = rates[reference]
+    for code, rate in enumerate(rates):
+        if math.isnan(rate.value) or not base.value > 0:
+            is_empty = math.isnan(rate.value)
+            yield Estimate.undefined("there are no rows" if is_empty else _NO_REFERENCE)
+        elif code == reference:
+            yield Estimate.within(1.0, (1.0, 1.0), "exact")
+        else:
+            bounds = lower(rate, base), 1 / max(lower(base, rate), 1e-300)
+            yield Estimate.within(rate.value / base.value, bounds, "mover")
+
+
+def _areas(
+    levels: SampleByLevel, is_positive: Array, scores: Array, z: Array
+) -> Iterator[Estimate]:
+    """Yield each level's ROC AUC, with DeLong's interval."""
+    assert levels.codes is not None
+    weights, groups = levels.sample.weights, levels.sample.groups
+    order = np.argsort(levels.codes, kind="stable")
+    ends = np.cumsum(np.bincount(levels.codes, minlength=levels.size))
+    for rows, own_z in zip(np.split(order, ends[:-1]), z.tolist(), strict=True):
+        rows = rows if weights is None else rows[weights[rows] > 0]
+        truth, own = is_positive[rows], None if weights is None else weights[rows]
+        if truth.all() or not truth.any():
+            yield Estimate.undefined(_EMPTY["specificity" if truth.any() else "recall"])
+            continue
+        sample = Sample(Groups(groups.codes[rows] if len(groups.shared) else None), own)
+        sweep = sweep_scores(truth, scores[rows], None if own is None else own / own.mean())
+        of_positive, of_negative = auc_influence(sweep.tp, sweep.fp, effective_sizes(own, truth))
+        places, area = sweep.levels(scores[rows]), float(roc_area(sweep.tp, sweep.fp))
+        influence = np.where(truth, of_positive[places], of_negative[places])
+        variance = sample.variance(influence if own is None else influence * own / own.mean())
+        sizes = sample.kish_size(truth), sample.kish_size(~truth)
+        yield Estimate.within(area, small_area_interval(area, variance, sizes, own_z), "delong")
 
 
 def _gaps(

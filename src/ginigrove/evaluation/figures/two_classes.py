@@ -147,7 +147,9 @@ def evaluate_two_classes(
         deciles=deciles,
         review=review,
         abstention=kept,
-        by=subgroups(rows.by, restated, is_positive, flagged, probability, resampler.widening),
+        by=subgroups(
+            rows.by, restated, is_positive, flagged, probability, resampler.widening, scores
+        ),
         base_rate=None if prevalence is None else rule.base_rate or base_rate,
         time=rows.periods.column if rows.periods and rule.parsed_goal.period else None,
         periods=None if periods is None else len(np.unique(periods)),

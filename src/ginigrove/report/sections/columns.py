@@ -17,18 +17,17 @@ from ginigrove.report.blocks import (
     name,
 )
 from ginigrove.report.content import Content
-from ginigrove.report.words import number
-from ginigrove.runtime.text import cell_len, counted
+from ginigrove.report.metrics import figure, metric
+from ginigrove.report.sections.equation import equation_sections
+from ginigrove.runtime.text import cell_len, counted, quote_some
 
 _LISTED_COLUMNS, _LEADING_COLUMNS = 500, 8
 _NAMED, _NAMED_CELLS = 5, 62  # so that the sentence that names the leading columns fits a line
-_MOST_RATIOS, _RATIOS_A_COLUMN = 12, 3
 _MEASURES = {"permutation": "Shuffled", "corrected_gini": "Corrected Gini", "gini": "Plain Gini"}
 _DEPENDENCE = (
     "Each chart changes one column and leaves the others as they are (partial dependence). All "
     "share one scale. Of many classes, each chart shows those that it moves most."
 )
-_EFFECTS = "Logistic regression adds up one curve for each column. These are the leading curves."
 
 
 def leading_columns(content: Content) -> Iterator[Block]:
@@ -50,11 +49,12 @@ def leading_columns(content: Content) -> Iterator[Block]:
 
 def model_sections(content: Content) -> Iterator[Section]:
     e: Any = content.evaluation
+    if e.selection:
+        yield Section("selection", "How many columns it needs", _selection(e.selection), Rank.ASKED)
     earlier = " They show the probabilities of training, before recalibration."
     pushes = [Charts(["dependence_*"], _DEPENDENCE + (earlier if e.recalibration else ""))]
     yield Section("dependence", "Which way the leading columns push", pushes, Rank.FOLDED)
-    effects = [Charts(["effect_*"], _EFFECTS), *_odds(content)]
-    yield Section("effects", "What each column adds", effects, Rank.FOLDED)
+    yield from equation_sections(content)
     if tree := content.tree:
         size = f"The tree has {counted(tree['n_nodes'], 'node')} and is {tree['depth']:,} deep."
         instead = [f"{size} `ginigrove show MODEL --tree 0` prints it."]
@@ -91,23 +91,22 @@ def _share(record: dict[str, Any], key: str) -> Cell:
     return Cell(f"{value:.2%}", f"{low:.2%} to {high:.2%}" if has_interval else "")
 
 
-def _odds(content: Content) -> Iterator[Block]:
-    """List the logistic learner's odds ratios, of which a terminal shows the strongest."""
-    rows, leading = list[list[str]](), list[int]()
-    of_classes = len(content.evaluation.labels) > 2
-    for effect in content.diagnostics["effects"] if content.diagnostics else ():
-        strengths = {}
-        for label, ratios in zip(effect["classes"], effect["odds_ratios"] or (), strict=False):
-            for level, ratio in zip(effect["labels"], ratios, strict=True):
-                if level != effect["reference"]:
-                    strengths[len(rows)] = abs(math.log(ratio))
-                    names = [effect["name"], level, effect["reference"], label]
-                    rows.append([*map(name, names if of_classes else names[:-1]), number(ratio)])
-        leading += sorted(strengths, key=strengths.__getitem__, reverse=True)[:_RATIOS_A_COLUMN]
-    if rows:
-        header = ["Column", "Level", "Against", *(["Class"] if of_classes else []), "Odds ratio"]
-        yield Table("odds", header, rows, leading[:_MOST_RATIOS])
-        yield Note(
-            "An odds ratio sets a level against the commonest, with the other columns held fixed. "
-            "The fit's penalty shrinks each toward 1, so they come with no interval."
-        )
+def _selection(selection: Any) -> Iterator[Block]:
+    """Describe --max-columns: a sentence, and then the figures at each number of columns."""
+    steps, kept = selection.steps, selection.kept
+    yield f"Kept {len(kept):,} of {counted(steps[-1].columns, 'column')}."
+    keys = list(steps[0].metrics)
+    rows: list[Row] = []
+    for step in steps:
+        mark = " (kept)" if step.columns == len(kept) else ""
+        added = name(step.added[0]) if len(step.added) == 1 else f"{len(step.added):,} more"
+        figures = (figure(step.metrics[key], key) for key in keys)
+        rows.append((f"{step.columns:,}{mark}", added, *figures))
+    yield Charts(["selection"])
+    yield Table("selection", ["Columns", "Adding", *(metric(key).name for key in keys)], rows)
+    yield (
+        f"These are the figures of a quick forest under the goal {selection.goal}, to show what "
+        "each column adds. The model's own are above."
+    )
+    if unsure := [f"{name(own)} {share:.0%}" for own, share in kept.items() if share < 1]:
+        yield Note(f"Not every fold chose the same columns: {quote_some(unsure, 10, str)}.")

@@ -1,8 +1,9 @@
 """Deciding what each column of a training table means."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
+from types import MappingProxyType
 
 import numpy as np
 import polars as pl
@@ -40,6 +41,8 @@ _FIGURE_START = r"^\W*(?:[A-Z]{1,3}\W*)?\d|\d\w*\W+\d{2}|[A-Za-z][-/. ]?\d{4}|^\
 _CODE = r"^\s*(?:[A-Za-z]{1,3}-?[0-9][0-9.]*|[0-9]+(?:[A-Z]|[xX*]+))\s*$"
 _STORED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 _Typed = tuple[Column, pl.Series | None]
+Kinds = Mapping[str, str | None]
+_NO_KINDS: Kinds = MappingProxyType({})
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,8 +53,11 @@ class TypedTable:
     notices: list[Notice]
 
 
-def infer_schema(table: Table, exclude: Iterable[str] = ()) -> TypedTable:
-    """Type every column but those in `exclude`, which are spelled as in the table."""
+def infer_schema(table: Table, exclude: Iterable[str] = (), kinds: Kinds = _NO_KINDS) -> TypedTable:
+    """Type every column but those in `exclude`. Both arguments spell names as the table does.
+
+    A column in `kinds` is never taken for an id. It has that kind, unless an option gives another.
+    """
     if not table.rows:
         raise InputError(f"There are no rows in {table.source}. Check that it was saved in full.")
     excluded = set(exclude)
@@ -60,7 +66,7 @@ def infer_schema(table: Table, exclude: Iterable[str] = ()) -> TypedTable:
         for name in table.frame.columns
         if name not in excluded and table.parents.get(name) not in excluded
     ]
-    typer = _ColumnTyper(table, names)
+    typer = _ColumnTyper(table, names, kinds)
     # The fields stand for their objects, whose text would otherwise be taken for an identifier.
     names = [name for name in names if name not in typer.nested]
     threads = pl.thread_pool_size() if table.rows > PROFILE_ROWS else 1
@@ -69,7 +75,7 @@ def infer_schema(table: Table, exclude: Iterable[str] = ()) -> TypedTable:
     if not used and (serials := sorted(typer.serials)):
         # With nothing else to go by, consecutive numbers are more likely a lesson's measurements.
         again = replace(table, options=replace(table.options, keep=tuple(serials)))
-        kept = infer_schema(again, excluded)
+        kept = infer_schema(again, excluded, kinds)
         message = f"Used {quote_some(serials)}, which may only number the rows, for want of others."
         return replace(kept, notices=[*kept.notices, Notice(Code.IDENTIFIER, message, serials[0])])
     if not used:
@@ -95,7 +101,7 @@ def infer_schema(table: Table, exclude: Iterable[str] = ()) -> TypedTable:
 
 
 class _ColumnTyper:
-    def __init__(self, table: Table, names: list[str]) -> None:
+    def __init__(self, table: Table, names: list[str], kinds: Kinds) -> None:
         finder = table.finder()
         self._categories, self._numbers, self._kept, self._texts = (
             {finder.find(name, f"--{option}") for name in getattr(table.options, option)}
@@ -107,6 +113,10 @@ class _ColumnTyper:
             raise InputError(f"{quote_some(both)} is under --text and another kind. Choose.")
         self._kept |= self._categories | self._numbers
         self.nested = set(table.parents.values()) - self._kept - self._texts
+        declared = self._categories | self._numbers | self._texts
+        self._kinds = {name: kind for name, kind in kinds.items() if name not in declared}
+        self._numbers |= {name for name, kind in self._kinds.items() if kind == "number"}
+        self._kept |= kinds.keys()
         for name in self._numbers.intersection(table.value_labels):
             table = table.with_codes(name)
         self.notices, self.serials = finder.notices, list[str]()
@@ -124,8 +134,10 @@ class _ColumnTyper:
             return Column(name, "text"), texts
         if name not in self._kept and _STORED_INDEX.fullmatch(name):
             return self._ignore(name, Code.IDENTIFIER, "is the index of a saved frame")
-        if name in self._categories:
+        if name in self._categories or self._kinds.get(name) == "category":
             return self._category(cells)
+        if self._kinds.get(name) == "date":
+            return self._date(name)
         if name in self._plain:
             return self._number(cells, self._plain[name], None)
         may_be_other = name not in self._numbers

@@ -20,7 +20,7 @@ from ginigrove.evaluation.rule import DecisionRule
 from ginigrove.learners.fit.task import FittedMember, Task, by_folds
 from ginigrove.learners.forest import ForestMember
 from ginigrove.runtime.codes import Code
-from ginigrove.runtime.errors import Notice
+from ginigrove.runtime.errors import InputError, Notice
 from ginigrove.runtime.files import input_paths
 from ginigrove.runtime.progress import report_progress
 from ginigrove.runtime.text import counted
@@ -28,11 +28,12 @@ from ginigrove.workflow.compare.baselines import baselines, fit_baseline
 from ginigrove.workflow.compare.result import FOREST, MAJORITY, Learner, LearnerComparison
 from ginigrove.workflow.inputs.arrays import training_call
 from ginigrove.workflow.inputs.later import read_test_rows
-from ginigrove.workflow.inputs.options import TrainOptions
+from ginigrove.workflow.inputs.options import TRAIN_ALONE, TrainOptions
 from ginigrove.workflow.inputs.rows import LabelledRows, TrainingRows, read_training_rows
 from ginigrove.workflow.model.decision import (
     HeldOutData,
     TrainingRecord,
+    calibrate,
     calibrated_rows,
     choose_and_evaluate,
     validation_rows,
@@ -58,7 +59,8 @@ from ginigrove.workflow.train.blending import (
 )
 from ginigrove.workflow.train.fitting import fit_and_validate, fit_with_options
 from ginigrove.workflow.train.leakage import leakage_notices
-from ginigrove.workflow.train.training import calibrate, held_out_data
+from ginigrove.workflow.train.retraining import with_old_options
+from ginigrove.workflow.train.training import held_out_data
 from ginigrove.workflow.train.unbagged import fit_tree, fit_unbagged_forest
 
 _WARM_UP_ROWS = 1_000
@@ -66,13 +68,14 @@ _WARM_UP_ROWS = 1_000
 _FEWEST_CELLS_TO_SHARE = 200_000
 
 
-def compare(data: Any, target: Any, **options: Any) -> LearnerComparison:
+def compare(data: Any, target: Any = None, **options: Any) -> LearnerComparison:
     """Set the forest beside the other learners of `train`, an SVM and XGBoost.
 
     Parameters
     ----------
     data, target, **options
-        As in `train`. With `learner="tree"`, the single tree takes part too.
+        As in `train`. With `learner="tree"`, the single tree takes part too. It takes neither
+        `max_columns` nor `proxies`.
 
     Returns
     -------
@@ -91,7 +94,7 @@ def compare(data: Any, target: Any, **options: Any) -> LearnerComparison:
     >>> result.train().evaluation.learner.name == result.winner
     True
     """
-    result = compare_models(*training_call(data, {"target": target} | options))
+    result = compare_models(*training_call(data, with_old_options({"target": target} | options)))
     warn_caller(result.warnings)
     return result
 
@@ -107,6 +110,12 @@ class _Run(NamedTuple):
 
 def compare_models(source: Any, options: TrainOptions) -> LearnerComparison:
     """Take every learner through the stages of `train`, on the same folds, and pair them."""
+    for name in TRAIN_ALONE:
+        if getattr(options, name) is not None:
+            raise InputError(
+                f"`compare` does not take --{name.replace('_', '-')}, whether it is given or comes "
+                "from --like. Give it to `train`, with each --learner in turn."
+            )
     rows = read_training_rows(source, options)
     test, task, unconverged = read_test_rows(rows), task_of(rows, options), list[Notice]()
     members, seconds = _fit_members(rows, task, test is not None, unconverged)
@@ -119,7 +128,7 @@ def compare_models(source: Any, options: TrainOptions) -> LearnerComparison:
         each_fold = sum(seconds[kind] for kind in kinds) / len(task.folds)
         runs[name] = _run(name, [members[kind] for kind in kinds], rows, task, test, each_fold)
     inputs = input_paths(source)
-    comparison = _paired(runs, rows, task, (*inputs, *input_paths(options.test)))
+    comparison = _paired(runs, rows, task, (*inputs, *input_paths(*options.other_inputs)))
     fits = {name: (run.description, run.fit_seconds) for name, run in runs.items()}
     fits[MAJORITY] = "always the commonest class", 0.0
     models = {

@@ -86,6 +86,7 @@ class LearnerComparison(Comparison):
         """The command that trains the winner. None with no winner, or no file of rows."""
         options = self._winning_options()
         has_path = isinstance(options.test, str | os.PathLike | None)
+        has_path &= options.like is None or options.like.path is not None
         if self.winner is None or self._source is None or not has_path:
             return None
         words = [

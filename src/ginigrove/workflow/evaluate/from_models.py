@@ -22,6 +22,7 @@ from ginigrove.workflow.inputs.later import Truth, read_truth, with_features
 from ginigrove.workflow.model.decision import calibrated_rows, score_later_rows
 from ginigrove.workflow.model.model import state_of
 from ginigrove.workflow.model.state import ModelState
+from ginigrove.workflow.results.proxies import find_proxies
 from ginigrove.workflow.results.scored import Kind, ScoredRows, scored_rows
 
 _LIKE_RATES = 1.02
@@ -159,6 +160,7 @@ def _model_rows(model: ModelState, truth: Truth) -> ScoredRows:
     rows = with_features(truth, model.predictor.schema)
     seen = seen_rows(model.held_out.digests, rows.features, SEEN_REMEDY)
     scored = replace(score_later_rows(model.predictor, rows), notices=(*rows.notices, *seen))
+    scored = replace(scored, proxies=find_proxies(rows, model.predictor.schema))
     return calibrated_rows(scored, model.predictor, model.held_out.validation)
 
 

@@ -1,7 +1,7 @@
 """The out-of-bag curve and partial dependence, which training works out and the model keeps."""
 
 import itertools
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -16,8 +16,7 @@ from ginigrove.runtime.spelling import label_text
 from ginigrove.runtime.threads import blocks
 from ginigrove.tables.columns.rare import rare_levels
 from ginigrove.tables.columns.schema import Schema
-from ginigrove.workflow.explain.effects import CLASSES_SHOWN, Curve, Effect, effect_of
-from ginigrove.workflow.explain.features import Feature, column_numbers, features_of
+from ginigrove.workflow.explain.features import Feature, Kind, column_numbers, features_of
 from ginigrove.workflow.explain.ranking import Ranking
 from ginigrove.workflow.explain.samples import (
     DiagnosticSample,
@@ -28,7 +27,7 @@ from ginigrove.workflow.predict.predictor import Predictor
 # msgspec holds a model file to these annotations.
 Share = Annotated[float, Meta(ge=0, le=1 + 1e-9)]
 
-_LEADING_COLUMNS, _MOST_EFFECTS = 6, 100
+_LEADING_COLUMNS, _CLASSES_SHOWN = 6, 5
 _CURVE_POINTS, _CURVE_ROWS, _CURVE_CELLS = 20, 5_000, 600_000
 # These four bound the work of partial dependence.
 _MOST_ROWS, _FEWEST_ROWS = 200, 20
@@ -52,15 +51,40 @@ class OobCurve:
 
 
 @dataclass(frozen=True)
-class Dependence(Curve):
+class Dependence:
     """The mean calibrated probability when one column is set to each of a few values."""
 
-    tables = ("probabilities",)
+    column: str
+    name: str
+    """The column's name with its unit, or with the part of a date."""
+    kind: Kind
+    values: tuple[float, ...]
+    labels: tuple[str, ...]
+    classes: tuple[str, ...]
     missing: tuple[Share, ...] | None
+    """Each class's probability for a missing cell. It is None if no cell was missing."""
+    levels_left_out: int
     probabilities: tuple[tuple[Share, ...], ...]
+    """They are classes by values."""
 
     def __post_init__(self) -> None:
-        self.check("dependence")
+        by_value = {len(self.values), len(self.labels), *map(len, self.probabilities)}
+        by_class = {len(self.classes), len(self.missing or self.classes), len(self.probabilities)}
+        if len(by_value) > 1 or len(by_class) > 1 or not (self.values and self.classes):
+            raise malformed("dependence", "has lists that are empty or of different lengths")
+
+    def without(self, levels: set[str]) -> "Dependence | None":
+        """Return the curve without these levels, or None if it has no others."""
+        is_kept = [label not in levels for label in self.labels]
+        if not any(is_kept):
+            return None
+        return replace(
+            self,
+            values=tuple(itertools.compress(self.values, is_kept)),
+            labels=tuple(itertools.compress(self.labels, is_kept)),
+            probabilities=tuple(tuple(itertools.compress(p, is_kept)) for p in self.probabilities),
+            levels_left_out=self.levels_left_out + is_kept.count(False),
+        )
 
 
 @dataclass(frozen=True)
@@ -68,18 +92,12 @@ class Diagnostics:
     oob_curve: OobCurve | None
     """The curve is None unless the model is a lone forest with bags."""
     dependence: tuple[Dependence, ...]
-    effects: tuple[Effect, ...] = ()
-    """Only the logistic learner has effects."""
 
     def without_rare_levels(self, schema: Schema) -> "Diagnostics":
         """The same curves without their rare levels. A curve that has no other level is dropped."""
-        drawn = {curve.column for curve in self.dependence} | {e.column for e in self.effects}
-        rare = {column.name: rare_levels(column) for column in schema.used if column.name in drawn}
-        dependence = (curve.without(rare[curve.column]) for curve in self.dependence)
-        effects = (
-            e.without(rare[e.column]) for e in self.effects if e.reference not in rare[e.column]
-        )
-        return Diagnostics(self.oob_curve, (*filter(None, dependence),), (*filter(None, effects),))
+        columns = {column.name: column for column in schema.used}
+        dependence = (own.without(rare_levels(columns[own.column])) for own in self.dependence)
+        return Diagnostics(self.oob_curve, tuple(filter(None, dependence)))
 
 
 def diagnose(predictor: Predictor, sample: DiagnosticSample, ranking: Ranking) -> Diagnostics:
@@ -96,12 +114,8 @@ def diagnose(predictor: Predictor, sample: DiagnosticSample, ranking: Ranking) -
         parts = parts if by_feature is None else [max(parts, key=by_feature.__getitem__)]
         found = _partial_dependence(predictor, sample, {part: features[part] for part in parts})
         curves += sorted(found, key=lambda curve: -np.ptp(curve.probabilities, axis=1).max())[:1]
-    effects = []
-    if blend.learner == blend.members[0].kind == "logistic":
-        for part in (n for c in drawn[:_MOST_EFFECTS] for n in np.flatnonzero(columns == c)):
-            effects.append(effect_of(predictor, features[part], int(part), sample))
     oob_curve = _oob_curve(predictor, sample) if isinstance(sample, OutOfBagSample) else None
-    return Diagnostics(oob_curve, tuple(curves), tuple(effects))
+    return Diagnostics(oob_curve, tuple(curves))
 
 
 def _oob_curve(predictor: Predictor, sample: OutOfBagSample) -> OobCurve:
@@ -157,7 +171,7 @@ def _partial_dependence(
         grid = _grid(cells, sample.row_weights, bool(feature.levels))
         tried = np.append(grid, np.nan) if np.isnan(cells).any() else grid
         means = _mean_probabilities(predictor, few, column, tried)
-        shown = np.argsort(-np.ptp(means, axis=0), kind="stable")[:CLASSES_SHOWN]
+        shown = np.argsort(-np.ptp(means, axis=0), kind="stable")[:_CLASSES_SHOWN]
         codes = shown if positive is None else [positive]
         curves.append(
             Dependence(

@@ -72,11 +72,11 @@ class Feature:
         if self.large_integers is not None:
             below, above = self.large_integers[int(threshold) :][:2].tolist()
             return self._with_unit(str((below + above) // 2))
-        is_whole = self.part is not None and not (self.part == "date" and self._has_times)
+        is_whole = self.part is not None and not (self.part == "date" and self.has_times)
         return self.text(math.floor(threshold) if is_whole else threshold)
 
     @property
-    def _has_times(self) -> bool:
+    def has_times(self) -> bool:
         return "hour" in self.column.parts
 
     def _moment(self, days: float) -> str:
@@ -85,7 +85,7 @@ class Feature:
             moment = _EPOCH + timedelta(days, milliseconds=0.5)
         except OverflowError:
             return f"{number_text(days)} days from 1970"
-        return moment.isoformat(" ", "seconds") if self._has_times else moment.date().isoformat()
+        return moment.isoformat(" ", "seconds") if self.has_times else moment.date().isoformat()
 
     def _with_unit(self, number: str) -> str:
         return f"{number} {self.column.unit}" if self.column.unit else number

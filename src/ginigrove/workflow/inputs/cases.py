@@ -22,6 +22,7 @@ from ginigrove.tables.columns.labels import read_target
 from ginigrove.tables.columns.roles import read_amounts
 from ginigrove.tables.table import Table
 from ginigrove.tables.text import is_opaque
+from ginigrove.workflow.inputs.candidates import find_candidates, without_absent_columns
 from ginigrove.workflow.inputs.counts import are_counts, case_rows
 from ginigrove.workflow.inputs.metadata import MetadataColumns
 from ginigrove.workflow.inputs.options import TrainOptions
@@ -47,13 +48,17 @@ class Cases:
     typed: TypedTable
 
     def __init__(self, whole: Table, options: TrainOptions, is_whole: bool) -> None:
+        whole, options = without_absent_columns(whole, options)
         self.options, self.finder, self._is_whole = options, whole.finder(), is_whole
         self.roles = {r: self.finder.find(str(n), f"--{r}") for r, n in options.roles.items()}
-        self._dropped = [self.finder.find(name, "--drop") for name in options.drop]
+        found = find_candidates(whole, self.finder, options, set(self.roles.values()))
+        self._dropped, self._kinds, self.notices = found
         self.target = self.roles.pop("target")
         self._refuse_other_uses_of_target(whole)
-        self._kept = {whole.finder().get(name) for name in whole.options.keep}
-        self.notices: list[Notice] = []
+        self._kept = {whole.finder().get(str(n)) for n in (*whole.options.keep, *options.use)}
+        if options.like is not None:  # A column may have had its role, and been learned from too.
+            taken = options.like.taken
+            self._kept |= {n for r, n in self.roles.items() if r in taken and n in self._kinds}
         self.originals: NDArray[np.intp] | None = None
         self.customer: str | None = None
         self.table, self.labels = read_target(whole, self.target)
@@ -71,6 +76,8 @@ class Cases:
         named = MetadataColumns(None, self.options.goal, self.options.by).names
         if self.target in (*self._dropped, self.roles.get("group"), self.roles.get("time")):
             flags = "--drop, --group and --time other columns"
+        elif self.target in map(table.finder().get, map(str, self.options.use)):
+            flags = "--use other columns"
         elif self.target in (*self.roles.values(), *map(table.finder().get, named)):
             flags = "--weight, --count, --by and costs other columns"
         else:
@@ -101,7 +108,7 @@ class Cases:
         return list(dict.fromkeys([*self._dropped, *with_roles]))
 
     def _type(self) -> None:
-        self.typed = infer_schema(self.table, [self.target, *self._unused])
+        self.typed = infer_schema(self.table, [self.target, *self._unused], self._kinds)
 
     def _take_weights_as_counts(self) -> None:
         column = self.roles.get("weight")

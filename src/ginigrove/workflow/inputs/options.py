@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import MISSING, dataclass, field
+from dataclasses import dataclass, field
 from datetime import timedelta
 from numbers import Integral
+from pathlib import Path
 from typing import Any
 
 from ginigrove.evaluation.goals import DEFAULT_GOAL, Goal
@@ -16,8 +17,9 @@ from ginigrove.runtime.text import quote_some
 from ginigrove.tables.options import ReadOptions
 from ginigrove.workflow.inputs.forest_settings import OPTION_OF_PARAM, checked_params, parse_params
 
-UNTUNED_TREES = 300
+UNTUNED_TREES, MOST_PROXIES = 300, 10
 ROLES = ("target", "group", "time", "weight", "count")
+TRAIN_ALONE = ("max_columns", "proxies")  # `compare` does not take these.
 TEST_HEADING, DATA_HEADING = "In the test rows: ", "In the rows of --data: "
 _ROWS, _TIME, _LEARNER = "Rows and columns", "Time", "The learner"
 
@@ -112,15 +114,54 @@ class DecideOptions(JobOptions):
     ).field()
 
 
+@dataclass(frozen=True)
+class OldModel:
+    """What a training needs of the model of --like, once that model's options have been taken."""
+
+    path: Path | None
+    kinds: Mapping[str, str | None]
+    """The columns that it could learn from, each with its kind if that is known."""
+    others: frozenset[str]
+    """The other columns of its table."""
+    dropped: tuple[str, ...]
+    taken: frozenset[str]
+    """The names of the options that came from it."""
+    threshold: float | None
+    """Its threshold, if no goal chose that and none is given now."""
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class TrainOptions(JobOptions):
     """The keywords of `ginigrove.train`."""
 
-    target: Any = Option("COL", "The column of classes to predict.", COMMON).field(MISSING)
+    target: Any = Option("COL", "The column of classes to predict.", COMMON).field()
+    like: OldModel | None = Option(
+        "MODEL",
+        "Take this model's target, options and columns, except for what is given again.",
+        COMMON,
+        spell=lambda old: str(old.path),
+    ).field()
     goal: Goal | None = GOAL.field(DEFAULT_GOAL)
     by: tuple[Any, ...] = _columns(_BY_HELP, DECISION).field(())
     test: Any = Option("FILE", "Take the figures from these rows.", _ROWS).field()
     drop: tuple[Any, ...] = _columns("Leave this column out.", COMMON).field(())
+    use: tuple[Any, ...] = _columns("Learn from this column, and leave out the rest.", _ROWS).field(
+        ()
+    )
+    max_columns: int | None = Option(
+        "K",
+        "Drop the weakest columns, step by step, until K are left.",
+        _ROWS,
+        kind=int,
+        parse=whole_number(1, 1_000_000),
+    ).field()
+    proxies: int | None = Option(
+        "K",
+        "Refit without each of the K columns that best stand in for a --by column.",
+        DECISION,
+        kind=int,
+        parse=whole_number(1, MOST_PROXIES),
+    ).field()
     repeats: str | None = Option(
         "KIND",
         "Whether equal rows are separate events, or copies that count once.",
@@ -195,6 +236,8 @@ class TrainOptions(JobOptions):
                 value = self.params.pop(param)
                 object.__setattr__(self, name, None if value == -1 else value)
                 super().__post_init__()
+        if self.target is None:
+            raise InputError("Name the column of classes with --target, or a model with --like.")
         check_name(self.target, "--target")
         self.check_names()
         for name in ("cutoff", "gap", "backtest"):
@@ -206,12 +249,19 @@ class TrainOptions(JobOptions):
             raise InputError("--as-of needs --gap, which says how late the labels arrive.")
         if self.repeats == "copies" and self.count is not None:
             raise InputError("--count says that equal rows are events. Leave out --repeats copies.")
+        if self.proxies is not None and not self.by:
+            raise InputError("--proxies needs --by, with the column that they stand in for.")
         if self.backtest is not None and self.test is not None:
             raise InputError("--backtest and --test would both give the figures. Give one.")
 
     @property
+    def other_inputs(self) -> tuple[Any, ...]:
+        """What is read besides the table, and so must not be written over."""
+        return self.test, self.like and self.like.path
+
+    @property
     def named_columns(self) -> list[str]:
-        return [str(name) for name in (*self.roles.values(), *self.drop)]
+        return [str(name) for name in (*self.roles.values(), *self.drop, *self.use)]
 
 
 def keywords_of(arguments: Mapping[str, Any], *others: str) -> dict[str, Any]:

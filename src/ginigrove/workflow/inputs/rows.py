@@ -1,7 +1,9 @@
 """The rows to train on: read, typed and checked."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -16,7 +18,7 @@ from ginigrove.runtime.errors import InputError, Notice
 from ginigrove.runtime.spelling import Label, fold, match_label
 from ginigrove.runtime.text import quote, quote_some
 from ginigrove.tables.columns.roles import group_names, read_groups
-from ginigrove.tables.columns.schema import Schema
+from ginigrove.tables.columns.schema import Column, Schema
 from ginigrove.tables.io.reading import read_table
 from ginigrove.tables.names import unused_name
 from ginigrove.tables.table import Table
@@ -74,6 +76,33 @@ class TrainingRows(LabelledRows):
             matrix, encoding, self.codes, len(self.classes), self.groups, weights, self.directions
         )
 
+    def without(self, names: Collection[str]) -> "TrainingRows":
+        """Return the same rows, with these columns left out of the features."""
+        columns = (Column(c.name, "ignored") if c.name in names else c for c in self.schema.columns)
+        schema = replace(self.schema, columns=tuple(columns))
+        is_kept = [origin not in names for origin in self.schema.origins.values()]
+        directions = tuple(compress(self.directions or (), is_kept))
+        return replace(
+            self,
+            features=self.features[list(schema.origins)],
+            schema=schema,
+            directions=directions if any(directions) else None,
+            columns=self.columns | dict.fromkeys(names, "ignored"),
+        )
+
+    def take(self, some: NDArray[np.intp]) -> "TrainingRows":
+        """Return some of the rows, as a table of their own that has no times."""
+        groups = self.groups
+        return replace(
+            self,
+            features=self.features[some],
+            codes=self.codes[some],
+            groups=None if groups is None else np.unique(groups[some], return_inverse=True)[1],
+            metadata=self.metadata.take(some),
+            times=None,
+            originals=None,
+        )
+
 
 def read_training_rows(source: Any, options: TrainOptions) -> TrainingRows:
     return training_rows(read_table(source, options.reading, options.named_columns), options)
@@ -90,6 +119,10 @@ def training_rows(table: Table, options: TrainOptions, *, is_whole: bool = True)
     else:
         positive = match_label(options.positive, labels.classes)
     check_fits_classes(options, labels.classes, positive)
+    if options.proxies and positive is None:
+        raise InputError(
+            "--proxies compares how often a class is flagged. Name it with --positive."
+        )
     group, times = roles.get("group"), None
     groups = None if group is None else several_groups(table, group)
     if "time" in roles:

@@ -11,10 +11,10 @@ from ginigrove.workflow.inputs.rows import TrainingRows
 FOLDS = 5
 
 
-def splits_of(rows: TrainingRows, seed: int) -> list[Fold]:
+def splits_of(rows: TrainingRows, seed: int, n_folds: int = FOLDS) -> list[Fold]:
     """Return each period's earlier and later rows if the rows have times, and otherwise folds."""
     if rows.times is None:
-        return folds(rows.codes, rows.groups, seed)
+        return folds(rows.codes, rows.groups, seed, n_folds)
     later = rows.times.held_out
     for side, part in {"earlier": rows.times.folds[0].fitted, "later": later}.items():
         codes = rows.codes[part]
@@ -34,14 +34,16 @@ def splits_of(rows: TrainingRows, seed: int) -> list[Fold]:
     return rows.times.folds
 
 
-def folds(codes: NDArray[np.int32], groups: NDArray[np.int64] | None, seed: int) -> list[Fold]:
+def folds(
+    codes: NDArray[np.int32], groups: NDArray[np.int64] | None, seed: int, n_folds: int = FOLDS
+) -> list[Fold]:
     """Deal whole groups round the folds, class by class, so that a rare class is spread evenly."""
     unit_of_row = np.arange(len(codes)) if groups is None else groups
     rarity = np.argsort(np.argsort(np.bincount(codes), kind="stable"))
     rarest = np.full(unit_of_row.max() + 1, len(rarity))
     np.minimum.at(rarest, unit_of_row, rarity[codes])
     dealt = np.lexsort((np.random.default_rng(seed).random(len(rarest)), rarest))
-    fold_of_row = (np.argsort(dealt) % FOLDS)[unit_of_row]
+    fold_of_row = (np.argsort(dealt) % n_folds)[unit_of_row]
     return [
         Fold(np.flatnonzero(fold_of_row != fold), np.flatnonzero(fold_of_row == fold))
         for fold in np.unique(fold_of_row)

@@ -45,14 +45,17 @@ def decide(model: ModelState, given: Mapping[str, Any]) -> ModelState:
     settings = DecisionSettings(**options.to_dict())
     held_out, digests = replace(model.held_out, settings=settings), {}
     changes = settings.to_dict() | {"threshold": options.threshold}
-    recalibration = old.recalibration
+    recalibration, proxies = old.recalibration, old.proxies
     if options.data is None:
         held_out = _with_costs(held_out, settings.goal_or_default.columns)
         _check_periods(held_out, settings.goal_or_default)
     else:
+        from ginigrove.workflow.results.proxies import find_proxies
+
         rows = _fresh_rows(model, replace(options, target=target))
         fresh = score_later_rows(predictor, rows)
         held_out = _with_fresh_rows(model, held_out, fresh)
+        proxies = find_proxies(rows, predictor.schema)
         digests["decision"] = rows_digest(rows)
         roles = {role: rows.options.roles.get(role) for role in ("weight", "group")}
         if rows.options.count is not None:
@@ -71,7 +74,9 @@ def decide(model: ModelState, given: Mapping[str, Any]) -> ModelState:
     figures = {each.name: getattr(new, each.name) for each in fields(Performance)}
     return replace(
         model,
-        evaluation=replace(old, **figures, basis=new.basis, recalibration=recalibration),
+        evaluation=replace(
+            old, **figures, basis=new.basis, recalibration=recalibration, proxies=proxies
+        ),
         predictor=predictor,
         held_out=held_out,
         inputs=(*model.inputs, *input_paths(options.data)),

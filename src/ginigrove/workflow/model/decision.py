@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
+from ginigrove.evaluation.calibrator import Calibrator
 from ginigrove.evaluation.rule import DecisionRule
 from ginigrove.evaluation.settings import DecisionSettings
 from ginigrove.runtime.codes import Code
@@ -52,6 +53,13 @@ class HeldOutData:
     """Any other rows, which then give the figures."""
     digests: NDArray[np.uint32]
     """Hashes of the training rows, or of a sample of them, which show when those come again."""
+
+
+def calibrate(validation: ScoredRows, positive: int | None) -> tuple[Calibrator, ScoredRows]:
+    """Fit the calibrator. Return it, and the rows with just the scores that a decision needs."""
+    codes, scores, weights = validation.codes, validation.scores, validation.metadata.weights
+    calibrator = Calibrator.fit(codes, scores, positive, weights)
+    return calibrator, replace(validation, scores=calibrator.deciding(scores))
 
 
 def score_later_rows(predictor: Predictor, rows: "LabelledRows") -> ScoredRows:

@@ -265,22 +265,37 @@ class Model(Reportable):
         warn_caller(result.warnings)
         return result
 
-    def export(self, path: PathLike, *, inputs: str = "matrix", float64: bool = False) -> None:
-        """Write the model, with its calibration and its decision, as ONNX.
+    def export(
+        self,
+        path: PathLike,
+        *,
+        inputs: str = "matrix",
+        float64: bool = False,
+        table: str | None = None,
+        dialect: str | None = None,
+    ) -> None:
+        """Write the model, with its calibration and its decision, as ONNX or as an SQL query.
 
         Parameters
         ----------
         path : path
+            A name that ends in `.sql` gives SQL.
         inputs : {"matrix", "columns"}
-            One matrix of `features` as numbers, or a named input for each raw column.
+            For ONNX, one matrix of `features` as numbers, or a named input for each raw column.
         float64 : bool
-            Take numbers as float64, as `predict` does, rather than float32.
+            For ONNX, take numbers as float64, as `predict` does, rather than float32.
+        table : str, optional
+            For SQL, the table to read. By default it is "cases".
+        dialect : {"sqlite", "duckdb", "postgresql"}, optional
+            For SQL, the database. By default the query runs in all three.
         """
-        from ginigrove.workflow.model.export import export_onnx
+        from ginigrove.workflow.model.export import export_model
 
-        state = self._state
-        output = output_path(path, (*state.inputs, *filter(None, [state.path])), "an ONNX file")
-        warn_caller(export_onnx(state, output, inputs=inputs, float64=float64))
+        warn_caller(
+            export_model(
+                self._state, path, inputs=inputs, float64=float64, table=table, dialect=dialect
+            )
+        )
 
     def to_frame(self) -> pl.DataFrame:
         """The figures of `evaluation` as a Polars frame, one a row, with their 95% intervals."""

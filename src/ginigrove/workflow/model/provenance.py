@@ -38,7 +38,8 @@ class Provenance:
 def record_provenance(options: TrainOptions, digests: dict[str, str]) -> Provenance:
     """Note the version, the time and the options of a training."""
     # The threads change no result, and the test rows have their digest.
-    given = {name: value for name, _, value in options.given() if name not in ("threads", "test")}
+    left_out = ("threads", "test", "like")
+    given = {name: value for name, _, value in options.given() if name not in left_out}
     return Provenance(__version__, _now(), _given(given), digests)
 
 

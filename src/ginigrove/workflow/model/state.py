@@ -8,9 +8,10 @@ import numpy as np
 from ginigrove.evaluation.rule import DecisionRule
 from ginigrove.report.content import Content
 from ginigrove.runtime.records import to_json
-from ginigrove.tables.columns.rare import with_round_ends
+from ginigrove.tables.columns.rare import rare_levels, with_round_ends
 from ginigrove.tables.columns.schema import Schema
 from ginigrove.workflow.explain.diagnostics import Diagnostics
+from ginigrove.workflow.explain.terms import equation_of
 from ginigrove.workflow.explain.tree_view import view_tree
 from ginigrove.workflow.model.decision import HeldOutData
 from ginigrove.workflow.model.provenance import Provenance
@@ -59,9 +60,14 @@ class ModelState:
         weights = rows.metadata.weights
         scores = LabelledScores(truth, rows.scores, calibrator.calibrated, rows.repeats, weights)
         data = ReportData(scores, inputs=self.inputs)
-        object.__setattr__(self, "evaluation", as_evaluation(self.evaluation, data))
         rule = DecisionRule.of(self.evaluation, self.predictor.classes)
         object.__setattr__(self, "predictor", replace(self.predictor, schema=schema, rule=rule))
+        equation = equation_of(
+            self.predictor, [str(e["column"]) for e in self.evaluation.importance]
+        )
+        object.__setattr__(
+            self, "evaluation", as_evaluation(self.evaluation, data, equation=equation)
+        )
 
     @property
     def base_rate(self) -> float | None:
@@ -104,6 +110,7 @@ def model_content(model: ModelState, *, drawn: bool = True) -> Content:
         content,
         diagnostics=to_json(model.diagnostics),
         tree=to_json(view_tree(model.predictor, hide_rare=True)) if shows_tree else None,
+        rare_levels={column.name: rare_levels(column) for column in model.predictor.schema.used},
         provenance=to_json(model.provenance),
         saved=None if model.path is None else path_word(model.path),
         positive_column=model.predictor.calibrator.positive,

@@ -81,7 +81,10 @@ def model_bytes(model: ModelState) -> bytes:
         "calibration": to_json(model.predictor.calibrator),
         "training": to_json(replace(record, notices=without_cells(record.notices)))
         | held_out.settings.to_dict(),
-        "evaluation": replace(evaluation, by=by or None, warnings=warnings).to_dict(),
+        # The equation is worked out again from the members.
+        "evaluation": replace(
+            evaluation, by=by or None, warnings=warnings, equation=None
+        ).to_dict(),
         "insight": to_json(model.diagnostics),
         "provenance": to_json(model.provenance),
     }
@@ -149,8 +152,7 @@ def _model(description: dict[str, Any], arrays: Arrays, path: Path | None) -> Mo
     _check_evaluation(evaluation, held_out, predictor)
     diagnostics: Diagnostics = from_json(Diagnostics, description["insight"], "insight")
     names = set(map(label_text, classes))
-    curves: tuple[Any, ...] = (*diagnostics.dependence, *diagnostics.effects)
-    for curve in curves:
+    for curve in diagnostics.dependence:
         is_sound = curve.column in schema.required and set(curve.classes) <= names
         require(is_sound, "its dependence curves are malformed")
     stored = description.get("provenance")

@@ -106,6 +106,7 @@ def checked(result: Performance, rows: ScoredRows) -> Evaluation:
         reading=rows.reading,
         warnings=tuple(dict.fromkeys(notices)),
         flags_low=is_low,
+        proxies=rows.proxies,
     )
 
 

@@ -17,6 +17,7 @@ from ginigrove.report.sections.comparison import leaders, verdict
 from ginigrove.runtime.errors import Notice
 from ginigrove.runtime.files import PathLike, report_path, write_files
 from ginigrove.workflow.results.anonymous import rounded_amounts, shuffled_order
+from ginigrove.workflow.results.equation import Equation
 from ginigrove.workflow.results.frames import figure_frame
 from ginigrove.workflow.results.notices import thinned
 from ginigrove.workflow.results.score_summary import summarise
@@ -124,6 +125,64 @@ class Recalibration:
     """The mean probability of the positive class on those rows, if there is such a class."""
 
 
+@dataclass(frozen=True)
+class SelectionStep:
+    columns: int
+    added: tuple[str, ...]
+    """The columns that this step has, and that the next smaller one lacks."""
+    metrics: dict[str, Estimate]
+    """A quick forest's ROC AUC and the goal's figure, with the columns chosen inside the folds."""
+
+
+@dataclass(frozen=True)
+class Selection:
+    """How --max-columns chose the model's columns."""
+
+    kept: dict[str, float]
+    """The columns, strongest first, each with the share of the folds that chose it too."""
+    goal: str
+    steps: tuple[SelectionStep, ...]
+    """They run from the fewest columns to all."""
+
+    @property
+    def left_out(self) -> list[str]:
+        return [name for step in self.steps for name in step.added if name not in self.kept]
+
+
+@dataclass(frozen=True)
+class Refit:
+    """The figures of a model that was trained without some columns."""
+
+    without: tuple[str, ...]
+    flagged: Estimate
+    reference_flagged: Estimate
+    flag_ratio: Estimate
+    figure: Estimate
+
+
+@dataclass(frozen=True)
+class Refits:
+    """How often each model flags one `level` and the `reference`, and its goal's `metric`."""
+
+    level: str
+    reference: str
+    goal: str | None
+    metric: str
+    models: tuple[Refit, ...]
+    """The first is the model as it was trained."""
+
+
+@dataclass(frozen=True)
+class Proxies:
+    """What a model can know of one --by column."""
+
+    is_used: bool
+    """Whether the model learns from the column itself."""
+    columns: dict[str, float]
+    """The model's other columns that stand in for it, strongest first, with their Cramér's V."""
+    refits: Refits | None = None
+
+
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Evaluation(Performance, Reportable):
     """How well a model decides, with 95% intervals. `evaluate` and `Model.evaluation` give one.
@@ -142,6 +201,12 @@ class Evaluation(Performance, Reportable):
         Counts, with the true classes in rows and the predicted in columns, both as in `labels`.
     by : dict or None
         For each column of `by=`, the figures of its `levels` and the `gaps` beyond chance.
+    proxies : dict or None
+        For each column of `by=`, whether a model learns from it, and the columns that stand in.
+    selection : Selection or None
+        Under `max_columns=`, the columns `kept`, and the figures at each of the `steps`.
+    equation : Equation or None
+        The logistic learner's `intercepts`, `terms` and `calibration`.
     basis : str
         Which rows the figures come from, in words.
     warnings : tuple
@@ -165,6 +230,9 @@ class Evaluation(Performance, Reportable):
     constraints: dict[str, str] | None = None
     flags_low: bool = False
     recalibration: Recalibration | None = None
+    selection: Selection | None = None
+    proxies: dict[str, Proxies] | None = None
+    equation: Equation | None = None
 
     # Not a field, so that it stays out of `to_dict` and the model file; `replace` still keeps it.
     if TYPE_CHECKING:

@@ -47,9 +47,9 @@ def thinned(notices: Iterable[Notice]) -> list[Notice]:
     return shown
 
 
-def warn_caller(notices: Iterable[Notice]) -> None:
+def warn_caller(notices: Iterable[Notice], wrappers: int = 0) -> None:
     """Issue each notice as a warning. Call this from a public function, to name the user's line."""
     for notice in thinned(notices):
         text = f"[{notice.code}] {notice.message}"
         warning = DataWarning(text, str(notice.code), notice.column, notice.count)
-        warnings.warn(warning, stacklevel=3)
+        warnings.warn(warning, stacklevel=3 + wrappers)

@@ -15,6 +15,7 @@ from ginigrove.workflow.inputs.metadata import Metadata
 
 if TYPE_CHECKING:
     from ginigrove.workflow.inputs.rows import LabelledRows
+    from ginigrove.workflow.results.evaluation import Proxies
 
 Kind = Literal["model", "scores", "low_scores", "predicted"]
 _NO_METADATA = Metadata()
@@ -68,6 +69,8 @@ class ScoredRows:
     """The scores of the rows that have no label, where they are known."""
     usual: "ScoredRows | None" = None
     """The model's own held-out rows, which show how its scores are usually spread."""
+    proxies: "dict[str, Proxies] | None" = None
+    """The model's columns that stand in for each --by column of these rows."""
 
     @property
     def truth(self) -> EncodedLabels:

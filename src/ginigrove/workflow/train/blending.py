@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -48,6 +48,8 @@ class FittedLearner(NamedTuple):
     sample: DiagnosticSample
     """The rows on which `diagnose` explains the model."""
     record: TrainingRecord
+    scored: Any = slice(None)
+    """The places of the validation rows among the training rows."""
 
 
 def fit_learner(rows: TrainingRows, options: TrainOptions, grow: Grow | None) -> FittedLearner:
@@ -62,7 +64,8 @@ def fit_learner(rows: TrainingRows, options: TrainOptions, grow: Grow | None) ->
         if len(kinds) == 1 and not has_text:
             blend = Blend.of_forest(_numbered_forest(bagged, rows), data.n_classes)
             sample = bagged_sample(data, bagged.in_bag, options.seed)
-            return FittedLearner(blend, validation, sample, replace(record, notices=tuple(notices)))
+            record = replace(record, notices=tuple(notices))
+            return FittedLearner(blend, validation, sample, record, _scored(rows, bagged, record))
         members["forest"] = bagged_member(rows, bagged, validation, record)
     task = task_of(rows, options)
     fits: dict[str, Callable[[Task], FittedMember | None]] = {}
@@ -80,7 +83,7 @@ def fit_learner(rows: TrainingRows, options: TrainOptions, grow: Grow | None) ->
     source = "test" if rows.times else "cv"
     record = TrainingRecord(source, basis, len(rows.codes), tuple(notices))
     drawn = held_out_sample(task, kept, held_out, rows.groups)
-    return FittedLearner(blend, scored_rows(rows, scores, held_out), drawn, record)
+    return FittedLearner(blend, scored_rows(rows, scores, held_out), drawn, record, held_out)
 
 
 def task_of(rows: TrainingRows, options: TrainOptions) -> Task:
@@ -172,9 +175,7 @@ def bagged_member(
 ) -> FittedMember:
     """Wrap a bagged forest and its held-out scores as a member of a blend."""
     forest, shares = _numbered_forest(bagged, rows), np.full_like(bagged.scores, np.nan)
-    # Only out-of-bag scores leave rows out here and there.
-    scored = ~np.isnan(bagged.scores[:, 0]) if record.source == "oob" else slice(None)
-    shares[scored if rows.times is None else rows.times.held_out] = validation.scores
+    shares[_scored(rows, bagged, record)] = validation.scores
 
     def score(inputs: Inputs, some: Indices) -> Floats:
         bags = bags_of(bagged.in_bag, some)
@@ -184,6 +185,13 @@ def bagged_member(
     return FittedMember(
         ForestMember(forest, shares.shape[1]), score, forest_log_odds(shares), description
     )
+
+
+def _scored(rows: TrainingRows, bagged: BaggedForest, record: TrainingRecord) -> Any:
+    if rows.times is not None:
+        return rows.times.held_out
+    # Only out-of-bag scores leave rows out here and there.
+    return ~np.isnan(bagged.scores[:, 0]) if record.source == "oob" else slice(None)
 
 
 def _numbered_forest(bagged: BaggedForest, rows: TrainingRows) -> Forest:

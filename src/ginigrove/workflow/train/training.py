@@ -1,10 +1,12 @@
 """The steps of `train`: read, type, check, encode, fit, score, calibrate, explain and evaluate."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from ginigrove.evaluation.calibrator import Calibrator
 from ginigrove.evaluation.goals import DEFAULT_GOAL
@@ -13,7 +15,8 @@ from ginigrove.forest.fit.fitted import Forest
 from ginigrove.forest.fit.fitter import Grow
 from ginigrove.runtime.codes import Code
 from ginigrove.runtime.errors import Notice
-from ginigrove.runtime.files import input_paths
+from ginigrove.runtime.files import PathLike, input_paths
+from ginigrove.runtime.text import counted
 from ginigrove.runtime.threads import in_background
 from ginigrove.tables.checks.overlap import row_digests
 from ginigrove.tables.columns.drift import with_training_counts
@@ -26,6 +29,7 @@ from ginigrove.workflow.inputs.rows import LabelledRows, TrainingRows, read_trai
 from ginigrove.workflow.model.decision import (
     HeldOutData,
     TrainingRecord,
+    calibrate,
     choose_and_evaluate,
     score_later_rows,
 )
@@ -35,15 +39,22 @@ from ginigrove.workflow.model.state import ModelState
 from ginigrove.workflow.predict.predictor import Predictor
 from ginigrove.workflow.results.evaluation import Evaluation, ForestFacts
 from ginigrove.workflow.results.notices import warn_caller
+from ginigrove.workflow.results.proxies import find_proxies, with_refits
 from ginigrove.workflow.results.scored import ScoredRows
 from ginigrove.workflow.train.blending import FittedLearner, fit_learner, for_learner
+from ginigrove.workflow.train.elimination import Elimination
 from ginigrove.workflow.train.leakage import leakage_notices
+from ginigrove.workflow.train.retraining import takes_like
 from ginigrove.workflow.train.unbagged import FEWEST_ROWS_TO_CHOOSE_ON
 
+# Under five cases a column, Vittinghoff and McCulloch (2007) found regressions often unsound.
+_CASES_A_COLUMN, _FEW_COLUMNS = 5, 5
 
+
+@takes_like
 def train(
     data: Any,
-    target: Any,
+    target: Any = None,
     *,
     positive: Any = None,
     goal: str = "f1",
@@ -72,6 +83,10 @@ def train(
     as_of: Any = None,
     repeats: str | None = None,
     count: Any = None,
+    like: "Model | PathLike | None" = None,
+    use: str | Iterable[str] = (),
+    max_columns: int | None = None,
+    proxies: int | None = None,
     **reading: Any,
 ) -> Model:
     """Fit a forest on a table, calibrate it, and choose the threshold that suits a goal.
@@ -135,6 +150,15 @@ def train(
         default the table's ids and times decide.
     count : str, optional
         The column of a frequency table that says how many observed cases each row holds.
+    like : Model or path, optional
+        An old model, whose target, options and columns are taken unless they are given again. Its
+        `cutoff`, `as_of` and `test` are not.
+    use : str or list of str, optional
+        The columns to learn from. All others are left out.
+    max_columns : int, optional
+        Drop the weakest columns, step by step, until so many are left. The figures allow for it.
+    proxies : int, optional
+        With `by`, refit without each of so many columns that stand in for a `by` column.
     **reading
         Options for reading a table, such as `encoding="cp949"` or `category=["zip"]`.
 
@@ -154,7 +178,7 @@ def train(
     True
     """
     state = train_model(*training_call(data, keywords_of(locals(), "data")))
-    warn_caller(state.evaluation.warnings)
+    warn_caller(state.evaluation.warnings, wrappers=1)
     return Model(state)
 
 
@@ -166,19 +190,35 @@ def fit_model(
     rows: TrainingRows, options: TrainOptions, inputs: tuple[Path, ...], grow: Grow | None = None
 ) -> ModelState:
     """Fit, score and calibrate a model on rows that have been read, typed and checked."""
+    model = _fit(rows, options, inputs, grow)
+    if options.proxies is None:
+        return model
+
+    def refit(names: Collection[str]) -> Evaluation | None:
+        if set(rows.schema.required) <= set(names):
+            return None
+        return _fit(rows.without(names), options, inputs, grow).evaluation
+
+    return replace(model, evaluation=with_refits(model.evaluation, options.proxies, refit))
+
+
+def _fit(
+    rows: TrainingRows, options: TrainOptions, inputs: tuple[Path, ...], grow: Grow | None
+) -> ModelState:
+    elimination = None if options.max_columns is None else Elimination(rows, options)
+    rows = elimination.chosen_rows if elimination else rows
     test = read_test_rows(rows)  # It is read first, so that a fault in it shows before the fit.
     fitted = fit_learner(rows, options, grow)
+    fitted = elimination.validated(fitted, grow) if elimination else fitted
     calibrator, validation = calibrate(fitted.validation, rows.positive)
-    return finish_model(
-        fitted._replace(validation=validation), calibrator, rows, test, options, inputs
-    )
-
-
-def calibrate(validation: ScoredRows, positive: int | None) -> tuple[Calibrator, ScoredRows]:
-    """Fit the calibrator. Return it, and the rows with just the scores that a decision needs."""
-    codes, scores, weights = validation.codes, validation.scores, validation.metadata.weights
-    calibrator = Calibrator.fit(codes, scores, positive, weights)
-    return calibrator, replace(validation, scores=calibrator.deciding(scores))
+    fitted = fitted._replace(validation=validation)
+    model = finish_model(fitted, calibrator, rows, test, options, inputs)
+    if elimination is None:
+        return model
+    evaluation = replace(model.evaluation, selection=elimination.selection())
+    # The bags took part in choosing the columns, so their curve would flatter the forest.
+    diagnostics = replace(model.diagnostics, oob_curve=None)
+    return replace(model, evaluation=evaluation, diagnostics=diagnostics)
 
 
 def held_out_data(
@@ -207,7 +247,7 @@ def finish_model(
     inputs: tuple[Path, ...],
 ) -> ModelState:
     """Explain the model, check it for leaks, choose its threshold and evaluate it."""
-    blend, validation, sample, record = fitted
+    blend, validation, sample, record, _ = fitted
     weights = rows.metadata.weights
     schema = with_training_counts(rows.schema, rows.features, rows.codes, rows.positive, weights)
     predictor = Predictor(schema, blend, rows.classes, calibrator)
@@ -215,13 +255,16 @@ def finish_model(
     importance = ranking.importance
     key = "permutation" if importance[0]["gini"] is None else "gini"
     leaks = leakage_notices(rows, validation, {e["column"]: e[key] or 0 for e in importance})
-    record = replace(record, notices=(*leaks, *record.notices))
+    record = replace(record, notices=(*leaks, *_many_columns(rows, record.rows), *record.notices))
+    threshold = options.like.threshold if options.like else None
     digested = {"training": rows if len(rows.codes) == record.rows else None, "test": test}
     with in_background(predictor.threads) as start:
         diagnostics = start(diagnose, predictor, sample, ranking)
         digests = {name: start(rows_digest, each) for name, each in digested.items() if each}
         held_out = held_out_data(predictor, validation, record, rows, test)
-        evaluation, held_out = choose_and_evaluate(held_out, predictor, rows.target)
+        if threshold is not None:
+            held_out = replace(held_out, settings=replace(held_out.settings, goal=None))
+        evaluation, held_out = choose_and_evaluate(held_out, predictor, rows.target, threshold)
     is_textbook = options.learner == "tree" and record.rows < FEWEST_ROWS_TO_CHOOSE_ON
     if is_textbook and evaluation.goal == DEFAULT_GOAL:
         evaluation = _unless_all_flagged(evaluation, held_out, predictor)
@@ -236,15 +279,37 @@ def finish_model(
         else _forest_facts(blend.forest, rows, options, record.rows),
         learner=blend.facts,
         constraints=_constraints(rows),
+        proxies=find_proxies(rows, schema),
     )
     settled = {role: getattr(rows.options, role) for role in ("group", "weight", "count")}
     provenance = record_provenance(
         replace(options, **settled), {name: each.result() for name, each in digests.items()}
     )
-    inputs = (*inputs, *input_paths(options.test))
+    if threshold is not None:
+        provenance = provenance.decided({"threshold": threshold}, {})
+    inputs = (*inputs, *input_paths(*options.other_inputs))
     return ModelState(
         evaluation, predictor, held_out, diagnostics.result(), inputs, provenance=provenance
     )
+
+
+def _many_columns(rows: TrainingRows, n_rows: int) -> list[Notice]:
+    """Warn if there are few cases for each column. `rows` may be a sample of the `n_rows`."""
+    counts, n_columns = np.bincount(rows.codes), len(rows.schema.used)
+    own = counts.max() if rows.positive is None else counts[rows.positive]
+    cases = int(len(rows.codes) - own if rows.positive is None else min(own, len(rows.codes) - own))
+    if (
+        n_rows > len(rows.codes)
+        or n_columns <= _FEW_COLUMNS
+        or cases >= _CASES_A_COLUMN * n_columns
+    ):
+        return []
+    message = (
+        f"There are only {counted(cases, 'case')} for {n_columns:,} columns, so another sample "
+        "could give quite another model. Add rows, or keep fewer columns with --use or "
+        f"--max-columns {max(cases // (2 * _CASES_A_COLUMN), 1)}."
+    )
+    return [Notice(Code.MANY_COLUMNS, message, count=cases)]
 
 
 def _unless_all_flagged(chosen: Evaluation, held_out: HeldOutData, tree: Predictor) -> Evaluation:

@@ -1,0 +1,152 @@
+"""A model's raw scores, from its trees and its members' log odds, as part of an SQL query."""
+
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from ginigrove.export.sql_query import Query, case, joined, listed, literal
+from ginigrove.forest.nodes import (
+    ALL_VALUES,
+    goes_right,
+    is_split,
+    leaf_entries,
+    leaf_weight,
+    left_child,
+    level_values,
+    missing_goes_right,
+    split_column,
+    split_threshold,
+)
+from ginigrove.forest.trees import Trees
+from ginigrove.learners.blend import Blend
+from ginigrove.learners.boosted import BoostedMember
+from ginigrove.learners.forest import SHARE_OFFSET, ForestMember
+from ginigrove.learners.logistic import LogisticMember
+from ginigrove.learners.member import Floats, Member, count_outputs
+
+
+def count_splits(blend: Blend) -> int:
+    """Count the splits that the query would hold. Each class has its own copy of a forest."""
+    total = 0
+    for member in blend.members:
+        if isinstance(member, BoostedMember):
+            total += int(is_split(member.trees.nodes).sum())
+        elif isinstance(member, ForestMember):
+            total += int(is_split(member.forest.trees.nodes).sum()) * count_outputs(blend.n_classes)
+    return total
+
+
+class ScoreWriter:
+    """Writes the raw scores of `Blend.scores`, from the names of the features' columns."""
+
+    def __init__(self, query: Query, blend: Blend, features: Sequence[str]) -> None:
+        self._query, self._blend, self._features = query, blend, features
+        self._levels = blend.encoding.level_counts
+
+    def scores(self, codes: Sequence[int]) -> list[str]:
+        """Add the score of each of these classes: all of many, or one of two."""
+        query, blend = self._query, self._blend
+        if blend.lone_forest:
+            trees = blend.lone_forest.forest.trees
+            return [query.column("score", self._mean_share(trees, code)) for code in codes]
+        sums = []
+        for output, intercept in enumerate(blend.intercept):
+            weighted = (
+                f"{literal(weight)} * {self._log_odds(member, output)}"
+                for member, weight in zip(blend.members, blend.weights, strict=True)
+            )
+            sums.append(query.column("sum", _as_double([literal(intercept), *weighted])))
+        return softmax(query, sums if blend.n_classes > 2 else ["0", *sums], codes)
+
+    def _log_odds(self, member: Member, output: int) -> str:
+        if isinstance(member, LogisticMember):
+            terms = (self._term(member, place, output) for place in range(len(self._features)))
+            return joined([literal(member.intercept[output]), *terms], "+")
+        if isinstance(member, BoostedMember):
+            share = f"{literal(member.scale)} * {self._mean_share(member.trees, output)}"
+            pairs = zip(self._features, member.missing[:, output].tolist(), strict=True)
+            terms = (case([(f"{x} IS NULL", literal(own))], "0") for x, own in pairs if own)
+            return joined([literal(member.offsets[output]), share, *terms], "+")
+        assert isinstance(member, ForestMember)
+        is_pair = member.n_classes == 2
+        share = self._query.column("share", self._mean_share(member.forest.trees, output + is_pair))
+        rest = f" / ({1 + SHARE_OFFSET} - {share})" if is_pair else ""
+        return f"LN(({share} + {SHARE_OFFSET}){rest})"
+
+    def _term(self, member: LogisticMember, place: int, output: int) -> str:
+        x, missing = self._features[place], literal(member.missing[place, output])
+        knots, terms = member.curve(place)
+        points = list(zip(knots.tolist(), terms[:, output].tolist(), strict=True))
+        if self._levels[place]:
+            return case(((str(int(knot)), literal(term)) for knot, term in points), missing, x)
+        pieces = [(f"{x} IS NULL", missing), (f"{x} <= {literal(knots[0])}", literal(points[0][1]))]
+        for (low, start), (high, end) in pairwise(points):
+            rise = f"{literal((end - start) / (high - low))} * ({x} - {literal(low)})"
+            pieces.append((f"{x} <= {literal(high)}", f"{literal(start)} + {rise}"))
+        return case(pieces, literal(points[-1][1]))
+
+    def _mean_share(self, trees: Trees, code: int) -> str:
+        each = [self._tree(trees.tree(index), code) for index in range(trees.n_trees)]
+        return f"{_as_double(each)} / {trees.n_trees}"
+
+    def _tree(self, tree: Trees, code: int) -> str:
+        """Write a tree's share of one class."""
+        nodes, shares = tree.nodes, np.zeros(len(tree.nodes))
+        leaves, entries = leaf_entries(nodes)
+        is_own = tree.entry_class[entries] == code
+        shares[leaves[is_own]] = tree.entry_weight[entries[is_own]] / leaf_weight(
+            nodes[leaves[is_own]]
+        )
+        # A node whose leaves all agree is written as one leaf. Its depth is then 0.
+        lefts, values, depths = left_child(nodes).tolist(), shares.tolist(), [0] * len(nodes)
+        for place in np.flatnonzero(is_split(nodes))[::-1].tolist():
+            left = lefts[place]
+            values[place], (low, high) = values[left], sorted(depths[left : left + 2])
+            if high or values[left] != values[left + 1]:
+                depths[place] = max(high, low + 1)
+        ranks = np.split(level_values(tree.level_ranks[0]), np.cumsum(self._levels)[:-1])
+
+        def branches(place: int) -> Iterator[tuple[str, str]]:
+            # The deeper child continues the same CASE, since SQLite can nest only a few.
+            while depths[place]:
+                left = lefts[place]
+                is_right = depths[left + 1] < depths[left]
+                yield self._condition(nodes[place], ranks, is_right), written(left + is_right)
+                place = left + 1 - is_right
+            yield "", literal(values[place]).removesuffix(".0")
+
+        def written(place: int) -> str:
+            *whens, (_, otherwise) = branches(place)
+            return case(whens, otherwise)
+
+        return written(0)
+
+    def _condition(self, node: np.void, ranks: list[Floats], is_right: bool) -> str:
+        """Write the condition under which a row goes to one side of a split."""
+        column, cut = int(split_column(node)), float(split_threshold(node))
+        x, tests = self._features[column], []
+        if self._levels[column]:
+            if len(own := np.flatnonzero(goes_right(node, ranks[column]) == is_right)):
+                tests = [f"{x} IN {listed(own)}"]
+        elif abs(cut) < ALL_VALUES:
+            tests = [f"{x} {'>' if is_right else '<='} {literal(cut)}"]
+        elif (cut < 0) == is_right:
+            tests = [f"{x} IS NOT NULL"]
+        if missing_goes_right(node) == is_right:
+            tests.append(f"{x} IS NULL")
+        return " OR ".join(tests) or "FALSE"
+
+
+def softmax(query: Query, logits: Sequence[str], codes: Sequence[int]) -> list[str]:
+    """Add the shares of these classes. Each divides by its own odds, so that none overflows."""
+    shares = []
+    for code in codes:
+        others = (own for place, own in enumerate(logits) if place != code)
+        odds = [query.exp(f"{other} - {logits[code]}") for other in others]
+        shares.append(query.column("share", f"1 / {joined(['1', *odds], '+')}"))
+    return shares
+
+
+def _as_double(terms: Sequence[str]) -> str:
+    return f"CAST({joined(terms, '+')} AS DOUBLE PRECISION)"
