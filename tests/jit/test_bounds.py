@@ -19,6 +19,7 @@ TESTS = [
     "learners/test_members.py::test_curves_score_as_scikit_learns_regression",
     "metrics/test_pairs.py::test_it_counts_every_pair",
     "workflow/test_unknown_values.py::test_a_lone_tree_takes_the_leaf_nearest_to_the_base_rate",
+    "workflow/test_what_if.py::test_a_level_is_one_that_changes_the_decision_if_any_does",
 ]
 RUN_AND_LIST_IDLE_KERNELS = """
 import sys, pytest

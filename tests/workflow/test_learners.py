@@ -173,10 +173,13 @@ def test_the_logistic_learner_recovers_curves_and_odds_ratios():
     x, level = random.uniform(-2, 2, 8_000), random.choice(3, 8_000, p=[0.3, 0.45, 0.25])
     y = random.random(8_000) < expit(np.abs(x) - 1 + np.log([0.5, 1, 3])[level])
     rows = pl.DataFrame({"x": x, "level": np.array(["a", "b", "c"])[level], "y": y})
-    effects = {e.column: e for e in train(rows, "logistic")._state.diagnostics.effects}
-    assert (effects["level"].labels, effects["level"].reference) == (("a", "b", "c"), "b")
-    np.testing.assert_allclose(effects["level"].odds_ratios[0], [0.5, 1, 3], rtol=0.15)
-    curve = effects["x"]
+    terms = {term.column: term for term in train(rows, "logistic").evaluation.equation.terms}
+    ratios = {(own.value, own.against): own.ratios[0] for own in terms["level"].odds_ratios}
+    assert ratios == pytest.approx({("a", "b"): 0.5, ("c", "b"): 3}, rel=0.15)
+    curve = terms["x"]
+    (own,) = curve.odds_ratios
+    assert (float(own.value), float(own.against)) == pytest.approx((1.6, -1.6), abs=0.05)
+    assert own.ratios[0] == pytest.approx(1, rel=0.15)
     np.testing.assert_allclose(curve.log_odds[0], np.abs(curve.values) - 1, atol=0.25)
     with pytest.raises(ginigrove.InputError, match="no forest"):
         _ = trained("logistic").forest
@@ -259,7 +262,8 @@ def test_options_that_change_nothing_are_named():
 
 def test_an_indicator_has_an_odds_ratio():
     rows = table(3_000).select("y", smoker=(pl.col("a") > 0).cast(pl.Int8))
-    (effect,) = train(rows, "logistic")._state.diagnostics.effects
+    (term,) = train(rows, "logistic").evaluation.equation.terms
     low, high = logit(rows.group_by("smoker").mean().sort("smoker")["y"].to_numpy())
-    assert effect.reference == "0"
-    np.testing.assert_allclose(effect.odds_ratios[0], [1, np.exp(high - low)], rtol=0.05)
+    (own,) = term.odds_ratios
+    assert (own.value, own.against) == ("1", "0")
+    assert own.ratios[0] == pytest.approx(np.exp(high - low), rel=0.05)

@@ -100,10 +100,9 @@ def test_the_curves_of_an_earlier_file_lose_their_rare_levels(tmp_path):
     model = train(visits(), learner="logistic", trees=None, keep="who")
     description, arrays = unpack(saved_bytes(model), "")
     arrays.pop("~sha256")
-    for part in description["insight"]["dependence"], description["insight"]["effects"]:
-        (curve,) = (curve for curve in part if curve["column"] == "who")
-        assert curve["labels"] == ["Northside", "Southside"] and curve["levels_left_out"] == 60
-        curve["labels"][curve["labels"][0] == curve.get("reference")] = PEOPLE[0]
+    (curve,) = (own for own in description["insight"]["dependence"] if own["column"] == "who")
+    assert curve["labels"] == ["Northside", "Southside"] and curve["levels_left_out"] == 60
+    curve["labels"][0] = PEOPLE[0]
     earlier = opened(pack(description | {"format": 2}, arrays), tmp_path)
     assert not PERSON.search(page_of(earlier, tmp_path))
 

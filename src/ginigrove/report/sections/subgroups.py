@@ -61,7 +61,7 @@ def _proxies(column: str, proxies: Any) -> Iterator[Block]:
         )
     if (refits := proxies.refits) is None:
         if proxies.columns:
-            yield Note("To see how a model decides without each, train with --proxies 3.")
+            yield "To see how a model decides without each, train with --proxies 3."
         return
     rows: list[Row] = []
     for own in refits.models:

@@ -63,6 +63,11 @@ def find_candidates(
         wanted = used
     else:
         wanted = [*found.values(), *named, *(() if used else back)]
+    if not wanted:
+        raise InputError(
+            f"{table.source} has none of the columns of the model of --like, such as "
+            f"{quote_some(old.kinds, 3)}. Give a table like the one that it was trained on."
+        )
     kinds |= {found[name]: kind for name, kind in old.kinds.items() if kind and name in found}
     others = _others(table, wanted, roles)
     notices = []

@@ -87,22 +87,23 @@ class Elimination:
             kept = np.sort(kept[:size])
             is_own = np.isin(origins, kept)
             own = _narrowed(data, is_own)
-            with as_part_of("Choosing columns", number, len(self._folds) + 1):
+            progress = "Choosing columns", number, len(self._folds) + 1
+            with as_part_of(*progress):
                 # The settings are tuned once for each size, and the folds share them.
                 untuned = None if size in self._parameters else ()
-                bagged = fit_forest(own, self._start(size), untuned=untuned)
-                forest, sample = bagged.forest, bagged_sample(own, bagged.in_bag, seed)
-                places = kept.searchsorted(origins[is_own]).astype(np.int32)
-                _, falls, _ = unbiased_importances(
-                    forest.trees, sample, places, seed, forest.threads
-                )
-            self._parameters[size] = replace(forest.parameters, monotonic_cst=None)
+                forest, in_bag, _ = fit_forest(own, self._start(size), untuned=untuned)
+            self._parameters[size], threads = forest.parameters, forest.threads
             matrix = Matrix(held_out.cells[:, is_own], own.matrix.levels)
-            scores = forest.predictor.probabilities(matrix, forest.threads)
+            scores = forest.predictor.probabilities(matrix, threads)
             yield _Trial([names[place] for place in kept], scores)
-            # The forest sees only a text's length, so it cannot judge the text.
-            is_text = [names[place] in self._texts for place in kept]
-            kept = kept[np.lexsort((-np.nan_to_num(falls), np.logical_not(is_text)))]
+            if size > 1:
+                places = kept.searchsorted(origins[is_own]).astype(np.int32)
+                sample = bagged_sample(own, in_bag, seed)
+                with as_part_of(*progress):
+                    _, falls, _ = unbiased_importances(forest.trees, sample, places, seed, threads)
+                # The forest sees only a text's length, so it cannot judge the text.
+                is_other = [names[place] not in self._texts for place in kept]
+                kept = kept[np.lexsort((-np.nan_to_num(falls), is_other))]
 
     def _start(self, size: int) -> ForestParameters:
         return self._parameters.get(size) or ForestParameters(
@@ -188,7 +189,6 @@ def _sizes(n_columns: int, wanted: int, least: int) -> list[int]:
 
 
 def _narrowed(data: TrainingData, is_kept: NDArray[np.bool_]) -> TrainingData:
-    """Return the data with some features. Its encoding is stale, and a trial never reads it."""
+    """Return some features, with no constraints. The encoding is stale, but no trial reads it."""
     matrix = Matrix(data.matrix.cells[:, is_kept], data.matrix.levels[is_kept])
-    directions = data.directions and tuple(np.array(data.directions)[is_kept].tolist())
-    return data._replace(matrix=matrix, directions=directions if any(directions or ()) else None)
+    return data._replace(matrix=matrix, directions=None)
