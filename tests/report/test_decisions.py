@@ -159,7 +159,7 @@ def test_the_logistic_learner_shows_its_odds_ratios(told, tmp_path):
         c["data"][0] for k, c in curves.items() if "effect" in k and c["data"][0]["type"] == "bar"
     )
     log_odds = dict(zip(bars["customdata"], bars["x"], strict=True))
-    level, against, ratio = re.search(r"Odds ratio plan (\w+) (\w+) ([\d.]+)", printed).groups()
+    level, against, ratio = re.search(r"Odds ratio.*? plan (\w+) (\w+) ([\d.]+)", printed).groups()
     assert float(ratio) == pytest.approx(np.exp(log_odds[level] - log_odds[against]), abs=1e-3)
     assert f"plan {level} {against} {ratio}" in page
     assert "Gini" not in printed and "Gini" not in page

@@ -1,13 +1,18 @@
 """--use and --max-columns."""
 
+from functools import partial
+
 import numpy as np
 import polars as pl
 import pytest
 
 import ginigrove
-from tests.workflow.helpers import codes, customers, saved_bytes, three_classes, train
+from ginigrove.workflow.train import elimination
+from tests.workflow import helpers
+from tests.workflow.helpers import codes, customers, saved_bytes, three_classes
 
 pytestmark = pytest.mark.filterwarnings("ignore::ginigrove.DataWarning")
+train = partial(helpers.train, threads=1)
 
 
 def noise(rows, columns, seed=0):
@@ -38,12 +43,12 @@ def test_use_still_keeps_a_customers_rows_together():
 
 
 def test_the_columns_that_matter_are_kept_and_alone_are_needed(tmp_path):
-    rows = customers(600).hstack(noise(600, 9))
+    rows = customers(600).hstack(noise(600, 2))
     train(rows, max_columns=2, increasing="column_0").save(tmp_path / "m.grove")
     model = ginigrove.load(tmp_path / "m.grove")
     selection = model.evaluation.selection
     assert selection.kept == {"amount": 1, "city": 1} and used(model) == {"amount", "city"}
-    assert [step.columns for step in selection.steps] == [*range(1, 11), 12]
+    assert [step.columns for step in selection.steps] == [1, 2, 3, 4, 5]
     one, two = (step.metrics["roc_auc"].value for step in selection.steps[:2])
     assert one < two == pytest.approx(model.evaluation.metrics["roc_auc"].value, abs=0.02)
     plain = train(rows, use=["amount", "city"])
@@ -51,16 +56,20 @@ def test_the_columns_that_matter_are_kept_and_alone_are_needed(tmp_path):
     scores = (own.forest.predict_proba(own.features(narrow)) for own in (model, plain))
     assert np.array_equal(*scores)
     assert "selection" in model.figures()
-    assert ginigrove.train(rows, like=model).evaluation.selection.steps[-1].columns == 12
+    assert len(ginigrove.train(rows, like=model, max_columns=None).importance) == 5
 
 
-def test_the_choice_does_not_flatter_noise():
+def test_the_choice_does_not_flatter_noise(monkeypatch):
+    monkeypatch.setattr(elimination, "_TRIAL_TREES", (30, 100))
+    monkeypatch.setattr(elimination, "_FOLDS_OF_FEW", 5)
     rows = noise(120, 400).with_columns(y=pl.int_range(120) % 2)
     model = train(rows, max_columns=5, learner="logistic")
     honest = model.evaluation.metrics["roc_auc"]
     flattered = train(rows, use=used(model), learner="logistic").evaluation.metrics["roc_auc"]
     assert honest.low < 0.5 < honest.high and flattered.low > 0.6
     assert "no_signal" in codes(model)
+    sizes = [step.columns for step in model.evaluation.selection.steps]
+    assert sizes == [*range(1, 11), 12, 15, 19, 25, 50, 100, 200, 400]
 
 
 @pytest.mark.parametrize(

@@ -79,7 +79,7 @@ def small_area_interval(
     A few rows of a class can agree by chance, so the variance of one more row is added.
     """
     rarer = max(min(sizes), 1.0)
-    if not (0 < area < 1 and rarer > 1):
+    if not (0 < area < 1 and rarer > 1 and variance >= 0):
         return wilson(area, rarer, z)
     trials = area * (1 - area) / (variance + area * (1 - area) / rarer**2)
     return wilson(area, trials, z)

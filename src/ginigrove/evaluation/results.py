@@ -192,7 +192,7 @@ class Subgroups:
     gaps: tuple[Gap, ...]
     """The gaps between levels, with the surest first."""
     reference: str | None = None
-    """The level with the most rows, by whose share flagged each `flag_ratio` is divided."""
+    """The level with the most rows or weight, whose share flagged divides each `flag_ratio`."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)

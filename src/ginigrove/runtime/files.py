@@ -120,6 +120,11 @@ def _kind_of(path: Path, name: str) -> FileKind:
     return next(iter(kinds), "another kind of file" if b"\0" in opening else "a table")
 
 
+def export_kind(output: PathLike) -> FileKind:
+    is_sql = os.fspath(output).lower().endswith(_SUFFIXES["an SQL file"])
+    return "an SQL file" if is_sql else "an ONNX file"
+
+
 def report_path(output: PathLike, inputs: Collection[PathLike]) -> Path:
     if not os.fspath(output).lower().endswith(_SUFFIXES["a report"]):
         raise InputError(

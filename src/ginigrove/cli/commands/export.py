@@ -6,8 +6,7 @@ from typer import Option
 
 from ginigrove.cli.commands.options import ModelPath, Text, flag
 from ginigrove.cli.output.terminal import progress_bar, tell, tell_warnings
-from ginigrove.runtime.errors import InputError
-from ginigrove.runtime.files import user_path
+from ginigrove.runtime.files import export_kind
 from ginigrove.runtime.text import quote
 
 _COLUMNS = (
@@ -40,19 +39,18 @@ def export(
     ] = None,
 ) -> None:
     """Write a model, with its calibration and threshold, as ONNX or SQL."""
-    if output == "-":
-        raise InputError("A model cannot go to standard output. Name a file with -o.")
+    path = checked_output(output, model, kind=(kind := export_kind(output)))
     with progress_bar():
-        from ginigrove.workflow.model.export import export_model, is_sql
+        from ginigrove.workflow.model.export import export_model
         from ginigrove.workflow.model.storage import load_state
 
         notices = export_model(
-            load_state(model), output, inputs=inputs, float64=float64, table=table, dialect=dialect
+            load_state(model), path, inputs=inputs, float64=float64, table=table, dialect=dialect
         )
     tell_warnings(notices)
     advice = (
         _COLUMNS if inputs == "columns" else "Its metadata lists the input's columns and levels."
     )
-    if is_sql(output):
+    if kind == "an SQL file":
         advice = f"It is one query over the table {quote(table or 'cases')}."
-    tell(f"Exported the model as {user_path(output)}. {advice}")
+    tell(f"Exported the model as {path}. {advice}")

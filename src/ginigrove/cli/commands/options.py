@@ -67,6 +67,7 @@ def with_flags(
         parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in own if each.name != "given"]
         for name, option, default in declared:
             parameters += _parameters(name, option, default if has_defaults else None)
+        parameters.sort(key=lambda each: each.name != "target")  # It leads the help.
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
         return run

@@ -62,7 +62,7 @@ def subgroups(
         z = widening * np.array([t_quantile((1 + LEVEL) / 2, each) for each in degrees.tolist()])
         estimates = {name: list(_estimates(name, each, z)) for name, each in measures.items()}
         rows, positives = (np.bincount(codes, each, size + 1) for each in (None, outcome))
-        largest = int(rows[:size].argmax())
+        largest = int(np.bincount(codes, sample.weights, size + 1)[:size].argmax())
         if flagged is not None:
             estimates["flag_ratio"] = list(_ratios(estimates["flagged"], largest))
         if scores is not None:
@@ -177,7 +177,8 @@ def _areas(
         of_positive, of_negative = auc_influence(sweep.tp, sweep.fp, effective_sizes(own, truth))
         places, area = sweep.levels(scores[rows]), float(roc_area(sweep.tp, sweep.fp))
         influence = np.where(truth, of_positive[places], of_negative[places])
-        variance = sample.variance(influence if own is None else influence * own / own.mean())
+        influence = influence if own is None else influence * own / own.mean()
+        variance = math.nan if sample.groups.count == 1 else sample.variance(influence)
         sizes = sample.kish_size(truth), sample.kish_size(~truth)
         yield Estimate.within(area, small_area_interval(area, variance, sizes, own_z), "delong")
 

@@ -8,16 +8,12 @@ import numpy as np
 from ginigrove.export.checks import float32_message
 from ginigrove.runtime.codes import Code
 from ginigrove.runtime.errors import InputError, Notice
-from ginigrove.runtime.files import PathLike, output_path, user_path, write_files
+from ginigrove.runtime.files import PathLike, export_kind, output_path, write_files
 from ginigrove.runtime.text import quote_some
 from ginigrove.tables.columns.durations import microseconds_in
 from ginigrove.tables.columns.schema import Schema
 from ginigrove.workflow.model.state import ModelState
 from ginigrove.workflow.predict.predictor import Predictor
-
-
-def is_sql(path: PathLike) -> bool:
-    return user_path(path).suffix.lower() == ".sql"
 
 
 def export_model(
@@ -31,14 +27,17 @@ def export_model(
 ) -> list[Notice]:
     """Write the kind of file that `path` names, in full or not at all, and return the warnings."""
     predictor, sources = model.predictor, (*model.inputs, *filter(None, [model.path]))
-    output = output_path(path, sources, "an SQL file" if is_sql(path) else "an ONNX file")
+    output, is_sql = (
+        output_path(path, sources, export_kind(path)),
+        export_kind(path) == "an SQL file",
+    )
     if texts := [column.name for column in predictor.schema.used if column.kind == "text"]:
         raise InputError(
-            f"{'SQL' if is_sql(path) else 'An ONNX graph'} cannot read the free text of "
+            f"{'SQL' if is_sql else 'An ONNX graph'} cannot read the free text of "
             f"{quote_some(texts)} as the model does. Train without --text to export, or use "
             "`predict`."
         )
-    if not is_sql(path):
+    if not is_sql:
         if (table, dialect) != (None, None):
             raise InputError("--table and --dialect are for SQL. Name a file that ends in .sql.")
         return _export_onnx(model, output, inputs, float64)

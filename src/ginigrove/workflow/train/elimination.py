@@ -102,7 +102,7 @@ class Elimination:
                 with as_part_of(*progress):
                     _, falls, _ = unbiased_importances(forest.trees, sample, places, seed, threads)
                 # The forest sees only a text's length, so it cannot judge the text.
-                is_other = [names[place] not in self._texts for place in kept]
+                is_other = np.array([names[place] not in self._texts for place in kept])
                 kept = kept[np.lexsort((-np.nan_to_num(falls), is_other))]
 
     def _start(self, size: int) -> ForestParameters:

@@ -64,7 +64,7 @@ def with_old_options(given: Mapping[str, Any]) -> dict[str, Any]:
         frozenset([*e.columns, str(e.target)]).difference(kinds, eliminated),
         tuple(map(str, options.get("drop", ()))),
         frozenset(taken),
-        None if e.goal or "goal" in given else e.threshold,
+        None if "goal" in given else options.get("threshold"),
     )
     return taken | given | {"like": like}
 
@@ -76,6 +76,7 @@ def _options_of(old: ModelState) -> dict[str, Any]:
     else:  # Format 1 keeps only the settings of the decision, and the roles of the columns.
         options = {role: name for name, role in e.columns.items() if role in ("group", "time")}
         options |= old.held_out.settings.to_dict() | {"missing": old.predictor.schema.missing}
+        options |= {"goal": e.goal, "threshold": None if e.goal else e.threshold}
     # The class is named, since the rarer one may be the other by now.
     options |= {"target": e.target, "positive": e.positive}
     return {name: own for name, own in options.items() if name != "goal" or own is not None}
