@@ -155,7 +155,7 @@ def test_like_takes_a_model_that_records_no_options():
     assert (new.goal, new.positive) == (old.evaluation.goal, old.positive)
     assert {e["column"] for e in new.importance} == {e["column"] for e in old.importance}
     with pytest.raises(ginigrove.InputError, match="none of the columns"):
-        ginigrove.train(pl.DataFrame([labels, rows.to_series().alias("other")]), like=old)
+        ginigrove.train(pl.DataFrame([labels, labels.alias("other")]), like=old, group=False)
 
 
 def test_against_sets_the_old_models_own_answers_beside_the_new():

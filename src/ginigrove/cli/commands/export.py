@@ -4,7 +4,7 @@ from typing import Annotated
 
 from typer import Option
 
-from ginigrove.cli.commands.options import ModelPath, Text, flag
+from ginigrove.cli.commands.options import ModelPath, Text, checked_output, flag
 from ginigrove.cli.output.terminal import progress_bar, tell, tell_warnings
 from ginigrove.runtime.files import export_kind
 from ginigrove.runtime.text import quote

@@ -105,8 +105,8 @@ def _selection(selection: Any) -> Iterator[Block]:
     yield Charts(["selection"])
     yield Table("selection", ["Columns", "Adding", *(metric(key).name for key in keys)], rows)
     yield (
-        f"These are the figures of a quick forest under the goal {selection.goal}, to show what "
-        "each column adds. The model's own are above."
+        f"These figures are a quick forest's, on the training table and for the goal "
+        f"{selection.goal}. They show what each column adds, and the model's own are above."
     )
     if unsure := [f"{name(own)} {share:.0%}" for own, share in kept.items() if share < 1]:
         yield Note(f"Not every fold chose the same columns: {quote_some(unsure, 10, str)}.")
