@@ -8,7 +8,7 @@ import ginigrove
 from ginigrove.cluster import evaluating
 from ginigrove.workflow.compare import learners
 from tests.cluster.helpers import payments, save_parts
-from tests.workflow.helpers import customers, quietly
+from tests.workflow.helpers import customers, dated, quietly
 
 distributed = pytest.importorskip("distributed")
 
@@ -135,3 +135,25 @@ def test_a_large_table_gets_the_warnings_that_need_every_row(client, tmp_path, m
     assert "selective_labels" in codes("model", uneven, model=model)
     assert "selective_labels" in codes("scores", uneven, **scores)
     assert "selective_labels" not in codes("even", even, **scores)
+
+
+def test_a_monthly_budget_an_old_model_and_what_if_values_are_as_on_one_machine(client, tmp_path):
+    rows = dated(600, 1)
+    folder = save_parts(rows, tmp_path / "rows")
+    old = quietly(ginigrove.train, dated(600), "y", time="day", goal="top:7/month", **OPTIONS)
+    new = quietly(ginigrove.cluster.train, folder, like=old, goal="f2", client=client)
+    assert new.threshold == quietly(ginigrove.train, rows, like=old, goal="f2").threshold
+    asked = {"against": new.decide("f1"), "reasons": 1, "what_if": ["amount", "city"]}
+    for model, options in (old, {}), (new, asked):
+        quietly(
+            ginigrove.cluster.predict,
+            model,
+            folder,
+            tmp_path / "out.parquet",
+            client=client,
+            **options,
+        )
+        expected = quietly(model.predict, rows, **options)
+        assert pl.read_parquet(tmp_path / "out.parquet").select(expected.columns).equals(expected)
+    found = quietly(ginigrove.cluster.evaluate, folder, model=old, client=client)
+    assert found.confusion == quietly(ginigrove.evaluate, rows, model=old).confusion

@@ -1,6 +1,7 @@
 """Small seeded tables, and training that does not raise its warnings."""
 
 import warnings
+from datetime import date, timedelta
 
 import numpy as np
 import polars as pl
@@ -28,6 +29,11 @@ def customers(rows=400, seed=0, labels=("ok", "fraud"), cuts=(1.0,), noise=0.7):
 
 def three_classes(rows=400, seed=0):
     return customers(rows, seed, ("low", "mid", "top"), (-0.3, 0.9))
+
+
+def dated(rows, seed=0, start=date(2025, 1, 1), days=181):
+    steps = np.random.default_rng(seed + 50).integers(0, days, rows).tolist()
+    return customers(rows, seed).with_columns(day=pl.Series([start + timedelta(n) for n in steps]))
 
 
 def quietly(work, *arguments, **keywords):

@@ -1,7 +1,7 @@
 """Recalibrating, budgets by the period, retraining like an old model, and who changes."""
 
 import re
-from datetime import date, timedelta
+from datetime import date
 from pathlib import Path
 
 import numpy as np
@@ -12,14 +12,9 @@ from sklearn.linear_model import LogisticRegression
 
 import ginigrove
 from ginigrove.workflow.predict import batches
-from tests.workflow.helpers import customers, saved_bytes, three_classes, train
+from tests.workflow.helpers import customers, dated, saved_bytes, three_classes, train
 
 pytestmark = pytest.mark.filterwarnings("ignore::ginigrove.DataWarning")
-
-
-def dated(rows, seed=0, start=date(2025, 1, 1), days=181):
-    steps = np.random.default_rng(seed + 50).integers(0, days, rows).tolist()
-    return customers(rows, seed).with_columns(day=pl.Series([start + timedelta(n) for n in steps]))
 
 
 def reloaded(model, folder):
@@ -119,6 +114,9 @@ def test_like_keeps_the_kinds_and_the_positive_class():
     assert (fresh.positive, fresh.evaluation.columns["code"]) == ("ok", "number")
     assert (new.positive, new.evaluation.columns["code"]) == ("fraud", "category")
     assert ginigrove.train(rows, like=old, number="code").evaluation.columns["code"] == "number"
+    for column, other in ("day", "age"), ("day", "city"), ("age", "city"):
+        with pytest.raises(ginigrove.InputError, match=f"'{column}' held .* for the old model"):
+            ginigrove.train(dated(200).with_columns(**{column: other}), like=train(dated(200)))
 
 
 def test_like_says_which_columns_came_and_went():

@@ -29,7 +29,7 @@ def outline(content: Content) -> list[Section]:
         Section("trust", "How far to trust it", trust(content), scope=own),
         *subgroup_sections(content),
         Section("columns", "What it relies on", leading_columns(content), Rank.CORE, ranks),
-        *(replace(section, scope=ranks) for section in model_sections(content)),
+        *(replace(section, scope=section.scope or ranks) for section in model_sections(content)),
         Section("ranking", "Do the real cases come first?", ranking(first), Rank.FOLDED, ranks),
         Section("provenance", "What made it", facts(content), Rank.FOLDED, own),
     ]

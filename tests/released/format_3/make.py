@@ -23,6 +23,15 @@ MODELS = {
         "by": "ward",
         "goal": "cost:fp=5,fn=4*w",
     },
+    "chosen": {
+        "drop": ["note", "ward"],
+        "time": "born",
+        "goal": "top:1/month",
+        "max_columns": 2,
+        "by": "w",
+        "proxies": 1,
+        "trees": 8,
+    },
 }
 
 
@@ -35,6 +44,7 @@ if __name__ == "__main__":
     # One ward is common, and the others are rare.
     old = table(80, 0).with_columns(ward=pl.format("ward {}", pl.int_range(80).clip(0, 56) // 2))
     models = {name: ginigrove.train(old, "y", **own) for name, own in MODELS.items()}
+    models["chosen"] = models["chosen"].decide(data=table(80, 2), recalibrate="slope")
     for name, model in models.items():
         model.save(folder / f"{name}.grove")
     (folder / "answers.json").write_text(json.dumps({n: answers(m) for n, m in models.items()}))

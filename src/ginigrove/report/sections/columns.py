@@ -50,7 +50,8 @@ def leading_columns(content: Content) -> Iterator[Block]:
 def model_sections(content: Content) -> Iterator[Section]:
     e: Any = content.evaluation
     if e.selection:
-        yield Section("selection", "How many columns it needs", _selection(e.selection), Rank.ASKED)
+        blocks, scope = _selection(e.selection), "Each line has its own threshold."
+        yield Section("selection", "How many columns it needs", blocks, Rank.ASKED, scope)
     earlier = " They show the probabilities of training, before recalibration."
     pushes = [Charts(["dependence_*"], _DEPENDENCE + (earlier if e.recalibration else ""))]
     yield Section("dependence", "Which way the leading columns push", pushes, Rank.FOLDED)

@@ -24,17 +24,19 @@ def subgroup_sections(content: Content) -> Iterator[Section]:
         title = f"The figures{model.whose} by {name(column)}{face_value(model.evaluation)}"
         rank = Rank.ASKED if model is content.entries[0] else Rank.FOLDED
         proxies = (getattr(model.evaluation, "proxies", None) or {}).get(column)
-        blocks = _levels(subgroups, f"by_{place}_*", _proxies(column, proxies) if proxies else ())
+        blocks = _levels(
+            subgroups, f"by_{place}_*", _proxies(column, proxies, subgroups) if proxies else ()
+        )
         yield Section(f"by_{place}", title, blocks, rank, own_threshold(model))
 
 
 def _levels(subgroups: Subgroups, charts: str, proxies: Iterable[Block]) -> Iterator[Block | None]:
     yield _table(subgroups, _CHIEF)
+    yield from _gap_sentences(subgroups)
     if subgroups.reference is not None:
         yield _table(subgroups, _FAIRNESS)
         largest = name(subgroups.reference)
         yield f"The flag ratio is the share flagged, over that of the largest level, {largest}."
-    yield from _gap_sentences(subgroups)
     if any(own.level == RARE_LEVELS for own in subgroups.levels):
         yield Note(
             f"The levels with fewer than {FEWEST_ROWS} rows could point to a person, so they share "
@@ -48,7 +50,7 @@ def _levels(subgroups: Subgroups, charts: str, proxies: Iterable[Block]) -> Iter
     yield Section("", "More figures of these levels", further, Rank.FOLDED)
 
 
-def _proxies(column: str, proxies: Any) -> Iterator[Block]:
+def _proxies(column: str, proxies: Any, subgroups: Subgroups) -> Iterator[Block]:
     learns = "learns" if proxies.is_used else "does not learn"
     opening = f"The model {learns} from {name(column)}."
     if not proxies.columns:
@@ -60,7 +62,7 @@ def _proxies(column: str, proxies: Any) -> Iterator[Block]:
             f"(Cramér's V): {quote_some(listed, _SOME_PROXIES, str)}."
         )
     if (refits := proxies.refits) is None:
-        if proxies.columns:
+        if proxies.columns and subgroups.reference is not None:
             yield "To see how a model decides without each, train with --proxies 3."
         return
     rows: list[Row] = []

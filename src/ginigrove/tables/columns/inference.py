@@ -124,7 +124,19 @@ class _ColumnTyper:
         self._plain = numbers.plain_numbers(self._table)
 
     def type_column(self, name: str) -> _Typed:
-        cells = self._table.frame[name]
+        column, values = self._typed(cells := self._table.frame[name])
+        kind = self._kinds.get(name)
+        if kind in ("number", "date") and column.kind != kind and not is_opaque(cells.dtype):
+            texts = as_text(cells.drop_nulls())
+            if len(filled := texts.filter(~are_markers(texts))):
+                raise InputError(
+                    f"{quote(name)} held {kind}s for the old model, and now holds values such as "
+                    f"{quote(filled[0])}. Correct it, or give it to --category, --number or --drop."
+                )
+        return column, values
+
+    def _typed(self, cells: pl.Series) -> _Typed:
+        name = cells.name
         if is_opaque(cells.dtype):
             return self._ignore(name, Code.UNUSABLE_COLUMN, "holds lists, records or bytes")
         if name in self._texts:
@@ -136,8 +148,6 @@ class _ColumnTyper:
             return self._ignore(name, Code.IDENTIFIER, "is the index of a saved frame")
         if name in self._categories or self._kinds.get(name) == "category":
             return self._category(cells)
-        if self._kinds.get(name) == "date":
-            return self._date(name)
         if name in self._plain:
             return self._number(cells, self._plain[name], None)
         may_be_other = name not in self._numbers

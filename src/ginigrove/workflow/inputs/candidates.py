@@ -40,7 +40,8 @@ def without_absent_columns(table: Table, options: TrainOptions) -> tuple[Table, 
         return {name: tuple(n for n in own if find(str(n))) for name, own in taken.items()}
 
     table = replace(table, options=replace(table.options, **present(table.options, _READING_LISTS)))
-    return table, replace(options, **present(options, _LISTS))
+    reading = replace(options.reading, **present(options.reading, _READING_LISTS))
+    return table, replace(options, reading=reading, **present(options, _LISTS))
 
 
 def find_candidates(

@@ -110,7 +110,7 @@ def with_refits(
         results = {(): evaluation} | {names: refit(names) for names in tried if names}
         models = (_refit(e, names, column, level, reference) for names, e in results.items() if e)
         refits = Refits(level, reference, evaluation.goal, evaluation.goal_metric, tuple(models))
-        found[column] = replace(proxies, refits=refits)
+        found[column] = replace(proxies, refits=refits if len(refits.models) > 1 else None)
     return replace(evaluation, proxies=found or None)
 
 

@@ -19,6 +19,7 @@ from ginigrove.forest.fit.parameters import ForestParameters
 from ginigrove.forest.fit.subsample import class_rates
 from ginigrove.forest.matrix import Matrix
 from ginigrove.learners.member import Floats
+from ginigrove.runtime.codes import Code
 from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.progress import as_part_of
 from ginigrove.runtime.text import counted, quote_some
@@ -40,6 +41,7 @@ from ginigrove.workflow.train.fitting import fit_forest
 _FEW_ROWS, _FOLDS_OF_FEW = 2_000, 10
 _TRIAL_ROWS, _TRIAL_TREES = 20_000, (100, 400)
 _SINGLY_UP_TO, _BY_QUARTERS_UP_TO = 10, 32
+_OF_BAGS = (Code.UNSCORED_ROWS, Code.CROSS_VALIDATED)  # These speak of out-of-bag figures.
 
 
 class _Trial(NamedTuple):
@@ -139,7 +141,8 @@ class Elimination:
                 f"{len(self._folds)}-fold cross-validation on {counted(len(held_out), 'row')}, "
                 "with the columns chosen anew inside each fold"
             )
-            record = replace(record, source="cv", basis=basis)
+            notices = tuple(own for own in record.notices if own.code not in _OF_BAGS)
+            record = replace(record, source="cv", basis=basis, notices=notices)
         validation = scored_rows(rows, scores[held_out], held_out)
         return fitted._replace(validation=validation, record=record, scored=held_out)
 

@@ -47,6 +47,8 @@ def with_old_options(given: Mapping[str, Any]) -> dict[str, Any]:
     options = _options_of(old)
     replaced = {*given, *_NOT_TAKEN, *(second for first, second in _RIVALS if given.get(first))}
     replaced |= {OPTION_OF_PARAM.get(name) or "" for name in given.get("params") or ()}
+    if given.get("time", "") is None:
+        replaced |= {"gap", "backtest"}
     target = given.get("target")
     if isinstance(target, str) and name_key(target) != name_key(options["target"]):
         replaced.add("positive")
