@@ -43,6 +43,7 @@ def real_table(frame: pl.DataFrame, splits: int) -> Counter:
             for table in itertools.islice(later.iter_slices(size), TABLES_A_SIZE):
                 result = model.monitor(table.drop(target))
                 found.update(tables=1, alarms=result.alarm, by_column=bool(result.shifted))
+                found.update(alarms_with_labels=model.monitor(table).alarm)
         later, random = later.head(2_000).drop(target), np.random.default_rng(seed)
         used = [entry["column"] for entry in model.importance]
         # A column of zeros is the same when scaled, and one that is nearly so shows it in few rows.

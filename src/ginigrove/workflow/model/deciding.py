@@ -28,7 +28,8 @@ from ginigrove.workflow.model.decision import (
 from ginigrove.workflow.model.provenance import rows_digest
 from ginigrove.workflow.model.state import ModelState
 from ginigrove.workflow.predict.predictor import Predictor
-from ginigrove.workflow.results.evaluation import Evaluation, Recalibration
+from ginigrove.workflow.results.evaluation import Evaluation
+from ginigrove.workflow.results.facts import Recalibration
 from ginigrove.workflow.results.scored import ScoredRows
 from ginigrove.workflow.results.selection import selection_of
 

@@ -15,7 +15,8 @@ from ginigrove.tables.columns.rare import FEWEST_ROWS
 from ginigrove.tables.columns.schema import Column, Schema
 from ginigrove.tables.names import name_key
 from ginigrove.workflow.inputs.options import MOST_PROXIES, column_names
-from ginigrove.workflow.results.evaluation import Evaluation, Proxies, Refit, Refits
+from ginigrove.workflow.results.evaluation import Evaluation
+from ginigrove.workflow.results.facts import Proxies, Refit, Refits
 
 if TYPE_CHECKING:
     import polars as pl

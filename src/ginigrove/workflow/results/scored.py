@@ -12,10 +12,10 @@ from ginigrove.evaluation.rule import DecisionRule
 from ginigrove.metrics.labels import EncodedLabels
 from ginigrove.runtime.errors import Notice
 from ginigrove.workflow.inputs.metadata import Metadata
+from ginigrove.workflow.results.facts import Proxies
 
 if TYPE_CHECKING:
     from ginigrove.workflow.inputs.rows import LabelledRows
-    from ginigrove.workflow.results.evaluation import Proxies
 
 Kind = Literal["model", "scores", "low_scores", "predicted"]
 _NO_METADATA = Metadata()
@@ -69,7 +69,7 @@ class ScoredRows:
     """The scores of the rows that have no label, where they are known."""
     usual: "ScoredRows | None" = None
     """The model's own held-out rows, which show how its scores are usually spread."""
-    proxies: "dict[str, Proxies] | None" = None
+    proxies: dict[str, Proxies] | None = None
     """The model's columns that stand in for each --by column of these rows."""
 
     @property

@@ -20,7 +20,7 @@ from ginigrove.forest.fit.subsample import class_rates
 from ginigrove.forest.matrix import Matrix
 from ginigrove.learners.member import Floats
 from ginigrove.runtime.codes import Code
-from ginigrove.runtime.errors import InputError
+from ginigrove.runtime.errors import InputError, Notice
 from ginigrove.runtime.progress import as_part_of
 from ginigrove.runtime.text import counted, quote_some
 from ginigrove.workflow.explain.features import column_numbers
@@ -32,7 +32,7 @@ from ginigrove.workflow.inputs.rows import TrainingRows
 from ginigrove.workflow.inputs.splits import FOLDS, splits_of
 from ginigrove.workflow.model.decision import calibrate
 from ginigrove.workflow.results.evaluating import evaluate_rows
-from ginigrove.workflow.results.evaluation import Selection, SelectionStep
+from ginigrove.workflow.results.facts import Selection, SelectionStep
 from ginigrove.workflow.results.scored import scored_rows
 from ginigrove.workflow.train.blending import FittedLearner, fit_learner
 from ginigrove.workflow.train.fitting import fit_forest
@@ -42,6 +42,8 @@ _FEW_ROWS, _FOLDS_OF_FEW = 2_000, 10
 _TRIAL_ROWS, _TRIAL_TREES = 20_000, (100, 400)
 _SINGLY_UP_TO, _BY_QUARTERS_UP_TO = 10, 32
 _OF_BAGS = (Code.UNSCORED_ROWS, Code.CROSS_VALIDATED)  # These speak of out-of-bag figures.
+# Under five cases a column, Vittinghoff and McCulloch (2007) found regressions often unsound.
+_CASES_A_COLUMN, _FEW_COLUMNS = 5, 5
 
 
 class _Trial(NamedTuple):
@@ -179,6 +181,25 @@ class Elimination:
         )
         result = evaluate_rows(own, replace(self._options, review=None, abstain=None))
         return {name: result.metrics[name] for name in ("roc_auc", result.goal_metric)}
+
+
+def many_columns_notices(rows: TrainingRows, n_rows: int) -> list[Notice]:
+    """Warn if there are few cases for each column. `rows` may be a sample of the `n_rows`."""
+    counts, n_columns = np.bincount(rows.codes), len(rows.schema.used)
+    own = counts.max() if rows.positive is None else counts[rows.positive]
+    cases = int(len(rows.codes) - own if rows.positive is None else min(own, len(rows.codes) - own))
+    if (
+        n_rows > len(rows.codes)
+        or n_columns <= _FEW_COLUMNS
+        or cases >= _CASES_A_COLUMN * n_columns
+    ):
+        return []
+    message = (
+        f"There are only {counted(cases, 'case')} for {n_columns:,} columns, so another sample "
+        "could give quite another model. Add rows, or keep fewer columns with --use or "
+        f"--max-columns {max(cases // (2 * _CASES_A_COLUMN), 1)}."
+    )
+    return [Notice(Code.MANY_COLUMNS, message, count=cases)]
 
 
 def _sizes(n_columns: int, wanted: int, least: int) -> list[int]:

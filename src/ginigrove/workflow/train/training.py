@@ -6,8 +6,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ginigrove.evaluation.calibrator import Calibrator
 from ginigrove.evaluation.goals import DEFAULT_GOAL
 from ginigrove.evaluation.settings import DEFAULT_CONFIDENCE, DecisionSettings
@@ -16,7 +14,6 @@ from ginigrove.forest.fit.fitter import Grow
 from ginigrove.runtime.codes import Code
 from ginigrove.runtime.errors import Notice
 from ginigrove.runtime.files import PathLike, input_paths
-from ginigrove.runtime.text import counted
 from ginigrove.runtime.threads import in_background
 from ginigrove.tables.checks.overlap import row_digests
 from ginigrove.tables.columns.drift import with_training_counts
@@ -42,13 +39,10 @@ from ginigrove.workflow.results.notices import warn_caller
 from ginigrove.workflow.results.proxies import find_proxies, with_refits
 from ginigrove.workflow.results.scored import ScoredRows
 from ginigrove.workflow.train.blending import FittedLearner, fit_learner, for_learner
-from ginigrove.workflow.train.elimination import Elimination
+from ginigrove.workflow.train.elimination import Elimination, many_columns_notices
 from ginigrove.workflow.train.leakage import leakage_notices
 from ginigrove.workflow.train.retraining import takes_like
 from ginigrove.workflow.train.unbagged import FEWEST_ROWS_TO_CHOOSE_ON
-
-# Under five cases a column, Vittinghoff and McCulloch (2007) found regressions often unsound.
-_CASES_A_COLUMN, _FEW_COLUMNS = 5, 5
 
 
 @takes_like
@@ -255,7 +249,9 @@ def finish_model(
     importance = ranking.importance
     key = "permutation" if importance[0]["gini"] is None else "gini"
     leaks = leakage_notices(rows, validation, {e["column"]: e[key] or 0 for e in importance})
-    record = replace(record, notices=(*leaks, *_many_columns(rows, record.rows), *record.notices))
+    record = replace(
+        record, notices=(*leaks, *many_columns_notices(rows, record.rows), *record.notices)
+    )
     threshold = options.like.threshold if options.like else None
     digested = {"training": rows if len(rows.codes) == record.rows else None, "test": test}
     with in_background(predictor.threads) as start:
@@ -291,25 +287,6 @@ def finish_model(
     return ModelState(
         evaluation, predictor, held_out, diagnostics.result(), inputs, provenance=provenance
     )
-
-
-def _many_columns(rows: TrainingRows, n_rows: int) -> list[Notice]:
-    """Warn if there are few cases for each column. `rows` may be a sample of the `n_rows`."""
-    counts, n_columns = np.bincount(rows.codes), len(rows.schema.used)
-    own = counts.max() if rows.positive is None else counts[rows.positive]
-    cases = int(len(rows.codes) - own if rows.positive is None else min(own, len(rows.codes) - own))
-    if (
-        n_rows > len(rows.codes)
-        or n_columns <= _FEW_COLUMNS
-        or cases >= _CASES_A_COLUMN * n_columns
-    ):
-        return []
-    message = (
-        f"There are only {counted(cases, 'case')} for {n_columns:,} columns, so another sample "
-        "could give quite another model. Add rows, or keep fewer columns with --use or "
-        f"--max-columns {max(cases // (2 * _CASES_A_COLUMN), 1)}."
-    )
-    return [Notice(Code.MANY_COLUMNS, message, count=cases)]
 
 
 def _unless_all_flagged(chosen: Evaluation, held_out: HeldOutData, tree: Predictor) -> Evaluation:
