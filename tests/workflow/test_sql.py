@@ -113,6 +113,15 @@ def test_dates_of_every_type_give_their_parts(answer, dated):
         check(answer, dated, rows.with_columns(own))
 
 
+def test_a_category_of_many_levels(answer):
+    def shops(rows, seed):
+        own = pl.format("shop {}", (pl.col("amount") * 4 + pl.col("age") % 3).round()).alias("city")
+        return with_gaps(customers(rows, seed).with_columns(own), seed, f"new {seed}")
+
+    model = train(shops(400, 0), drop="amount", trees=10)
+    check(answer, model, shops(200, 1).drop("y"))
+
+
 def test_names_and_levels_stay_text(answer):
     levels = {"ant": "it's'); DROP TABLE cases; --", "bee": 'a "b" \\ %s ? :c\n/*', "cat": "École"}
     names = {"amount": 'x" FROM t; --', "age": "x_1", "city": "select 한글"}

@@ -25,15 +25,20 @@ from ginigrove.learners.forest import SHARE_OFFSET, ForestMember
 from ginigrove.learners.logistic import LogisticMember
 from ginigrove.learners.member import Floats, Member, count_outputs
 
+# DuckDB plans a join for each longer list. A string with a mark for each level is far quicker.
+_MOST_LISTED = 4
+_LEVELS_A_SPLIT = 100  # So many marks are about as long as one more split.
+
 
 def count_splits(blend: Blend) -> int:
     """Count the splits that the query would hold. Each class has its own copy of a forest."""
-    total = 0
+    total, sizes = 0, 1 + blend.encoding.level_counts // _LEVELS_A_SPLIT
     for member in blend.members:
-        if isinstance(member, BoostedMember):
-            total += int(is_split(member.trees.nodes).sum())
-        elif isinstance(member, ForestMember):
-            total += int(is_split(member.forest.trees.nodes).sum()) * count_outputs(blend.n_classes)
+        if isinstance(member, BoostedMember | ForestMember):
+            is_forest = isinstance(member, ForestMember)
+            nodes = (member.forest if isinstance(member, ForestMember) else member).trees.nodes
+            own = int(sizes[split_column(nodes[is_split(nodes)])].sum())
+            total += own * count_outputs(blend.n_classes) if is_forest else own
     return total
 
 
@@ -127,7 +132,11 @@ class ScoreWriter:
         column, cut = int(split_column(node)), float(split_threshold(node))
         x, tests = self._features[column], []
         if self._levels[column]:
-            if len(own := np.flatnonzero(goes_right(node, ranks[column]) == is_right)):
+            is_own = goes_right(node, ranks[column]) == is_right
+            if len(own := np.flatnonzero(is_own)) > _MOST_LISTED:
+                marks = (is_own + ord("0")).astype(np.uint8).tobytes().decode().rstrip("0")
+                tests = [f"SUBSTR('{marks}', {x} + 1, 1) = '1'"]
+            elif len(own):
                 tests = [f"{x} IN {listed(own)}"]
         elif abs(cut) < ALL_VALUES:
             tests = [f"{x} {'>' if is_right else '<='} {literal(cut)}"]

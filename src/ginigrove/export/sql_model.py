@@ -18,9 +18,9 @@ from ginigrove.runtime.text import quote, quote_some
 from ginigrove.tables.columns.schema import Schema
 
 MOST_SPLITS, MOST_FEATURES, MOST_CLASSES = 100_000, 500, 50
-_SMALLER = "Train with --learner logistic, --learner tree or --learner boosted"
 _HEADING = """\
 -- A ginigrove model. It gives each row of the table, with its decision.
+-- Each x is a feature: a number, a part of a date, or the number of a category's level.
 -- A row with a number or a date that cannot be read gets NULL for its decision.
 -- In PostgreSQL, first run SET jit = off, or compiling the query can take minutes.
 """
@@ -116,8 +116,13 @@ def _check_fits(blend: Blend, schema: Schema, table: str, dialect: str | None) -
             f"SQLite and DuckDB ignore the case of a name, and so cannot tell {twins} apart. "
             "Rename one and train again, or give --dialect postgresql."
         )
+    smaller = "Train with --learner logistic or --learner tree"
+    if blend.learner in ("forest", "blend"):
+        smaller = "Train with --learner logistic, tree or boosted, or with fewer --trees"
+    elif blend.learner == "tree":
+        smaller = "Train with --learner logistic, or with --param max_depth=12"
     sizes = {
-        "splits in its trees": (count_splits(blend), MOST_SPLITS, f"{_SMALLER}, or fewer --trees"),
+        "splits in its trees": (count_splits(blend), MOST_SPLITS, smaller),
         "features": (blend.encoding.n_columns, MOST_FEATURES, "Train with --max-columns or --use"),
         "classes": (blend.n_classes, MOST_CLASSES, "Merge some classes, or use `predict`"),
     }
