@@ -22,7 +22,7 @@ _HEADING = """\
 -- A ginigrove model. It gives each row of the table, with its decision.
 -- Each x is a feature: a number, a part of a date, or the number of a category's level.
 -- A row with a number or a date that cannot be read gets NULL for its decision.
--- In PostgreSQL, first run SET jit = off, or compiling the query can take minutes.
+-- In PostgreSQL, first run SET jit = off, so that it does not compile every split.
 """
 
 
