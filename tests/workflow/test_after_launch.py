@@ -136,6 +136,12 @@ def test_like_says_which_columns_came_and_went():
         ginigrove.train(customers(), like=train(dated(400), time="day"))
 
 
+def test_like_takes_a_frame_of_test_rows_and_an_iterator_of_columns():
+    old = train(dated(400), time="day", backtest=2)
+    new = ginigrove.train(dated(400, 1), like=old, test=dated(150, 2), drop=iter(["age"]))
+    assert new.evaluation.rows == 150 and new.evaluation.columns["age"] == "ignored"
+
+
 def test_like_keeps_a_fixed_threshold_and_serves_compare(model):
     old, rows = model.decide(threshold=0.25), customers(200, 1)
     assert ginigrove.train(rows, like=old).threshold == 0.25

@@ -1,6 +1,6 @@
 """`--like`: the options and the columns that a training takes from an old model."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import wraps
 from typing import Any, ParamSpec, TypeVar
 
@@ -44,8 +44,11 @@ def with_old_options(given: Mapping[str, Any]) -> dict[str, Any]:
         return dict(given)
     old = state_of(given["like"])
     given = {name: own for name, own in given.items() if name != "target" or own is not None}
+    # The lists are read more than once below, which would exhaust an iterator.
+    given |= {name: tuple(own) for name, own in given.items() if isinstance(own, Iterator)}
     options = _options_of(old)
-    replaced = {*given, *_NOT_TAKEN, *(second for first, second in _RIVALS if given.get(first))}
+    active = {name for name, own in given.items() if own is not None and own is not False}
+    replaced = {*given, *_NOT_TAKEN, *(second for first, second in _RIVALS if first in active)}
     replaced |= {OPTION_OF_PARAM.get(name) or "" for name in given.get("params") or ()}
     if given.get("time", "") is None:
         replaced |= {"gap", "backtest"}
