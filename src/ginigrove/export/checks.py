@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from ginigrove.forest.fit.fitted import Forest
 from ginigrove.forest.nodes import ALL_VALUES, is_split, split_column, split_threshold
 from ginigrove.learners.blend import Blend
-from ginigrove.learners.forest import ForestMember
 from ginigrove.learners.logistic import LogisticMember
 
 _LARGEST_WHOLE_FLOAT32 = 2**24
@@ -47,7 +46,7 @@ def _cuts(part: Any) -> tuple[NDArray[np.float64], NDArray[Any]]:
     """Return the cuts of a forest or a member, or its curves' knots, and the column of each."""
     if isinstance(part, LogisticMember):
         return part.knots, np.repeat(np.arange(len(part.missing)), np.diff(part.first))
-    nodes = (part.forest if isinstance(part, ForestMember) else part).trees.nodes
+    nodes = part.trees.nodes
     splits = nodes[is_split(nodes)]
     # A cut beyond every value, on either side, only sets the missing values apart.
     splits = splits[np.abs(split_threshold(splits)) < ALL_VALUES]

@@ -81,7 +81,7 @@ def _begin(
     names = inputs.required if isinstance(inputs, Schema) else ["features"]
     graph = GraphBuilder([*names, *cost_inputs.values()])
     if isinstance(inputs, Schema):
-        (cells, numbers), markers = add_columns(graph, inputs), inputs.missing
+        (cells, numbers), markers = add_columns(graph, inputs), inputs.missing_numbers
     else:
         cells, numbers, markers = graph.input("features", inputs, [width]), {}, ()
     for name in cost_inputs.values():

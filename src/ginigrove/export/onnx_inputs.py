@@ -19,20 +19,17 @@ def add_columns(graph: GraphBuilder, schema: Schema) -> tuple[str, dict[str, str
             parts = date_parts(graph.op, graph.input(column.name, np.float64, []))
             features += [parts[part] for part in column.parts]
         else:
-            numbers[column.name] = add_numbers(graph, column.name, schema.missing)
+            numbers[column.name] = add_numbers(graph, column.name, schema.missing_numbers)
             features.append(numbers[column.name])
     columns = [graph.op("Unsqueeze", feature, [1]) for feature in features]
     return graph.op("Concat", *columns, axis=1), numbers
 
 
-def add_numbers(graph: GraphBuilder, name: str, markers: tuple[str, ...] = ()) -> str:
+def add_numbers(graph: GraphBuilder, name: str, markers: tuple[float, ...] = ()) -> str:
     """Add a float64 input, in which the user's numeric `markers` of a missing value become NaN."""
     cells = graph.input(name, np.float64, [])
     for marker in markers:
-        try:
-            cells = graph.op("Where", graph.op("Equal", cells, float(marker)), np.nan, cells)
-        except ValueError:
-            continue
+        cells = graph.op("Where", graph.op("Equal", cells, marker), np.nan, cells)
     return cells
 
 

@@ -15,15 +15,13 @@ from numpy.typing import NDArray
 from ginigrove.export.onnx_builder import GraphBuilder
 from ginigrove.forest.nodes import (
     is_split,
-    leaf_entries,
-    leaf_weight,
     left_child,
     level_values,
     missing_goes_right,
     split_column,
     split_threshold,
 )
-from ginigrove.forest.trees import Trees
+from ginigrove.forest.trees import Trees, leaf_shares
 from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.progress import report_progress
 from ginigrove.runtime.threads import blocks
@@ -89,7 +87,8 @@ def _add_group(
     columns = np.where(splits, split_column(nodes), 0)
     own_copies = len(levels) + (np.cumsum(levels > 0) - 1)[columns] * len(members) + tree_numbers
     cuts = np.where(splits, split_threshold(nodes), 0.0)
-    shares, share_rows = _distinct_rows(np.concatenate([_shares(t, n_classes) for t in members]))
+    of_leaves = [leaf_shares(tree, n_classes)[~is_split(tree.nodes)] for tree in members]
+    shares, share_rows = _distinct_rows(np.concatenate(of_leaves))
     leaves = graph.op(
         "TreeEnsembleRegressor",
         features,
@@ -132,16 +131,6 @@ def _float32_cuts(cuts: NDArray[np.float64]) -> NDArray[np.float32]:
         meant = np.where(np.isclose(decimal, distinct, rtol=1e-12, atol=0), decimal, nearest)
         below = np.nextafter(nearest, np.float32(-np.inf))
     return np.where(meant > distinct, below, nearest)[places]
-
-
-def _shares(tree: Trees, n_classes: int) -> NDArray[np.float64]:
-    """Return the class shares of the tree's leaves, in the order of their nodes."""
-    leaves, entries = leaf_entries(tree.nodes)
-    positions = np.cumsum(~is_split(tree.nodes)) - 1
-    shares = np.zeros((positions[-1] + 1, n_classes))
-    values = tree.entry_weight[entries] / leaf_weight(tree.nodes)[leaves]
-    shares[positions[leaves], tree.entry_class[entries]] = values
-    return shares
 
 
 def _distinct_rows(table: NDArray[np.float64]) -> tuple[NDArray[np.float64], NDArray[np.intp]]:

@@ -1,7 +1,6 @@
 """The user's own columns, turned into the model's features inside an SQL query."""
 
 import math
-from contextlib import suppress
 
 from ginigrove.export.formulas import date_parts, level_spellings
 from ginigrove.export.sql_query import Query, case, identifier, listed, literal
@@ -50,11 +49,8 @@ class ColumnReader:
         # By way of text, a REAL keeps the decimals that it shows. SQLite's text would lose digits.
         by_text = self._dialect in ("duckdb", "postgresql")
         cell = text if by_text else self._query.read("cell", f"c.{identifier(name)}")
-        value, markers = f"CAST({cell} AS {_DOUBLE})", list[float]()
-        for marker in self._schema.missing:
-            with suppress(ValueError):
-                markers += filter(math.isfinite, [float(marker)])
-        if markers:
+        value = f"CAST({cell} AS {_DOUBLE})"
+        if markers := list(filter(math.isfinite, self._schema.missing_numbers)):
             value = case([(f"{value} NOT IN {listed(markers)}", value)])
         self.readable.append(self._read_check(text, is_plain))
         self._numbers[name] = self._query.column("x", case([(is_plain, value)]))

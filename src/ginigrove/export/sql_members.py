@@ -10,15 +10,13 @@ from ginigrove.forest.nodes import (
     ALL_VALUES,
     goes_right,
     is_split,
-    leaf_entries,
-    leaf_weight,
     left_child,
     level_values,
     missing_goes_right,
     split_column,
     split_threshold,
 )
-from ginigrove.forest.trees import Trees
+from ginigrove.forest.trees import Trees, leaf_shares
 from ginigrove.learners.blend import Blend
 from ginigrove.learners.boosted import BoostedMember
 from ginigrove.learners.forest import SHARE_OFFSET, ForestMember
@@ -35,10 +33,9 @@ def count_splits(blend: Blend) -> int:
     total, sizes = 0, 1 + blend.encoding.level_counts // _LEVELS_A_SPLIT
     for member in blend.members:
         if isinstance(member, BoostedMember | ForestMember):
-            is_forest = isinstance(member, ForestMember)
-            nodes = (member.forest if isinstance(member, ForestMember) else member).trees.nodes
-            own = int(sizes[split_column(nodes[is_split(nodes)])].sum())
-            total += own * count_outputs(blend.n_classes) if is_forest else own
+            nodes = member.trees.nodes
+            copies = count_outputs(blend.n_classes) if isinstance(member, ForestMember) else 1
+            total += copies * int(sizes[split_column(nodes[is_split(nodes)])].sum())
     return total
 
 
@@ -53,7 +50,7 @@ class ScoreWriter:
         """Add the score of each of these classes: all of many, or one of two."""
         query, blend = self._query, self._blend
         if blend.lone_forest:
-            trees = blend.lone_forest.forest.trees
+            trees = blend.lone_forest.trees
             return [query.column("score", self._mean_share(trees, code)) for code in codes]
         sums = []
         for output, intercept in enumerate(blend.intercept):
@@ -75,7 +72,7 @@ class ScoreWriter:
             return joined([literal(member.offsets[output]), share, *terms], "+")
         assert isinstance(member, ForestMember)
         is_pair = member.n_classes == 2
-        share = self._query.column("share", self._mean_share(member.forest.trees, output + is_pair))
+        share = self._query.column("share", self._mean_share(member.trees, output + is_pair))
         rest = f" / ({1 + SHARE_OFFSET} - {share})" if is_pair else ""
         return f"LN(({share} + {SHARE_OFFSET}){rest})"
 
@@ -97,12 +94,8 @@ class ScoreWriter:
 
     def _tree(self, tree: Trees, code: int) -> str:
         """Write a tree's share of one class."""
-        nodes, shares = tree.nodes, np.zeros(len(tree.nodes))
-        leaves, entries = leaf_entries(nodes)
-        is_own = tree.entry_class[entries] == code
-        shares[leaves[is_own]] = tree.entry_weight[entries[is_own]] / leaf_weight(
-            nodes[leaves[is_own]]
-        )
+        # Boosted trees have one class more than they have outputs.
+        nodes, shares = tree.nodes, leaf_shares(tree, self._blend.n_classes + 1)[:, code]
         # A node whose leaves all agree is written as one leaf. Its depth is then 0.
         lefts, values, depths = left_child(nodes).tolist(), shares.tolist(), [0] * len(nodes)
         for place in np.flatnonzero(is_split(nodes))[::-1].tolist():

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ginigrove.forest.nodes import NODE, Nodes
+from ginigrove.forest.nodes import NODE, Nodes, leaf_entries, leaf_weight
 from ginigrove.runtime.jit.pointers import Buffer, Float64s, Int32s, Int32s2D, Int64s
 
 
@@ -50,6 +50,15 @@ def single_tree(
     return Trees(
         first_node, first_entry, nodes, entry_class, entry_weight, entry_rows, level_ranks[None]
     )
+
+
+def leaf_shares(tree: Trees, n_classes: int) -> Buffer:
+    """Return one tree's class shares, as nodes by classes. A split has zeros."""
+    leaves, entries = leaf_entries(tree.nodes)
+    shares = np.zeros((len(tree.nodes), n_classes))
+    values = tree.entry_weight[entries] / leaf_weight(tree.nodes)[leaves]
+    shares[leaves, tree.entry_class[entries]] = values
+    return shares
 
 
 def room_for_trees(n_trees: int, n_rows: int) -> Trees:

@@ -11,6 +11,7 @@ from ginigrove.forest.fit.fitted import Forest
 from ginigrove.forest.fit.parameters import ForestParameters
 from ginigrove.forest.predict.traversal import TreePredictor
 from ginigrove.forest.storage import Arrays, trees_from_arrays, trees_to_arrays
+from ginigrove.forest.trees import Trees
 from ginigrove.learners.member import Contributions, Floats, Inputs, Ints, class_shares, require
 
 if TYPE_CHECKING:
@@ -24,6 +25,10 @@ class ForestMember:
     kind: ClassVar[str] = "forest"
     forest: Forest
     n_classes: int
+
+    @property
+    def trees(self) -> Trees:
+        return self.forest.trees
 
     def shares(self, inputs: Inputs, threads: int) -> Floats:
         """Return the trees' mean class shares, as rows by classes."""

@@ -82,6 +82,11 @@ class LogisticMember:
         )
 
 
+def interpolated(knots: Floats, terms: Floats, values: Floats) -> Floats:
+    """Return a curve's terms at these `values`, as values by outputs."""
+    return np.column_stack([np.interp(values, knots, own) for own in terms.T])
+
+
 @kernel
 def _add_terms(
     cells: Float64s2D,

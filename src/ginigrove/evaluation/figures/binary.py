@@ -113,12 +113,7 @@ class BinaryPredictions:
 
     def auc_influence(self, rows: Array | slice) -> Array:
         """The influence of each of `rows` on ROC AUC."""
-        weights, is_positive = self.sample.weights, self.is_positive
-        sizes = effective_sizes(weights, is_positive)
-        of_positive, of_negative = intervals.auc_influence(self.sweep.tp, self.sweep.fp, sizes)
-        levels = self.sweep.levels(self.scores[rows])
-        influence = np.where(is_positive[rows], of_positive[levels], of_negative[levels])
-        return influence if weights is None else influence * weights[rows]
+        return auc_influence(self.sweep, self.is_positive, self.scores, self.sample.weights, rows)
 
     def corrected(self, resampled: ResampledCounts, objective: Objective) -> tuple[Self, Stability]:
         """Correct the counts for the optimism of choosing the cut on them, and give its stability.
@@ -190,6 +185,17 @@ class BinaryPredictions:
             "roc_auc": Estimate.within(area, area_bounds, "delong"),
             "average_precision": Estimate.within(precision, (low, high), "bootstrap"),
         }
+
+
+def auc_influence(
+    sweep: Sweep, is_positive: Array, scores: Array, weights: Array | None, rows: Array | slice
+) -> Array:
+    """Return the weighted influence of each of `rows` on the ROC AUC of the `sweep`."""
+    sizes = effective_sizes(weights, is_positive)
+    of_positive, of_negative = intervals.auc_influence(sweep.tp, sweep.fp, sizes)
+    levels = sweep.levels(scores[rows])
+    influence = np.where(is_positive[rows], of_positive[levels], of_negative[levels])
+    return influence if weights is None else influence * weights[rows]
 
 
 def rate_estimate(rate: Rate, z: float, reason: str = "there are no such rows") -> Estimate:

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ginigrove.evaluation.figures.binary import auc_influence
 from ginigrove.evaluation.groups import Groups
-from ginigrove.evaluation.intervals import LEVEL, auc_influence, small_area_interval
+from ginigrove.evaluation.intervals import LEVEL, small_area_interval
 from ginigrove.evaluation.results import Estimate, Gap, Level, Subgroups
 from ginigrove.evaluation.sample import Rate, Sample, SampleByLevel, shifted
-from ginigrove.evaluation.weights import effective_sizes
 from ginigrove.metrics.confusion import cell_of_rows
 from ginigrove.metrics.formulas import ratio
 from ginigrove.metrics.inputs import Array
@@ -172,12 +172,11 @@ def _areas(
         if truth.all() or not truth.any():
             yield Estimate.undefined(_EMPTY["specificity" if truth.any() else "recall"])
             continue
+        own = None if own is None else own / own.mean()
         sample = Sample(Groups(groups.codes[rows] if len(groups.shared) else None), own)
-        sweep = sweep_scores(truth, scores[rows], None if own is None else own / own.mean())
-        of_positive, of_negative = auc_influence(sweep.tp, sweep.fp, effective_sizes(own, truth))
-        places, area = sweep.levels(scores[rows]), float(roc_area(sweep.tp, sweep.fp))
-        influence = np.where(truth, of_positive[places], of_negative[places])
-        influence = influence if own is None else influence * own / own.mean()
+        sweep = sweep_scores(truth, scores[rows], own)
+        area = float(roc_area(sweep.tp, sweep.fp))
+        influence = auc_influence(sweep, truth, scores[rows], own, slice(None))
         variance = math.nan if sample.groups.count == 1 else sample.variance(influence)
         sizes = sample.kish_size(truth), sample.kish_size(~truth)
         yield Estimate.within(area, small_area_interval(area, variance, sizes, own_z), "delong")

@@ -1,6 +1,7 @@
 """What each column means, as stored in a model. Loading a model needs it, so it uses no Polars."""
 
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -84,6 +85,15 @@ class Schema:
     def required(self) -> list[str]:
         """The columns that a later table must have."""
         return [column.name for column in self.used]
+
+    @cached_property
+    def missing_numbers(self) -> tuple[float, ...]:
+        """Those of the `missing` markers that are numbers, such as -999."""
+        numbers = []
+        for marker in self.missing:
+            with suppress(ValueError):
+                numbers.append(float(marker))
+        return tuple(numbers)
 
     @cached_property
     def origins(self) -> dict[str, str]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ginigrove.evaluation.calibration import PADDING
-from ginigrove.learners.logistic import LogisticMember
+from ginigrove.learners.logistic import LogisticMember, interpolated
 from ginigrove.learners.member import Floats
 from ginigrove.runtime.spelling import label_text
 from ginigrove.workflow.explain.features import Feature, features_of
@@ -45,15 +45,15 @@ def equation_of(predictor: Predictor, order: Sequence[str]) -> Equation | None:
 def _term(feature: Feature, knots: Floats, values: Floats, missing: Floats) -> Term:
     if feature.kind == "category" and not feature.levels:  # Each month or weekday is listed.
         listed = np.arange(1.0, 13 if feature.part == "month" else 8)
-        knots, values = listed, _at(listed, knots, values)
+        knots, values = listed, interpolated(knots, values, listed)
     elif feature.part == "date":  # A knot between two days could not be written as a date.
         listed = np.unique([np.floor(knots), np.ceil(knots)])
         knots, values = (
-            (knots, values) if feature.has_times else (listed, _at(listed, knots, values))
+            (knots, values) if feature.has_times else (listed, interpolated(knots, values, listed))
         )
     ratios = []
     for pair in _contrasts(feature, knots):
-        own, other = _at(np.array(pair), knots, values)
+        own, other = interpolated(knots, values, np.array(pair))
         gaps = np.clip(own - other, -_MOST_LOG_ODDS, _MOST_LOG_ODDS)
         value, against = map(feature.text, pair)
         ratios.append(OddsRatio(value, against, tuple(np.exp(gaps).tolist())))
@@ -67,10 +67,6 @@ def _term(feature: Feature, knots: Floats, values: Floats, missing: Floats) -> T
         missing=tuple(missing.tolist()),
         odds_ratios=tuple(ratios),
     )
-
-
-def _at(places: Floats, knots: Floats, values: Floats) -> Floats:
-    return np.column_stack([np.interp(places, knots, own) for own in values.T])
 
 
 def _contrasts(feature: Feature, knots: Floats) -> Iterator[tuple[float, float]]:

@@ -6,7 +6,6 @@ tried on each side of every cut and knot, and then narrowed down within the piec
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -17,7 +16,7 @@ from ginigrove.forest.explain.steps import StepFinder
 from ginigrove.forest.matrix import Matrix
 from ginigrove.learners.boosted import BoostedMember
 from ginigrove.learners.forest import ForestMember, forest_log_odds
-from ginigrove.learners.logistic import LogisticMember
+from ginigrove.learners.logistic import LogisticMember, interpolated
 from ginigrove.learners.member import Floats, Inputs, class_shares
 from ginigrove.runtime.errors import InputError
 from ginigrove.runtime.text import quote
@@ -115,10 +114,7 @@ class _NumberSearch:
         self._priced = [name for name, own in predictor.cost_columns.items() if own == column.name]
         # The scores are flat beyond the training values, and so only a cost needs limits.
         self._range = (max(cuts[0], 0.0), cuts[-2]) if self._priced else None
-        self._markers: list[float] = []
-        for marker in predictor.schema.missing:
-            with suppress(ValueError):
-                self._markers.append(float(marker))
+        self._markers = predictor.schema.missing_numbers
 
     def nearest(self, row: int, outcome: int) -> float:
         """Return the nearest value at which the row has another `outcome`, or NaN."""
@@ -169,7 +165,7 @@ class _NumberSearch:
             if isinstance(member, LogisticMember):
                 knots, terms = member.curve(self._place)
                 breaks.append(knots)
-                rise = partial(_interpolated, knots, terms)
+                rise = partial(interpolated, knots, terms)
             elif member.kind in self._finders:
                 steps = self._finders[member.kind].steps(self._matrix, row, self._place)
                 breaks.append(steps.starts[1:])
@@ -205,10 +201,6 @@ def _first_change(
 
 def _flat(n_outputs: int, values: Floats) -> Floats:
     return np.zeros((len(values), n_outputs))
-
-
-def _interpolated(knots: Floats, terms: Floats, values: Floats) -> Floats:
-    return np.column_stack([np.interp(values, knots, own) for own in terms.T])
 
 
 def _shifted(curve: Curve, offset: Floats, values: Floats) -> Floats:

@@ -60,10 +60,9 @@ def find_candidates(
     named = [*filter(None, map(find, map(str, [*named, *options.increasing, *options.decreasing])))]
     found = {name: column for name in old.kinds if (column := find(name))}
     back = [name for name in map(find, old.dropped) if name and name not in dropped]
-    if used and "use" not in old.taken:
-        wanted = used
-    else:
-        wanted = [*found.values(), *named, *(() if used else back)]
+    is_chosen_anew = bool(used) and "use" not in old.taken
+    inherited = [*found.values(), *named, *(() if used else back)]
+    wanted = used if is_chosen_anew else inherited
     if not wanted:
         raise InputError(
             f"{table.source} has none of the columns of the model of --like, such as "
@@ -72,7 +71,7 @@ def find_candidates(
     kinds |= {found[name]: kind for name, kind in old.kinds.items() if kind and name in found}
     others = _others(table, wanted, roles)
     notices = []
-    if wanted is not used:
+    if not is_chosen_anew:
         is_new = set(others).difference(map(find, old.others), dropped)
         notices = _changes(
             [name for name in old.kinds if name not in found],

@@ -95,6 +95,8 @@ def choose_and_evaluate(
     """
     from ginigrove.workflow.results.evaluating import evaluate_rows  # `predict` does not need it.
 
+    if threshold is not None:  # A fixed threshold takes the place of the goal.
+        held_out = replace(held_out, settings=replace(held_out.settings, goal=None))
     record, settings, test = held_out.record, held_out.settings, held_out.test
     validation = replace(validation_rows(held_out, predictor), target=target)
     chosen = evaluate_rows(validation, settings, threshold)

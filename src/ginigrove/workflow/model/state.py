@@ -106,11 +106,12 @@ def model_content(model: ModelState, *, drawn: bool = True) -> Content:
     content = result_content(model.evaluation, {"": [decide_command(model.path)]}, drawn=drawn)
     blend = model.predictor.blend
     shows_tree = blend.forest is not None and (drawn or blend.learner == "tree")
+    in_equation = model.predictor.schema.used if model.evaluation.equation else []
     return replace(
         content,
         diagnostics=to_json(model.diagnostics),
         tree=to_json(view_tree(model.predictor, hide_rare=True)) if shows_tree else None,
-        rare_levels={column.name: rare_levels(column) for column in model.predictor.schema.used},
+        rare_levels={column.name: rare_levels(column) for column in in_equation},
         provenance=to_json(model.provenance),
         saved=None if model.path is None else path_word(model.path),
         positive_column=model.predictor.calibrator.positive,

@@ -8,7 +8,6 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Any
@@ -52,10 +51,7 @@ class RecordReader:
     def __init__(self, predictor: Predictor) -> None:
         self._predictor, schema = predictor, predictor.schema
         self._markers = {marker.strip() for marker in schema.missing}
-        self._marked_numbers = set()
-        for marker in self._markers:
-            with suppress(ValueError):
-                self._marked_numbers.add(float(marker))
+        self._marked_numbers = set(schema.missing_numbers)
         self._by_name = {column.name: column for column in schema.used}
         self._matchers = {c.name: LevelMatcher(c.levels) for c in schema.used if c.levels}
         self._codes = {c.name: {v: float(n) for n, v in enumerate(c.levels)} for c in schema.used}

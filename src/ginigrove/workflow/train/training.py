@@ -258,8 +258,6 @@ def finish_model(
         diagnostics = start(diagnose, predictor, sample, ranking)
         digests = {name: start(rows_digest, each) for name, each in digested.items() if each}
         held_out = held_out_data(predictor, validation, record, rows, test)
-        if threshold is not None:
-            held_out = replace(held_out, settings=replace(held_out.settings, goal=None))
         evaluation, held_out = choose_and_evaluate(held_out, predictor, rows.target, threshold)
     is_textbook = options.learner == "tree" and record.rows < FEWEST_ROWS_TO_CHOOSE_ON
     if is_textbook and evaluation.goal == DEFAULT_GOAL:
@@ -298,7 +296,6 @@ def _unless_all_flagged(chosen: Evaluation, held_out: HeldOutData, tree: Predict
     if calibration is None or all(notice.code != Code.FLAGS_ALL for notice in chosen.warnings):
         return chosen
     half = math.ceil(float(calibration.apply(0.5)) * 1e6) / 1e6
-    held_out = replace(held_out, settings=replace(held_out.settings, goal=None))
     result, _ = choose_and_evaluate(held_out, tree, str(chosen.target), half)
     message = "The best F1 would flag every row, so each leaf gives its commonest class instead."
     return replace(result, warnings=(*result.warnings, Notice(Code.FLAGS_ALL, message)))
